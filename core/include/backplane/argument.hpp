@@ -1,0 +1,117 @@
+// C++ values as operators' arguments. All of these borrow, and are meant to last for one call.
+#pragma once
+
+#include <backplane/tensor.hpp>
+#include <optional>
+#include <string_view>
+
+namespace backplane {
+namespace detail {
+
+inline bp_value make_value(bp_kind kind, std::size_t count = 0) {
+  require(count <= UINT32_MAX, "an argument of ", count, " items is too long");
+  return {kind, 0, static_cast<uint32_t>(count), {}};
+}
+
+template <Number N>
+bp_value number_value(N number) {
+  if constexpr (std::is_floating_point_v<N>) {
+    bp_value value = make_value(BP_KIND_FLOAT);
+    value.as.real = static_cast<double>(number);
+    return value;
+  } else {
+    bp_value value = make_value(std::is_same_v<N, bool> ? BP_KIND_BOOL : BP_KIND_INT);
+    value.as.integer = static_cast<int64_t>(number);
+    return value;
+  }
+}
+
+}  // namespace detail
+
+/// What a `Tensor` parameter takes: a tensor, a number, or nothing for a `Tensor?`.
+/// It takes over a temporary tensor, whose memory the operator may then recycle.
+class Operand {
+ public:
+  Operand() = default;
+  Operand(std::nullopt_t) {}
+  Operand(const Tensor& tensor) : value_(detail::make_value(tensor.defined() ? BP_KIND_TENSOR : BP_KIND_NONE)) {
+    value_.as.tensor = tensor.handle();
+  }
+  Operand(Tensor&& tensor) : Operand(static_cast<const Tensor&>(tensor)) {
+    owned_ = std::move(tensor);
+    value_.flags = BP_VALUE_EXPIRING;
+  }
+  template <Number N>
+  Operand(N number) : value_(detail::number_value(number)) {}
+  Operand(Operand&&) = default;
+
+  const bp_value& value() const { return value_; }
+
+ private:
+  bp_value value_{};
+  Tensor owned_;
+};
+
+/// What an `int[]` parameter takes: a list, one integer, or std::nullopt for an `int[]?`.
+class IntList {
+ public:
+  IntList(std::nullopt_t) {}
+  IntList(Dims items) : value_(detail::make_value(BP_KIND_INT_LIST, items.size())) {
+    value_.as.integers = items.data();
+  }
+  IntList(std::initializer_list<int64_t> items) : IntList(Dims(items)) {}
+  template <std::convertible_to<Dims> Range>
+  IntList(const Range& items) : IntList(Dims(items)) {}
+  IntList(const std::optional<Dims>& items) : IntList(items ? IntList(*items) : IntList(std::nullopt)) {}
+  template <std::integral N>
+  IntList(N item) : value_(detail::number_value(item)) {}
+
+  const bp_value& value() const { return value_; }
+
+ private:
+  bp_value value_{};
+};
+
+/// Any argument, by position or, through `arg`, by name.
+class Argument {
+ public:
+  explicit Argument(const bp_value& value) : value_(value) {}
+  Argument(std::nullopt_t) {}
+  Argument(const Tensor& tensor) : value_(Operand(tensor).value()) {}
+  Argument(const Operand& operand) : value_(operand.value()) {}
+  Argument(const IntList& list) : value_(list.value()) {}
+  Argument(std::initializer_list<int64_t> items) : Argument(IntList(items)) {}
+  template <Number N>
+  Argument(N number) : value_(detail::number_value(number)) {}
+  template <class Item>
+  Argument(const std::optional<Item>& item) : Argument(item ? Argument(*item) : Argument(std::nullopt)) {}
+  template <std::convertible_to<std::string_view> Text>
+  Argument(const Text& text) : value_(detail::make_value(BP_KIND_STRING, std::string_view(text).size())) {
+    value_.as.string = std::string_view(text).data();
+  }
+  template <std::convertible_to<Dims> Range>
+  Argument(const Range& items) : Argument(IntList(items)) {}
+  template <std::convertible_to<std::span<const double>> Range>
+  Argument(const Range& items) : value_(detail::make_value(BP_KIND_FLOAT_LIST, std::size(items))) {
+    value_.as.reals = std::data(items);
+  }
+  template <std::convertible_to<std::span<const Tensor>> Range>
+  Argument(const Range& items) : value_(detail::make_value(BP_KIND_TENSOR_LIST, std::size(items))) {
+    value_.as.tensors = detail::as_handles(std::data(items));
+  }
+
+  const bp_value& value() const { return value_; }
+
+ private:
+  bp_value value_{};
+};
+
+struct NamedArgument {
+  std::string_view name;
+  Argument argument;
+};
+
+/// An argument by name: `call("sum", x, arg("keepdim", true), arg("dim", {0, 1}))`.
+inline NamedArgument arg(std::string_view name, const Argument& argument) { return {name, argument}; }
+
+}  // namespace backplane

@@ -1,0 +1,215 @@
+// A pass runs nodes from the newest to the oldest. Every consumer of a result is newer than its producer, so a node's
+// gradients are complete when its turn comes, and nothing is counted beforehand. All of a pass's state is its own:
+// passes may share a graph, on several threads or one inside another.
+#include "graph/engine.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <unordered_set>
+#include <vector>
+
+#include "graph/step.hpp"
+#include "operators/primitives.hpp"
+#include "tensor/kernels.hpp"
+#include "tensor/memory.hpp"
+
+namespace backplane::core {
+namespace {
+
+/// Adds in place only where nobody else can see it.
+void accumulate(TensorRef& total, TensorRef grad) {
+  if (!total) {
+    total = std::move(grad);
+  } else if (!this_thread.mode.recording && (total->is_exclusive() || grad->is_exclusive())) {
+    if (!total->is_exclusive()) total.swap(grad);
+    add_elements(*total, *total, *grad);
+    if (total->node != nullptr) total = alias(*total);
+  } else {
+    total = recorded_add(*total, *grad);
+  }
+}
+
+/// A gradient that a user gets is dense and shares its memory with nothing, so that it is safe to write to.
+TensorRef for_user(TensorRef grad) {
+  return grad->is_exclusive() ? std::move(grad) : recorded_copy(*grad, grad->type());
+}
+
+TensorRef seed_for(const TensorImpl& output, TensorImpl* given) {
+  require(output.requires_grad(),
+          "backward: the result has no gradient: no input of it requires one, or it was computed under NoGrad");
+  if (given == nullptr) {
+    require(output.numel == 1, "backward: the result is ", output.dims(),
+            ", not a scalar; take its sum first, or pass its gradient");
+    TensorRef one = allocate(output.type(), output.dims());
+    dispatch_floating(output.type(), [&]<class T> { *static_cast<T*>(one->data) = 1; });
+    return one;
+  }
+  require(given->dims() == output.dims(), "backward: the result is ", output.dims(), ", but its gradient is ",
+          given->dims());
+  if (given->dtype != output.dtype) return recorded_copy(*given, output.type());
+  return given->is_being_recorded() ? TensorRef(given) : alias(*given);
+}
+
+/// The inputs whose gradients were asked for, and the part of the graph that leads to them.
+class Targets {
+ public:
+  Targets(std::span<bp_tensor* const> outputs, std::span<bp_tensor* const> inputs, bool allow_unused)
+      : grads_(inputs.size()) {
+    uint64_t oldest = UINT64_MAX;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const TensorImpl& input = *impl(inputs[i]);
+      require(input.requires_grad(), "grad: input ", i, " does not require gradients");
+      positions_.emplace(Key{input.node, input.output}, i);
+      oldest = std::min(oldest, input.node->order);
+    }
+
+    std::vector<bool> used(inputs.size(), allow_unused);
+    const auto mark_used = [&](const Edge& edge) { for_each_position(edge, [&](std::size_t i) { used[i] = true; }); };
+    std::vector<Node*> roots;
+    for (const bp_tensor* output : outputs) {
+      roots.push_back(impl(output)->node);
+      mark_used({impl(output)->node, impl(output)->output});
+    }
+    for (Node* node : reachable_nodes(roots, oldest)) {
+      std::ranges::for_each(node->edges, mark_used);
+      if (std::ranges::any_of(node->edges, [&](const Edge& edge) { return wants(edge); })) leading_.insert(node);
+    }
+    const auto unused = std::find(used.begin(), used.end(), false);
+    require(unused == used.end(), "grad: the outputs were not computed from input ", unused - used.begin(),
+            "; allow_unused gives it zeros");
+  }
+
+  bool wants(const Edge& edge) const {
+    return leading_.contains(edge.node) || positions_.contains({edge.node, edge.output});
+  }
+
+  void capture(Node* node, std::span<const TensorRef> grads) {
+    for (uint32_t output = 0; output < grads.size(); ++output) {
+      for_each_position({node, output}, [&](std::size_t i) { grads_[i] = grads[output]; });
+    }
+  }
+
+  void hand_over(bp_tensor** results) {
+    for (TensorRef& grad : grads_) {
+      if (grad) grad = for_user(std::move(grad));
+    }
+    for (TensorRef& grad : grads_) *results++ = grad.detach();
+  }
+
+ private:
+  using Key = std::pair<Node*, uint32_t>;
+
+  template <class Visit>
+  void for_each_position(const Edge& edge, Visit visit) const {
+    for (auto [at, end] = positions_.equal_range({edge.node, edge.output}); at != end; ++at) visit(at->second);
+  }
+
+  std::multimap<Key, std::size_t> positions_;
+  std::unordered_set<Node*> leading_;
+  std::vector<TensorRef> grads_;
+};
+
+class Pass final : PartialGradients {
+ public:
+  explicit Pass(const bp_backward_request& request)
+      : request_(request), retain_((request.flags & (BP_BACKWARD_RETAIN_GRAPH | BP_BACKWARD_CREATE_GRAPH)) != 0) {}
+
+  void run() {
+    for (uint32_t i = 0; i < request_.output_count; ++i) {
+      const TensorImpl& output = *impl(request_.outputs[i]);
+      TensorRef seed = seed_for(output, request_.upstream != nullptr ? impl(request_.upstream[i]) : nullptr);
+      roots_.emplace_back(output.node);
+      send({output.node, output.output}, std::move(seed));
+    }
+    if (request_.input_count > 0) {
+      targets_.emplace(std::span(request_.outputs, request_.output_count),
+                       std::span(request_.inputs, request_.input_count),
+                       (request_.flags & BP_BACKWARD_ALLOW_UNUSED) != 0);
+    }
+    while (!waiting_.empty()) {
+      const auto next = waiting_.extract(waiting_.begin());
+      visit(*next.key().second, {next.mapped().data(), next.mapped().size()});
+    }
+    if (targets_) {
+      targets_->hand_over(request_.grads);
+    } else {
+      update_leaves();
+    }
+  }
+
+ private:
+  using Key = std::pair<uint64_t, Node*>;
+  using Gradients = SmallVector<TensorRef, 1>;
+
+  bool wants(const Edge& edge) const {
+    if (edge.node == nullptr) return false;
+    if (targets_) return targets_->wants(edge);
+    return edge.node->kind != Node::Kind::leaf || static_cast<const Leaf*>(edge.node)->wants_grad;
+  }
+
+  void send(const Edge& edge, TensorRef grad) {
+    Gradients& grads = waiting_.try_emplace({edge.node->order, edge.node}, edge.node->output_count).first->second;
+    accumulate(grads[edge.output], std::move(grad));
+  }
+
+  TensorRef* find(const Edge& edge) override {
+    const auto found = waiting_.find({edge.node->order, edge.node});
+    return found != waiting_.end() && found->second[edge.output] ? &found->second[edge.output] : nullptr;
+  }
+
+  void visit(Node& node, std::span<TensorRef> upstream) {
+    if (targets_) {
+      targets_->capture(&node, upstream);
+    } else if (node.kind == Node::Kind::leaf) {
+      arrived_.emplace_back(static_cast<Leaf*>(&node), std::move(upstream[0]));
+    }
+    wanted_.clear();
+    for (const Edge& edge : node.edges) wanted_.push_back(wants(edge) ? 1 : 0);
+    if (std::ranges::count(wanted_, 1) == 0) return;
+
+    Handles grads;
+    run_node(node, upstream, {wanted_.data(), wanted_.size()}, retain_, *this, grads);
+    // Letting go first leaves a gradient that was passed straight through with one owner.
+    std::ranges::fill(upstream, nullptr);
+    for (std::size_t i = 0; i < wanted_.size(); ++i) {
+      if (wanted_[i] != 0 && grads[i] != nullptr) send(node.edges[i], grads.take(i));
+    }
+  }
+
+  /// Comes last, so that a pass that fails leaves every gradient as it was.
+  void update_leaves() {
+    for (auto& [leaf, grad] : arrived_) grad = for_user(std::move(grad));
+    for (auto& [leaf, grad] : arrived_) {
+      TensorRef previous;
+      const std::scoped_lock lock(leaf->mutex);
+      if (!leaf->wants_grad) continue;
+      // The new gradient is this pass's alone, so an unrecorded sum needs no memory and cannot fail.
+      if (leaf->grad) accumulate(grad, leaf->grad);
+      previous = std::exchange(leaf->grad, std::move(grad));
+    }
+  }
+
+  const bp_backward_request& request_;
+  const bool retain_;
+  SmallVector<Ref<Node>, 1> roots_;
+  std::optional<Targets> targets_;
+  std::map<Key, Gradients, std::greater<>, BlockAllocator<std::pair<const Key, Gradients>>> waiting_;
+  SmallVector<std::pair<Leaf*, TensorRef>> arrived_;
+  SmallVector<uint8_t> wanted_;
+};
+
+}  // namespace
+
+void run_backward(const bp_backward_request& request) {
+  const auto all_given = [](bp_tensor* const* tensors, uint32_t count) {
+    return count == 0 || (tensors != nullptr && std::count(tensors, tensors + count, nullptr) == 0);
+  };
+  require(all_given(request.outputs, request.output_count), "backward: an output is an undefined tensor");
+  require(all_given(request.inputs, request.input_count), "grad: an input is an undefined tensor");
+  require(request.input_count == 0 || request.grads != nullptr, "grad: there is nowhere to put the gradients");
+  const ModeScope mode({(request.flags & BP_BACKWARD_CREATE_GRAPH) != 0, this_thread.mode.in_operator});
+  Pass(request).run();
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,66 @@
+#include "graph/leaf.hpp"
+
+namespace backplane::core {
+namespace {
+
+Leaf* leaf_of(Node* node) {
+  return node != nullptr && node->kind == Node::Kind::leaf ? static_cast<Leaf*>(node) : nullptr;
+}
+
+Leaf& ensure_leaf(TensorImpl& tensor, const char* action) {
+  if (const char* producer = producer_name(tensor)) {
+    fail(action, ": the tensor is a result of ", producer, ", not a leaf; detach() makes a leaf of it");
+  }
+  require(is_floating(tensor.type()), action, ": only floating tensors have gradients, but this one is ",
+          tensor.type());
+  if (tensor.node == nullptr) {
+    tensor.node = make_leaf().detach();
+    tensor.owns_leaf = true;
+  }
+  return *leaf_of(tensor.node);
+}
+
+void replace_grad(Leaf& leaf, TensorRef grad) {
+  // The old gradient is freed after the lock, with `grad`: it may hold a graph.
+  const std::scoped_lock lock(leaf.mutex);
+  leaf.grad.swap(grad);
+}
+
+}  // namespace
+
+const char* producer_name(const TensorImpl& tensor) {
+  return tensor.node != nullptr && tensor.node->op != nullptr ? tensor.node->op->name().c_str() : nullptr;
+}
+
+void set_requires_grad(TensorImpl& tensor, bool on) {
+  if (on == tensor.requires_grad()) return;
+  ensure_leaf(tensor, "requires_grad").wants_grad = on;
+  tensor.flags ^= BP_TENSOR_REQUIRES_GRAD;
+}
+
+TensorRef grad_of(const TensorImpl& tensor) {
+  Leaf* leaf = leaf_of(tensor.node);
+  if (leaf == nullptr) return {};
+  const std::scoped_lock lock(leaf->mutex);
+  return leaf->grad;
+}
+
+void set_grad(TensorImpl& tensor, TensorImpl* grad) {
+  if (grad == nullptr) {
+    if (Leaf* leaf = leaf_of(tensor.node)) replace_grad(*leaf, nullptr);
+    return;
+  }
+  require(grad->dims() == tensor.dims() && grad->dtype == tensor.dtype, "set_grad: the tensor is ", tensor.type(), ' ',
+          tensor.dims(), ", but the gradient is ", grad->type(), ' ', grad->dims());
+  // Holding a user's own leaf could close a cycle.
+  TensorRef kept = grad->owns_leaf || grad == &tensor ? alias(*grad) : TensorRef(grad);
+  replace_grad(ensure_leaf(tensor, "set_grad"), std::move(kept));
+}
+
+void clear_leaf_grads(const TensorImpl& result) {
+  for (Node* node : reachable_nodes({&result.node, 1})) {
+    if (Leaf* leaf = leaf_of(node)) replace_grad(*leaf, nullptr);
+  }
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,160 @@
+#include "graph/step.hpp"
+
+#include <algorithm>
+
+#include "errors.hpp"
+#include "operators/primitives.hpp"
+
+namespace backplane::core {
+
+constinit uint32_t recorded_backwards = 0;
+
+void note_raw_read() {
+  if (this_thread.mode.first_order != nullptr) *this_thread.mode.first_order = true;
+}
+
+namespace {
+
+class BackwardFrame final : public Frame {
+ public:
+  BackwardFrame(Node& node, std::span<const uint8_t> wanted, bool retain, PartialGradients& partials)
+      : node_(node), op_(*node.op), partials_(partials), frees_saved_(node.has_saved && !retain) {
+    require(!node.has_saved || !(retain ? node.spent.load() : node.spent.exchange(true)),
+            "an earlier pass has freed its saved tensors; give that pass retain_graph");
+    args = node.args;
+    arg_count = static_cast<uint32_t>(op_.parameters.size());
+    needs_grad = wanted.data();
+    input_count = static_cast<uint32_t>(wanted.size());
+    output_count = node.output_count;
+    inputs = node.inputs;
+    saved = node.saved.data();
+    saved_count = static_cast<uint32_t>(node.saved.size());
+  }
+  ~BackwardFrame() {
+    if (frees_saved_) node_.free_saved();
+  }
+
+  void run(std::span<TensorRef> incoming, Handles& grads) {
+    require(op_.info.order != BP_ORDER_NONE, "the operator has no backward");
+    check_versions();
+    for (TensorRef& grad : incoming) {
+      if (grad && !grad->is_contiguous() && !op_.has(BP_OPERATOR_STRIDED)) grad = recorded_copy(*grad, grad->type());
+      upstream_.push_back(grad.get());
+    }
+    upstream = upstream_.data();
+    grads.reset(input_count);
+
+    if (recording_ && op_.def.differentiable_backward != nullptr) {
+      run_recorded(grads);
+    } else {
+      first_order_.store(true, std::memory_order_relaxed);
+      invoke(op_.def.backward != nullptr ? op_.def.backward : op_.def.differentiable_backward, {false, true}, grads);
+    }
+    for (const auto& [input, partial] : taken_) {
+      require(grads[input] != nullptr && grads[input]->storage == partial, "took the partial gradient of ",
+              op_.input_name(args, input), ", but did not return it");
+    }
+    for (uint32_t i = 0; i < input_count; ++i) {
+      if (grads[i] != nullptr && needs_grad[i] != 0) finish(i, grads);
+    }
+  }
+
+  void* state() override {
+    first_order_ = true;
+    return node_.state.get();
+  }
+
+  TensorRef recycle(const TensorImpl& tensor) override {
+    if (recording_ || !tensor.is_exclusive()) return {};
+    const auto holds = [&](const auto& handles) { return std::ranges::count(handles, &tensor) > 0; };
+    return holds(upstream_) || (frees_saved_ && holds(node_.saved)) ? alias(tensor) : nullptr;
+  }
+
+  TensorRef take_partial_gradient(uint32_t input) override {
+    if (recording_ || input >= input_count || needs_grad[input] == 0) return {};
+    TensorRef* partial = partials_.find(node_.edges[input]);
+    if (partial == nullptr || !(*partial)->is_exclusive()) return {};
+    taken_.emplace_back(input, (*partial)->storage);
+    return std::move(*partial);
+  }
+
+ private:
+  void check_versions() const {
+    for (uint32_t i = 0; i < saved_count; ++i) {
+      if (saved[i] == nullptr) continue;
+      require(*saved[i]->version == node_.saved_records[i].version, "a tensor of shape ", impl(saved[i])->dims(),
+              " that the forward saved has been overwritten since");
+    }
+  }
+
+  void invoke(bp_backward_fn backward, Mode mode, Handles& grads) {
+    const SerialScope serial(op_);
+    const ModeScope scope(mode);
+    run_callback([&] { return backward(op_.def.user, this, grads.data()); });
+  }
+
+  void run_recorded(Handles& grads) {
+    // Saved outputs were kept without their node, which would have been a cycle.
+    Handles reattached(saved_count);
+    for (uint32_t i = 0; i < saved_count; ++i) {
+      const int32_t role = node_.saved_records[i].role;
+      if (saved[i] == nullptr) continue;
+      reattached.put(i, role == Saved::as_is ? TensorRef(impl(saved[i])) : alias(*impl(saved[i])));
+      if (role == Saved::intermediate) attach(*reattached[i], first_order_node(), 0);
+      if (role >= 0) attach(*reattached[i], Ref<Node>(&node_), static_cast<std::size_t>(role));
+    }
+    saved = reattached.data();
+
+    struct Counted {
+      Counted() { __atomic_add_fetch(&recorded_backwards, 1, __ATOMIC_RELAXED); }
+      ~Counted() { __atomic_sub_fetch(&recorded_backwards, 1, __ATOMIC_RELAXED); }
+    } const counted;
+    invoke(op_.def.differentiable_backward, {true, true, &first_order_}, grads);
+  }
+
+  Ref<Node> first_order_node() {
+    if (!first_order_node_) first_order_node_ = make_first_order_node(node_, {upstream, output_count});
+    return first_order_node_;
+  }
+
+  void finish(uint32_t input, Handles& grads) {
+    const Dims shape(inputs[input].shape, static_cast<std::size_t>(inputs[input].rank));
+    const auto dtype = static_cast<DType>(inputs[input].dtype);
+    const TensorImpl& grad = *grads[input];
+    const bool same_shape = grad.dims() == shape;
+    if (grad.type() != dtype ||
+        !(same_shape || (op_.has(BP_OPERATOR_BROADCASTS) && broadcasts_to(shape, grad.dims())))) {
+      const std::string name = op_.input_name(args, input);
+      fail("the gradient of ", name, " is ", grad.type(), ' ', grad.dims(), ", but ", name, " is ", dtype, ' ', shape);
+    }
+    const bool first_order = first_order_.load(std::memory_order_relaxed);
+    if (first_order && (recording_ || grad.node != nullptr)) grads.put(input, alias(grad));
+    if (first_order && recording_) attach(*grads[input], first_order_node(), 0);
+    if (!same_shape) grads.put(input, recorded_sum_to(*grads[input], shape));
+  }
+
+  Node& node_;
+  const Implementation& op_;
+  PartialGradients& partials_;
+  const bool frees_saved_;
+  const bool recording_ = this_thread.mode.recording;
+  std::atomic<bool> first_order_ = false;
+  Ref<Node> first_order_node_;
+  SmallVector<bp_tensor*, 4> upstream_;
+  SmallVector<std::pair<uint32_t, const Storage*>, 2> taken_;
+};
+
+}  // namespace
+
+void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain,
+              PartialGradients& partials, Handles& grads) {
+  require(node.kind != Node::Kind::first_order, node.op->name(),
+          ": its backward is first-order only, so its gradient cannot be differentiated");
+  try {
+    BackwardFrame(node, wanted, retain, partials).run(upstream, grads);
+  } catch (const Error& error) {
+    fail(node.op->name(), " backward: ", error.what());
+  }
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,185 @@
+#include "loading/registry.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "loading/library.hpp"
+#include "loading/manifest.hpp"
+#include "loading/search.hpp"
+#include "suggest.hpp"
+
+namespace backplane::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Slots = std::map<std::string, bp_operator, std::less<>>;
+using Libraries = std::map<fs::path, std::vector<Implementation*>>;
+
+struct Registry {
+  /// Held for a whole load, which runs plugins' code. Only a load changes anything here.
+  std::recursive_mutex loading;
+  /// Held briefly, so that a look-up does not wait for another thread's load.
+  std::mutex reading;
+  Slots slots;
+  Libraries libraries;
+  std::atomic<bool> standard_loaded = false;
+  bool loading_standard = false;
+};
+
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+void require_listed_operators(const PluginEntry& entry, const fs::path& file, const std::vector<Implementation*>& ops) {
+  if (!entry.operators) return;
+  std::vector<std::string_view> registered;
+  for (const Implementation* op : ops) registered.emplace_back(op->name());
+  const std::set<std::string_view> offered(registered.begin(), registered.end());
+  const std::set<std::string_view> listed(entry.operators->begin(), entry.operators->end());
+  for (const std::string_view name : listed) {
+    if (!offered.contains(name)) fail(file.string(), " does not register \"", name, '"', suggestion(name, registered));
+  }
+  for (const std::string_view name : offered) {
+    require(listed.contains(name), file.string(), " also registers \"", name,
+            "\", which is not among its operators here");
+  }
+}
+
+/// Gathers what a load will change, so that a failure anywhere changes nothing.
+class Transaction {
+ public:
+  void add(const PluginEntry& entry) {
+    const SearchResult found = find_library(entry, installed_plugin_folder());
+    if (found.file.empty()) {
+      require(entry.optional, found.why_not);
+      report_.notes.push_back(message(entry.place, "skipped an optional plugin: ", found.why_not));
+      return;
+    }
+    const std::vector<Implementation*>& ops = operators_of(found.file, entry.overrides);
+    require_listed_operators(entry, found.file, ops);
+    for (const Implementation* op : ops) {
+      const bp_operator* slot = slot_named(op->name());
+      if (reported_.insert(slot).second) report_.operators.push_back(slot);
+    }
+  }
+
+  LoadReport commit() {
+    // Merging moves the maps' nodes, so it cannot fail, and slots keep their addresses.
+    const std::scoped_lock lock(registry().reading);
+    registry().slots.merge(new_slots_);
+    registry().libraries.merge(new_libraries_);
+    for (const auto& [slot, op] : overrides_) slot->current.store(op, std::memory_order_release);
+    return std::move(report_);
+  }
+
+ private:
+  const std::vector<Implementation*>& operators_of(const fs::path& file, bool overrides) {
+    for (const Libraries* known : {&registry().libraries, &new_libraries_}) {
+      if (const auto found = known->find(file); found != known->end()) return found->second;
+    }
+    const std::vector<Implementation*>& ops = new_libraries_[file] = open_plugin(file);
+    for (Implementation* op : ops) {
+      op->set_library(file.string());
+      add_operator(*op, overrides);
+    }
+    return ops;
+  }
+
+  bp_operator* slot_named(const std::string& name) {
+    for (Slots* slots : {&registry().slots, &new_slots_}) {
+      if (const auto found = slots->find(name); found != slots->end()) return &found->second;
+    }
+    return nullptr;
+  }
+
+  void add_operator(Implementation& op, bool overrides) {
+    bp_operator* slot = slot_named(op.name());
+    if (slot == nullptr) {
+      new_slots_[op.name()].current = &op;
+      return;
+    }
+    const Implementation& earlier = overrides_.contains(slot) ? *overrides_[slot] : slot->get();
+    require(earlier.library != op.library, op.library, " registers \"", op.name(), "\" twice");
+    require(overrides, op.library, " registers \"", op.name(), "\", which ", earlier.library,
+            " has registered already; to replace it, give this plugin override = true");
+    require(op.signature == earlier.signature, op.library, " cannot override \"", op.name(), "\": its signature is ",
+            op.signature_text, ", but that of ", earlier.library, " is ", earlier.signature_text);
+    overrides_[slot] = &op;
+  }
+
+  Slots new_slots_;
+  Libraries new_libraries_;
+  std::map<bp_operator*, Implementation*> overrides_;
+  std::set<const bp_operator*> reported_;
+  LoadReport report_;
+};
+
+LoadReport load_manifest(const fs::path& target) {
+  const std::scoped_lock lock(registry().loading);
+  Transaction transaction;
+  for (const PluginEntry& entry : read_manifest(target).plugins) {
+    try {
+      transaction.add(entry);
+    } catch (const Error& error) {
+      fail(entry.place, error.what());
+    }
+  }
+  return transaction.commit();
+}
+
+bool standard_manifest_exists() {
+  std::error_code ignored;
+  return fs::exists(standard_manifest_path(), ignored);
+}
+
+/// A host may ship the core alone, so a standard manifest that is absent is no error.
+void load_standard() {
+  Registry& state = registry();
+  if (state.standard_loaded.load(std::memory_order_acquire)) return;
+  const std::scoped_lock lock(state.loading);
+  if (state.standard_loaded || std::exchange(state.loading_standard, true)) return;
+  try {
+    if (standard_manifest_exists()) load_manifest(standard_manifest_path());
+  } catch (...) {
+    state.loading_standard = false;
+    throw;
+  }
+  state.standard_loaded.store(true, std::memory_order_release);
+}
+
+}  // namespace
+
+LoadReport load_target(const fs::path& target) {
+  load_standard();
+  return load_manifest(target);
+}
+
+const bp_operator* find_operator(std::string_view name) {
+  load_standard();
+  const std::scoped_lock lock(registry().reading);
+  if (const auto found = registry().slots.find(name); found != registry().slots.end()) return &found->second;
+  std::vector<std::string_view> known;
+  for (const auto& [each, slot] : registry().slots) known.emplace_back(each);
+  fail("there is no operator \"", name, '"',
+       standard_manifest_exists() ? suggestion(name, known)
+                                  : message("; the standard ones would be in ", standard_manifest_path().string()));
+}
+
+std::vector<const bp_operator*> registered_operators() {
+  load_standard();
+  const std::scoped_lock lock(registry().reading);
+  std::vector<const bp_operator*> all;
+  for (const auto& [name, slot] : registry().slots) all.push_back(&slot);
+  return all;
+}
+
+const fs::path& standard_manifest_path() {
+  static const auto* const path = new fs::path(installed_plugin_folder() / "ops.toml");
+  return *path;
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,154 @@
+#include "operators/arguments.hpp"
+
+#include <backplane/detail/adapter.hpp>
+#include <bit>
+
+#include "operators/primitives.hpp"
+#include "tensor/kernels.hpp"
+
+namespace backplane::core {
+namespace {
+
+bool is_number(bp_kind kind) { return kind == BP_KIND_FLOAT || kind == BP_KIND_INT || kind == BP_KIND_BOOL; }
+
+DType number_dtype(bp_kind kind) { return kind == BP_KIND_FLOAT ? float64 : kind == BP_KIND_INT ? int64 : boolean; }
+
+DType lowest(bp_dtype set) { return static_cast<DType>(set & (~set + 1)); }
+
+TensorRef number_tensor(const bp_value& number, DType dtype) {
+  TensorRef tensor = allocate(dtype, {});
+  dispatch(dtype, [&]<class T> {
+    *static_cast<T*>(tensor->data) =
+        number.kind == BP_KIND_FLOAT ? static_cast<T>(number.as.real) : static_cast<T>(number.as.integer);
+  });
+  return tensor;
+}
+
+/// Finds the one dtype in which the plain Tensor arguments arrive.
+class Promotion {
+ public:
+  void add(const bp_value& value) {
+    if (value.kind == BP_KIND_TENSOR) {
+      tensors_ |= value.as.tensor->dtype;
+    } else if (value.kind == BP_KIND_TENSOR_LIST) {
+      for (uint32_t i = 0; i < value.count; ++i) tensors_ |= value.as.tensors[i]->dtype;
+    } else if (is_number(value.kind)) {
+      numbers_ |= static_cast<bp_dtype>(number_dtype(value.kind));
+    }
+  }
+
+  DType result(bp_dtype declared) const {
+    // A number takes the tensors' dtype unless that is of a lower category.
+    const bp_dtype weak = (numbers_ & BP_FLOAT64) != 0 ? bp_dtype{BP_FLOAT32} : numbers_;
+    const bp_dtype highest = std::bit_floor((tensors_ != 0 ? tensors_ | weak : numbers_) | BP_BOOL);
+    const bp_dtype wide_enough = declared & ~(highest - 1);
+    require(wide_enough != 0, "takes ", DTypes(declared), ", but was given ", static_cast<DType>(highest));
+    return lowest(wide_enough);
+  }
+
+ private:
+  bp_dtype tensors_ = 0;
+  bp_dtype numbers_ = 0;
+};
+
+void require_present(const bp_parameter& parameter, const bp_value& value) {
+  if (value.kind == BP_KIND_TENSOR) {
+    require(value.as.tensor != nullptr, parameter.name, " is a null tensor");
+  } else if (value.kind >= BP_KIND_STRING && value.count > 0) {
+    require(value.as.string != nullptr, parameter.name, " has ", value.count, " items at a null address");
+    for (uint32_t i = 0; value.kind == BP_KIND_TENSOR_LIST && i < value.count; ++i) {
+      require(value.as.tensors[i] != nullptr, parameter.name, '[', i, "] is an undefined tensor");
+    }
+  }
+}
+
+}  // namespace
+
+void Arguments::bind(const Implementation& op, std::span<const bp_value> given) {
+  require(given.size() <= op.parameters.size(), "takes ", op.parameters.size(), " arguments, but was given ",
+          given.size(), "; it is ", op.signature_text);
+  Promotion promotion;
+  for (std::size_t i = 0; i < op.parameters.size(); ++i) {
+    const bp_parameter& parameter = op.parameters[i];
+    bp_value& value =
+        values_.emplace_back(i < given.size() && given[i].kind != BP_KIND_DEFAULT ? given[i] : parameter.default_value);
+    require(value.kind != BP_KIND_DEFAULT, parameter.name, " is missing; it is ", op.signature_text);
+    require_present(parameter, value);
+    if (value.kind != parameter.kind) coerce(parameter, value);
+    if (detail::is_tensor_kind(parameter.kind) && parameter.dtypes == 0) promotion.add(value);
+  }
+  bind_tensors(op, promotion.result(op.def.dtypes));
+}
+
+void Arguments::coerce(const bp_parameter& parameter, bp_value& value) {
+  if (value.kind == BP_KIND_NONE && parameter.optional != 0) {
+    value = {};
+  } else if (parameter.kind == BP_KIND_TENSOR && is_number(value.kind)) {
+    // It becomes a tensor once the dtype is known.
+  } else if (parameter.kind == BP_KIND_FLOAT && is_number(value.kind)) {
+    value = detail::number_value(static_cast<double>(value.as.integer));
+  } else if (parameter.kind == BP_KIND_INT_LIST && value.kind == BP_KIND_INT) {
+    value = Argument(Dims(static_cast<int64_t*>(keep(number_tensor(value, int64))->data), 1)).value();
+  } else if (parameter.kind == BP_KIND_FLOAT_LIST && value.kind == BP_KIND_INT_LIST) {
+    auto* reals = static_cast<double*>(keep(allocate(float64, {value.count}))->data);
+    std::copy_n(value.as.integers, value.count, reals);
+    value = Argument(std::span<const double>(reals, value.count)).value();
+  } else {
+    const bool undefined = parameter.kind == BP_KIND_TENSOR && value.kind == BP_KIND_NONE;
+    fail(parameter.name, " must be ", kind_name(parameter.kind), ", but is ",
+         undefined ? "None or an undefined tensor" : kind_name(value.kind));
+  }
+}
+
+void Arguments::bind_tensors(const Implementation& op, DType common) {
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    const bp_parameter& parameter = op.parameters[i];
+    if (parameter.kind == BP_KIND_TENSOR) add_input(op, parameter, values_[i], common);
+    for (uint32_t item = 0; parameter.kind == BP_KIND_TENSOR_LIST && item < values_[i].count; ++item) {
+      add_input(op, parameter, {BP_KIND_TENSOR, 0, 0, {values_[i].as.tensors[item]}}, common);
+    }
+  }
+  // Only now does `inputs_` stay where it is.
+  bp_tensor* const* next = inputs_.data();
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    bp_value& value = values_[i];
+    if (op.parameters[i].kind == BP_KIND_TENSOR) {
+      value = {*next != nullptr ? bp_kind{BP_KIND_TENSOR} : bp_kind{BP_KIND_NONE}, 0, 0, {*next}};
+      ++next;
+    } else if (op.parameters[i].kind == BP_KIND_TENSOR_LIST) {
+      value.as.tensors = std::exchange(next, next + value.count);
+    }
+  }
+}
+
+void Arguments::add_input(const Implementation& op, const bp_parameter& parameter, const bp_value& value,
+                          DType common) {
+  if (value.kind == BP_KIND_NONE) return inputs_.push_back(nullptr);
+
+  const DType given = value.kind == BP_KIND_TENSOR ? impl(value.as.tensor)->type() : number_dtype(value.kind);
+  const DType wanted = parameter.dtypes == 0 ? common : given;
+  require(parameter.dtypes == 0 || DTypes(parameter.dtypes).contains(given), parameter.name, " must be ",
+          DTypes(parameter.dtypes), ", but is ", given);
+
+  TensorImpl* tensor = nullptr;
+  bool expiring = true;
+  if (value.kind != BP_KIND_TENSOR) {
+    tensor = keep(number_tensor(value, wanted));
+  } else if (tensor = impl(value.as.tensor);
+             given != wanted || !(tensor->is_contiguous() || op.has(BP_OPERATOR_STRIDED))) {
+    tensor = keep(recorded_copy(*tensor, wanted));
+  } else {
+    expiring = (value.flags & BP_VALUE_EXPIRING) != 0;
+  }
+  inputs_.push_back(tensor);
+  if (expiring) expiring_.push_back(tensor);
+}
+
+TensorImpl* Arguments::keep(TensorRef temporary) { return temporaries_.emplace_back(std::move(temporary)).get(); }
+
+bool Arguments::is_expiring(const TensorImpl& tensor) const {
+  const bp_tensor* handle = &tensor;
+  return std::ranges::find(expiring_, handle) != expiring_.end() && std::ranges::count(inputs_, handle) == 1;
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,86 @@
+// What stands behind a bp_call, and the services that an operator gets through one.
+#pragma once
+
+#include <span>
+#include <utility>
+
+#include "operators/implementation.hpp"
+#include "tensor/tensor.hpp"
+
+namespace backplane::core {
+
+/// Tensors that a plugin fills in as raw handles, released whatever happens.
+class Handles {
+ public:
+  Handles() = default;
+  explicit Handles(std::size_t count) : handles_(count, nullptr) {}
+  Handles(const Handles&) = delete;
+  Handles& operator=(const Handles&) = delete;
+  ~Handles() { clear(); }
+
+  void reset(std::size_t count) {
+    clear();
+    for (std::size_t i = 0; i < count; ++i) handles_.push_back(nullptr);
+  }
+  std::size_t size() const { return handles_.size(); }
+  bp_tensor** data() { return handles_.data(); }
+  TensorImpl* operator[](std::size_t index) const { return impl(handles_[index]); }
+  TensorRef take(std::size_t index) { return adopt(impl(std::exchange(handles_[index], nullptr))); }
+  void put(std::size_t index, TensorRef tensor) {
+    take(index);
+    handles_[index] = tensor.detach();
+  }
+
+ private:
+  void clear() {
+    for (std::size_t i = 0; i < size(); ++i) take(i);
+    handles_.clear();
+  }
+
+  SmallVector<bp_tensor*, 4> handles_;
+};
+
+/// An operator's opaque state.
+class State {
+ public:
+  State() = default;
+  State(void* object, void (*destroy)(void*)) : object_(object), destroy_(destroy) {}
+  State(State&& other) noexcept
+      : object_(std::exchange(other.object_, nullptr)), destroy_(std::exchange(other.destroy_, nullptr)) {}
+  State& operator=(State other) noexcept {
+    std::swap(object_, other.object_);
+    std::swap(destroy_, other.destroy_);
+    return *this;
+  }
+  ~State() {
+    if (destroy_ != nullptr) destroy_(object_);
+  }
+
+  void* get() const { return object_; }
+
+ private:
+  void* object_ = nullptr;
+  void (*destroy_)(void*) = nullptr;
+};
+
+class Frame : public bp_call {
+ public:
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+
+  static Frame& of(const bp_call* call) { return *static_cast<Frame*>(const_cast<bp_call*>(call)); }
+
+  /// abi.h describes these. Each kind of frame has some of them.
+  virtual void save(TensorImpl* /*tensor*/, bool /*constant*/) { fail("only a forward can save tensors"); }
+  virtual void set_state(State /*state*/) {}
+  virtual void* state() { return nullptr; }
+  virtual bp_tensor** output_list(uint32_t /*count*/) { fail("only a forward has outputs"); }
+  virtual TensorRef recycle(const TensorImpl& tensor) = 0;
+  virtual TensorRef take_partial_gradient(uint32_t /*input*/) { return {}; }
+
+ protected:
+  Frame() : bp_call{} { struct_size = sizeof(bp_call); }
+  ~Frame() = default;
+};
+
+}  // namespace backplane::core

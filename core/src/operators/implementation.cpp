@@ -1,0 +1,116 @@
+#include "operators/implementation.hpp"
+
+#include <algorithm>
+#include <backplane/argument.hpp>
+#include <backplane/detail/adapter.hpp>
+#include <deque>
+#include <memory>
+
+#include "sized_struct.hpp"
+
+namespace backplane::core {
+namespace {
+
+constexpr uint32_t known_flags =
+    BP_OPERATOR_STRIDED | BP_OPERATOR_BROADCASTS | BP_OPERATOR_COMPOSITE | BP_OPERATOR_NOT_THREAD_SAFE;
+
+bp_value value_of(const Default& value) {
+  const auto convert = []<class T>(const T& held) {
+    if constexpr (std::is_same_v<T, NoDefault>) {
+      return detail::make_value(BP_KIND_DEFAULT);
+    } else if constexpr (std::is_same_v<T, std::monostate>) {
+      return detail::make_value(BP_KIND_NONE);
+    } else {
+      return Argument(held).value();
+    }
+  };
+  return std::visit(convert, value);
+}
+
+bp_parameter describe(const Parameter& parameter, bp_dtype promoted_dtypes) {
+  const bp_dtype possible = parameter.dtypes != 0 ? parameter.dtypes : promoted_dtypes;
+  const bool differentiable =
+      detail::is_tensor_kind(parameter.kind) && !parameter.constant && (possible & floating_dtypes.bits) != 0;
+  return {.struct_size = sizeof(bp_parameter),
+          .dtypes = parameter.dtypes,
+          .name = parameter.name.c_str(),
+          .kind = parameter.kind,
+          .optional = static_cast<uint8_t>(parameter.optional),
+          .differentiable = static_cast<uint8_t>(differentiable),
+          .default_value = value_of(parameter.default_value)};
+}
+
+int32_t order_of(const bp_operator_def& def) {
+  if ((def.flags & BP_OPERATOR_COMPOSITE) != 0 || def.differentiable_backward != nullptr) return BP_ORDER_ANY;
+  return def.backward != nullptr ? BP_ORDER_FIRST : BP_ORDER_NONE;
+}
+
+}  // namespace
+
+Implementation::Implementation(const bp_operator_def& given) : def(read_sized(given, "bp_operator_def")) {
+  require(def.signature != nullptr, "an operator has no signature");
+  signature_text = def.signature;
+  description = def.description != nullptr ? def.description : "";
+  signature = parse_signature(signature_text);
+  if (def.dtypes == 0) def.dtypes = floating_dtypes.bits;
+  require(def.forward != nullptr, name(), ": has no forward");
+  require((def.dtypes & ~all_dtypes.bits) == 0, name(), ": declares an unknown dtype");
+  require((def.flags & ~known_flags) == 0, name(), ": declares an unknown flag");
+  require(!has(BP_OPERATOR_COMPOSITE) || (def.backward == nullptr && def.differentiable_backward == nullptr), name(),
+          ": is composite, so its backward would never run");
+
+  for (const Parameter& parameter : signature.parameters) parameters.push_back(describe(parameter, def.dtypes));
+  for (const Parameter& result : signature.results) results.push_back(describe(result, all_dtypes.bits));
+  for (const auto* list : {&parameters, &results}) {
+    for (const bp_parameter& parameter : *list) pointers.push_back(&parameter);
+  }
+  if (std::ranges::all_of(parameters, [](const bp_parameter& each) { return each.kind == BP_KIND_TENSOR; })) {
+    blank_args.resize(parameters.size());
+  }
+  info = {.struct_size = sizeof info,
+          .flags = def.flags,
+          .name = name().c_str(),
+          .signature = signature_text.c_str(),
+          .description = description.c_str(),
+          .library = library.c_str(),
+          .parameters = pointers.data(),
+          .results = pointers.data() + parameters.size(),
+          .parameter_count = static_cast<uint32_t>(parameters.size()),
+          .result_count = static_cast<uint32_t>(results.size()),
+          .dtypes = def.dtypes,
+          .order = order_of(def)};
+}
+
+std::string Implementation::input_name(const bp_value* args, std::size_t input) const {
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (parameters[i].kind == BP_KIND_TENSOR && input-- == 0) return parameters[i].name;
+    if (parameters[i].kind != BP_KIND_TENSOR_LIST) continue;
+    if (input < args[i].count) return message(parameters[i].name, '[', input, ']');
+    input -= args[i].count;
+  }
+  return "an input";
+}
+
+void Implementation::set_library(const std::string& path) {
+  library = path;
+  info.library = library.c_str();
+}
+
+const bp_operator* define_operator(const bp_operator_def& def) {
+  struct Defined {
+    explicit Defined(const bp_operator_def& def) : implementation(def) {}
+    Implementation implementation;
+    bp_operator slot{&implementation};
+  };
+  static std::mutex mutex;
+  static auto* const defined = new std::deque<Defined>;
+  const std::scoped_lock lock(mutex);
+  return &defined->emplace_back(def).slot;
+}
+
+std::recursive_mutex& SerialScope::mutex() {
+  static auto* const shared = new std::recursive_mutex;
+  return *shared;
+}
+
+}  // namespace backplane::core

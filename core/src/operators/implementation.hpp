@@ -1,0 +1,62 @@
+#pragma once
+
+#include <backplane/abi.h>
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "operators/signature.hpp"
+
+namespace backplane::core {
+
+/// An operator's code and description. It is never freed or moved: nodes and the C structs point into it.
+struct Implementation {
+  explicit Implementation(const bp_operator_def& given);
+  Implementation(const Implementation&) = delete;
+  Implementation& operator=(const Implementation&) = delete;
+
+  const std::string& name() const { return signature.name; }
+  bool has(uint32_t flag) const { return (def.flags & flag) != 0; }
+  bool returns_list() const { return results[0].kind == BP_KIND_TENSOR_LIST; }
+  const bp_parameter& result(std::size_t output) const { return results[returns_list() ? 0 : output]; }
+  /// Such as "x" or "tensors[2]". `args` gives the lists' lengths.
+  std::string input_name(const bp_value* args, std::size_t input) const;
+  void set_library(const std::string& path);
+
+  bp_operator_def def;
+  std::string signature_text;
+  std::string description;
+  std::string library;
+  Signature signature;
+  std::vector<bp_parameter> parameters;
+  std::vector<bp_parameter> results;
+  std::vector<const bp_parameter*> pointers;
+  /// What a backward gets if every parameter is a single tensor, so that its node stores no arguments; else empty.
+  std::vector<bp_value> blank_args;
+  bp_operator_info info{};
+};
+
+const bp_operator* define_operator(const bp_operator_def& def);
+
+/// Holds one lock for all operators that are not thread-safe: they may share state, and may call each other.
+class SerialScope {
+ public:
+  explicit SerialScope(const Implementation& op) {
+    if (op.has(BP_OPERATOR_NOT_THREAD_SAFE)) lock_ = std::unique_lock(mutex());
+  }
+
+ private:
+  static std::recursive_mutex& mutex();
+  std::unique_lock<std::recursive_mutex> lock_;
+};
+
+}  // namespace backplane::core
+
+/// A permanent slot, whose implementation an override swaps.
+struct bp_operator {
+  std::atomic<backplane::core::Implementation*> current;
+
+  backplane::core::Implementation& get() const { return *current.load(std::memory_order_acquire); }
+};

@@ -1,0 +1,86 @@
+#include "operators/primitives.hpp"
+
+#include <backplane/function.hpp>
+
+#include "tensor/kernels.hpp"
+
+namespace backplane::core {
+namespace {
+
+TensorImpl& inner(const Tensor& tensor) { return *impl(tensor.handle()); }
+Tensor outer(TensorRef tensor) { return Tensor::adopt(tensor.detach()); }
+Tensor outer(TensorImpl& tensor) { return outer(TensorRef(&tensor)); }
+
+template <class Primitive, class... Args>
+TensorRef record(const Args&... args) {
+  return adopt(impl(Primitive::apply(args...).release()));
+}
+
+TensorRef new_sum(const TensorImpl& a, const TensorImpl& b) {
+  TensorRef sum = allocate(a.type(), a.dims());
+  add_elements(*sum, a, b);
+  return sum;
+}
+
+constexpr Traits takes_strides{.strided = true};
+
+struct Copy : Function<Copy> {
+  static constexpr auto signature = "copy(Tensor x, str dtype) -> Tensor";
+  static constexpr Traits traits = takes_strides;
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, std::string_view dtype) {
+    return outer(dense_copy(inner(x), dtype_named(dtype).value_or(x.dtype())));
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad) { return grad.to(ctx.input_dtype(0)); }
+};
+
+struct Broadcast : Function<Broadcast> {
+  static constexpr auto signature = "broadcast_to(Tensor x, int[] shape) -> Tensor";
+  static constexpr Traits traits{.strided = true, .broadcasts = true};
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims shape) {
+    return outer(broadcast_view(inner(x), shape));
+  }
+  static Tensor backward(const Context& /*ctx*/, const Tensor& grad) { return grad; }
+};
+
+struct SumTo : Function<SumTo> {
+  static constexpr auto signature = "sum_to(Tensor x, int[] shape) -> Tensor";
+  static constexpr Traits traits = takes_strides;
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims shape) {
+    return outer(sum_elements_to(inner(x), shape));
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad) { return grad.broadcast_to(ctx.input_shape(0)); }
+};
+
+struct Accumulate : Function<Accumulate> {
+  static constexpr auto signature = "accumulate(Tensor a, Tensor b) -> Tensor";
+  static constexpr Traits traits = takes_strides;
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& a, const Tensor& b) {
+    return outer(new_sum(inner(a), inner(b)));
+  }
+  static Tensors<2> backward(const Context& /*ctx*/, const Tensor& grad) { return {grad, grad}; }
+};
+
+}  // namespace
+
+TensorRef recorded_copy(TensorImpl& x, DType dtype) {
+  return x.is_being_recorded() ? record<Copy>(outer(x), dtype_name(dtype)) : dense_copy(x, dtype);
+}
+
+TensorRef recorded_broadcast(TensorImpl& x, Dims shape) {
+  return x.is_being_recorded() ? record<Broadcast>(outer(x), shape) : broadcast_view(x, shape);
+}
+
+TensorRef recorded_sum_to(TensorImpl& x, Dims shape) {
+  if (x.is_being_recorded()) return record<SumTo>(outer(x), shape);
+  return x.type() == boolean ? sum_elements_to(*dense_copy(x, int64), shape) : sum_elements_to(x, shape);
+}
+
+TensorRef recorded_add(TensorImpl& a, TensorImpl& b) {
+  return a.is_being_recorded() || b.is_being_recorded() ? record<Accumulate>(outer(a), outer(b)) : new_sum(a, b);
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,34 @@
+// All that the core knows of Linux, ELF and x86.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace backplane::core {
+
+/// Memory aligned to 64 bytes, for std::free; null if there is none. `bytes` is a multiple of 64.
+void* allocate_pages(std::size_t bytes);
+
+inline constexpr std::string_view library_extension = ".so";
+
+struct CpuLevel {
+  /// As it stands in a file name, before the extension; empty for the baseline.
+  std::string_view suffix;
+  bool usable;
+};
+
+/// Best first. BACKPLANE_CPU_LEVEL (baseline, avx2 or avx512) rules out those above it.
+std::vector<CpuLevel> cpu_levels();
+
+/// Whether a file begins as a shared library does.
+bool looks_like_library(const std::filesystem::path& file);
+/// Refuses, with the reason, a file that the system's loader would misreport or crash on.
+void check_library_file(const std::filesystem::path& file);
+
+/// The paths under `folder` that match a shell pattern, sorted.
+std::vector<std::filesystem::path> expand_pattern(const std::filesystem::path& folder, const std::string& pattern);
+
+}  // namespace backplane::core

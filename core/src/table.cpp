@@ -1,0 +1,251 @@
+// The C table: each entry checks what a C caller can get wrong, and turns exceptions into a status.
+#include <backplane/abi.h>
+
+#include <backplane/api.hpp>
+#include <backplane/random.hpp>
+#include <bit>
+
+#include "errors.hpp"
+#include "graph/engine.hpp"
+#include "graph/leaf.hpp"
+#include "graph/step.hpp"
+#include "loading/library.hpp"
+#include "loading/registry.hpp"
+#include "operators/dispatch.hpp"
+#include "operators/primitives.hpp"
+#include "sized_struct.hpp"
+#include "tensor/format.hpp"
+#include "tensor/kernels.hpp"
+#include "tensor/memory.hpp"
+#include "threads.hpp"
+
+namespace backplane::core {
+namespace {
+
+using detail::guarded;
+
+/// The result of `body` as C gets it, or null with the message set.
+template <class Body>
+auto or_null(Body body) noexcept {
+  decltype(body()) result{};
+  guarded([&] { result = body(); });
+  if constexpr (std::is_same_v<decltype(result), TensorRef>) {
+    return static_cast<bp_tensor*>(result.detach());
+  } else {
+    return result;
+  }
+}
+
+template <class T>
+T& given(T* pointer, const char* what) {
+  require(pointer != nullptr, what, " is null");
+  return *pointer;
+}
+
+TensorImpl& tensor_of(bp_tensor* handle) { return given(impl(handle), "the tensor"); }
+
+Dims dims_of(int32_t rank, const int64_t* items) {
+  require(rank >= 0 && rank <= BP_MAX_RANK, "a tensor has from 0 to ", BP_MAX_RANK, " dims, not ", rank);
+  require(rank == 0 || items != nullptr, "the shape or the strides are null");
+  return {items, static_cast<std::size_t>(rank)};
+}
+
+DType dtype_from(bp_dtype dtype) {
+  require(std::has_single_bit(dtype) && (dtype & all_dtypes.bits) != 0, dtype, " is not a dtype");
+  return static_cast<DType>(dtype);
+}
+
+void fill_tensor_functions(bp_api& table) {
+  table.retain = [](bp_tensor* tensor) noexcept { intrusive_ptr_add_ref(impl(tensor)); };
+  table.release = [](bp_tensor* tensor) noexcept { adopt(impl(tensor)); };
+  table.allocate = [](bp_dtype dtype, int32_t rank, const int64_t* shape) noexcept {
+    return or_null([&] { return allocate(dtype_from(dtype), dims_of(rank, shape)); });
+  };
+  table.wrap = [](void* data, bp_dtype dtype, int32_t rank, const int64_t* shape, const int64_t* strides,
+                  uint32_t flags, void (*release)(void*), void* owner) noexcept {
+    return or_null([&] {
+      return wrap(data, dtype_from(dtype), dims_of(rank, shape), strides != nullptr ? dims_of(rank, strides) : Dims(),
+                  (flags & BP_TENSOR_READ_ONLY) != 0, release, owner);
+    });
+  };
+  table.view = [](bp_tensor* base, int32_t rank, const int64_t* shape, const int64_t* strides,
+                  int64_t offset) noexcept {
+    return or_null([&] {
+      if (tensor_of(base).is_being_recorded()) {
+        require(this_thread.mode.first_order != nullptr,
+                "as_strided has no gradient, and this tensor is being recorded: detach() it first");
+        note_raw_read();
+      }
+      return view(*impl(base), dims_of(rank, shape), dims_of(rank, strides), offset);
+    });
+  };
+  table.detach = [](bp_tensor* tensor) noexcept { return or_null([&] { return alias(tensor_of(tensor)); }); };
+  table.copy = [](bp_tensor* tensor, bp_dtype dtype) noexcept {
+    return or_null([&] { return recorded_copy(tensor_of(tensor), dtype_from(dtype)); });
+  };
+  table.broadcast_to = [](bp_tensor* tensor, int32_t rank, const int64_t* shape) noexcept {
+    return or_null([&] { return recorded_broadcast(tensor_of(tensor), dims_of(rank, shape)); });
+  };
+  table.sum_to = [](bp_tensor* tensor, int32_t rank, const int64_t* shape) noexcept {
+    return or_null([&] { return recorded_sum_to(tensor_of(tensor), dims_of(rank, shape)); });
+  };
+  table.assign = [](bp_tensor* target, bp_tensor* source) noexcept {
+    return guarded([&] { write(tensor_of(target), tensor_of(source), Write::assign); });
+  };
+  table.add_to = [](bp_tensor* target, bp_tensor* source) noexcept {
+    return guarded([&] { write(tensor_of(target), tensor_of(source), Write::add); });
+  };
+  table.format = [](const bp_tensor* tensor) noexcept {
+    static thread_local std::string text;
+    return or_null([&] { return (text = format_tensor(given(impl(tensor), "the tensor"))).c_str(); });
+  };
+  table.set_name = [](bp_tensor* tensor, const char* name) noexcept {
+    return guarded([&] { tensor_of(tensor).name = std::make_shared<const std::string>(&given(name, "the name")); });
+  };
+  table.name = [](const bp_tensor* tensor) noexcept { return impl(tensor)->name ? impl(tensor)->name->c_str() : ""; };
+}
+
+void fill_engine_functions(bp_api& table) {
+  table.mode = []() noexcept -> uint32_t {
+    return (this_thread.mode.recording ? BP_MODE_RECORDING : 0) |
+           (this_thread.mode.in_operator ? BP_MODE_IN_OPERATOR : 0);
+  };
+  table.set_recording = [](int32_t on) noexcept { this_thread.mode.recording = on != 0; };
+  table.set_requires_grad = [](bp_tensor* leaf, int32_t on) noexcept {
+    return guarded([&] { set_requires_grad(tensor_of(leaf), on != 0); });
+  };
+  table.grad_fn = [](const bp_tensor* tensor) noexcept { return producer_name(*impl(tensor)); };
+  table.grad = [](bp_tensor* tensor) noexcept { return or_null([&] { return grad_of(tensor_of(tensor)); }); };
+  table.set_grad = [](bp_tensor* leaf, bp_tensor* grad) noexcept {
+    return guarded([&] { set_grad(tensor_of(leaf), impl(grad)); });
+  };
+  table.clear_leaf_grads = [](bp_tensor* result) noexcept {
+    return guarded([&] { clear_leaf_grads(tensor_of(result)); });
+  };
+  table.backward = [](const bp_backward_request* request) noexcept {
+    return guarded([&] { run_backward(read_sized(given(request, "the request"), "bp_backward_request")); });
+  };
+}
+
+void fill_registry_functions(bp_api& table) {
+  table.define_operator = [](const bp_operator_def* def) noexcept {
+    return or_null([&] { return define_operator(given(def, "the operator's definition")); });
+  };
+  table.register_operator = [](bp_registrar* registrar, const bp_operator* op) noexcept {
+    return guarded([&] { offer_operator(given(registrar, "the registrar"), op); });
+  };
+  table.load = [](const char* path, const bp_load_listener* listener) noexcept {
+    return guarded([&] {
+      const bp_load_listener told =
+          listener != nullptr ? read_sized(*listener, "bp_load_listener") : bp_load_listener{};
+      const LoadReport report = load_target(&given(path, "the path"));
+      for (const bp_operator* op : report.operators) {
+        if (told.on_operator != nullptr) told.on_operator(told.user, op);
+      }
+      for (const std::string& note : report.notes) {
+        if (told.on_note != nullptr) told.on_note(told.user, note.c_str());
+      }
+    });
+  };
+  table.find_operator = [](const char* name) noexcept {
+    return or_null([&] { return find_operator(&given(name, "the operator's name")); });
+  };
+  table.list_operators = [](void (*visit)(void*, const bp_operator*), void* user) noexcept {
+    return guarded([&] {
+      for (const bp_operator* op : registered_operators()) given(visit, "the visitor")(user, op);
+    });
+  };
+  table.operator_info = [](const bp_operator* op) noexcept {
+    return or_null([&]() -> const bp_operator_info* { return &given(op, "the operator").get().info; });
+  };
+  table.standard_manifest = []() noexcept { return or_null([] { return standard_manifest_path().c_str(); }); };
+}
+
+void fill_call_functions(bp_api& table) {
+  table.call = [](const bp_operator* op, const bp_value* args, uint32_t arg_count, bp_tensor** results,
+                  uint32_t result_count) noexcept {
+    return guarded([&] {
+      const Implementation& callee = given(op, "the operator").get();
+      Handles outputs;
+      call_operator(callee, {args, arg_count}, outputs);
+      require(outputs.size() == result_count, callee.name(), ": has ", outputs.size(), " results, but was called for ",
+              result_count, "; call_list takes any number");
+      for (uint32_t i = 0; i < result_count; ++i) results[i] = outputs.take(i).detach();
+    });
+  };
+  table.call_list = [](const bp_operator* op, const bp_value* args, uint32_t arg_count,
+                       bp_status (*receive)(void*, bp_tensor* const*, uint32_t), void* user) noexcept {
+    return guarded([&] {
+      Handles outputs;
+      call_operator(given(op, "the operator").get(), {args, arg_count}, outputs);
+      run_callback(
+          [&] { return given(receive, "the receiver")(user, outputs.data(), static_cast<uint32_t>(outputs.size())); });
+    });
+  };
+  table.save = [](const bp_call* call, bp_tensor* tensor, int32_t constant) noexcept {
+    return guarded([&] { Frame::of(call).save(impl(tensor), constant != 0); });
+  };
+  table.set_state = [](const bp_call* call, void* state, void (*destroy)(void*)) noexcept {
+    Frame::of(call).set_state({state, destroy});
+  };
+  table.state = [](const bp_call* call) noexcept { return Frame::of(call).state(); };
+  table.output_list = [](const bp_call* call, uint32_t count) noexcept {
+    return or_null([&] { return Frame::of(call).output_list(count); });
+  };
+  table.recycle = [](const bp_call* call, const bp_tensor* tensor) noexcept {
+    return or_null([&] { return tensor != nullptr ? Frame::of(call).recycle(*impl(tensor)) : nullptr; });
+  };
+  table.take_partial_gradient = [](const bp_call* call, uint32_t index) noexcept {
+    return or_null([&] { return Frame::of(call).take_partial_gradient(index); });
+  };
+  table.note_raw_read = note_raw_read;
+  table.recorded_backwards = &recorded_backwards;
+}
+
+void set_option(int32_t option, int64_t value) {
+  if (option == BP_OPTION_THREADS) return set_thread_count(value);
+  if (option == BP_OPTION_SPLIT_ALL_LOOPS) return set_split_all_loops(value != 0);
+  require(option == BP_OPTION_CACHE_BYTES, "there is no option ", option);
+  require(value >= 0, "the cache's size must not be negative, but is ", value);
+  set_cache_limit(static_cast<std::size_t>(value));
+}
+
+constinit std::atomic<uint64_t> random_state = 0;
+
+void fill_runtime_functions(bp_api& table) {
+  table.fail = set_last_error;
+  table.last_error = last_error;
+  table.parallel_for = [](int64_t count, int64_t grain, bp_status (*body)(void*, int64_t, int64_t),
+                          void* user) noexcept {
+    return guarded([&] { run_parallel(count, grain, &given(body, "the loop's body"), user); });
+  };
+  table.option = [](int32_t option) noexcept -> int64_t {
+    if (option == BP_OPTION_THREADS) return thread_count();
+    if (option == BP_OPTION_SPLIT_ALL_LOOPS) return splits_all_loops() ? 1 : 0;
+    return option == BP_OPTION_CACHE_BYTES ? static_cast<int64_t>(cache_limit()) : -1;
+  };
+  table.set_option = [](int32_t option, int64_t value) noexcept { return guarded([&] { set_option(option, value); }); };
+  table.set_allocator = set_allocator;
+  table.seed_random = [](uint64_t seed) noexcept { random_state = seed; };
+  table.next_random = []() noexcept { return Generator(random_state.fetch_add(Generator::increment))(); };
+}
+
+bp_api make_table() {
+  bp_api table{};
+  table.struct_size = sizeof table;
+  table.level = BP_ABI_LEVEL;
+  fill_tensor_functions(table);
+  fill_engine_functions(table);
+  fill_registry_functions(table);
+  fill_call_functions(table);
+  fill_runtime_functions(table);
+  return table;
+}
+
+}  // namespace
+}  // namespace backplane::core
+
+extern "C" __attribute__((visibility("default"))) const bp_api* bp_host_api(uint32_t level) {
+  static const bp_api table = backplane::core::make_table();
+  return level <= BP_ABI_LEVEL ? &table : nullptr;
+}

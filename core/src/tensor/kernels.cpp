@@ -1,0 +1,219 @@
+#include "tensor/kernels.hpp"
+
+#include <backplane/parallel.hpp>
+#include <backplane/strided.hpp>
+#include <cstring>
+#include <functional>
+#include <numeric>
+#include <vector>
+
+namespace backplane::core {
+namespace {
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_same_v<To, int64_t> && std::is_floating_point_v<From>) {
+    // C++ leaves the rest undefined; this is what x86 and so NumPy give.
+    return value >= From(-0x1p63) && value < From(0x1p63) ? static_cast<int64_t>(value) : INT64_MIN;
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+template <class T>
+T plus(T a, T b) {
+  if constexpr (std::is_same_v<T, int64_t>) {
+    return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+  } else {
+    return static_cast<T>(a + b);
+  }
+}
+
+template <std::size_t N, class Visit>
+void for_each_run(const StridedRuns<N>& runs, const Visit& visit) {
+  parallel_for(runs.count(), default_grain, [&](int64_t begin, int64_t end) { runs.for_each(begin, end, visit); });
+}
+
+template <class To, class From>
+void copy_run(To* out, int64_t out_step, const From* in, int64_t in_step, int64_t count) {
+  if (out_step == 1 && in_step == 1) {
+    for (int64_t i = 0; i < count; ++i) out[i] = convert<To>(in[i]);
+  } else if (out_step == 1 && in_step == 0) {
+    std::fill_n(out, count, convert<To>(*in));
+  } else {
+    for (int64_t i = 0; i < count; ++i) out[i * out_step] = convert<To>(in[i * in_step]);
+  }
+}
+
+/// The dim, other than the last, along which a source is contiguous while its last dim is not; else -1.
+int64_t transposed_dim(const TensorImpl& source) {
+  constexpr int64_t least_size = 8;
+  const int64_t last = source.rank - 1;
+  if (last < 1 || source.shape[last] < least_size || std::abs(source.strides[last]) <= 1) return -1;
+  for (int64_t dim = last - 1; dim >= 0; --dim) {
+    if (source.strides[dim] == 1 && source.shape[dim] >= least_size) return dim;
+  }
+  return -1;
+}
+
+/// Copies in tiles, since a row at a time would fetch a cache line of the source for each element.
+template <class To, class From>
+void copy_transposed(const TensorImpl& target, const TensorImpl& source, int64_t dim) {
+  constexpr int64_t tile = 32;
+  const int64_t last = source.rank - 1;
+  const int64_t rows = source.shape[dim];
+  const int64_t columns = source.shape[last];
+  Shape others = source.dims();
+  others[dim] = others[last] = 1;
+  const StridedRuns<2> matrices(others, {target.steps(), source.steps()});
+  const int64_t bands = (rows + tile - 1) / tile;
+  parallel_for(matrices.count() * bands, grain_for(tile * columns), [&](int64_t begin, int64_t end) {
+    for (int64_t band = begin; band < end; ++band) {
+      const int64_t first_row = band % bands * tile;
+      matrices.for_each(band / bands, band / bands + 1, [&](const auto& at, int64_t /*one*/) {
+        for (int64_t column = 0; column < columns; column += tile) {
+          for (int64_t row = first_row; row < std::min(first_row + tile, rows); ++row) {
+            copy_run(static_cast<To*>(target.data) + at[0] + row * target.strides[dim] + column * target.strides[last],
+                     target.strides[last],
+                     static_cast<const From*>(source.data) + at[1] + row + column * source.strides[last],
+                     source.strides[last], std::min(tile, columns - column));
+          }
+        }
+      });
+    }
+  });
+}
+
+void copy_elements(const TensorImpl& target, const TensorImpl& source) {
+  dispatch(target.type(), [&]<class To> {
+    dispatch(source.type(), [&]<class From> {
+      auto* out = static_cast<To*>(target.data);
+      const auto* in = static_cast<const From*>(source.data);
+      if constexpr (std::is_same_v<To, From>) {
+        if (const int64_t dim = transposed_dim(source); dim >= 0) return copy_transposed<To, From>(target, source, dim);
+      }
+      const StridedRuns<2> runs(target.dims(), {target.steps(), source.steps()});
+      for_each_run(runs, [&](const auto& at, int64_t count) {
+        copy_run(out + at[0], runs.steps()[0], in + at[1], runs.steps()[1], count);
+      });
+    });
+  });
+}
+
+template <class T>
+void add_run(T* out, const T* a, const T* b, const std::array<int64_t, 3>& steps, int64_t count) {
+  if (steps == std::array<int64_t, 3>{1, 1, 1}) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) out[i] = plus(a[i], b[i]);
+  } else {
+    for (int64_t i = 0; i < count; ++i) out[i * steps[0]] = plus(a[i * steps[1]], b[i * steps[2]]);
+  }
+}
+
+template <class Sum, class T>
+Sum sum_run(const T* in, int64_t step, int64_t count) {
+  constexpr int64_t width = 8;
+  std::array<Sum, width> partial{};
+  int64_t i = 0;
+  for (; step == 1 && i + width <= count; i += width) {
+    for (int64_t lane = 0; lane < width; ++lane) partial[lane] = plus<Sum>(partial[lane], in[i + lane]);
+  }
+  for (; i < count; ++i) partial[i % width] = plus<Sum>(partial[i % width], in[i * step]);
+  return std::accumulate(partial.begin(), partial.end(), Sum{}, plus<Sum>);
+}
+
+/// Floats add up in double, so that a long sum does not stall at 2^24.
+template <class T>
+void sum_elements(const TensorImpl& target, const TensorImpl& source) {
+  using Sum = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
+  const Shape spread = broadcast_strides(target.dims(), target.steps(), source.rank);
+  const StridedRuns<2> runs(source.dims(), {spread, source.steps()});
+  const auto [sum_step, in_step] = runs.steps();
+
+  // Each thread sums a part of the source into totals of its own.
+  const int64_t parts = std::clamp<int64_t>(source.numel / std::max(default_grain, 8 * target.numel), 1, threads());
+  const TensorRef scratch = allocate(dtype_of<Sum>, {parts, target.numel});
+  auto* totals = static_cast<Sum*>(scratch->data);
+  parallel_for(parts, 1, [&, sum_step = sum_step, in_step = in_step](int64_t first, int64_t last) {
+    for (int64_t part = first; part < last; ++part) {
+      Sum* own = totals + part * target.numel;
+      std::fill_n(own, target.numel, Sum{});
+      const auto add = [&](const auto& at, int64_t count) {
+        Sum* sums = own + at[0];
+        const T* in = static_cast<const T*>(source.data) + at[1];
+        if (sum_step == 0) {
+          *sums = plus(*sums, sum_run<Sum>(in, in_step, count));
+        } else if (in_step == 1) {
+          for (int64_t i = 0; i < count; ++i) sums[i] = plus<Sum>(sums[i], in[i]);
+        } else {
+          for (int64_t i = 0; i < count; ++i) sums[i] = plus<Sum>(sums[i], in[i * in_step]);
+        }
+      };
+      runs.for_each(source.numel * part / parts, source.numel * (part + 1) / parts, add);
+    }
+  });
+  for (int64_t part = 1; part < parts; ++part)
+    add_run(totals, totals, totals + part * target.numel, {1, 1, 1}, target.numel);
+  copy_run(static_cast<T*>(target.data), 1, totals, 1, target.numel);
+}
+
+bool may_overlap(const Storage& a, const Storage& b) {
+  return std::less<>()(a.begin, b.begin + b.bytes) && std::less<>()(b.begin, a.begin + a.bytes);
+}
+
+}  // namespace
+
+TensorRef dense_copy(const TensorImpl& source, DType dtype) {
+  TensorRef copy = allocate(dtype, source.dims());
+  if (dtype == source.type() && source.is_contiguous() && source.numel <= default_grain) {
+    if (source.numel > 0)
+      std::memcpy(copy->data, source.data, static_cast<std::size_t>(source.numel) * element_size(dtype));
+  } else {
+    copy_elements(*copy, source);
+  }
+  return copy;
+}
+
+void add_elements(const TensorImpl& out, const TensorImpl& a, const TensorImpl& b) {
+  dispatch(out.type(), [&]<class T> {
+    auto* sums = static_cast<T*>(out.data);
+    const auto* left = static_cast<const T*>(a.data);
+    const auto* right = static_cast<const T*>(b.data);
+    if (out.numel <= default_grain && (out.flags & a.flags & b.flags & BP_TENSOR_CONTIGUOUS) != 0) {
+      return add_run(sums, left, right, {1, 1, 1}, out.numel);
+    }
+    const StridedRuns<3> runs(out.dims(), {out.steps(), a.steps(), b.steps()});
+    for_each_run(runs, [&](const auto& at, int64_t count) {
+      add_run(sums + at[0], left + at[1], right + at[2], runs.steps(), count);
+    });
+  });
+}
+
+TensorRef sum_elements_to(const TensorImpl& source, Dims shape) {
+  require(broadcasts_to(shape, source.dims()), "shape ", source.dims(), " cannot be summed to ", shape);
+  TensorRef sums = allocate(source.type(), shape);
+  dispatch_numeric(source.type(), [&]<class T> { sum_elements<T>(*sums, source); });
+  return sums;
+}
+
+void write(TensorImpl& target, TensorImpl& source, Write how) {
+  require(!target.is_being_recorded() && !source.is_being_recorded(),
+          "cannot write in place to or from a tensor that needs gradients while recording: use NoGrad or detach()");
+  require((target.flags & BP_TENSOR_READ_ONLY) == 0, "this tensor wraps const memory and cannot be written");
+  for (int64_t dim = 0; dim < target.rank && target.numel > 0; ++dim) {
+    require(target.strides[dim] != 0, "cannot write to a broadcast view, whose elements share memory: clone() it");
+  }
+  TensorRef from(&source);
+  if (may_overlap(*target.storage, *source.storage) || (how == Write::add && source.dtype != target.dtype)) {
+    from = dense_copy(source, target.type());
+  }
+  if (from->dims() != target.dims()) from = broadcast_view(*from, target.dims());
+  if (how == Write::add) {
+    add_elements(target, target, *from);
+  } else {
+    copy_elements(target, *from);
+  }
+  ++target.storage->version;
+}
+
+}  // namespace backplane::core

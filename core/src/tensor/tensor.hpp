@@ -1,0 +1,77 @@
+// What a bp_tensor is inside the core.
+#pragma once
+
+#include <backplane/abi.h>
+
+#include <backplane/dtype.hpp>
+#include <backplane/shape.hpp>
+#include <memory>
+#include <string>
+
+#include "ref.hpp"
+#include "thread_state.hpp"
+
+namespace backplane::core {
+
+/// The memory that views share. A small tensor's elements follow it in the same block.
+struct Storage {
+  enum class Source : uint8_t { same_block, own_block, allocator, host };
+
+  RefCount refs;
+  Source source = Source::same_block;
+  uint64_t version = 0;
+  std::byte* begin = nullptr;
+  std::size_t bytes = 0;
+  const bp_allocator* allocator = nullptr;
+  void (*release_owner)(void*) = nullptr;
+  void* owner = nullptr;
+};
+
+/// Its shape and strides follow it in the same block.
+struct TensorImpl : bp_tensor {
+  RefCount refs;
+  /// Which of `node`'s outputs this is.
+  uint32_t output = 0;
+  Storage* storage = nullptr;
+  /// Owned. The operator that recorded this tensor, or a Leaf, or null.
+  Node* node = nullptr;
+  std::shared_ptr<const std::string> name;
+  /// The user's own leaf, as against a graph's alias of it: the gradient lasts as long as this does.
+  bool owns_leaf = false;
+
+  Dims dims() const { return {shape, static_cast<std::size_t>(rank)}; }
+  Dims steps() const { return {strides, static_cast<std::size_t>(rank)}; }
+  DType type() const { return static_cast<DType>(dtype); }
+  bool is_contiguous() const { return (flags & BP_TENSOR_CONTIGUOUS) != 0; }
+  bool requires_grad() const { return (flags & BP_TENSOR_REQUIRES_GRAD) != 0; }
+  bool is_being_recorded() const { return requires_grad() && this_thread.mode.recording; }
+  /// Whether whoever holds the one reference may overwrite it unseen.
+  bool is_exclusive() const {
+    return refs.is_one() && is_contiguous() && storage->refs.is_one() && storage->source != Storage::Source::host;
+  }
+};
+
+using TensorRef = Ref<TensorImpl>;
+
+void destroy(TensorImpl* tensor) noexcept;
+inline void intrusive_ptr_add_ref(TensorImpl* tensor) noexcept { tensor->refs.increment(); }
+inline void intrusive_ptr_release(TensorImpl* tensor) noexcept {
+  if (tensor->refs.decrement()) destroy(tensor);
+}
+
+inline TensorImpl* impl(bp_tensor* handle) { return static_cast<TensorImpl*>(handle); }
+inline const TensorImpl* impl(const bp_tensor* handle) { return static_cast<const TensorImpl*>(handle); }
+
+/// Dense and not initialised.
+TensorRef allocate(DType dtype, Dims shape);
+TensorRef wrap(void* data, DType dtype, Dims shape, Dims strides, bool read_only, void (*release)(void*), void* owner);
+/// Refuses a layout that leaves the storage.
+TensorRef view(const TensorImpl& base, Dims shape, Dims strides, int64_t offset);
+/// The same elements, outside any graph.
+TensorRef alias(const TensorImpl& base);
+/// A stride-0 view. `shape` must be one that the tensor broadcasts to.
+TensorRef broadcast_view(const TensorImpl& base, Dims shape);
+
+void set_allocator(const bp_allocator* allocator);
+
+}  // namespace backplane::core

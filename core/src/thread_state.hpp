@@ -1,0 +1,46 @@
+#pragma once
+
+#include <backplane/abi.h>
+
+#include <atomic>
+#include <cstdint>
+
+namespace backplane::core {
+
+struct BlockCache;
+struct Node;
+
+/// What the code on a thread is running as. Threads of a parallel loop inherit it.
+struct Mode {
+  bool recording = true;
+  bool in_operator = false;
+  /// Set by a raw read while a differentiable backward is being recorded; else null.
+  std::atomic<bool>* first_order = nullptr;
+};
+
+/// Small and trivially destructible: reaching it is one instruction, and it works while a thread is ending.
+struct ThreadState {
+  Mode mode;
+  BlockCache* cache = nullptr;
+  /// A Lamport clock: a node is stamped later than its inputs, whichever threads made them.
+  uint64_t clock = 0;
+  Node* dead_nodes = nullptr;
+  uint32_t error_count = 0;
+  bool freeing_nodes = false;
+  bool in_parallel_loop = false;
+};
+
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadState this_thread;
+
+class ModeScope {
+ public:
+  explicit ModeScope(Mode mode) { this_thread.mode = mode; }
+  ModeScope(const ModeScope&) = delete;
+  ModeScope& operator=(const ModeScope&) = delete;
+  ~ModeScope() { this_thread.mode = outer_; }
+
+ private:
+  Mode outer_ = this_thread.mode;
+};
+
+}  // namespace backplane::core

@@ -1,0 +1,5 @@
+add_library(backplane_host INTERFACE)
+add_library(backplane::backplane ALIAS backplane_host)
+target_include_directories(backplane_host INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(backplane_host INTERFACE backplane::core backplane::plugin)
+add_dependencies(backplane_host backplane_standard_plugins)

@@ -1,0 +1,6 @@
+// All that a host needs.
+#pragma once
+
+#include <backplane/core.hpp>
+#include <backplane/ops.hpp>
+#include <iostream>

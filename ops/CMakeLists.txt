@@ -1,0 +1,36 @@
+add_library(backplane_plugin INTERFACE)
+add_library(backplane::plugin ALIAS backplane_plugin)
+target_include_directories(backplane_plugin INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(backplane_plugin INTERFACE backplane_core_headers)
+
+find_package(hwy 1.0 REQUIRED)
+find_package(LAPACK REQUIRED)
+find_package(Armadillo REQUIRED)
+
+# What the families share, once for each CPU level. Integers wrap around, as NumPy's do.
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
+backplane_cpu_levels(levels)
+foreach(level IN LISTS levels)
+  set(kernels backplane_kernels.${level})
+  add_library(${kernels} STATIC ${kernel_sources})
+  # Separate objects, so that a family links only the kernels that it uses.
+  set_target_properties(${kernels} PROPERTIES UNITY_BUILD OFF)
+  target_include_directories(${kernels} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(${kernels} SYSTEM PUBLIC $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${kernels} PUBLIC HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+  target_compile_options(${kernels} PUBLIC ${BACKPLANE_FLAGS_${level}} -fopenmp-simd -fwrapv -fno-math-errno
+                                           $<$<NOT:$<CONFIG:Debug>>:-O2>)
+  target_link_libraries(${kernels} PUBLIC backplane::plugin)
+  target_link_options(${kernels} INTERFACE LINKER:--as-needed LINKER:--no-undefined)
+endforeach()
+
+foreach(family elementwise reduce shape linalg nn)
+  file(GLOB sources CONFIGURE_DEPENDS ${family}/*.cpp)
+  backplane_add_plugin(backplane_${family} plugin.cpp ${sources} CPU_LEVELS LINK backplane_kernels.<LEVEL>)
+  configure_file(${family}/ops.toml ${BACKPLANE_PLUGIN_OUTPUT_DIRECTORY}/${family}/ops.toml COPYONLY)
+  list(APPEND standard_plugins backplane_${family})
+endforeach()
+configure_file(ops.toml ${BACKPLANE_PLUGIN_OUTPUT_DIRECTORY}/ops.toml COPYONLY)
+
+add_custom_target(backplane_standard_plugins)
+add_dependencies(backplane_standard_plugins ${standard_plugins})

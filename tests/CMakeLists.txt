@@ -1,0 +1,29 @@
+find_package(Boost 1.74 REQUIRED COMPONENTS unit_test_framework)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set(BACKPLANE_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_library(backplane_test_support STATIC support/main.cpp support/expect.cpp)
+target_include_directories(backplane_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(backplane_test_support PUBLIC backplane::backplane Boost::unit_test_framework)
+target_compile_definitions(backplane_test_support PUBLIC BOOST_TEST_DYN_LINK SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                         BUILD_DIR="${PROJECT_BINARY_DIR}")
+# Tests spend their time in the libraries, and compile several times faster like this.
+target_compile_options(backplane_test_support PUBLIC -O0)
+
+# One program, and one CTest test, for the *_test.cpp files of a folder.
+function(backplane_add_test_folder folder)
+  string(REPLACE "/" "_" name ${folder})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  if(sources)
+    add_executable(test_${name} ${sources})
+    target_link_libraries(test_${name} PRIVATE backplane_test_support ${ARGN})
+    add_test(NAME ${name} COMMAND test_${name})
+  endif()
+endfunction()
+
+backplane_add_test_folder(core)
+backplane_add_test_folder(host)
+foreach(family elementwise reduce shape linalg nn)
+  backplane_add_test_folder(ops/${family})
+endforeach()
