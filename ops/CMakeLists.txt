@@ -21,6 +21,9 @@ foreach(level IN LISTS levels)
   target_compile_options(${kernels} PUBLIC ${BACKPLANE_FLAGS_${level}} -fopenmp-simd -fwrapv -fno-math-errno
                                            $<$<NOT:$<CONFIG:Debug>>:-O2>)
   target_link_libraries(${kernels} PUBLIC backplane::plugin)
+  # With --as-needed, only the families that call these libraries come to depend on them.
+  target_link_libraries(${kernels} PUBLIC LAPACK::LAPACK ${OpenMP_CXX_LIBRARIES})
+  target_include_directories(${kernels} SYSTEM PUBLIC ${ARMADILLO_INCLUDE_DIRS})
   target_link_options(${kernels} INTERFACE LINKER:--as-needed LINKER:--no-undefined)
 endforeach()
 
