@@ -1,0 +1,255 @@
+#include "reduce/fold.hpp"
+
+#include <backplane/parallel.hpp>
+#include <backplane/strided.hpp>
+
+namespace backplane::kernels {
+namespace {
+
+// The most totals that are open at once, and the most elements that are gathered at once: both stay in the first-level
+// cache.
+constexpr int64_t fold_tile = 2048;
+// A kernel's call costs about as much as this many elements.
+constexpr int64_t short_run = 16;
+
+/// Dims of x that are all reduced or all kept, ordered for the walk: the last moves fastest.
+struct Axes {
+  Shape sizes;
+  Shape in_strides;
+  Shape out_strides;
+
+  /// A broadcast dim has nothing to gain from being walked closely, so it counts as the farthest.
+  static int64_t distance(int64_t stride) { return stride == 0 ? INT64_MAX : std::abs(stride); }
+
+  void add(int64_t size, int64_t in_stride, int64_t out_stride) {
+    int64_t at = 0;
+    while (at < sizes.rank() && distance(in_strides[at]) > distance(in_stride)) ++at;
+    sizes.insert(at, size);
+    in_strides.insert(at, in_stride);
+    out_strides.insert(at, out_stride);
+  }
+
+  StridedRuns<2> runs() const { return StridedRuns<2>(sizes, {in_strides, out_strides}); }
+
+  /// Many short runs cost more in calls than a few long ones do in scattered reads.
+  void avoid_short_runs() {
+    if (sizes.rank() < 2) return;
+    const int64_t length = runs().run_length();
+    const int64_t longest = std::ranges::max_element(sizes) - sizes.begin();
+    if (length >= short_run || sizes[longest] <= length) return;
+    for (Shape* each : {&sizes, &in_strides, &out_strides}) std::swap((*each)[longest], each->back());
+  }
+};
+
+template <class Item>
+void gather_items(void* buffer, const void* elements, int64_t row_stride, int64_t step, int64_t rows, int64_t width) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const Item* in = static_cast<const Item*>(elements) + row * row_stride;
+    Item* out = static_cast<Item*>(buffer) + row * width;
+    for (int64_t i = 0; i < width; ++i) out[i] = in[i * step];
+  }
+}
+
+/// The elements of x, with a way to make any block of them dense.
+class Elements {
+ public:
+  explicit Elements(const Tensor& x)
+      : first_(static_cast<const std::byte*>(x.raw_data())), size_(static_cast<int64_t>(element_size(x.dtype()))) {}
+
+  const void* at(int64_t offset) const { return first_ + offset * size_; }
+
+  void gather(void* buffer, int64_t offset, int64_t row_stride, int64_t step, int64_t rows, int64_t width) const {
+    const auto copy = size_ == 1   ? gather_items<std::array<std::byte, 1>>
+                      : size_ == 4 ? gather_items<std::array<std::byte, 4>>
+                                   : gather_items<std::array<std::byte, 8>>;
+    copy(buffer, at(offset), row_stride, step, rows, width);
+  }
+
+ private:
+  const std::byte* first_;
+  int64_t size_;
+};
+
+/// Where totals go.
+template <class Total>
+struct Results {
+  void* data;
+  DType dtype;
+  double divisor;
+
+  void store(int64_t offset, int64_t step, const Total* totals, int64_t count) const {
+    if constexpr (std::is_same_v<Total, double>) {
+      if (dtype == float32) return store_as<float>(offset, step, totals, count);
+    }
+    if (dtype == boolean) return store_as<bool>(offset, step, totals, count);
+    store_as<Total>(offset, step, totals, count);
+  }
+
+ private:
+  template <class T>
+  void store_as(int64_t offset, int64_t step, const Total* totals, int64_t count) const {
+    T* out = static_cast<T*>(data) + offset;
+    if (divisor == 1) {
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) out[i * step] = static_cast<T>(totals[i]);
+    } else if constexpr (std::is_floating_point_v<T>) {
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) out[i * step] = static_cast<T>(totals[i] / divisor);
+    }
+  }
+};
+
+struct Span {
+  int64_t begin;
+  int64_t end;
+};
+
+/// One reduction of a tensor that is not empty.
+template <class Total>
+class FoldWalk {
+ public:
+  FoldWalk(const FoldKernels<Total>& kernels, const Tensor& x, const Axes& kept, const Axes& reduced,
+           FoldContext context)
+      : kernels_(kernels), elements_(x), kept_(kept.runs()), reduced_(reduced.runs()), context_(context) {
+    const bool reduced_is_closer = Axes::distance(reduced_.steps()[0]) < Axes::distance(kept_.steps()[0]);
+    const bool few_columns = kept_.run_length() < short_run && kept_.steps()[0] != 1;
+    along_ = kept_.count() == 1 || ((reduced_is_closer || few_columns) && reduced_.run_length() >= short_run);
+  }
+
+  void run(const Results<Total>& results) const {
+    const int64_t outputs = kept_.count();
+    const int64_t count = reduced_.count();
+    // Threads share out the results if each then gets several rows, or a wide band of columns; else the elements.
+    const int64_t least_share = along_ ? 4 : 256;
+    const int64_t most_parts = std::min(outputs * count / default_grain, count / short_run);
+    const int64_t parts =
+        most_parts < 2 || outputs >= least_share * threads() ? 1 : std::min<int64_t>(most_parts, threads());
+    if (parts == 1) {
+      return parallel_for(outputs, grain_for(count), [&](int64_t begin, int64_t end) {
+        fold_part({begin, end}, {0, count}, results);
+      });
+    }
+
+    const Tensor scratch = empty({parts, outputs}, dtype_of<Total>);
+    auto* totals = scratch.mutable_data<Total>();
+    const auto boundary = [&](int64_t part) { return count / parts * part + std::min(part, count % parts); };
+    parallel_for(parts, 1, [&](int64_t begin, int64_t end) {
+      for (int64_t part = begin; part < end; ++part) {
+        fold_part({0, outputs}, {boundary(part), boundary(part + 1)}, {totals + part * outputs, dtype_of<Total>, 1});
+      }
+    });
+    for (int64_t part = 1; part < parts; ++part) {
+      for (int64_t i = 0; i < outputs; ++i) totals[i] = kernels_.combine(totals[i], totals[part * outputs + i]);
+    }
+    results.store(0, 1, totals, outputs);
+  }
+
+ private:
+  using Offsets = StridedRuns<2>::Offsets;
+  template <class T>
+  struct alignas(64) Buffer : std::array<T, fold_tile> {};
+
+  /// Reduces `span` of the elements of each of `outputs`.
+  void fold_part(Span outputs, Span span, const Results<Total>& results) const {
+    const auto [in_step, out_step] = kept_.steps();
+    // Strided columns are gathered, several rows at a time.
+    const int64_t tile = along_ || in_step == 1 ? fold_tile : fold_tile / 16;
+    kept_.for_each(outputs.begin, outputs.end, [&, in_step = in_step, out_step = out_step](Offsets at, int64_t length) {
+      Buffer<Total> totals;
+      Buffer<double> anchors;
+      for (; length > 0; length -= tile, at[0] += tile * in_step, at[1] += tile * out_step) {
+        const int64_t width = std::min(tile, length);
+        const int64_t padded = (width + Wide::lanes - 1) / Wide::lanes * Wide::lanes;
+        std::fill_n(totals.data(), padded, kernels_.identity);
+        for (int64_t i = 0; context_.anchors != nullptr && i < padded; ++i) {
+          anchors[i] = context_.anchors[at[1] + (i < width ? i * out_step : 0)];
+        }
+        reduced_.for_each(span.begin, span.end, [&](const Offsets& from, int64_t count) {
+          (this->*(along_ ? &FoldWalk::take_along : &FoldWalk::take_across))(totals.data(), anchors.data(), width,
+                                                                             at[0] + from[0], count);
+        });
+        results.store(at[1], out_step, totals.data(), width);
+      }
+    });
+  }
+
+  /// Takes a run of `count` reduced elements into each of `width` totals, one total after the other.
+  void take_along(Total* totals, const double* anchors, int64_t width, int64_t offset, int64_t count) const {
+    const int64_t step = reduced_.steps()[0];
+    // Even a double drifts if a great many terms go into it one by one.
+    const int64_t block = step == 1 ? 8 * fold_tile : fold_tile;
+    Buffer<int64_t> gathered;
+    for (int64_t i = 0; i < width; ++i, offset += kept_.steps()[0]) {
+      for (int64_t done = 0; done < count; done += block) {
+        const int64_t length = std::min(block, count - done);
+        if (step != 1) elements_.gather(gathered.data(), offset + done * step, 0, step, 1, length);
+        const void* in = step == 1 ? elements_.at(offset + done) : gathered.data();
+        totals[i] = kernels_.combine(totals[i], kernels_.along(in, length, {anchors + i, context_.parameter}));
+      }
+    }
+  }
+
+  /// The same, with all the totals side by side.
+  void take_across(Total* totals, const double* anchors, int64_t width, int64_t offset, int64_t count) const {
+    const int64_t row_stride = reduced_.steps()[0];
+    const int64_t step = kept_.steps()[0];
+    // The kernel comes back for the last columns, so a block's rows should still be in the cache by then.
+    const int64_t block = step == 1 ? 128 : fold_tile / width;
+    Buffer<int64_t> gathered;
+    for (int64_t done = 0; done < count; done += block) {
+      const int64_t rows = std::min(block, count - done);
+      const int64_t first = offset + done * row_stride;
+      if (step != 1) elements_.gather(gathered.data(), first, row_stride, step, rows, width);
+      kernels_.across(totals, step == 1 ? elements_.at(first) : gathered.data(), step == 1 ? row_stride : width, rows,
+                      width, {anchors, context_.parameter});
+    }
+  }
+
+  const FoldKernels<Total>& kernels_;
+  Elements elements_;
+  StridedRuns<2> kept_;
+  StridedRuns<2> reduced_;
+  FoldContext context_;
+  bool along_;
+};
+
+}  // namespace
+
+template <class Total>
+Tensor run_fold(const FoldKernels<Total>& kernels, const Tensor& x, const Reduction& reduction,
+                const FoldOptions& options) {
+  Tensor result = empty(reduction.result_shape(), options.dtype.value_or(x.dtype()));
+  const Results<Total> results{result.raw_mutable_data(), result.dtype(), options.divisor};
+  const FoldContext context{options.anchors.defined() ? options.anchors.data<double>() : nullptr, options.parameter};
+  if (x.numel() == 0) {
+    for (int64_t i = 0; i < result.numel(); ++i) results.store(i, 1, &kernels.identity, 1);
+    return result;
+  }
+  if (result.numel() == 1 && x.is_contiguous() && x.numel() <= default_grain) {
+    const Total total = kernels.along(x.raw_data(), x.numel(), context);
+    results.store(0, 1, &total, 1);
+    return result;
+  }
+
+  Axes kept;
+  Axes reduced;
+  for (int64_t dim = x.rank() - 1, out_stride = 1; dim >= 0; --dim) {
+    const int64_t size = x.shape()[dim];
+    if (size == 1) continue;
+    if (reduction.reduces(dim)) {
+      reduced.add(size, x.strides()[dim], 0);
+    } else {
+      kept.add(size, x.strides()[dim], out_stride);
+      out_stride *= size;
+    }
+  }
+  reduced.avoid_short_runs();
+  if (reduction.count() < short_run) kept.avoid_short_runs();
+  FoldWalk<Total>(kernels, x, kept, reduced, context).run(results);
+  return result;
+}
+
+template Tensor run_fold(const FoldKernels<double>&, const Tensor&, const Reduction&, const FoldOptions&);
+template Tensor run_fold(const FoldKernels<int64_t>&, const Tensor&, const Reduction&, const FoldOptions&);
+
+}  // namespace backplane::kernels

@@ -1,0 +1,164 @@
+// Indexing along one dim: two readers, and the two adders that are their adjoints.
+#include <backplane/ops/shape.hpp>
+#include <backplane/strided.hpp>
+
+#include "kernels/family.hpp"
+#include "shape/lookup.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+/// Rank 0 counts as a vector of one element.
+Layout at_least_vector(const Tensor& tensor) { return tensor.rank() > 0 ? Layout::of(tensor) : Layout{{1}, {0}}; }
+
+void require_in_range(const Tensor& index, int64_t dim, int64_t size) {
+  const StridedRuns<1> runs(index.shape(), {index.strides()});
+  const auto* positions = index.data<int64_t>();
+  runs.for_each(0, runs.count(), [&](const StridedRuns<1>::Offsets& at, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t position = positions[at[0] + i * runs.steps()[0]];
+      require(position >= 0 && position < size, "index ", position, " is out of range for dim ", dim, " of size ", size,
+              position < 0 ? "; it must not be negative" : "");
+    }
+  });
+}
+
+void require_covers(const char* name, const Tensor& tensor, const Tensor& index, int64_t free_dim) {
+  const Shape sizes = at_least_vector(tensor).shape;
+  const Shape wanted = at_least_vector(index).shape;
+  require(sizes.rank() == wanted.rank(), "index and ", name, " must have one rank, but index is ", index.shape(),
+          " and ", name, " is ", tensor.shape());
+  for (int64_t dim = 0; dim < sizes.rank(); ++dim) {
+    require(dim == free_dim || wanted[dim] <= sizes[dim], "index is larger than ", name, " in dim ", dim, ": index is ",
+            index.shape(), " and ", name, " is ", tensor.shape());
+  }
+}
+
+/// The index has a position for each element.
+struct ByElement {
+  static void check(const Tensor& x, int64_t dim, const Tensor& index) {
+    if (index.numel() == 0) return;
+    require_covers("x", x, index, dim);
+    require_in_range(index, dim, at_least_vector(x).shape[dim]);
+  }
+  static Lookup lookup(const Tensor& table, int64_t dim, const Tensor& index) {
+    Lookup lookup{index.shape(), Shape::filled(index.rank(), 0), index, index.strides(), 0};
+    if (table.rank() == 0 || index.numel() == 0) return lookup;
+    lookup.position_scale = table.strides()[dim];
+    for (int64_t other = 0; other < index.rank(); ++other) {
+      if (other != dim) lookup.table_strides[other] = table.strides()[other];
+    }
+    return lookup;
+  }
+};
+
+/// The index has a position for each slice along the dim.
+struct BySlice {
+  static void check(const Tensor& x, int64_t dim, const Tensor& index) {
+    require(index.rank() <= 1, "index must have at most 1 dim, but is ", index.shape());
+    require(x.rank() > 0 || index.numel() == 1, "x of rank 0 takes just one index, but index is ", index.shape());
+    require_in_range(index, dim, at_least_vector(x).shape[dim]);
+  }
+  static Lookup lookup(const Tensor& table, int64_t dim, const Tensor& index) {
+    Lookup lookup{table.shape(), table.strides(), index, Shape::filled(table.rank(), 0), 0};
+    if (table.rank() == 0) return lookup;
+    lookup.shape[dim] = index.numel();
+    lookup.position_scale = std::exchange(lookup.table_strides[dim], 0);
+    lookup.position_strides[dim] = at_least_vector(index).strides[0];
+    return lookup;
+  }
+};
+
+template <class Op, class By, auto Adjoint>
+struct ReadAlongDim : Function<Op> {
+  static constexpr Traits traits = any_tensor;
+
+  static Tensor forward(Context& ctx, const Tensor& x, int64_t dim, const Tensor& index) {
+    dim = normalize_dim(dim, x.rank());
+    By::check(x, dim, index);
+    ctx.save(index);
+    return look_up(x, By::lookup(x, dim, index));
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad, int64_t dim) {
+    Tensor total = ctx.take_partial_gradient_or_zeros(0);
+    add_at(total, By::lookup(total, normalize_dim(dim, total.rank()), ctx.saved(0)), grad);
+    return total;
+  }
+  static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, int64_t dim) {
+    return Adjoint(broadcast_zeros(ctx.input_shape(0), grad.dtype()), dim, ctx.saved(0), grad);
+  }
+};
+
+struct Gather : ReadAlongDim<Gather, ByElement, scatter_add> {
+  static constexpr auto signature = "gather(Tensor x, int dim, Tensor<int64> index) -> Tensor";
+  static constexpr auto description = "For each element of index, the element of x at that position along dim";
+};
+
+struct IndexSelect : ReadAlongDim<IndexSelect, BySlice, index_add> {
+  static constexpr auto signature = "index_select(Tensor x, int dim, Tensor<int64> index) -> Tensor";
+  static constexpr auto description = "The slices of x at a vector of positions along dim";
+};
+
+Tensor writable_copy(const Context& ctx, const Tensor& x) {
+  Tensor recycled = ctx.recycle(x);
+  return recycled.defined() ? std::move(recycled) : x.clone();
+}
+
+struct ScatterAdd : Function<ScatterAdd> {
+  static constexpr auto signature = "scatter_add(Tensor x, int dim, Tensor<int64> index, Tensor source) -> Tensor";
+  static constexpr auto description = "x with each element of source added at the position along dim that index gives";
+  static constexpr Traits traits = any_tensor;
+
+  static Tensor forward(Context& ctx, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+    dim = normalize_dim(dim, x.rank());
+    ByElement::check(x, dim, index);
+    ctx.save(index);
+    Tensor result = writable_copy(ctx, x);
+    if (index.numel() == 0) return result;
+    require_covers("source", source, index, -1);
+    const Tensor terms = source.as_strided(index.shape(), Dims(at_least_vector(source).strides).first(index.rank()));
+    add_at(result, ByElement::lookup(result, dim, index), terms);
+    return result;
+  }
+  static Tensors<3> backward(const Context& ctx, const Tensor& grad, int64_t dim) {
+    const Tensor& index = ctx.saved(0);
+    if (!ctx.needs_grad(2) || index.numel() == 0) return {grad};
+    return {grad, Tensor(), grown_to(gather(grad, dim, index), ctx.input_shape(2))};
+  }
+
+ private:
+  /// What the index does not reach of the source gets zeros.
+  static Tensor grown_to(Tensor part, Dims shape) {
+    if (part.rank() != shape.rank()) part = reshape(part, Shape::filled(shape.rank(), 1));
+    if (part.shape() == shape) return part;
+    std::array<int64_t, 2 * BP_MAX_RANK> widths{};
+    for (int64_t dim = 0; dim < shape.rank(); ++dim) widths[2 * (shape.rank() - dim) - 1] = shape[dim] - part.size(dim);
+    return pad(part, Dims(widths.data(), 2 * shape.size()));
+  }
+};
+
+struct IndexAdd : Function<IndexAdd> {
+  static constexpr auto signature = "index_add(Tensor x, int dim, Tensor<int64> index, Tensor source) -> Tensor";
+  static constexpr auto description = "x with the slices of source added at a vector of positions along dim";
+  static constexpr Traits traits = any_tensor;
+
+  static Tensor forward(Context& ctx, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+    dim = normalize_dim(dim, x.rank());
+    BySlice::check(x, dim, index);
+    ctx.save(index);
+    Tensor result = writable_copy(ctx, x);
+    const Lookup lookup = BySlice::lookup(result, dim, index);
+    require(source.shape() == lookup.shape, "source must be ", lookup.shape, ", as x is ", x.shape(), " and index is ",
+            index.shape(), ", but is ", source.shape());
+    add_at(result, lookup, source);
+    return result;
+  }
+  static Tensors<3> backward(const Context& ctx, const Tensor& grad, int64_t dim) {
+    return {grad, Tensor(), ctx.needs_grad(2) ? index_select(grad, dim, ctx.saved(0)) : Tensor()};
+  }
+};
+
+const Registered<Gather, IndexSelect, ScatterAdd, IndexAdd> gathers;
+
+}  // namespace
+}  // namespace backplane::kernels

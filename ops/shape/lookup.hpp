@@ -1,0 +1,25 @@
+// Reading and adding through a tensor of positions: the kernels of all the indexing operators.
+#pragma once
+
+#include "shape/layout.hpp"
+
+namespace backplane::kernels {
+
+/// Pairs each element of `shape` with one of a table: element i with the one at offset
+/// dot(i, table_strides) + positions[dot(i, position_strides)] * position_scale. Whoever makes one checks the
+/// positions.
+struct Lookup {
+  Shape shape;
+  Shape table_strides;
+  Tensor positions;
+  Shape position_strides;
+  int64_t position_scale = 1;
+};
+
+/// The paired elements, in a new dense tensor.
+Tensor look_up(const Tensor& table, const Lookup& lookup);
+
+/// Adds `terms`, which have the lookup's shape, to the paired elements of a dense table. Repeats add in order.
+void add_at(const Tensor& table, const Lookup& lookup, const Tensor& terms);
+
+}  // namespace backplane::kernels

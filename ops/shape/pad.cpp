@@ -1,0 +1,66 @@
+#include <backplane/ops/shape.hpp>
+#include <cmath>
+#include <limits>
+
+#include "kernels/family.hpp"
+#include "shape/layout.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+bool dtype_holds(DType dtype, double value) {
+  if (dtype == int64) return value >= -0x1p63 && value < 0x1p63;
+  return dtype != float32 || !std::isfinite(value) || std::abs(value) <= std::numeric_limits<float>::max();
+}
+
+struct Pad : Function<Pad> {
+  static constexpr auto signature = "pad(Tensor x, int[] pad, float value=0) -> Tensor";
+  static constexpr auto description =
+      "x with a constant border; pad has the widths before and after each dim, last dim first, and negative ones crop";
+  static constexpr Traits traits = any_tensor;
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims widths, double value) {
+    require(widths.rank() % 2 == 0 && widths.rank() <= 2 * x.rank(), "pad must have two widths for each of at most ",
+            x.rank(), " dims, but is ", widths);
+    require(dtype_holds(x.dtype(), value), "value ", value, " does not fit in ", x.dtype());
+    Layout kept = Layout::of(x);
+    Shape shape = x.shape();
+    Shape starts = Shape::filled(x.rank(), 0);
+    for (int64_t pair = 0; pair < widths.rank() / 2; ++pair) {
+      const int64_t dim = x.rank() - 1 - pair;
+      const int64_t before = widths[2 * pair];
+      const int64_t after = widths[2 * pair + 1];
+      const int64_t left = shape[dim] + std::min<int64_t>(before, 0);
+      require(left >= 0 && after >= -left, "pad ", widths, " crops more than the ", shape[dim], " entries of dim ",
+              dim);
+      kept.narrow(dim, shape[dim] - left, left + std::min<int64_t>(after, 0));
+      starts[dim] = std::max<int64_t>(before, 0);
+      require(!__builtin_add_overflow(shape[dim], before, &shape[dim]) &&
+                  !__builtin_add_overflow(shape[dim], after, &shape[dim]),
+              "pad ", widths, " is too large");
+    }
+
+    // Peeling the border off dim by dim writes each element once.
+    Tensor result = empty(shape, x.dtype());
+    const Tensor fill = scalar(value, x.dtype());
+    Layout inside = Layout::of(result);
+    for (int64_t dim = 0; dim < x.rank(); ++dim) {
+      const int64_t end = starts[dim] + kept.shape[dim];
+      if (starts[dim] > 0) inside.narrowed(dim, 0, starts[dim]).view_of(result).copy_from(fill);
+      if (end < shape[dim]) inside.narrowed(dim, end, shape[dim] - end).view_of(result).copy_from(fill);
+      inside.narrow(dim, starts[dim], kept.shape[dim]);
+    }
+    inside.view_of(result).copy_from(kept.view_of(x));
+    return result;
+  }
+  static Tensor backward(const Context& /*ctx*/, const Tensor& grad, Dims widths, double /*value*/) {
+    std::array<int64_t, 2 * BP_MAX_RANK> opposite{};
+    std::ranges::transform(widths, opposite.begin(), [](int64_t width) { return -width; });
+    return pad(grad, Dims(opposite.data(), widths.size()));
+  }
+};
+
+const Registered<Pad> padding;
+
+}  // namespace
+}  // namespace backplane::kernels

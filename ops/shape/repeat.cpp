@@ -1,0 +1,82 @@
+// Each element several times over.
+#include <backplane/ops/shape.hpp>
+
+#include "kernels/family.hpp"
+#include "shape/layout.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+struct Expand : Function<Expand> {
+  static constexpr auto signature = "expand(Tensor x, int[] shape) -> Tensor";
+  static constexpr auto description = "A view of x broadcast to shape, in which -1 keeps a size";
+  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true, .broadcasts = true};
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims shape) {
+    const int64_t added = shape.rank() - x.rank();
+    require(added >= 0, "shape ", shape, " has fewer dims than x, which is ", x.shape());
+    Shape sizes = shape;
+    for (int64_t dim = 0; dim < shape.rank(); ++dim) {
+      if (sizes[dim] != -1) continue;
+      require(dim >= added, "shape ", shape, " has -1 for a new dim, which has no size to keep; x is ", x.shape());
+      sizes[dim] = x.shape()[dim - added];
+    }
+    return x.broadcast_to(sizes);
+  }
+  static Tensor backward(const Context& /*ctx*/, const Tensor& grad) { return grad; }
+};
+
+struct Tile : Function<Tile> {
+  static constexpr auto signature = "tile(Tensor x, int[] reps) -> Tensor";
+  static constexpr auto description = "x repeated reps times along its last dims, with new leading dims as needed";
+  static constexpr Traits traits = any_tensor;
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims reps) {
+    const int64_t rank = std::max(x.rank(), reps.rank());
+    Shape shape = padded(x.shape(), rank);
+    const Shape counts = padded(reps, rank);
+    for (int64_t dim = 0; dim < rank; ++dim) {
+      require(counts[dim] >= 0, "reps must not be negative, but is ", reps);
+      require(!__builtin_mul_overflow(shape[dim], counts[dim], &shape[dim]), x.shape(), " times ", reps,
+              " is too large");
+    }
+    Tensor result = empty(shape, x.dtype());
+    if (result.numel() == 0) return result;
+    const Layout copies = interleave(Layout::of(x), reps);
+    Layout::dense(copies.shape).view_of(result).copy_from(copies.view_of(x));
+    return result;
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad, Dims reps) {
+    if (grad.numel() == 0) return {};
+    const Layout copies = interleave(Layout::dense(ctx.input_shape(0)), reps);
+    Shape one_copy = copies.shape;
+    for (int64_t dim = 0; dim < copies.rank(); ++dim) {
+      if (copies.strides[dim] == 0) one_copy[dim] = 1;
+    }
+    return reshape(reshape(grad, copies.shape).sum_to(one_copy), ctx.input_shape(0));
+  }
+
+ private:
+  static Shape padded(Dims sizes, int64_t rank) {
+    Shape result = Shape::filled(rank - sizes.rank(), 1);
+    result.append(sizes);
+    return result;
+  }
+
+  /// Before each dim of `source`, one of stride 0 that counts its copies. Sizes of 1 are left out, to spare rank.
+  static Layout interleave(const Layout& source, Dims reps) {
+    Layout copies;
+    for (int64_t from_end = std::max(source.rank(), reps.rank()); from_end > 0; --from_end) {
+      const int64_t rep = reps.rank() - from_end;
+      const int64_t dim = source.rank() - from_end;
+      if (rep >= 0 && reps[rep] != 1) copies.push_back(reps[rep], 0);
+      if (dim >= 0 && source.shape[dim] != 1) copies.push_back(source.shape[dim], source.strides[dim]);
+    }
+    return copies;
+  }
+};
+
+const Registered<Expand, Tile> repeats;
+
+}  // namespace
+}  // namespace backplane::kernels

@@ -1,0 +1,101 @@
+// The same elements in the same order, under another shape.
+#include <backplane/ops/shape.hpp>
+
+#include "kernels/family.hpp"
+#include "shape/layout.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+/// `wanted` with its -1 worked out.
+Shape resolve_shape(const Tensor& x, Dims wanted) {
+  Shape shape = wanted;
+  int64_t* unknown = nullptr;
+  for (int64_t& size : shape) {
+    require(size >= -1, "shape ", wanted, " has a negative size other than -1");
+    if (size != -1) continue;
+    require(unknown == nullptr, "shape ", wanted, " has more than one -1");
+    unknown = &size;
+    size = 1;
+  }
+  const int64_t known = shape.product();
+  if (unknown != nullptr) {
+    require(known != 0, "the -1 in shape ", wanted, " could be any size, because another size is 0");
+    *unknown = x.numel() / known;
+  }
+  require(shape.product() == x.numel(), "shape ", wanted, " cannot hold the ", x.numel(), " elements of x, which is ",
+          x.shape());
+  return shape;
+}
+
+/// Finds the strides under which `x` has this shape. They exist unless a new dim straddles a gap between old ones.
+bool find_view_strides(const Tensor& x, Dims shape, Shape& strides) {
+  int64_t old_dim = x.rank() - 1;
+  // The evenly spaced elements that no new dim has taken yet.
+  int64_t left = 1;
+  int64_t stride = 1;
+  for (int64_t dim = shape.rank() - 1; dim >= 0; --dim) {
+    for (; left % shape[dim] != 0; --old_dim) {
+      if (x.shape()[old_dim] == 1) continue;
+      if (left == 1) stride = x.strides()[old_dim];
+      if (x.strides()[old_dim] != stride * left) return false;
+      left *= x.shape()[old_dim];
+    }
+    strides[dim] = stride;
+    stride *= shape[dim];
+    left /= shape[dim];
+  }
+  return true;
+}
+
+Tensor reshaped(const Tensor& x, Dims shape) {
+  const Shape dense = row_major_strides(shape);
+  if (x.is_contiguous()) return x.as_strided(shape, dense);
+  Shape strides = dense;
+  return find_view_strides(x, shape, strides) ? x.as_strided(shape, strides) : x.clone().as_strided(shape, dense);
+}
+
+template <class Op>
+struct Reshaping : Function<Op> {
+  static constexpr Traits traits = any_tensor;
+
+  static Tensor backward(const Context& ctx, const Tensor& grad) { return reshaped(grad, ctx.input_shape(0)); }
+  static Tensor differentiable_backward(const Context& ctx, const Tensor& grad) {
+    return reshape(grad, ctx.input_shape(0));
+  }
+};
+
+struct Reshape : Reshaping<Reshape> {
+  static constexpr auto signature = "reshape(Tensor x, int[] shape) -> Tensor";
+  static constexpr auto description = "x in another shape, of which one size may be -1; a view if the strides allow";
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims shape) { return reshaped(x, resolve_shape(x, shape)); }
+};
+
+struct Squeeze : Reshaping<Squeeze> {
+  static constexpr auto signature = "squeeze(Tensor x, int dim) -> Tensor";
+  static constexpr auto description = "A view of x without dim, if the size of that is 1";
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, int64_t dim) {
+    dim = normalize_dim(dim, x.rank());
+    Layout layout = Layout::of(x);
+    if (x.rank() > 0 && layout.shape[dim] == 1) layout.erase(dim);
+    return layout.view_of(x);
+  }
+};
+
+struct Unsqueeze : Reshaping<Unsqueeze> {
+  static constexpr auto signature = "unsqueeze(Tensor x, int dim) -> Tensor";
+  static constexpr auto description = "A view of x with a new dim of size 1";
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, int64_t dim) {
+    Layout layout = Layout::of(x);
+    layout.insert(normalize_dim(dim, x.rank() + 1), 1, 0);
+    return layout.view_of(x);
+  }
+};
+
+const Registered<Reshape, Squeeze, Unsqueeze> reshapes;
+
+}  // namespace
+}  // namespace backplane::kernels
