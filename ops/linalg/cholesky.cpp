@@ -1,0 +1,94 @@
+#include <backplane/function.hpp>
+
+#include "kernels/family.hpp"
+#include "linalg/formulas.hpp"
+#include "linalg/lapack.hpp"
+#include "linalg/stack.hpp"
+
+namespace backplane::linalg {
+namespace {
+
+constexpr int64_t cholesky_panel = 64;
+
+/// Turns the lower triangle of `grad` into the symmetric gradient l^-T m l^-1, where m mirrors the lower triangle of
+/// l^T grad / 2. `scratch` has room for one such matrix.
+template <class T>
+void reverse_diagonal_block(MatrixView<const T> l, MatrixView<T> grad, T* scratch) {
+  const MatrixView<T> m = row_major(scratch, l.rows, l.rows);
+  keep_triangle(grad, Triangle::lower);
+  gemm(m, l.transposed(), grad.as_const(), T{0.5});
+  mirror_lower(m);
+  Lapack<T>::solve_triangular(l.transposed(), Triangle::upper, Diagonal::stored, m);
+  Lapack<T>::solve_triangular(l.transposed(), Triangle::upper, Diagonal::stored, m.transposed());
+  copy_symmetric_part(grad, m.as_const());
+  mirror_lower(grad);
+}
+
+/// The same for a whole matrix in about 2 n^3 / 3 operations, by undoing the factorisation a panel of columns at a
+/// time from the right. A panel is a block d on the diagonal and c below it, and s is the gradient found so far for
+/// the square to the right of c. Then c's gradient is (grad_c / 2 - s c) d^-1, and its effect on d is taken off grad_d.
+template <class T>
+void reverse_cholesky(MatrixView<const T> l, MatrixView<T> grad) {
+  const int64_t widest = std::min(cholesky_panel, l.rows);
+  const Tensor scratch = empty({widest, widest}, dtype_of<T>);
+  for (int64_t end = l.rows; end > 0; end -= cholesky_panel) {
+    const int64_t begin = std::max<int64_t>(end - cholesky_panel, 0);
+    const int64_t width = end - begin;
+    const int64_t below = l.rows - end;
+    const MatrixView<const T> d = l.block(begin, begin, width, width);
+    const MatrixView<T> grad_d = grad.block(begin, begin, width, width);
+    if (below > 0) {
+      const MatrixView<const T> c = l.block(end, begin, below, width);
+      const MatrixView<T> grad_c = grad.block(end, begin, below, width);
+      gemm(grad_c, grad.block(end, end, below, below).as_const(), c, T{-1}, T{0.5});
+      Lapack<T>::solve_triangular(d.transposed(), Triangle::upper, Diagonal::stored, grad_c.transposed());
+      gemm(grad_d, grad_c.as_const().transposed(), c, T{-2}, T{1});
+      copy_matrix(grad.block(begin, end, width, below), grad_c.as_const().transposed());
+    }
+    reverse_diagonal_block(d, grad_d, scratch.mutable_data<T>());
+  }
+}
+
+struct Cholesky : Function<Cholesky> {
+  static constexpr auto signature = "cholesky(Tensor a) -> Tensor";
+  static constexpr auto description =
+      "The lower triangular l with l l^T = (a + a^T) / 2, which must be positive definite";
+  static constexpr Traits traits{.strided = true};
+
+  static Tensor forward(Context& ctx, const Tensor& a) {
+    const Stack inputs = square_matrices(a);
+    Tensor result = empty_like(a);
+    const Stack factors(result);
+    for_each_matrix(inputs, [&]<class T>(int64_t item) {
+      const MatrixView<T> l = factors.at<T>(item);
+      copy_symmetric_part(l, inputs.at<const T>(item));
+      keep_triangle(l, Triangle::lower);
+      if (!is_finite_dense(l)) inputs.fail_at(item, not_finite);
+      if (const int64_t size = Lapack<T>::cholesky(l); size != 0) {
+        inputs.fail_at(item, message("is not positive definite: its leading ", size, " by ", size, " block is not"));
+      }
+    });
+    ctx.save(result);
+    return result;
+  }
+
+  static Tensor backward(const Context& ctx, const Tensor& grad) {
+    Tensor result = writable_gradient(ctx, grad);
+    const Stack factors(ctx.saved(0));
+    const Stack gradients(result);
+    for_each_matrix(factors,
+                    [&]<class T>(int64_t item) { reverse_cholesky(factors.at<const T>(item), gradients.at<T>(item)); });
+    return result;
+  }
+
+  static Tensor differentiable_backward(const Context& ctx, const Tensor& grad) {
+    const Tensor upper = ctx.saved(0).T();
+    const Tensor middle = 0.5 * mirrored_lower(matmul(upper, tril(grad)));
+    return symmetric_part(solve_triangular(upper, solve_triangular(upper, middle, true).T(), true));
+  }
+};
+
+const kernels::Registered<Cholesky> cholesky_factor;
+
+}  // namespace
+}  // namespace backplane::linalg

@@ -1,0 +1,85 @@
+// LU factorisation with row pivoting, behind solve, inv and the determinants.
+#pragma once
+
+#include "linalg/lapack.hpp"
+#include "linalg/stack.hpp"
+
+namespace backplane::linalg {
+
+/// One matrix a = p^T l u, where l has ones on its diagonal and shares `factors` with u.
+template <class T>
+struct Lu {
+  MatrixView<T> factors;
+  int64_t* pivots;
+
+  /// False, with nothing factorised, if `a` holds NaN or infinity.
+  bool factorise(MatrixView<const T> a) const {
+    copy_matrix(factors, a);
+    if (!is_finite_dense(factors)) return false;
+    Lapack<T>::lu(factors, pivots);
+    return true;
+  }
+  bool is_singular() const { return has_zero_on_diagonal(factors); }
+  /// The determinant of p.
+  int pivot_sign() const {
+    int sign = 1;
+    for (int64_t i = 0; i < factors.rows; ++i) sign = pivots[i] == i ? sign : -sign;
+    return sign;
+  }
+
+  /// b = a^-1 b, for dense rows as in the next two.
+  void solve(MatrixView<T> b) const {
+    for (int64_t i = 0; i < b.rows; ++i) swap_with_pivot(b, i);
+    Lapack<T>::solve_triangular(factors.as_const(), Triangle::lower, Diagonal::ones, b);
+    Lapack<T>::solve_triangular(factors.as_const(), Triangle::upper, Diagonal::stored, b);
+  }
+  /// b = a^-T b.
+  void solve_transposed(MatrixView<T> b) const {
+    Lapack<T>::solve_triangular(factors.as_const().transposed(), Triangle::lower, Diagonal::stored, b);
+    finish_transposed_solve(b);
+  }
+  /// b = p^T l^-T b.
+  void finish_transposed_solve(MatrixView<T> b) const {
+    Lapack<T>::solve_triangular(factors.as_const().transposed(), Triangle::upper, Diagonal::ones, b);
+    for (int64_t i = b.rows - 1; i >= 0; --i) swap_with_pivot(b, i);
+  }
+
+ private:
+  void swap_with_pivot(MatrixView<T> b, int64_t i) const {
+    if (pivots[i] != i) std::swap_ranges(&entry(b, i, 0), &entry(b, i, 0) + b.columns, &entry(b, pivots[i], 0));
+  }
+};
+
+/// Room for the factorisations of a stack.
+struct LuStack {
+  /// Each matrix is stored by columns.
+  Tensor factors;
+  Tensor pivots;
+
+  static LuStack like(const Stack& a) {
+    return {empty_stack(a.batch, {a.rows, a.rows}, a.dtype), empty_stack(a.batch, {a.rows}, int64)};
+  }
+
+  template <class T>
+  Lu<T> at(int64_t item, Dims whole_batch) const {
+    return {Stack(factors).at<T>(item, whole_batch).transposed(),
+            Stack(pivots, {.rows = false}).at<int64_t>(item, whole_batch).data};
+  }
+
+  /// Factorises one item of `a`, and refuses it unless it is finite.
+  template <class T>
+  Lu<T> factorise(const Stack& a, int64_t item) const {
+    const Lu<T> lu = at<T>(item, a.batch);
+    if (!lu.factorise(a.at<const T>(item))) a.fail_at(item, not_finite);
+    return lu;
+  }
+  /// The same, and unless it has an inverse.
+  template <class T>
+  Lu<T> factorise_invertible(const Stack& a, int64_t item) const {
+    const Lu<T> lu = factorise<T>(a, item);
+    if (lu.is_singular()) a.fail_at(item, "is singular");
+    return lu;
+  }
+};
+
+}  // namespace backplane::linalg
