@@ -16,10 +16,10 @@ struct Add : Function<Add> {
   static Tensors<2> backward(const Context& /*ctx*/, const Tensor& grad) { return {grad, grad}; }
 };
 
-struct Sub : Function<Sub> {
+struct Sub : Function<Sub>, RefusesBool {
   static constexpr auto signature = "sub(Tensor a, Tensor b) -> Tensor";
   static constexpr auto description = "a - b";
-  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true, .broadcasts = true};
+  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true, .broadcasts = true};
 
   static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
     return map_value<Sub>(
@@ -68,10 +68,10 @@ struct Div : Binary<Div> {
   static auto gradient_b(auto g, auto a, auto b) { return -g * (a / b / b); }
 };
 
-struct Neg : Function<Neg> {
+struct Neg : Function<Neg>, RefusesBool {
   static constexpr auto signature = "neg(Tensor x) -> Tensor";
   static constexpr auto description = "-x";
-  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true};
+  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
 
   static Tensor forward(Context& ctx, const Tensor& x) {
     return map_value<Neg>(

@@ -10,10 +10,16 @@
 
 namespace backplane::kernels {
 
+/// A further base, for an operator that has no meaning for bools. It declares every dtype, so that they reach it and
+/// are refused, instead of being promoted.
+struct RefusesBool {};
+
 /// Op::value over the broadcast inputs: on packs if they are floating, else on plain numbers.
 template <class Op, class... Inputs, class Formula>
 Tensor map_value(const Context& ctx, const Formula& formula, const Tensor& first, const Inputs&... more) {
-  if constexpr (Op::traits.dtypes.contains(boolean)) {
+  if constexpr (std::is_base_of_v<RefusesBool, Op>) {
+    require(first.dtype() != boolean, "takes numbers, but was given bool: cast it, or use a logical operator");
+  } else if constexpr (Op::traits.dtypes.contains(boolean)) {
     if (first.dtype() == boolean) {
       return run_map(&ctx, scalar_loop<bool, bool, decltype(more.defined())...>(formula), {&first, &more...});
     }

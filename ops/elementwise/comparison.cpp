@@ -1,0 +1,120 @@
+#include <backplane/function.hpp>
+#include <functional>
+
+#include "kernels/family.hpp"
+#include "kernels/map.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+template <class Op>
+struct Predicate : Function<Op> {
+  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+};
+
+template <class Relation>
+Tensor compare(const Context& ctx, const Tensor& a, const Tensor& b) {
+  static constexpr Relation relation;
+  return run_map(&ctx, dispatch(a.dtype(), []<class T> { return scalar_loop<bool, T, T>(relation); }), {&a, &b});
+}
+
+/// Whatever is not zero counts as true.
+template <class Connective>
+Tensor connect(const Context& ctx, const Tensor& a, const Tensor& b) {
+  static constexpr Connective connective;
+  const Tensor left = a.to(boolean);
+  const Tensor right = b.to(boolean);
+  return run_map(&ctx, scalar_loop<bool, bool, bool>(connective), {&left, &right});
+}
+
+struct Eq : Predicate<Eq> {
+  static constexpr auto signature = "eq(Tensor a, Tensor b) -> Tensor<bool>";
+  static constexpr auto description = "a == b";
+
+  static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) { return compare<std::equal_to<>>(ctx, a, b); }
+};
+
+struct Ne : Predicate<Ne> {
+  static constexpr auto signature = "ne(Tensor a, Tensor b) -> Tensor<bool>";
+  static constexpr auto description = "a != b";
+
+  static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
+    return compare<std::not_equal_to<>>(ctx, a, b);
+  }
+};
+
+struct Lt : Predicate<Lt> {
+  static constexpr auto signature = "lt(Tensor a, Tensor b) -> Tensor<bool>";
+  static constexpr auto description = "a < b";
+
+  static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) { return compare<std::less<>>(ctx, a, b); }
+};
+
+struct Le : Predicate<Le> {
+  static constexpr auto signature = "le(Tensor a, Tensor b) -> Tensor<bool>";
+  static constexpr auto description = "a <= b";
+
+  static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
+    return compare<std::less_equal<>>(ctx, a, b);
+  }
+};
+
+struct Gt : Predicate<Gt> {
+  static constexpr auto signature = "gt(Tensor a, Tensor b) -> Tensor<bool>";
+  static constexpr auto description = "a > b";
+
+  static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) { return Lt::forward(ctx, b, a); }
+};
+
+struct Ge : Predicate<Ge> {
+  static constexpr auto signature = "ge(Tensor a, Tensor b) -> Tensor<bool>";
+  static constexpr auto description = "a >= b";
+
+  static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) { return Le::forward(ctx, b, a); }
+};
+
+struct LogicalAnd : Predicate<LogicalAnd> {
+  static constexpr auto signature = "logical_and(Tensor a, Tensor b) -> Tensor<bool>";
+  static constexpr auto description = "Whether neither a nor b is zero";
+
+  static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) { return connect<std::bit_and<>>(ctx, a, b); }
+};
+
+struct LogicalOr : Predicate<LogicalOr> {
+  static constexpr auto signature = "logical_or(Tensor a, Tensor b) -> Tensor<bool>";
+  static constexpr auto description = "Whether a or b is not zero";
+
+  static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) { return connect<std::bit_or<>>(ctx, a, b); }
+};
+
+struct LogicalNot : Predicate<LogicalNot> {
+  static constexpr auto signature = "logical_not(Tensor x) -> Tensor<bool>";
+  static constexpr auto description = "Whether x is zero";
+
+  static Tensor forward(Context& ctx, const Tensor& x) { return Eq::forward(ctx, x, scalar(false, x.dtype())); }
+};
+
+struct Isnan : Predicate<Isnan> {
+  static constexpr auto signature = "isnan(Tensor x) -> Tensor<bool>";
+  static constexpr auto description = "Whether x is NaN";
+
+  static Tensor forward(Context& ctx, const Tensor& x) { return Ne::forward(ctx, x, x); }
+};
+
+struct Isfinite : Predicate<Isfinite> {
+  static constexpr auto signature = "isfinite(Tensor x) -> Tensor<bool>";
+  static constexpr auto description = "Whether x is neither infinite nor NaN";
+
+  static Tensor forward(Context& ctx, const Tensor& x) {
+    if (!is_floating(x.dtype())) return ones(x.shape(), boolean);
+    static constexpr auto finite = []<class T>(T value) {
+      return std::abs(value) < std::numeric_limits<T>::infinity();
+    };
+    return run_map(&ctx, dispatch_floating(x.dtype(), []<class T> { return scalar_loop<bool, T>(finite); }), {&x});
+  }
+};
+
+const Registered<Eq, Ne, Lt, Le, Gt, Ge, LogicalAnd, LogicalOr, LogicalNot, Isnan, Isfinite> comparison;
+
+}  // namespace
+}  // namespace backplane::kernels

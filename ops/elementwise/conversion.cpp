@@ -1,0 +1,42 @@
+#include <backplane/function.hpp>
+
+#include "kernels/family.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+constexpr Traits takes_anything{.dtypes = all_dtypes, .strided = true};
+
+struct Cast : Function<Cast> {
+  static constexpr auto signature = "cast(Tensor x, str dtype) -> Tensor";
+  static constexpr auto description = "x as float32, float64, int64 (truncated) or bool (whether it is not zero)";
+  static constexpr Traits traits = takes_anything;
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, std::string_view dtype) {
+    const std::optional<DType> target = dtype_named(dtype);
+    require(target.has_value(), "dtype must be float32, float64, int64 or bool, but is \"", dtype, '"');
+    return x.to(*target);
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad) { return grad.to(ctx.input_dtype(0)); }
+};
+
+struct OnesLike : Function<OnesLike> {
+  static constexpr auto signature = "ones_like(Tensor x) -> const Tensor";
+  static constexpr auto description = "Ones of the shape and dtype of x";
+  static constexpr Traits traits = takes_anything;
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x) { return ones(x.shape(), x.dtype()); }
+};
+
+struct ZerosLike : Function<ZerosLike> {
+  static constexpr auto signature = "zeros_like(Tensor x) -> const Tensor";
+  static constexpr auto description = "Zeros of the shape and dtype of x";
+  static constexpr Traits traits = takes_anything;
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x) { return zeros(x.shape(), x.dtype()); }
+};
+
+const Registered<Cast, OnesLike, ZerosLike> conversion;
+
+}  // namespace
+}  // namespace backplane::kernels

@@ -1,0 +1,89 @@
+#include "kernels/family.hpp"
+#include "kernels/sigmoid_slope.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+struct Exp : Unary<Exp> {
+  static constexpr auto signature = "exp(Tensor x) -> Tensor";
+  static constexpr auto description = "e to the power x";
+
+  static auto value(auto x) { return exp(x); }
+  static auto gradient_from_result(auto g, auto y) { return g * y; }
+};
+
+struct Expm1 : Unary<Expm1> {
+  static constexpr auto signature = "expm1(Tensor x) -> Tensor";
+  static constexpr auto description = "exp(x) - 1, accurate near 0";
+
+  static auto value(auto x) { return expm1(x); }
+  // The result plus 1 would cancel for negative x.
+  static auto gradient(auto g, auto x) { return g * exp(x); }
+};
+
+struct Log : Unary<Log> {
+  static constexpr auto signature = "log(Tensor x) -> Tensor";
+  static constexpr auto description = "The natural logarithm";
+
+  static auto value(auto x) { return log(x); }
+  static auto gradient(auto g, auto x) { return g / x; }
+};
+
+struct Log1p : Unary<Log1p> {
+  static constexpr auto signature = "log1p(Tensor x) -> Tensor";
+  static constexpr auto description = "log(1 + x), accurate near 0";
+
+  static auto value(auto x) { return log1p(x); }
+  static auto gradient(auto g, auto x) { return g / (1 + x); }
+};
+
+struct Log2 : Unary<Log2> {
+  static constexpr auto signature = "log2(Tensor x) -> Tensor";
+  static constexpr auto description = "The logarithm to base 2";
+
+  static auto value(auto x) { return log2(x); }
+  static auto gradient(auto g, auto x) { return g * std::numbers::log2e / x; }
+};
+
+struct Log10 : Unary<Log10> {
+  static constexpr auto signature = "log10(Tensor x) -> Tensor";
+  static constexpr auto description = "The logarithm to base 10";
+
+  static auto value(auto x) { return log10(x); }
+  static auto gradient(auto g, auto x) { return g * std::numbers::log10e / x; }
+};
+
+struct Sigmoid : Unary<Sigmoid> {
+  static constexpr auto signature = "sigmoid(Tensor x) -> Tensor";
+  static constexpr auto description = "The logistic function, 1 / (1 + exp(-x))";
+
+  static auto value(auto x) { return sigmoid(x); }
+  static auto gradient(auto g, auto x) { return g * sigmoid_slope(x); }
+};
+
+struct LogAddExp : Binary<LogAddExp> {
+  static constexpr auto signature = "logaddexp(Tensor a, Tensor b) -> Tensor";
+  static constexpr auto description = "log(exp(a) + exp(b)), without overflow";
+
+  /// a - b, which is 0 for equal infinities too.
+  static auto gap(auto a, auto b) { return where((a == b) & !isfinite(a), 0, a - b); }
+
+  static auto value(auto a, auto b) { return maximum(a, b) + log1p(exp(-abs(gap(a, b)))); }
+  // exp(a - result) would be 1 for both sides once the result is too large to hold the log(2).
+  static auto gradient_a(auto g, auto a, auto b) { return g * sigmoid(gap(a, b)); }
+  static auto gradient_b(auto g, auto a, auto b) { return gradient_a(g, b, a); }
+};
+
+struct XLogY : Binary<XLogY> {
+  static constexpr auto signature = "xlogy(Tensor a, Tensor b) -> Tensor";
+  static constexpr auto description = "a * log(b), and 0 where a is 0 unless b is NaN";
+
+  static auto value(auto a, auto b) { return where((a == 0) & !isnan(b), 0, a * log(b)); }
+  static auto gradient_a(auto g, auto a, auto b) { return g * log(where((a == 0) & (b <= 0), 1, b)); }
+  static auto gradient_b(auto g, auto a, auto b) { return g * (a / where((a == 0) & (b == 0), 1, b)); }
+};
+
+const Registered<Exp, Expm1, Log, Log1p, Log2, Log10, Sigmoid, LogAddExp, XLogY> exponential;
+
+}  // namespace
+}  // namespace backplane::kernels

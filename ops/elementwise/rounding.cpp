@@ -1,0 +1,56 @@
+#include "kernels/family.hpp"
+#include "kernels/pointwise.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+/// A function that is constant between its jumps. Its gradient is zeros, not none, so that a leaf gets a gradient.
+template <class Op>
+struct Staircase : Function<Op> {
+  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+
+  static Tensor forward(Context& ctx, const Tensor& x) {
+    return map_value<Op>(
+        ctx, [](auto value) { return Op::value(value); }, x);
+  }
+  static Tensor backward(const Context& /*ctx*/, const Tensor& grad) {
+    return scalar(0.0, grad.dtype()).broadcast_to(grad.shape());
+  }
+};
+
+struct Floor : Staircase<Floor>, RefusesBool {
+  static constexpr auto signature = "floor(Tensor x) -> Tensor";
+  static constexpr auto description = "The greatest integer that is not above x";
+
+  static auto value(auto x) { return floor(x); }
+  static auto value(std::integral auto x) { return x; }
+};
+
+struct Ceil : Staircase<Ceil>, RefusesBool {
+  static constexpr auto signature = "ceil(Tensor x) -> Tensor";
+  static constexpr auto description = "The least integer that is not below x";
+
+  static auto value(auto x) { return ceil(x); }
+  static auto value(std::integral auto x) { return x; }
+};
+
+struct Round : Staircase<Round>, RefusesBool {
+  static constexpr auto signature = "round(Tensor x) -> Tensor";
+  static constexpr auto description = "The nearest integer. Halves go to the even one";
+
+  static auto value(auto x) { return round(x); }
+  static auto value(std::integral auto x) { return x; }
+};
+
+struct Sign : Staircase<Sign> {
+  static constexpr auto signature = "sign(Tensor x) -> Tensor";
+  static constexpr auto description = "-1, 0 or 1, as x is negative, zero or positive. NaN stays NaN";
+
+  static auto value(auto x) { return sign(x); }
+  static auto value(std::integral auto x) { return x > 0 ? 1 : x == 0 ? 0 : -1; }
+};
+
+const Registered<Floor, Ceil, Round, Sign> rounding;
+
+}  // namespace
+}  // namespace backplane::kernels

@@ -1,0 +1,135 @@
+#include "kernels/family.hpp"
+#include "kernels/pointwise.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+constexpr Traits selects{.dtypes = all_dtypes, .strided = true, .broadcasts = true};
+
+Tensor select(const Context& ctx, const Tensor& condition, const Tensor& a, const Tensor& b) {
+  static constexpr auto choose = [](auto left, auto right, bool first) { return first ? left : right; };
+  const DenseLoop loop = dispatch(a.dtype(), []<class T> { return scalar_loop<T, T, T, bool>(choose); });
+  return run_map(&ctx, loop, {&a, &b, &condition});
+}
+
+/// `grad` where the mask equals `side` and 0 elsewhere, as the gradient of an input.
+Tensor masked_gradient(const Context& ctx, std::size_t input, Recycle recycle, const Tensor& grad, const Tensor& mask,
+                       bool side) {
+  if (!ctx.needs_grad(input)) return {};
+  const auto keep = [side]<class T>(T g, bool chosen) { return chosen == side ? g : T{0}; };
+  const DenseLoop loop = dispatch_floating(grad.dtype(), [&]<class T> { return scalar_loop<T, T, bool>(keep); });
+  return run_gradient_map(ctx, input, recycle, loop, {&grad, &mask});
+}
+
+bool fits_int64(double value) { return value >= -0x1p63 && value < 0x1p63; }
+
+struct Where : Function<Where> {
+  static constexpr auto signature = "where(Tensor<bool> condition, Tensor a, Tensor b) -> Tensor";
+  static constexpr auto description = "a where the condition is true, and b elsewhere";
+  static constexpr Traits traits = selects;
+
+  static Tensor forward(Context& ctx, const Tensor& condition, const Tensor& a, const Tensor& b) {
+    ctx.save(condition);
+    return select(ctx, condition, a, b);
+  }
+  static Tensors<3> backward(const Context& ctx, const Tensor& grad) {
+    return {Tensor(), masked_gradient(ctx, 1, ctx.needs_grad(2) ? Recycle::no : Recycle::yes, grad, ctx.saved(0), true),
+            masked_gradient(ctx, 2, Recycle::yes, grad, ctx.saved(0), false)};
+  }
+  static Tensors<3> differentiable_backward(const Context& ctx, const Tensor& grad) {
+    return {Tensor(), ctx.needs_grad(1) ? where(ctx.saved(0), grad, 0) : Tensor(),
+            ctx.needs_grad(2) ? where(ctx.saved(0), 0, grad) : Tensor()};
+  }
+};
+
+struct MaskedFill : Function<MaskedFill> {
+  static constexpr auto signature = "masked_fill(Tensor x, Tensor<bool> mask, float value) -> Tensor";
+  static constexpr auto description = "x with `value`, converted to its dtype, where the mask is true";
+  static constexpr Traits traits = selects;
+
+  static Tensor forward(Context& ctx, const Tensor& x, const Tensor& mask, double value) {
+    require(x.dtype() != int64 || fits_int64(value), "x is int64, which cannot hold the value ", value);
+    ctx.save(mask);
+    return select(ctx, mask, scalar(value, x.dtype()), x);
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad) {
+    return masked_gradient(ctx, 0, Recycle::yes, grad, ctx.saved(0), false);
+  }
+  static Tensor differentiable_backward(const Context& ctx, const Tensor& grad) { return where(ctx.saved(0), 0, grad); }
+};
+
+/// One side's gradient: none where it loses, and half on a tie. Beside a NaN, neither side loses.
+auto share_of_extreme(auto g, auto loses, auto ties) { return where(loses, 0, where(ties, 0.5 * g, g)); }
+
+struct Maximum : Binary<Maximum> {
+  static constexpr auto signature = "maximum(Tensor a, Tensor b) -> Tensor";
+  static constexpr auto description = "The greater of a and b, or NaN if either is. A tie gives each half the gradient";
+  static constexpr Traits traits = selects;
+
+  static auto value(auto a, auto b) { return maximum(a, b); }
+  static auto value(std::integral auto a, std::integral auto b) { return a > b ? a : b; }
+  static auto gradient_a(auto g, auto a, auto b) { return share_of_extreme(g, a < b, a == b); }
+  static auto gradient_b(auto g, auto a, auto b) { return gradient_a(g, b, a); }
+};
+
+struct Minimum : Binary<Minimum> {
+  static constexpr auto signature = "minimum(Tensor a, Tensor b) -> Tensor";
+  static constexpr auto description = "The lesser of a and b, or NaN if either is. A tie gives each half the gradient";
+  static constexpr Traits traits = selects;
+
+  static auto value(auto a, auto b) { return minimum(a, b); }
+  static auto value(std::integral auto a, std::integral auto b) { return a < b ? a : b; }
+  static auto gradient_a(auto g, auto a, auto b) { return share_of_extreme(g, a > b, a == b); }
+  static auto gradient_b(auto g, auto a, auto b) { return gradient_a(g, b, a); }
+};
+
+struct Abs : Unary<Abs>, RefusesBool {
+  static constexpr auto signature = "abs(Tensor x) -> Tensor";
+  static constexpr auto description = "The absolute value. Its gradient at 0 is 0";
+  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+
+  static auto value(auto x) { return abs(x); }
+  static int64_t value(int64_t x) { return x < 0 ? -x : x; }
+  static auto gradient(auto g, auto x) { return g * sign(x); }
+};
+
+using Bound = std::optional<double>;
+
+struct Clamp : Unary<Clamp, Bound, Bound> {
+  static constexpr auto signature = "clamp(Tensor x, float? min=None, float? max=None) -> Tensor";
+  static constexpr auto description =
+      "x raised to min and then lowered to max. Integers stay integers between whole bounds";
+  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true};
+
+  static Tensor forward(Context& ctx, const Tensor& x, Bound min, Bound max) {
+    require(min || max, "needs min or max, but was given neither");
+    const double low = min.value_or(-simd::infinity<double>);
+    const double high = max.value_or(simd::infinity<double>);
+    if (x.dtype() == int64 && is_whole(min) && is_whole(max)) {
+      const auto limit = [least = min ? static_cast<int64_t>(low) : INT64_MIN,
+                          most = max ? static_cast<int64_t>(high) : INT64_MAX](int64_t value) {
+        return std::min(std::max(value, least), most);
+      };
+      return run_map(&ctx, scalar_loop<int64_t, int64_t>(limit), {&x});
+    }
+    ctx.save(x);
+    const DType dtype = std::max(x.dtype(), float32);
+    if (std::isnan(low) || std::isnan(high)) return full(x.shape(), simd::not_a_number<double>, dtype);
+    return map(
+        ctx, [=](auto value) { return clamp(value, low, high); }, x.to(dtype));
+  }
+  static auto gradient(auto g, auto x, Bound min, Bound max) {
+    const double high = max.value_or(simd::infinity<double>);
+    const double low = min.value_or(-simd::infinity<double>);
+    // Bounds that meet make the result constant, and no x is above NaN.
+    return where((x >= (low < high ? low : simd::not_a_number<double>)) & (x <= high), g, 0);
+  }
+
+ private:
+  static bool is_whole(Bound bound) { return !bound || (fits_int64(*bound) && *bound == std::floor(*bound)); }
+};
+
+const Registered<Where, MaskedFill, Maximum, Minimum, Abs, Clamp> selection;
+
+}  // namespace
+}  // namespace backplane::kernels

@@ -1,0 +1,61 @@
+#include "elementwise/gamma.hpp"
+#include "kernels/family.hpp"
+#include "kernels/pointwise.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+/// The derivative of erf.
+auto erf_slope(auto x) { return 2 * std::numbers::inv_sqrtpi * exp(-(x * x)); }
+
+struct Erf : Unary<Erf> {
+  static constexpr auto signature = "erf(Tensor x) -> Tensor";
+  static constexpr auto description = "The error function";
+
+  static auto value(auto x) { return erf(x); }
+  static auto gradient(auto g, auto x) { return g * erf_slope(x); }
+};
+
+struct Erfc : Unary<Erfc> {
+  static constexpr auto signature = "erfc(Tensor x) -> Tensor";
+  static constexpr auto description = "1 - erf(x), accurate for large x";
+
+  static auto value(auto x) { return erfc(x); }
+  static auto gradient(auto g, auto x) { return -g * erf_slope(x); }
+};
+
+struct Polygamma : Unary<Polygamma, int64_t> {
+  static constexpr auto signature = "polygamma(Tensor x, int n) -> Tensor";
+  static constexpr auto description = "The n-th derivative of digamma";
+
+  static Tensor forward(Context& ctx, const Tensor& x, int64_t n) {
+    require(n >= 0, "n must not be negative, but is ", n);
+    return Unary::forward(ctx, x, n);
+  }
+  static Tensor value(const Tensor& x, int64_t n) { return polygamma(x, n); }
+  static auto value(auto x, int64_t n) {
+    return simd::per_lane([n](double lane) { return scalar_polygamma(lane, static_cast<uint64_t>(n)); }, x);
+  }
+  static auto gradient(auto g, auto x, int64_t n) { return g * value(x, n + 1); }
+};
+
+struct Digamma : Unary<Digamma> {
+  static constexpr auto signature = "digamma(Tensor x) -> Tensor";
+  static constexpr auto description = "The derivative of lgamma";
+
+  static auto value(auto x) { return Polygamma::value(x, 0); }
+  static auto gradient(auto g, auto x) { return g * Polygamma::value(x, 1); }
+};
+
+struct Lgamma : Unary<Lgamma> {
+  static constexpr auto signature = "lgamma(Tensor x) -> Tensor";
+  static constexpr auto description = "The logarithm of the absolute value of the gamma function";
+
+  static auto value(auto x) { return simd::per_lane(scalar_lgamma, x); }
+  static auto gradient(auto g, auto x) { return g * Polygamma::value(x, 0); }
+};
+
+const Registered<Erf, Erfc, Polygamma, Digamma, Lgamma> special;
+
+}  // namespace
+}  // namespace backplane::kernels

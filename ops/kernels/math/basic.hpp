@@ -1,0 +1,101 @@
+// Roots, rounding and signs, and the tools that the other functions are built with.
+#pragma once
+
+#include <cmath>
+
+#include "kernels/simd.hpp"
+
+namespace backplane::simd {
+
+/// With a single lane the C library is quicker than our polynomials.
+template <class T>
+inline constexpr bool has_one_lane = Pack<T>::lanes == 1;
+
+template <class T>
+inline constexpr bool is_float32 = std::is_same_v<T, float>;
+
+template <class T>
+HWY_INLINE T first_lane(Pack<T> x) {
+  return hn::GetLane(x.raw);
+}
+
+template <class T>
+HWY_INLINE Pack<T> sqrt(Pack<T> x) {
+  if constexpr (has_one_lane<T>) return std::sqrt(first_lane(x));
+  return hn::Sqrt(x.raw);
+}
+
+template <class T>
+HWY_INLINE Pack<T> rsqrt(Pack<T> x) {
+  return 1 / sqrt(x);
+}
+
+template <class T>
+HWY_INLINE Pack<T> floor(Pack<T> x) {
+  if constexpr (has_one_lane<T>) return std::floor(first_lane(x));
+  return hn::Floor(x.raw);
+}
+
+template <class T>
+HWY_INLINE Pack<T> ceil(Pack<T> x) {
+  return -floor(-x);
+}
+
+/// Halves go to the even neighbour.
+template <class T>
+HWY_INLINE Pack<T> round(Pack<T> x) {
+  if constexpr (has_one_lane<T>) return std::nearbyint(first_lane(x));
+  return hn::Round(x.raw);
+}
+
+template <class T>
+HWY_INLINE Pack<T> sign(Pack<T> x) {
+  return where(x > 0, 1, where(x < 0, -1, x + 0));
+}
+
+template <class T>
+HWY_INLINE Mask<T> isfinite(Pack<T> x) {
+  return abs(x) < infinity<T>;
+}
+
+/// Passes a NaN in x on.
+template <class T>
+HWY_INLINE Pack<T> clamp(Pack<T> x, double low, double high) {
+  const Pack<T> raised = where(x < low, low, x);
+  return where(raised > high, high, raised);
+}
+
+/// c[0] + c[1] x + c[2] x^2 + ...
+template <class T, std::size_t N>
+HWY_INLINE Pack<T> polynomial(Pack<T> x, const std::array<T, N>& c) {
+  Pack<T> sum = c[N - 1];
+#pragma GCC unroll 16
+  for (std::size_t i = 2; i <= N; ++i) sum = mul_add(sum, x, c[N - i]);
+  return sum;
+}
+
+/// The coefficients term(0), term(1), ... of a power series.
+template <class T, std::size_t N>
+constexpr std::array<T, N> series(double (*term)(int)) {
+  std::array<T, N> coefficients{};
+  for (std::size_t i = 0; i < N; ++i) coefficients[i] = static_cast<T>(term(static_cast<int>(i)));
+  return coefficients;
+}
+
+constexpr double factorial(int n) { return n < 2 ? 1 : n * factorial(n - 1); }
+
+/// A formula of float32 packs, computed in float64 and rounded once.
+template <class Formula, class... More>
+HWY_INLINE Pack<float> in_float64(Formula formula, Pack<float> x, More... more) {
+  const Pack<double>::Tag wide;
+  const hn::Rebind<float, Pack<double>::Tag> narrow;
+  return [&](auto values, const auto&... others) HWY_FLATTEN {
+    for (std::size_t i = 0; i < values.size(); i += Pack<double>::lanes) {
+      const auto widened = [&](const auto& all) { return Pack<double>(PromoteTo(wide, LoadU(narrow, &all[i]))); };
+      StoreU(DemoteTo(narrow, formula(widened(values), widened(others)...).raw), narrow, &values[i]);
+    }
+    return Pack<float>::load(values.data());
+  }(x.to_array(), more.to_array()...);
+}
+
+}  // namespace backplane::simd
