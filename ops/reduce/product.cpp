@@ -1,0 +1,141 @@
+// Products. Their gradients multiply the other factors together, so zeros need no special case, at any order.
+#include <backplane/ops.hpp>
+#include <cmath>
+
+#include "kernels/family.hpp"
+#include "kernels/map.hpp"
+#include "reduce/fold.hpp"
+#include "reduce/scan.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+Tensor without_first(const Tensor& x, int64_t dim) { return slice(x, dim, 1); }
+Tensor without_last(const Tensor& x, int64_t dim) { return slice(x, dim, 0, -1); }
+
+/// y[i] = terms[i] + link * y[the one before], where `links` has a factor for each gap along dim. Its adjoint is the
+/// same recurrence in the other direction.
+struct Recurrence : Function<Recurrence> {
+  static constexpr auto signature = "recurrence(Tensor links, Tensor terms, int dim, bool forwards) -> Tensor";
+
+  static Tensor forward(Context& ctx, const Tensor& links, const Tensor& terms, int64_t dim, bool forwards) {
+    Tensor result = empty_like(terms);
+    dispatch_floating(terms.dtype(), [&]<class T> {
+      const T* factors = links.data<T>();
+      const T* in = terms.data<T>();
+      scan_lines(Lines::along(terms.shape(), dim), forwards ? Direction::forwards : Direction::backwards,
+                 result.mutable_data<T>(), in,
+                 [=](double total, int64_t i, int64_t link) { return in[i] + factors[link] * total; });
+    });
+    ctx.save(links, result);
+    return result;
+  }
+  static Tensors<2> backward(const Context& ctx, const Tensor& grad, int64_t dim, bool forwards) {
+    const Tensor of_terms = apply(ctx.saved(0), grad, dim, !forwards);
+    if (!ctx.needs_grad(0)) return {Tensor(), of_terms};
+    const Tensor& y = ctx.saved(1);
+    return {without_first(forwards ? of_terms : y, dim) * without_last(forwards ? y : of_terms, dim), of_terms};
+  }
+};
+
+/// From running products, the product of what comes before each element.
+Tensor products_before(const Tensor& running, int64_t dim) {
+  Shape one_slice = running.shape();
+  one_slice[dim] = 1;
+  return cat({ones(one_slice, running.dtype()), without_last(running, dim)}, dim);
+}
+
+struct Cumprod : Function<Cumprod> {
+  static constexpr auto signature = "cumprod(Tensor x, int dim) -> Tensor";
+  static constexpr auto description = "The running product along dim; bools count as int64";
+  static constexpr Traits traits{.dtypes = numeric_dtypes};
+
+  static Tensor forward(Context& ctx, const Tensor& x, int64_t dim) {
+    const Lines lines = Lines::along(x.shape(), dim);
+    Tensor result = empty_like(x);
+    dispatch_numeric(x.dtype(), [&]<class T> {
+      const T* in = x.data<T>();
+      scan_lines(lines, Direction::forwards, result.mutable_data<T>(), in,
+                 [in](auto total, int64_t i, int64_t /*link*/) { return total * in[i]; });
+    });
+    ctx.save(x, result);
+    return result;
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad, int64_t dim) {
+    if (grad.numel() <= 1) return grad;
+    dim = normalize_dim(dim, grad.rank());
+    // In float32 one of the two factors could leave the range where their product does not.
+    const Tensor x = ctx.saved(0).to(float64);
+    const Tensor running = grad.dtype() == float64 ? ctx.saved(1) : cumprod(x, dim);
+    return (products_before(running, dim) * Recurrence::apply(without_first(x, dim), grad, dim, false))
+        .to(grad.dtype());
+  }
+};
+
+struct ProductRule {
+  template <class Total>
+  static constexpr Total identity = 1;
+  static auto term(auto x) { return x; }
+  static auto combine(auto a, auto b) { return a * b; }
+  static double combine_lanes(Wide totals) {
+    double product = 1;
+    for (const double factor : totals.to_array()) product *= factor;
+    return product;
+  }
+};
+
+/// For each element, the product of the others that are reduced with it.
+Tensor products_of_others(const Tensor& x, const Reduction& reduction) {
+  Shape order;
+  for (const bool reduced : {true, false}) {
+    for (int64_t dim = 0; dim < x.rank(); ++dim) {
+      if (reduction.reduces(dim) == reduced) order.push_back(dim);
+    }
+  }
+  Shape back = order;
+  for (int64_t dim = 0; dim < x.rank(); ++dim) back[order[dim]] = dim;
+
+  const Tensor permuted = permute(x, order);
+  const Tensor columns = reshape(permuted, {reduction.count(), -1}).to(float64);
+  const Tensor before = products_before(cumprod(columns, 0), 0);
+  const Tensor after = flip(products_before(cumprod(flip(columns, 0), 0), 0), 0);
+  return permute(reshape(before * after, permuted.shape()), back);
+}
+
+bool all_normal(const Tensor& values) {
+  return dispatch_floating(values.dtype(), [&]<class T> {
+    return std::ranges::all_of(std::span(values.data<T>(), values.numel()),
+                               [](T value) { return std::isnormal(value); });
+  });
+}
+
+struct Prod : Function<Prod> {
+  static constexpr auto signature = "prod(Tensor x, int[]? dim=None, bool keepdim=False) -> Tensor";
+  static constexpr auto description = "The product over dim; bools count as int64";
+  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+
+  static Tensor forward(Context& ctx, const Tensor& x, OptionalDims dim, bool keepdim) {
+    Tensor product = fold<ProductRule>(x, {x.shape(), dim, keepdim}, {.dtype = std::max(x.dtype(), int64)});
+    ctx.save(x, product);
+    return product;
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad, OptionalDims dim, bool keepdim) {
+    // Only a product with all its digits can give a factor back.
+    if (!all_normal(ctx.saved(1))) return differentiable_backward(ctx, grad, dim, keepdim);
+    const Reduction reduction(ctx.input_shape(0), dim, keepdim);
+    return map_gradient(
+        ctx, 0, Recycle::yes, [](auto x, auto product, auto g) { return product / x * g; }, ctx.saved(0),
+        reduction.with_kept_dims(ctx.saved(1)), reduction.with_kept_dims(grad));
+  }
+  static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, OptionalDims dim, bool keepdim) {
+    const Tensor& x = ctx.saved(0);
+    if (x.numel() == 0) return {};
+    const Reduction reduction(x.shape(), dim, keepdim);
+    return (products_of_others(x, reduction) * reduction.with_kept_dims(grad)).to(x.dtype());
+  }
+};
+
+const Registered<Cumprod, Prod> products;
+
+}  // namespace
+}  // namespace backplane::kernels

@@ -1,0 +1,137 @@
+// Sorting, wholly or in part. NaN is larger than every number, and equal elements keep their order.
+#include <backplane/function.hpp>
+#include <backplane/ops/shape.hpp>
+#include <bit>
+#include <vector>
+
+#include "kernels/family.hpp"
+#include "reduce/lines.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+/// Elements of every dtype become unsigned keys in the same order, so that one sort serves them all.
+struct SortEntry {
+  uint64_t key;
+  int64_t position;
+
+  friend bool operator<(const SortEntry& a, const SortEntry& b) {
+    return a.key != b.key ? a.key < b.key : a.position < b.position;
+  }
+};
+
+template <class T>
+uint64_t sort_key(T value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+    constexpr Bits sign = Bits{1} << (8 * sizeof(T) - 1);
+    if (std::isnan(value)) return ~Bits{0};
+    // Adding 0 makes -0 equal to +0.
+    const auto bits = std::bit_cast<Bits>(value + T{0});
+    return (bits & sign) != 0 ? ~bits : bits | sign;
+  } else {
+    return static_cast<uint64_t>(value) ^ uint64_t { 1 } << 63;
+  }
+}
+
+/// Stable and linear: a counting pass for each byte in which the keys differ, from the lowest up.
+void radix_sort(std::vector<SortEntry>& entries, std::vector<SortEntry>& spare) {
+  spare.resize(entries.size());
+  uint64_t differing = 0;
+  for (const SortEntry& entry : entries) differing |= entry.key ^ entries[0].key;
+  for (int shift = 0; shift < 64; shift += 8) {
+    if ((differing >> shift & 0xff) == 0) continue;
+    std::array<std::size_t, 256> next{};
+    for (const SortEntry& entry : entries) ++next[entry.key >> shift & 0xff];
+    for (std::size_t start = 0; std::size_t & count : next) count = std::exchange(start, start + count);
+    for (const SortEntry& entry : entries) spare[next[entry.key >> shift & 0xff]++] = entry;
+    entries.swap(spare);
+  }
+}
+
+/// Puts the lowest `count` entries first, in order.
+void sort_lowest(std::vector<SortEntry>& entries, int64_t count, std::vector<SortEntry>& spare) {
+  constexpr int64_t least_for_radix = 96;
+  const int64_t length = std::ssize(entries);
+  if (count <= length / 32) {
+    std::partial_sort(entries.begin(), entries.begin() + count, entries.end());
+  } else if (length < least_for_radix) {
+    std::sort(entries.begin(), entries.end());
+  } else {
+    radix_sort(entries, spare);
+  }
+}
+
+/// The positions along dim of the first `count` elements in sorted order.
+Tensor sorted_positions(const Tensor& x, int64_t dim, int64_t count, bool descending) {
+  const Lines lines = Lines::along(x.shape(), dim);
+  Shape shape = x.shape();
+  if (shape.empty()) return scalar(0);
+  shape[normalize_dim(dim, x.rank())] = count;
+  Tensor result = empty(shape, int64);
+  if (result.numel() == 0) return result;
+  auto* positions = result.mutable_data<int64_t>();
+  const uint64_t reversal = descending ? ~uint64_t{0} : 0;
+
+  constexpr int64_t work_per_element = 16;
+  parallel_for(lines.outer * lines.inner, grain_for(lines.length * work_per_element), [&](int64_t begin, int64_t end) {
+    std::vector<SortEntry> entries(lines.length);
+    std::vector<SortEntry> spare;
+    for (int64_t line = begin; line < end; ++line) {
+      const int64_t block = line / lines.inner;
+      const int64_t column = line % lines.inner;
+      dispatch(x.dtype(), [&]<class T> {
+        const T* in = x.data<T>() + block * lines.length * lines.inner + column;
+        for (int64_t i = 0; i < lines.length; ++i) entries[i] = {sort_key(in[i * lines.inner]) ^ reversal, i};
+      });
+      sort_lowest(entries, count, spare);
+      for (int64_t i = 0; i < count; ++i) positions[(block * count + i) * lines.inner + column] = entries[i].position;
+    }
+  });
+  return result;
+}
+
+Tensors<2> take_sorted(Context& ctx, const Tensor& x, int64_t dim, int64_t count, bool descending) {
+  const Tensor positions = sorted_positions(x, dim, count, descending);
+  ctx.save(positions);
+  return {gather(x, dim, positions), positions};
+}
+
+Tensor put_back_unsorted(const Context& ctx, const Tensor& grad, int64_t dim) {
+  return scatter_add(zeros(ctx.input_shape(0), grad.dtype()), dim, ctx.saved(0), grad);
+}
+
+struct Sort : Function<Sort> {
+  static constexpr auto signature =
+      "sort(Tensor x, int dim=-1, bool descending=False) -> (Tensor values, Tensor<int64> indices)";
+  static constexpr auto description = "x in stable order along dim, with NaN as the largest";
+  static constexpr Traits traits{.dtypes = all_dtypes};
+
+  static Tensors<2> forward(Context& ctx, const Tensor& x, int64_t dim, bool descending) {
+    return take_sorted(ctx, x, dim, Lines::along(x.shape(), dim).length, descending);
+  }
+  static Tensor backward(const Context& ctx, TensorList upstream, int64_t dim, bool /*descending*/) {
+    return put_back_unsorted(ctx, upstream[0], dim);
+  }
+};
+
+struct Topk : Function<Topk> {
+  static constexpr auto signature =
+      "topk(Tensor x, int k, int dim=-1, bool largest=True) -> (Tensor values, Tensor<int64> indices)";
+  static constexpr auto description = "The k largest or smallest elements along dim, as sort would begin";
+  static constexpr Traits traits{.dtypes = all_dtypes};
+
+  static Tensors<2> forward(Context& ctx, const Tensor& x, int64_t k, int64_t dim, bool largest) {
+    const int64_t length = Lines::along(x.shape(), dim).length;
+    require(k >= 0 && k <= length, "k must be from 0 to ", length, ", the size of dim ", dim, ", but is ", k);
+    return take_sorted(ctx, x, dim, k, largest);
+  }
+  static Tensor backward(const Context& ctx, TensorList upstream, int64_t /*k*/, int64_t dim, bool /*largest*/) {
+    return put_back_unsorted(ctx, upstream[0], dim);
+  }
+};
+
+const Registered<Sort, Topk> sorts;
+
+}  // namespace
+}  // namespace backplane::kernels
