@@ -4,6 +4,8 @@
 namespace backplane::kernels {
 namespace {
 
+constexpr auto negated = [](auto value) { return -value; };
+
 struct Add : Function<Add> {
   static constexpr auto signature = "add(Tensor a, Tensor b) -> Tensor";
   static constexpr auto description = "a + b";
@@ -13,7 +15,10 @@ struct Add : Function<Add> {
     return map_value<Add>(
         ctx, [](auto left, auto right) { return left + right; }, a, b);
   }
-  static Tensors<2> backward(const Context& /*ctx*/, const Tensor& grad) { return {grad, grad}; }
+  static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
+    return {sum_gradient(ctx, 0, grad), sum_gradient(ctx, 1, grad)};
+  }
+  static Tensors<2> differentiable_backward(const Context& /*ctx*/, const Tensor& grad) { return {grad, grad}; }
 };
 
 struct Sub : Function<Sub>, RefusesBool {
@@ -26,6 +31,10 @@ struct Sub : Function<Sub>, RefusesBool {
         ctx, [](auto left, auto right) { return left - right; }, a, b);
   }
   static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
+    return {sum_gradient(ctx, 0, grad),
+            map_gradient(ctx, 1, ctx.needs_grad(0) ? Recycle::no : Recycle::yes, negated, grad)};
+  }
+  static Tensors<2> differentiable_backward(const Context& ctx, const Tensor& grad) {
     if (!ctx.needs_grad(1)) return {grad, Tensor()};
     // Summing first leaves less to negate.
     return {grad, grad.shape() == ctx.input_shape(1) ? -grad : -grad.sum_to(ctx.input_shape(1))};
@@ -46,16 +55,24 @@ struct Mul : Function<Mul> {
 
   static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
     static const Tensor unneeded;
-    ctx.save(ctx.needs_grad(1) ? a : unneeded, ctx.needs_grad(0) ? b : unneeded);
+    ctx.save(ctx.needs_grad(1) ? a : unneeded, ctx.needs_grad(0) && a.handle() != b.handle() ? b : unneeded);
     return map_value<Mul>(ctx, times, a, b);
   }
   static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
-    return {map_gradient(ctx, 0, ctx.needs_grad(1) ? Recycle::no : Recycle::yes, times, grad, ctx.saved(1)),
-            map_gradient(ctx, 1, Recycle::yes, times, grad, ctx.saved(0))};
+    if (is_square(ctx)) return {map_gradient(ctx, 0, Recycle::yes, doubled, grad, ctx.saved(0)), Tensor()};
+    const DenseLoop loop = pack_loop<2>(grad.dtype(), times);
+    return run_gradient_maps(ctx, {0, loop, {&grad, &ctx.saved(1)}}, {1, loop, {&grad, &ctx.saved(0)}});
   }
   static Tensors<2> differentiable_backward(const Context& ctx, const Tensor& grad) {
+    if (is_square(ctx)) return {doubled(grad, ctx.saved(0)), Tensor()};
     return {ctx.needs_grad(0) ? grad * ctx.saved(1) : Tensor(), ctx.needs_grad(1) ? grad * ctx.saved(0) : Tensor()};
   }
+
+ private:
+  static constexpr auto doubled = [](auto g, auto x) { return g * x * 2; };
+
+  /// x * x saves x once, and its first side takes the whole gradient in one pass.
+  static bool is_square(const Context& ctx) { return ctx.needs_grad(0) && !ctx.saved(1).defined(); }
 };
 
 struct Div : Binary<Div> {
@@ -73,11 +90,11 @@ struct Neg : Function<Neg>, RefusesBool {
   static constexpr auto description = "-x";
   static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
 
-  static Tensor forward(Context& ctx, const Tensor& x) {
-    return map_value<Neg>(
-        ctx, [](auto value) { return -value; }, x);
+  static Tensor forward(Context& ctx, const Tensor& x) { return map_value<Neg>(ctx, negated, x); }
+  static Tensor backward(const Context& ctx, const Tensor& grad) {
+    return map_gradient(ctx, 0, Recycle::yes, negated, grad);
   }
-  static Tensor backward(const Context& /*ctx*/, const Tensor& grad) { return -grad; }
+  static Tensor differentiable_backward(const Context& /*ctx*/, const Tensor& grad) { return -grad; }
 };
 
 const Registered<Add, Sub, Mul, Div, Neg> arithmetic;

@@ -1,130 +1,125 @@
 #include "kernels/map.hpp"
 
 #include <backplane/parallel.hpp>
-#include <backplane/strided.hpp>
-#include <optional>
+
+#include "kernels/chunk_reader.hpp"
+#include "kernels/map_jobs.hpp"
 
 namespace backplane::kernels {
 namespace {
 
-// Small enough for every operand's chunk to stay in the first-level cache.
-constexpr int64_t chunk = 512;
-// Below this, allocating is as cheap as asking whether memory can be reused.
-constexpr int64_t least_worth_reusing = 256;
+/// Below this, allocating is as cheap as asking whether memory can be reused, and no plan repays its making.
+constexpr int64_t least_worth_planning = 256;
 
-struct alignas(64) ChunkBuffer {
-  std::array<std::byte, chunk * sizeof(double)> bytes;
-};
-
-/// An input as the dense loop reads it: in place where it is dense, else gathered into a buffer.
-class Source {
- public:
-  Source(const Tensor& tensor, Dims shape)
-      : data_(static_cast<const std::byte*>(tensor.raw_data())),
-        dtype_(tensor.dtype()),
-        runs_(shape, {broadcast_strides(tensor.shape(), tensor.strides(), shape.rank())}) {}
-
-  bool is_constant() const { return runs_.steps()[0] == 0 && runs_.run_length() == runs_.count(); }
-  bool is_dense() const { return runs_.steps()[0] == 1 && runs_.run_length() == runs_.count(); }
-
-  /// How many elements from `begin` on lie in one run, if runs are long enough to be read in place.
-  int64_t room_at(int64_t begin) const {
-    const int64_t length = runs_.run_length();
-    return length >= chunk / 4 && length < runs_.count() ? length - begin % length : INT64_MAX;
-  }
-
-  const void* read(int64_t begin, int64_t count, ChunkBuffer& buffer) const {
-    return dispatch(dtype_, [&]<class T>() -> const void* {
-      const auto* data = reinterpret_cast<const T*>(data_);
-      if (is_dense()) return data + begin;
-      const int64_t step = runs_.steps()[0];
-      auto* next = reinterpret_cast<T*>(buffer.bytes.data());
-      const T* result = next;
-      runs_.for_each(begin, begin + count, [&](const auto& at, int64_t length) {
-        const T* from = data + at[0];
-        if (step == 1 && length == count) {
-          result = from;
-        } else if (step == 0) {
-          std::fill_n(next, length, *from);
-        } else {
-          for (int64_t i = 0; i < length; ++i) next[i] = from[i * step];
-        }
-        next += length;
-      });
-      return result;
-    });
-  }
-
- private:
-  const std::byte* data_;
-  DType dtype_;
-  StridedRuns<1> runs_;
-};
-
-enum class Store : bool { overwrite, add };
-
-void add_chunk(DType dtype, void* sums, const void* terms, int64_t count) {
-  static constexpr auto plus = [](auto a, auto b) { return a + b; };
-  const std::array<const void*, 2> in{sums, terms};
-  const DenseLoop loop = pack_loop<2>(dtype, plus);
-  loop.run(loop.formula, sums, in.data(), count);
-}
-
-void run_chunked(const DenseLoop& loop, const Tensor& out, MapInputs inputs, Store store) {
-  std::array<std::optional<Source>, most_map_inputs> sources;
-  bool in_one_go = store == Store::overwrite;
-  for (std::size_t k = 0; k < inputs.size(); ++k) in_one_go &= sources[k].emplace(*inputs[k], out.shape()).is_dense();
-  auto* results = static_cast<std::byte*>(out.raw_mutable_data());
-  const auto size = static_cast<int64_t>(element_size(loop.result));
-
-  parallel_for(out.numel(), default_grain, [&](int64_t begin, int64_t end) {
-    std::array<ChunkBuffer, most_map_inputs + 1> buffers;
-    std::array<const void*, most_map_inputs> in{};
-    for (std::size_t k = 0; k < inputs.size(); ++k) {
-      if (sources[k]->is_constant()) in[k] = sources[k]->read(0, std::min(chunk, end - begin), buffers[k]);
-    }
-    for (int64_t count = 0; begin < end; begin += count) {
-      count = in_one_go ? end - begin : std::min(chunk, end - begin);
-      for (std::size_t k = 0; k < inputs.size(); ++k) count = std::min(count, sources[k]->room_at(begin));
-      for (std::size_t k = 0; k < inputs.size(); ++k) {
-        if (!sources[k]->is_constant()) in[k] = sources[k]->read(begin, count, buffers[k]);
-      }
-      void* target = results + begin * size;
-      loop.run(loop.formula, store == Store::add ? &buffers.back() : target, in.data(), count);
-      if (store == Store::add) add_chunk(loop.result, target, &buffers.back(), count);
-    }
-  });
-}
-
-void run_into(const DenseLoop& loop, const Tensor& out, MapInputs inputs, Store store) {
-  const int64_t count = out.numel();
-  if (count == 0) return;
-  std::array<const void*, most_map_inputs> in{};
-  bool direct = count < least_worth_reusing && store == Store::overwrite;
-  for (std::size_t k = 0; k < inputs.size() && direct; ++k) {
-    direct = inputs[k]->numel() == count && inputs[k]->is_contiguous();
-    in[k] = inputs[k]->raw_data();
-  }
-  if (direct) return loop.run(loop.formula, out.raw_mutable_data(), in.data(), count);
-  run_chunked(loop, out, inputs, store);
-}
-
-/// The inputs' broadcast shape, which is put in `storage` only if it is not simply the first one's.
+/// The inputs' broadcast shape, which is put in `storage` only if it is not simply that of one of them.
 Dims common_shape(MapInputs inputs, Shape& storage) {
   Dims shape = inputs[0]->shape();
   for (const Tensor* input : inputs.subspan(1)) {
-    if (input->shape() != shape) shape = storage = broadcast_shapes(shape, input->shape());
+    if (input->shape() == shape || input->rank() == 0) continue;
+    shape = shape.empty() ? input->shape() : Dims(storage = broadcast_shapes(shape, input->shape()));
   }
   return shape;
 }
 
-Tensor result_for(const Context* ctx, Dims shape, DType dtype, MapInputs inputs) {
+/// Takes the memory of a dying input if it can, though not of one that is in `still_needed`.
+Tensor result_for(const Context* ctx, Dims shape, DType dtype, MapInputs inputs, MapInputs still_needed = {}) {
   for (const Tensor* input : inputs) {
-    if (ctx == nullptr || input->numel() < least_worth_reusing || input->dtype() != dtype || input->shape() != shape)
+    if (ctx == nullptr || input->numel() < least_worth_planning || input->dtype() != dtype || input->shape() != shape) {
       continue;
+    }
+    if (std::ranges::count(still_needed, input->handle(), &Tensor::handle) > 0) continue;
     if (Tensor recycled = ctx->recycle(*input); recycled.defined()) return recycled;
   }
   return empty(shape, dtype);
+}
+
+/// One call of the loop does for what is too small for threads, if each input is dense or a single number.
+bool run_directly(const DenseLoop& loop, const Tensor& out, MapInputs inputs) {
+  const int64_t count = out.numel();
+  if (count > default_grain) return false;
+  alignas(64) std::array<std::array<std::byte, least_worth_planning * sizeof(double)>, most_map_inputs> repeated;
+  std::array<const void*, most_map_inputs> in{};
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    const Tensor& input = *inputs[k];
+    in[k] = input.raw_data();
+    if (input.numel() == count && input.is_contiguous()) continue;
+    if (count > least_worth_planning || (input.numel() > 1 && std::ranges::count(input.strides(), 0) < input.rank())) {
+      return false;
+    }
+    repeat_element(input.dtype(), repeated[k].data(), in[k], count);
+    in[k] = repeated[k].data();
+  }
+  loop.run(loop.formula, out.raw_mutable_data(), in.data(), count);
+  return true;
+}
+
+/// `shape` with a size of 1 wherever every input merely repeats itself.
+Shape without_repeats(Dims shape, MapInputs inputs) {
+  Shape distinct = Shape::filled(shape.rank(), 1);
+  for (const Tensor* input : inputs) {
+    const Shape strides = broadcast_strides(input->shape(), input->strides(), shape.rank());
+    for (int64_t dim = 0; dim < shape.rank(); ++dim) {
+      if (strides[dim] != 0) distinct[dim] = shape[dim];
+    }
+  }
+  return distinct;
+}
+
+/// How a large gradient is computed: over which elements, and where they go.
+class GradientPlan {
+ public:
+  GradientPlan(const Context& ctx, const GradientMap& map) : job_{map.loop, map.inputs, Store::overwrite, {}} {
+    Shape storage;
+    const Dims full = common_shape(map.inputs, storage);
+    const Dims wanted = ctx.input_shape(map.input);
+    if (full == wanted) job_.out = ctx.take_partial_gradient(map.input);
+    if (job_.out.defined()) {
+      job_.store = Store::add;
+      visited_ = final_shape_ = full;
+      return;
+    }
+    visited_ = without_repeats(full, map.inputs);
+    final_shape_ = full;
+    if (wanted.product() < full.product() && broadcasts_to(wanted, full)) plan_sum(full, wanted);
+  }
+
+  Dims visited() const { return visited_; }
+  bool needs_memory() const { return !job_.out.defined(); }
+  MapInputs inputs() const { return job_.inputs; }
+
+  const MapJob& job(const Context* recycler, MapInputs still_needed = {}) {
+    if (needs_memory()) job_.out = result_for(recycler, visited_, job_.loop.result, job_.inputs, still_needed);
+    return job_;
+  }
+  Tensor take_result() {
+    return job_.out.shape() == final_shape_ ? std::move(job_.out) : job_.out.broadcast_to(final_shape_);
+  }
+
+ private:
+  void plan_sum(Dims full, Dims wanted) {
+    final_shape_ = wanted;
+    Shape distinct = wanted;
+    const int64_t added = full.rank() - wanted.rank();
+    for (int64_t dim = 0; dim < full.rank(); ++dim) {
+      if (visited_[dim] == full[dim]) continue;
+      if (dim >= added && wanted[dim - added] > 1) {
+        distinct[dim - added] = 1;
+      } else {
+        job_.repeats *= static_cast<double>(full[dim]);
+      }
+    }
+    job_.store = Store::sum;
+    job_.out = empty(distinct, job_.loop.result);
+  }
+
+  MapJob job_;
+  Shape visited_;
+  Shape final_shape_;
+};
+
+bool is_worth_planning(MapInputs inputs) {
+  const auto is_large = [](const Tensor* input) { return input->numel() >= least_worth_planning; };
+  return std::ranges::any_of(inputs, is_large) && std::ranges::count(inputs, 0, &Tensor::numel) == 0;
 }
 
 }  // namespace
@@ -132,20 +127,47 @@ Tensor result_for(const Context* ctx, Dims shape, DType dtype, MapInputs inputs)
 Tensor run_map(const Context* ctx, const DenseLoop& loop, MapInputs inputs) {
   Shape storage;
   Tensor out = result_for(ctx, common_shape(inputs, storage), loop.result, inputs);
-  run_into(loop, out, inputs, Store::overwrite);
+  if (out.numel() > 0 && !run_directly(loop, out, inputs))
+    run_jobs(out.shape(), {{loop, inputs, Store::overwrite, out}});
   return out;
 }
 
 Tensor run_gradient_map(const Context& ctx, std::size_t input, Recycle recycle, const DenseLoop& loop,
                         MapInputs inputs) {
-  Shape storage;
-  if (inputs[0]->numel() >= least_worth_reusing && common_shape(inputs, storage) == ctx.input_shape(input)) {
-    if (Tensor partial = ctx.take_partial_gradient(input); partial.defined()) {
-      run_into(loop, partial, inputs, Store::add);
-      return partial;
-    }
+  if (!is_worth_planning(inputs)) return run_map(nullptr, loop, inputs);
+  GradientPlan plan(ctx, {input, loop, inputs});
+  run_jobs(plan.visited(), {plan.job(recycle == Recycle::yes ? &ctx : nullptr)});
+  return plan.take_result();
+}
+
+std::array<Tensor, 2> run_gradient_maps(const Context& ctx, const GradientMap& a, const GradientMap& b) {
+  const auto alone = [&](const GradientMap& map, Recycle recycle) {
+    return ctx.needs_grad(map.input) ? run_gradient_map(ctx, map.input, recycle, map.loop, map.inputs) : Tensor();
+  };
+  const bool both = ctx.needs_grad(a.input) && ctx.needs_grad(b.input);
+  if (!both || !is_worth_planning(a.inputs) || !is_worth_planning(b.inputs)) {
+    return {alone(a, both ? Recycle::no : Recycle::yes), alone(b, Recycle::yes)};
   }
-  return run_map(recycle == Recycle::yes ? &ctx : nullptr, loop, inputs);
+  std::array plans{GradientPlan(ctx, a), GradientPlan(ctx, b)};
+  // The later job has the pick of the inputs to overwrite.
+  const std::size_t later = plans[1].needs_memory() ? 1 : 0;
+  GradientPlan& first = plans[1 - later];
+  GradientPlan& second = plans[later];
+  const std::array jobs{first.job(&ctx, second.inputs()), second.job(&ctx)};
+  if (first.visited() == second.visited()) {
+    run_jobs(first.visited(), jobs);
+  } else {
+    run_jobs(first.visited(), {jobs[0]});
+    run_jobs(second.visited(), {jobs[1]});
+  }
+  return {plans[0].take_result(), plans[1].take_result()};
+}
+
+Tensor sum_gradient(const Context& ctx, std::size_t input, const Tensor& grad) {
+  if (!ctx.needs_grad(input)) return {};
+  if (grad.numel() < least_worth_planning || grad.numel() == ctx.input_shape(input).product()) return grad;
+  return map_gradient(
+      ctx, input, Recycle::no, [](auto g) { return g; }, grad);
 }
 
 }  // namespace backplane::kernels

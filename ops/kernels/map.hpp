@@ -27,9 +27,23 @@ Tensor run_map(const Context* ctx, const DenseLoop& loop, MapInputs inputs);
 enum class Recycle : bool { no, yes };
 
 /// The same for the gradient of an input, added to what that input has received so far. Recycle only in the last
-/// loop that reads these tensors.
+/// loop that reads these tensors. A large gradient is summed as it is computed if the input was broadcast, and is a
+/// broadcast view along the dims where all of `inputs` are.
 Tensor run_gradient_map(const Context& ctx, std::size_t input, Recycle recycle, const DenseLoop& loop,
                         MapInputs inputs);
+
+struct GradientMap {
+  std::size_t input;
+  DenseLoop loop;
+  MapInputs inputs;
+};
+
+/// The gradients of two inputs, in one pass over memory that may recycle what it reads. One that is not needed is
+/// undefined, as its tensors may be.
+std::array<Tensor, 2> run_gradient_maps(const Context& ctx, const GradientMap& a, const GradientMap& b);
+
+/// `grad` itself as the gradient of an input, for an operator that broadcasts; undefined if that is not needed.
+Tensor sum_gradient(const Context& ctx, std::size_t input, const Tensor& grad);
 
 /// A formula of N packs, for a floating dtype.
 template <std::size_t N, class Formula>
@@ -42,8 +56,7 @@ DenseLoop pack_loop(DType dtype, const Formula& formula) {
         const Formula compute = *static_cast<const Formula*>(erased);
         const std::array<const T*, N> from{static_cast<const T*>(in[I])...};
         for (int64_t i = 0; i < count; i += Pack::lanes) {
-          // Spare lanes repeat a real element, so they take no slower path than it does.
-          const Pack value = compute(Pack::load(from[I] + i, count - i, from[I][i])...);
+          const Pack value = compute(Pack::load_repeating(from[I] + i, count - i)...);
           value.store(static_cast<T*>(out) + i, count - i);
         }
       }(std::make_index_sequence<N>{});

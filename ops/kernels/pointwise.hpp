@@ -80,9 +80,9 @@ struct Binary : Function<Op> {
   static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
     const auto of_a = [](auto g, auto a, auto b) { return Op::gradient_a(g, a, b); };
     const auto of_b = [](auto g, auto a, auto b) { return Op::gradient_b(g, a, b); };
-    return {
-        map_gradient(ctx, 0, ctx.needs_grad(1) ? Recycle::no : Recycle::yes, of_a, grad, ctx.saved(0), ctx.saved(1)),
-        map_gradient(ctx, 1, Recycle::yes, of_b, grad, ctx.saved(0), ctx.saved(1))};
+    const std::array operands{&grad, &ctx.saved(0), &ctx.saved(1)};
+    return run_gradient_maps(ctx, {0, pack_loop<3>(grad.dtype(), of_a), operands},
+                             {1, pack_loop<3>(grad.dtype(), of_b), operands});
   }
   static Tensors<2> differentiable_backward(const Context& ctx, const Tensor& grad) {
     return {ctx.needs_grad(0) ? Op::gradient_a(grad, ctx.saved(0), ctx.saved(1)) : Tensor(),

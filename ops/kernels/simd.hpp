@@ -56,6 +56,11 @@ struct Pack {
     return where(first(count), Pack(hn::MaskedLoad(first(count).raw, Tag(), from)), Pack(fill));
 #endif
   }
+  /// The same, with the first element in the further lanes, which then take no slower path than it does.
+  static HWY_INLINE Pack load_repeating(const T* from, int64_t count) {
+    if (HWY_LIKELY(count >= lanes)) return load(from);
+    return count == 1 ? Pack(*from) : load(from, count, *from);
+  }
   /// Writes min(count, lanes) elements, for a count of at least 1.
   HWY_INLINE void store(T* to, int64_t count) const {
     if (HWY_LIKELY(count >= lanes)) return store(to);

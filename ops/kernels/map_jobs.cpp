@@ -1,0 +1,174 @@
+#include "kernels/map_jobs.hpp"
+
+#include <backplane/parallel.hpp>
+#include <optional>
+
+#include "kernels/chunk_reader.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+using Wide = simd::Pack<double>;
+
+HWY_INLINE Wide load_wide(const double* from) { return Wide::load(from); }
+HWY_INLINE Wide load_wide(const float* from) {
+  return simd::hn::PromoteTo(Wide::Tag(), simd::hn::LoadU(simd::hn::Rebind<float, Wide::Tag>(), from));
+}
+
+template <class T>
+double wide_sum(const T* terms, int64_t count) {
+  double sum = 0;
+  int64_t i = 0;
+  if (count >= 2 * Wide::lanes) {
+    Wide even = 0;
+    Wide odd = 0;
+    for (; i + 2 * Wide::lanes <= count; i += 2 * Wide::lanes) {
+      even += load_wide(terms + i);
+      odd += load_wide(terms + i + Wide::lanes);
+    }
+    sum = sum_of_lanes(even + odd);
+  }
+  for (; i < count; ++i) sum += terms[i];
+  return sum;
+}
+
+template <class T>
+void add_wide(double* totals, const T* terms, int64_t count) {
+  int64_t i = 0;
+  for (; i + Wide::lanes <= count; i += Wide::lanes) (Wide::load(totals + i) + load_wide(terms + i)).store(totals + i);
+  for (; i < count; ++i) totals[i] += terms[i];
+}
+
+void add_chunk(DType dtype, void* sums, const void* terms, int64_t count) {
+  static constexpr auto plus = [](auto a, auto b) { return a + b; };
+  const std::array<const void*, 2> in{sums, terms};
+  const DenseLoop loop = pack_loop<2>(dtype, plus);
+  loop.run(loop.formula, sums, in.data(), count);
+}
+
+/// One thread's side of a job.
+class Worker {
+ public:
+  /// `target` is the job's output, or for a sum this thread's own totals.
+  Worker(const MapJob& job, Dims shape, void* target) : job_(job), target_(target) {
+    for (std::size_t k = 0; k < job.inputs.size(); ++k) readers_[k].emplace(*job.inputs[k], shape);
+    if (job.store != Store::sum) return;
+    std::fill_n(static_cast<double*>(target), job.out.numel(), 0.0);
+    const Shape spread = broadcast_strides(job.out.shape(), job.out.strides(), shape.rank());
+    totals_layout_.emplace(shape, std::array<Dims, 1>{spread});
+  }
+
+  int64_t room_at(int64_t begin) {
+    int64_t room = chunk_length;
+    for (std::size_t k = 0; k < job_.inputs.size(); ++k) room = std::min(room, readers_[k]->room_at(begin));
+    return room;
+  }
+
+  void run(int64_t begin, int64_t count) {
+    std::array<const void*, most_map_inputs> in{};
+    for (std::size_t k = 0; k < job_.inputs.size(); ++k) in[k] = readers_[k]->read(begin, count);
+    const DenseLoop& loop = job_.loop;
+    if (job_.store == Store::overwrite) return loop.run(loop.formula, output_at(begin), in.data(), count);
+    loop.run(loop.formula, results_.data(), in.data(), count);
+    if (job_.store == Store::add) return add_chunk(loop.result, output_at(begin), results_.data(), count);
+    dispatch_floating(loop.result,
+                      [&]<class T> { add_to_totals(reinterpret_cast<T*>(results_.data()), begin, count); });
+  }
+
+ private:
+  void* output_at(int64_t index) const {
+    return static_cast<std::byte*>(target_) + index * static_cast<int64_t>(element_size(job_.loop.result));
+  }
+
+  template <class T>
+  void add_to_totals(const T* terms, int64_t begin, int64_t count) {
+    totals_layout_->for_each(begin, begin + count, [&](const auto& at, int64_t length) {
+      double* totals = static_cast<double*>(target_) + at[0];
+      if (totals_layout_->steps()[0] == 0) {
+        *totals += wide_sum(terms, length);
+      } else {
+        add_wide(totals, terms, length);
+      }
+      terms += length;
+    });
+  }
+
+  alignas(64) std::array<std::byte, chunk_length * sizeof(double)> results_;
+  std::array<std::optional<ChunkReader>, most_map_inputs> readers_;
+  const MapJob& job_;
+  void* target_;
+  std::optional<StridedRuns<1>> totals_layout_;
+};
+
+using Targets = std::array<void*, most_map_jobs>;
+
+void run_range(Dims shape, List<MapJob> jobs, const Targets& targets, int64_t begin, int64_t end) {
+  std::array<std::optional<Worker>, most_map_jobs> workers;
+  for (std::size_t j = 0; j < jobs.size(); ++j) workers[j].emplace(jobs[j], shape, targets[j]);
+  for (int64_t count = 0; begin < end; begin += count) {
+    count = end - begin;
+    for (std::size_t j = 0; j < jobs.size(); ++j) count = std::min(count, workers[j]->room_at(begin));
+    for (std::size_t j = 0; j < jobs.size(); ++j) workers[j]->run(begin, count);
+  }
+}
+
+/// Adds up the rows of `totals` in order, so that the result does not depend on which thread finished first.
+void finish_sum(const MapJob& job, const Tensor& totals) {
+  const int64_t count = job.out.numel();
+  auto* first = totals.mutable_data<double>();
+  for (int64_t part = 1; part < totals.size(0); ++part) add_wide(first, first + part * totals.size(1), count);
+  dispatch_floating(job.out.dtype(), [&]<class T> {
+    T* out = job.out.mutable_data<T>();
+    const double repeats = job.repeats;
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) out[i] = static_cast<T>(first[i] * repeats);
+  });
+}
+
+/// Threads part at a multiple of this, so that their packs do not straddle cache lines.
+constexpr int64_t block = 16;
+
+/// Each part has totals of its own, in float64, where a long float32 sum does not stall.
+void run_with_sums(Dims shape, List<MapJob> jobs, const Targets& outputs) {
+  const int64_t count = shape.product();
+  int64_t parts = std::clamp<int64_t>(count / default_grain, 1, threads());
+  for (const MapJob& job : jobs) {
+    // The totals must not outgrow the terms.
+    if (job.store == Store::sum) parts = std::clamp<int64_t>(count / job.out.numel() / 2, 1, parts);
+  }
+  std::array<Tensor, most_map_jobs> totals;
+  for (std::size_t j = 0; j < jobs.size(); ++j) {
+    if (jobs[j].store == Store::sum) totals[j] = empty({parts, (jobs[j].out.numel() / block + 1) * block}, float64);
+  }
+  const auto boundary = [&](int64_t part) { return part == parts ? count : count / block / parts * part * block; };
+  parallel_for(parts, 1, [&](int64_t first, int64_t last) {
+    for (int64_t part = first; part < last; ++part) {
+      Targets targets = outputs;
+      for (std::size_t j = 0; j < jobs.size(); ++j) {
+        if (totals[j].defined()) targets[j] = totals[j].mutable_data<double>() + part * totals[j].size(1);
+      }
+      run_range(shape, jobs, targets, boundary(part), boundary(part + 1));
+    }
+  });
+  for (std::size_t j = 0; j < jobs.size(); ++j) {
+    if (totals[j].defined()) finish_sum(jobs[j], totals[j]);
+  }
+}
+
+}  // namespace
+
+void run_jobs(Dims shape, List<MapJob> jobs) {
+  Targets outputs{};
+  bool has_sums = false;
+  for (std::size_t j = 0; j < jobs.size(); ++j) {
+    outputs[j] = jobs[j].out.raw_mutable_data();
+    has_sums = has_sums || jobs[j].store == Store::sum;
+  }
+  if (has_sums) return run_with_sums(shape, jobs, outputs);
+  const int64_t count = shape.product();
+  parallel_for((count - 1) / block + 1, default_grain / block, [&](int64_t first, int64_t last) {
+    run_range(shape, jobs, outputs, first * block, std::min(last * block, count));
+  });
+}
+
+}  // namespace backplane::kernels
