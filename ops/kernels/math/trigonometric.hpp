@@ -1,21 +1,52 @@
-// Trigonometric functions and their inverses: Highway's, guarded outside their ranges.
+// Trigonometric functions and their inverses. Only the inverses are Highway's: its cosine of 0 is not 1.
 #pragma once
 
 #include <hwy/contrib/math/math-inl.h>
 
 #include <numbers>
 
-#include "kernels/math/basic.hpp"
+#include "kernels/math/exponential.hpp"
 
 namespace backplane::simd {
 namespace steps {
 
-/// `near(x)` for the angles that Highway reduces accurately, and `anywhere` lane by lane for the rest.
+/// An angle as whole quarter turns, and the sine and cosine of the rest, which is at most an eighth of a turn.
+template <class T>
+struct ReducedAngle {
+  Pack<T> quarters;
+  Pack<T> sine;
+  Pack<T> cosine;
+
+  HWY_INLINE explicit ReducedAngle(Pack<T> x) : quarters(nearest_to_product(x, 2 * std::numbers::inv_pi)) {
+    constexpr std::size_t terms = is_float32<T> ? 4 : 8;
+    static constexpr auto of_sine =
+        series<T, terms>([](int k) { return (k % 2 == 0 ? -1 : 1) / factorial(2 * k + 3); });
+    static constexpr auto of_cosine =
+        series<T, terms>([](int k) { return (k % 2 == 0 ? -1 : 1) / factorial(2 * k + 2); });
+    // pi / 2 in three parts. The first step is exact because it is fused.
+    Pack<T> rest = mul_add(-quarters, is_float32<T> ? 0x1.921fb6p+0 : 0x1.921fb54442d18p+0, x);
+    rest = mul_add(-quarters, is_float32<T> ? -0x1.777a5cp-25 : 0x1.1a62633145c07p-54, rest);
+    rest = mul_add(-quarters, is_float32<T> ? -0x1.ee59dap-50 : -0x1.f1976b7ed8fbcp-110, rest);
+    const Pack<T> square = rest * rest;
+    sine = where(x == 0, x, mul_add(polynomial(square, of_sine), rest * square, rest));
+    cosine = mul_add(polynomial(square, of_cosine), square, 1);
+  }
+
+  /// The sine of the angle, turned on by whole quarters.
+  HWY_INLINE Pack<T> sine_after(int more_quarters) const {
+    const Pack<T> turns = 0.25 * (quarters + more_quarters);
+    const Pack<T> phase = turns - floor(turns);
+    const Pack<T> size = where((phase == 0) | (phase == 0.5), sine, cosine);
+    return where(phase < 0.5, size, -size);
+  }
+};
+
+/// `near` of the reduced angle where that is accurate, and `anywhere` lane by lane for the rest.
 template <class T, class Near, class Anywhere>
 HWY_INLINE Pack<T> of_angle(Pack<T> x, Near near, Anywhere anywhere) {
-  if constexpr (has_one_lane<T>) return anywhere(first_lane(x));
-  const Mask<T> is_near = abs(x) < 39000;
-  const Pack<T> result = near(typename Pack<T>::Tag(), x.raw);
+  if constexpr (has_one_lane<T> || !HWY_NATIVE_FMA) return per_lane(anywhere, x);
+  const Mask<T> is_near = abs(x) < (is_float32<T> ? 1e5 : 1e12);
+  const Pack<T> result = near(ReducedAngle<T>(x));
   return HWY_LIKELY(all(is_near)) ? result : where(is_near, result, per_lane(anywhere, x));
 }
 
@@ -23,23 +54,20 @@ HWY_INLINE Pack<T> of_angle(Pack<T> x, Near near, Anywhere anywhere) {
 
 template <class T>
 HWY_INLINE Pack<T> sin(Pack<T> x) {
-  // The polynomial loses the sign of a zero.
-  const auto near = [](auto tag, auto angle) {
-    return where(Pack<T>(angle) == 0, Pack<T>(angle), hn::Sin(tag, angle));
-  };
+  const auto near = [](const auto& angle) { return angle.sine_after(0); };
   return steps::of_angle(x, near, [](T angle) { return std::sin(angle); });
 }
 
 template <class T>
 HWY_INLINE Pack<T> cos(Pack<T> x) {
-  const auto near = [](auto tag, auto angle) { return hn::Cos(tag, angle); };
+  const auto near = [](const auto& angle) { return angle.sine_after(1); };
   return steps::of_angle(x, near, [](T angle) { return std::cos(angle); });
 }
 
 template <class T>
 HWY_INLINE Pack<T> tan(Pack<T> x) {
-  if constexpr (has_one_lane<T>) return std::tan(first_lane(x));
-  return sin(x) / cos(x);
+  const auto near = [](const auto& angle) { return angle.sine_after(0) / angle.sine_after(1); };
+  return steps::of_angle(x, near, [](T angle) { return std::tan(angle); });
 }
 
 template <class T>

@@ -6,374 +6,374 @@
 
 namespace backplane {
 
-/// abs(Tensor x) -> Tensor.
+/// The absolute value. Its gradient at 0 is 0.
 inline Tensor abs(const Operand& x) {
   static const Operator op("abs");
   return op(x);
 }
 
-/// acos(Tensor x) -> Tensor.
+/// The inverse cosine, in radians.
 inline Tensor acos(const Operand& x) {
   static const Operator op("acos");
   return op(x);
 }
 
-/// acosh(Tensor x) -> Tensor.
+/// The inverse hyperbolic cosine.
 inline Tensor acosh(const Operand& x) {
   static const Operator op("acosh");
   return op(x);
 }
 
-/// add(Tensor a, Tensor b) -> Tensor.
+/// a + b.
 inline Tensor add(const Operand& a, const Operand& b) {
   static const Operator op("add");
   return op(a, b);
 }
 
-/// asin(Tensor x) -> Tensor.
+/// The inverse sine, in radians.
 inline Tensor asin(const Operand& x) {
   static const Operator op("asin");
   return op(x);
 }
 
-/// asinh(Tensor x) -> Tensor.
+/// The inverse hyperbolic sine.
 inline Tensor asinh(const Operand& x) {
   static const Operator op("asinh");
   return op(x);
 }
 
-/// atan(Tensor x) -> Tensor.
+/// The inverse tangent, in radians.
 inline Tensor atan(const Operand& x) {
   static const Operator op("atan");
   return op(x);
 }
 
-/// atan2(Tensor a, Tensor b) -> Tensor.
+/// The angle of the point (b, a), from -pi to pi.
 inline Tensor atan2(const Operand& a, const Operand& b) {
   static const Operator op("atan2");
   return op(a, b);
 }
 
-/// atanh(Tensor x) -> Tensor.
+/// The inverse hyperbolic tangent.
 inline Tensor atanh(const Operand& x) {
   static const Operator op("atanh");
   return op(x);
 }
 
-/// cast(Tensor x, str dtype) -> Tensor.
+/// x as float32, float64, int64 (truncated) or bool (whether it is not zero).
 inline Tensor cast(const Operand& x, std::string_view dtype) {
   static const Operator op("cast");
   return op(x, dtype);
 }
 
-/// ceil(Tensor x) -> Tensor.
+/// The least integer that is not below x.
 inline Tensor ceil(const Operand& x) {
   static const Operator op("ceil");
   return op(x);
 }
 
-/// clamp(Tensor x, float? min=None, float? max=None) -> Tensor.
+/// x raised to min and then lowered to max. Integers stay integers between whole bounds.
 inline Tensor clamp(const Operand& x, std::optional<double> min = std::nullopt,
                     std::optional<double> max = std::nullopt) {
   static const Operator op("clamp");
   return op(x, min, max);
 }
 
-/// cos(Tensor x) -> Tensor.
+/// The cosine of x in radians.
 inline Tensor cos(const Operand& x) {
   static const Operator op("cos");
   return op(x);
 }
 
-/// cosh(Tensor x) -> Tensor.
+/// The hyperbolic cosine.
 inline Tensor cosh(const Operand& x) {
   static const Operator op("cosh");
   return op(x);
 }
 
-/// digamma(Tensor x) -> Tensor.
+/// The derivative of lgamma.
 inline Tensor digamma(const Operand& x) {
   static const Operator op("digamma");
   return op(x);
 }
 
-/// div(Tensor a, Tensor b) -> Tensor.
+/// a / b, which is floating for integers too.
 inline Tensor div(const Operand& a, const Operand& b) {
   static const Operator op("div");
   return op(a, b);
 }
 
-/// eq(Tensor a, Tensor b) -> Tensor<bool>.
+/// a == b.
 inline Tensor eq(const Operand& a, const Operand& b) {
   static const Operator op("eq");
   return op(a, b);
 }
 
-/// erf(Tensor x) -> Tensor.
+/// The error function.
 inline Tensor erf(const Operand& x) {
   static const Operator op("erf");
   return op(x);
 }
 
-/// erfc(Tensor x) -> Tensor.
+/// 1 - erf(x), accurate for large x.
 inline Tensor erfc(const Operand& x) {
   static const Operator op("erfc");
   return op(x);
 }
 
-/// exp(Tensor x) -> Tensor.
+/// e to the power x.
 inline Tensor exp(const Operand& x) {
   static const Operator op("exp");
   return op(x);
 }
 
-/// expm1(Tensor x) -> Tensor.
+/// exp(x) - 1, accurate near 0.
 inline Tensor expm1(const Operand& x) {
   static const Operator op("expm1");
   return op(x);
 }
 
-/// floor(Tensor x) -> Tensor.
+/// The greatest integer that is not above x.
 inline Tensor floor(const Operand& x) {
   static const Operator op("floor");
   return op(x);
 }
 
-/// ge(Tensor a, Tensor b) -> Tensor<bool>.
+/// a >= b.
 inline Tensor ge(const Operand& a, const Operand& b) {
   static const Operator op("ge");
   return op(a, b);
 }
 
-/// gt(Tensor a, Tensor b) -> Tensor<bool>.
+/// a > b.
 inline Tensor gt(const Operand& a, const Operand& b) {
   static const Operator op("gt");
   return op(a, b);
 }
 
-/// hypot(Tensor a, Tensor b) -> Tensor.
+/// sqrt(a * a + b * b), without overflow. Its gradient at the origin is 0.
 inline Tensor hypot(const Operand& a, const Operand& b) {
   static const Operator op("hypot");
   return op(a, b);
 }
 
-/// isfinite(Tensor x) -> Tensor<bool>.
+/// Whether x is neither infinite nor NaN.
 inline Tensor isfinite(const Operand& x) {
   static const Operator op("isfinite");
   return op(x);
 }
 
-/// isnan(Tensor x) -> Tensor<bool>.
+/// Whether x is NaN.
 inline Tensor isnan(const Operand& x) {
   static const Operator op("isnan");
   return op(x);
 }
 
-/// le(Tensor a, Tensor b) -> Tensor<bool>.
+/// a <= b.
 inline Tensor le(const Operand& a, const Operand& b) {
   static const Operator op("le");
   return op(a, b);
 }
 
-/// lgamma(Tensor x) -> Tensor.
+/// The logarithm of the absolute value of the gamma function.
 inline Tensor lgamma(const Operand& x) {
   static const Operator op("lgamma");
   return op(x);
 }
 
-/// log(Tensor x) -> Tensor.
+/// The natural logarithm.
 inline Tensor log(const Operand& x) {
   static const Operator op("log");
   return op(x);
 }
 
-/// log10(Tensor x) -> Tensor.
+/// The logarithm to base 10.
 inline Tensor log10(const Operand& x) {
   static const Operator op("log10");
   return op(x);
 }
 
-/// log1p(Tensor x) -> Tensor.
+/// log(1 + x), accurate near 0.
 inline Tensor log1p(const Operand& x) {
   static const Operator op("log1p");
   return op(x);
 }
 
-/// log2(Tensor x) -> Tensor.
+/// The logarithm to base 2.
 inline Tensor log2(const Operand& x) {
   static const Operator op("log2");
   return op(x);
 }
 
-/// logaddexp(Tensor a, Tensor b) -> Tensor.
+/// log(exp(a) + exp(b)), without overflow.
 inline Tensor logaddexp(const Operand& a, const Operand& b) {
   static const Operator op("logaddexp");
   return op(a, b);
 }
 
-/// logical_and(Tensor a, Tensor b) -> Tensor<bool>.
+/// Whether neither a nor b is zero.
 inline Tensor logical_and(const Operand& a, const Operand& b) {
   static const Operator op("logical_and");
   return op(a, b);
 }
 
-/// logical_not(Tensor x) -> Tensor<bool>.
+/// Whether x is zero.
 inline Tensor logical_not(const Operand& x) {
   static const Operator op("logical_not");
   return op(x);
 }
 
-/// logical_or(Tensor a, Tensor b) -> Tensor<bool>.
+/// Whether a or b is not zero.
 inline Tensor logical_or(const Operand& a, const Operand& b) {
   static const Operator op("logical_or");
   return op(a, b);
 }
 
-/// lt(Tensor a, Tensor b) -> Tensor<bool>.
+/// a < b.
 inline Tensor lt(const Operand& a, const Operand& b) {
   static const Operator op("lt");
   return op(a, b);
 }
 
-/// masked_fill(Tensor x, Tensor<bool> mask, float value) -> Tensor.
+/// x with `value`, converted to its dtype, where the mask is true.
 inline Tensor masked_fill(const Operand& x, const Operand& mask, double value) {
   static const Operator op("masked_fill");
   return op(x, mask, value);
 }
 
-/// maximum(Tensor a, Tensor b) -> Tensor.
+/// The greater of a and b, or NaN if either is. A tie gives each half the gradient.
 inline Tensor maximum(const Operand& a, const Operand& b) {
   static const Operator op("maximum");
   return op(a, b);
 }
 
-/// minimum(Tensor a, Tensor b) -> Tensor.
+/// The lesser of a and b, or NaN if either is. A tie gives each half the gradient.
 inline Tensor minimum(const Operand& a, const Operand& b) {
   static const Operator op("minimum");
   return op(a, b);
 }
 
-/// mul(Tensor a, Tensor b) -> Tensor.
+/// a * b.
 inline Tensor mul(const Operand& a, const Operand& b) {
   static const Operator op("mul");
   return op(a, b);
 }
 
-/// ne(Tensor a, Tensor b) -> Tensor<bool>.
+/// a != b.
 inline Tensor ne(const Operand& a, const Operand& b) {
   static const Operator op("ne");
   return op(a, b);
 }
 
-/// neg(Tensor x) -> Tensor.
+/// -x.
 inline Tensor neg(const Operand& x) {
   static const Operator op("neg");
   return op(x);
 }
 
-/// ones_like(Tensor x) -> const Tensor.
+/// Ones of the shape and dtype of x.
 inline Tensor ones_like(const Operand& x) {
   static const Operator op("ones_like");
   return op(x);
 }
 
-/// polygamma(Tensor x, int n) -> Tensor.
+/// The n-th derivative of digamma.
 inline Tensor polygamma(const Operand& x, int64_t n) {
   static const Operator op("polygamma");
   return op(x, n);
 }
 
-/// pow(Tensor a, Tensor b) -> Tensor.
+/// a to the power b. Integers stay integers, so a negative power truncates.
 inline Tensor pow(const Operand& a, const Operand& b) {
   static const Operator op("pow");
   return op(a, b);
 }
 
-/// reciprocal(Tensor x) -> Tensor.
+/// 1 / x.
 inline Tensor reciprocal(const Operand& x) {
   static const Operator op("reciprocal");
   return op(x);
 }
 
-/// round(Tensor x) -> Tensor.
+/// The nearest integer. Halves go to the even one.
 inline Tensor round(const Operand& x) {
   static const Operator op("round");
   return op(x);
 }
 
-/// rsqrt(Tensor x) -> Tensor.
+/// 1 / sqrt(x).
 inline Tensor rsqrt(const Operand& x) {
   static const Operator op("rsqrt");
   return op(x);
 }
 
-/// sigmoid(Tensor x) -> Tensor.
+/// The logistic function, 1 / (1 + exp(-x)).
 inline Tensor sigmoid(const Operand& x) {
   static const Operator op("sigmoid");
   return op(x);
 }
 
-/// sign(Tensor x) -> Tensor.
+/// -1, 0 or 1, as x is negative, zero or positive. NaN stays NaN.
 inline Tensor sign(const Operand& x) {
   static const Operator op("sign");
   return op(x);
 }
 
-/// sin(Tensor x) -> Tensor.
+/// The sine of x in radians.
 inline Tensor sin(const Operand& x) {
   static const Operator op("sin");
   return op(x);
 }
 
-/// sinh(Tensor x) -> Tensor.
+/// The hyperbolic sine.
 inline Tensor sinh(const Operand& x) {
   static const Operator op("sinh");
   return op(x);
 }
 
-/// sqrt(Tensor x) -> Tensor.
+/// The square root.
 inline Tensor sqrt(const Operand& x) {
   static const Operator op("sqrt");
   return op(x);
 }
 
-/// square(Tensor x) -> Tensor.
+/// x * x.
 inline Tensor square(const Operand& x) {
   static const Operator op("square");
   return op(x);
 }
 
-/// sub(Tensor a, Tensor b) -> Tensor.
+/// a - b.
 inline Tensor sub(const Operand& a, const Operand& b) {
   static const Operator op("sub");
   return op(a, b);
 }
 
-/// tan(Tensor x) -> Tensor.
+/// The tangent of x in radians.
 inline Tensor tan(const Operand& x) {
   static const Operator op("tan");
   return op(x);
 }
 
-/// tanh(Tensor x) -> Tensor.
+/// The hyperbolic tangent.
 inline Tensor tanh(const Operand& x) {
   static const Operator op("tanh");
   return op(x);
 }
 
-/// where(Tensor<bool> condition, Tensor a, Tensor b) -> Tensor.
+/// a where the condition is true, and b elsewhere.
 inline Tensor where(const Operand& condition, const Operand& a, const Operand& b) {
   static const Operator op("where");
   return op(condition, a, b);
 }
 
-/// xlogy(Tensor a, Tensor b) -> Tensor.
+/// a * log(b), and 0 where a is 0 unless b is NaN.
 inline Tensor xlogy(const Operand& a, const Operand& b) {
   static const Operator op("xlogy");
   return op(a, b);
 }
 
-/// zeros_like(Tensor x) -> const Tensor.
+/// Zeros of the shape and dtype of x.
 inline Tensor zeros_like(const Operand& x) {
   static const Operator op("zeros_like");
   return op(x);
