@@ -17,8 +17,6 @@ namespace {
 // Both in multiply-adds.
 constexpr double most_work_without_blas = 4096;
 constexpr double least_work_for_a_thread = 1 << 19;
-// Longer sums are halved and added pairwise, which keeps float32 accurate.
-constexpr int64_t longest_sum = 16384;
 
 /// c = alpha a b + beta c.
 template <class T>
@@ -35,6 +33,9 @@ struct Product {
   }
   /// Whether it costs little more than reading its operands and writing its result.
   bool has_vector() const { return c.rows == 1 || c.columns == 1 || depth() <= 1; }
+  /// Longer sums are halved and added pairwise, which keeps float32 accurate. BLAS sums in blocks of its own, except
+  /// for a small result.
+  int64_t longest_sum() const { return !has_vector() && c.rows * c.columns <= 1024 ? 1024 : 16384; }
 
   Product rows(int64_t begin, int64_t end) const {
     return {c.block(begin, 0, end - begin, c.columns), a.block(begin, 0, end - begin, depth()), b, alpha, beta};
@@ -228,7 +229,7 @@ template <class T>
 void multiply_on_one_thread(const Product<T>& p) {
   const auto [data, rows, columns, row_stride, column_stride] = p.c;
   if (rows == 0 || columns == 0) return;
-  if (p.depth() > longest_sum) {
+  if (p.depth() > p.longest_sum()) {
     const Tensor second_half = empty({rows, columns}, dtype_of<T>);
     T* const sums = second_half.mutable_data<T>();
     multiply_on_one_thread(p.terms(0, p.depth() / 2, p.c, p.beta));

@@ -1,9 +1,14 @@
-// Pieces of the backwards that are made of operators.
+// Pieces of formulas that are made of operators.
 #pragma once
 
 #include <backplane/ops.hpp>
+#include <limits>
 
 namespace backplane::linalg {
+
+inline double epsilon_of(DType dtype) {
+  return dtype == float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+}
 
 inline Tensor symmetric_part(const Tensor& a) { return 0.5 * (a + a.T()); }
 
@@ -14,6 +19,17 @@ inline Tensor mirrored_lower(const Tensor& a) { return tril(a) + tril(a, -1).T()
 inline Tensor per_matrix(const Tensor& numbers) { return unsqueeze(unsqueeze(numbers, -1), -1); }
 inline Tensor per_row(const Tensor& numbers) { return unsqueeze(numbers, -1); }
 inline Tensor per_column(const Tensor& numbers) { return unsqueeze(numbers, -2); }
+
+/// a / b off the diagonal, and 0 on it.
+inline Tensor divide_off_diagonal(const Tensor& a, const Tensor& b) {
+  return a / masked_fill(b, eye(b.size(-1), boolean), std::numeric_limits<double>::infinity());
+}
+
+/// values[j] - values[i] at row i and column j.
+inline Tensor gaps_between(const Tensor& values) { return per_column(values) - per_row(values); }
+
+/// (a - a^T) / 2.
+inline Tensor skew_part(const Tensor& a) { return 0.5 * (a - a.T()); }
 
 /// A sum of gradients, either of which may be undefined and so zero.
 inline Tensor sum_of_defined(const Tensor& a, const Tensor& b) {

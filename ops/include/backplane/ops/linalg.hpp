@@ -6,115 +6,118 @@
 
 namespace backplane {
 
-/// cholesky(Tensor a) -> Tensor.
+/// The lower triangular l with l l^T = (a + a^T) / 2, which must be positive definite.
 inline Tensor cholesky(const Operand& a) {
   static const Operator op("cholesky");
   return op(a);
 }
 
-/// det(Tensor a) -> Tensor.
+/// The determinant of each matrix, differentiable at singular ones too.
 inline Tensor det(const Operand& a) {
   static const Operator op("det");
   return op(a);
 }
 
-/// dot(Tensor a, Tensor b) -> Tensor.
+/// NumPy's dot: sums over the last dim of a and the last but one, or only, dim of b.
 inline Tensor dot(const Operand& a, const Operand& b) {
   static const Operator op("dot");
   return op(a, b);
 }
 
-/// eigh(Tensor a) -> (Tensor w, Tensor v). Returns (w, v).
+/// The ascending eigenvalues of (a + a^T) / 2, and its eigenvectors as columns whose largest entry is positive. Returns
+/// (w, v).
 inline std::array<Tensor, 2> eigh(const Operand& a) {
   static const Operator op("eigh");
   return op.call<2>(a);
 }
 
-/// eigvalsh(Tensor a) -> Tensor.
+/// The ascending eigenvalues of (a + a^T) / 2.
 inline Tensor eigvalsh(const Operand& a) {
   static const Operator op("eigvalsh");
   return op(a);
 }
 
-/// einsum(str equation, Tensor[] operands) -> Tensor.
+/// A sum of products in Einstein's notation, such as "bij,bjk->bik".
 inline Tensor einsum(std::string_view equation, TensorList operands) {
   static const Operator op("einsum");
   return op(equation, operands);
 }
 
-/// inv(Tensor a) -> Tensor.
+/// The inverse of each matrix; a singular one is an error.
 inline Tensor inv(const Operand& a) {
   static const Operator op("inv");
   return op(a);
 }
 
-/// lstsq(Tensor a, Tensor b) -> Tensor.
+/// The x of least norm among those that minimise |a x - b|; b is a vector only if its rank is 1.
 inline Tensor lstsq(const Operand& a, const Operand& b) {
   static const Operator op("lstsq");
   return op(a, b);
 }
 
-/// matmul(Tensor a, Tensor b) -> Tensor.
+/// The product of matrices or vectors, over batch dims that broadcast.
 inline Tensor matmul(const Operand& a, const Operand& b) {
   static const Operator op("matmul");
   return op(a, b);
 }
 
-/// matrix_exp(Tensor a) -> Tensor.
+/// The exponential of each matrix; all NaN for one that holds NaN or infinity.
 inline Tensor matrix_exp(const Operand& a) {
   static const Operator op("matrix_exp");
   return op(a);
 }
 
-/// outer(Tensor a, Tensor b) -> Tensor.
+/// The matrix of all products a[i] * b[j] of two vectors.
 inline Tensor outer(const Operand& a, const Operand& b) {
   static const Operator op("outer");
   return op(a, b);
 }
 
-/// pinv(Tensor a) -> Tensor.
+/// The pseudo-inverse, for which singular values up to max(rows, columns) epsilon of the largest count as zero.
 inline Tensor pinv(const Operand& a) {
   static const Operator op("pinv");
   return op(a);
 }
 
-/// qr(Tensor a) -> (Tensor q, Tensor r). Returns (q, r).
+/// The reduced a = q r, with orthonormal columns in q, and r upper triangular with no negative diagonal entry. Returns
+/// (q, r).
 inline std::array<Tensor, 2> qr(const Operand& a) {
   static const Operator op("qr");
   return op.call<2>(a);
 }
 
-/// slogdet(Tensor a) -> (const Tensor sign, Tensor logabsdet). Returns (sign, logabsdet).
+/// The determinant's sign and the logarithm of its magnitude: 0 and -inf if a is singular. Returns (sign, logabsdet).
 inline std::array<Tensor, 2> slogdet(const Operand& a) {
   static const Operator op("slogdet");
   return op.call<2>(a);
 }
 
-/// solve(Tensor a, Tensor b) -> Tensor.
+/// The x with a x = b, for a square a that is not singular; b is a vector only if its rank is 1.
 inline Tensor solve(const Operand& a, const Operand& b) {
   static const Operator op("solve");
   return op(a, b);
 }
 
-/// solve_triangular(Tensor a, Tensor b, bool upper=False) -> Tensor.
+/// The matrix x with a x = b, reading only the lower or the upper triangle of a.
 inline Tensor solve_triangular(const Operand& a, const Operand& b, bool upper = false) {
   static const Operator op("solve_triangular");
   return op(a, b, upper);
 }
 
-/// svd(Tensor a) -> (Tensor u, Tensor s, Tensor vh). Returns (u, s, vh).
+/// The reduced a = u diag(s) vh, with s descending and the largest entry of each column of u positive. Returns (u, s,
+/// vh).
 inline std::array<Tensor, 3> svd(const Operand& a) {
   static const Operator op("svd");
   return op.call<3>(a);
 }
 
-/// svdvals(Tensor a) -> Tensor.
+/// The singular values of each matrix, descending.
 inline Tensor svdvals(const Operand& a) {
   static const Operator op("svdvals");
   return op(a);
 }
 
-/// trace(Tensor a) -> Tensor.
+/// The sum of each matrix's diagonal; the matrices need not be square.
 inline Tensor trace(const Operand& a) {
   static const Operator op("trace");
   return op(a);
