@@ -1,0 +1,35 @@
+// The steps of a softmax, which cross_entropy and attention share. In each, `out` may be one of the inputs.
+#pragma once
+
+#include "kernels/math/exponential.hpp"
+#include "nn/slab.hpp"
+
+namespace backplane::kernels {
+
+/// The cost of one element of a softmax, in simple operations.
+inline constexpr int64_t softmax_work = 4;
+
+/// The sum of exp(x - peak). The terms go to `out`, unless that is null.
+template <class T>
+HWY_NOINLINE simd::Pack<T> sum_of_exponentials(Slab<T> slab, const T* x, simd::Pack<T> peak, T* out) {
+  return slab.sum([&](Spot<T> at) {
+    const simd::Pack<T> term = exp(at.load(x, -simd::infinity<T>) - peak);
+    if (out != nullptr) at.store(out, term);
+    return term;
+  });
+}
+
+/// out = factor x + shift.
+template <class T>
+void scale_and_shift(Slab<T> slab, const T* x, simd::Pack<T> factor, simd::Pack<T> shift, T* out) {
+  slab.each([&](Spot<T> at) { at.store(out, mul_add(at.load(x), factor, shift)); });
+}
+
+/// The gradient of the input of the softmax whose result is `y`.
+template <class T>
+void softmax_gradient(Slab<T> slab, const T* grad, const T* y, T* out) {
+  const simd::Pack<T> mean = slab.sum([&](Spot<T> at) { return at.load(grad) * at.load(y); });
+  slab.each([&](Spot<T> at) { at.store(out, at.load(y) * (at.load(grad) - mean)); });
+}
+
+}  // namespace backplane::kernels
