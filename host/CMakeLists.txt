@@ -1,5 +1,9 @@
-add_library(backplane_host INTERFACE)
+add_library(backplane_host SHARED src/optimizer.cpp src/adam.cpp src/sgd.cpp)
 add_library(backplane::backplane ALIAS backplane_host)
-target_include_directories(backplane_host INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(backplane_host INTERFACE backplane::core backplane::plugin)
+target_include_directories(backplane_host PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(backplane_host PUBLIC backplane::core backplane::plugin)
+# Without errno and traps, a loop with a square root or a choice in it can be vectorised. No result changes.
+target_compile_options(backplane_host PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math)
+target_link_options(backplane_host PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(backplane_host PROPERTIES SOVERSION 0)
 add_dependencies(backplane_host backplane_standard_plugins)

@@ -3,4 +3,5 @@
 
 #include <backplane/core.hpp>
 #include <backplane/ops.hpp>
+#include <backplane/optimizer.hpp>
 #include <iostream>

@@ -1,0 +1,117 @@
+// Optimisers, which update parameters in place from their gradients.
+#pragma once
+
+#include <backplane/tensor.hpp>
+#include <string>
+#include <vector>
+
+namespace backplane {
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+/// The base of an optimiser. It checks the parameters, counts their steps and owns the state.
+class __attribute__((visibility("default"))) Optimizer {
+ public:
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+  virtual ~Optimizer();
+
+  /// Updates every parameter that has a gradient. The others keep their value, their state and their count of steps.
+  void step();
+  /// Clears the gradients, so that the next backward does not add to them.
+  void zero_grad();
+
+  const std::vector<Tensor>& parameters() const { return parameters_; }
+  double learning_rate() const { return learning_rate_; }
+  void set_learning_rate(double rate);
+
+  /// All that steps carry over, named by parameter: "0.steps", "0.first_moment". These are the tensors themselves,
+  /// and exist from the start, so copy_from restores a saved run.
+  std::vector<NamedTensor> state() const;
+
+ protected:
+  /// One parameter's turn. Its tensors are dense and share one shape and dtype.
+  struct Update {
+    Tensor parameter;
+    Tensor gradient;
+    /// One for each of the constructor's `buffer_names`.
+    TensorList buffers;
+    /// 1 in this parameter's first update.
+    int64_t step;
+  };
+
+  /// `name` opens error messages. Each parameter gets a tensor of zeros for each of `buffer_names`.
+  Optimizer(std::string name, std::vector<Tensor> parameters, double learning_rate,
+            std::vector<std::string> buffer_names);
+  Optimizer(Optimizer&&) = default;
+  Optimizer& operator=(Optimizer&&) = default;
+
+  /// Writes the parameter and its buffers. It runs under NoGrad.
+  virtual void apply(const Update& update) = 0;
+
+  /// These refuse an option by its name: one that is negative or not finite, and one outside [0, 1).
+  void require_not_negative(const char* option, double value) const;
+  void require_fraction(const char* option, double value) const;
+
+ private:
+  struct ParameterState {
+    Tensor steps;
+    std::vector<Tensor> buffers;
+  };
+
+  void check_parameters() const;
+
+  std::string name_;
+  std::vector<Tensor> parameters_;
+  std::vector<std::string> buffer_names_;
+  std::vector<ParameterState> states_;
+  double learning_rate_ = 0;
+};
+
+struct SgdOptions {
+  double learning_rate = 1e-3;
+  double momentum = 0;
+  /// Adds this multiple of a parameter to its gradient.
+  double weight_decay = 0;
+  /// The share of a gradient that the velocity leaves out, from the second step on.
+  double dampening = 0;
+  bool nesterov = false;
+};
+
+/// Stochastic gradient descent, as PyTorch defines it: velocity = momentum * velocity + gradient, and then
+/// parameter -= learning_rate * velocity.
+class __attribute__((visibility("default"))) Sgd final : public Optimizer {
+ public:
+  explicit Sgd(std::vector<Tensor> parameters, const SgdOptions& options = {});
+
+ private:
+  void apply(const Update& update) override;
+
+  SgdOptions options_;
+};
+
+struct AdamOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double eps = 1e-8;
+  /// Adds this multiple of a parameter to its gradient.
+  double weight_decay = 0;
+};
+
+/// Adam, as PyTorch defines it: parameter -= learning_rate * m / (sqrt(v) + eps), where m and v are the running means
+/// of the gradient and of its square, corrected for having started at zero.
+class __attribute__((visibility("default"))) Adam final : public Optimizer {
+ public:
+  explicit Adam(std::vector<Tensor> parameters, const AdamOptions& options = {});
+
+ private:
+  void apply(const Update& update) override;
+
+  AdamOptions options_;
+};
+
+}  // namespace backplane
