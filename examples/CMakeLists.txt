@@ -1,0 +1,14 @@
+find_package(CLI11 2.1 REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# The sources in the folder NAME become examples/NAME in the build tree, as the target example_NAME.
+function(backplane_add_example name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(example_${name} ${sources})
+  target_link_libraries(example_${name} PRIVATE backplane::backplane ${ARGN})
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name}
+                                                   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+  backplane_optimise_for_build_time(example_${name})
+endfunction()
+
+backplane_add_example(fashion_mnist CLI11::CLI11 ZLIB::ZLIB)
