@@ -1,0 +1,3 @@
+# peer/ is a project of its own, which run-peer builds.
+add_executable(bench main.cpp inputs.cpp workloads.cpp)
+target_link_libraries(bench PRIVATE backplane::backplane)

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <backplane/optimizer.hpp>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace backplane::bench {
+
+struct Workload {
+  std::vector<Tensor> parameters;
+  std::function<Tensor()> loss;
+  std::unique_ptr<Optimizer> optimizer = nullptr;
+};
+
+struct NamedWorkload {
+  std::string_view name;
+  Workload (*make)();
+};
+
+/// In the order of README.md, which defines them.
+std::span<const NamedWorkload> all_workloads();
+
+}  // namespace backplane::bench
