@@ -58,16 +58,17 @@ bool reaches(T value, T extreme) {
 
 template <class T>
 int64_t first_to_reach(const T* line, int64_t length, T extreme) {
-  int64_t i = 0;
   if constexpr (std::is_floating_point_v<T>) {
     using Pack = simd::Pack<T>;
-    for (; i + Pack::lanes < length; i += Pack::lanes) {
-      const Pack values = Pack::load(line + i);
-      if (any((values == extreme) | isnan(values))) break;
+    for (int64_t i = 0; i < length; i += Pack::lanes) {
+      const Pack values = Pack::load(line + i, length - i, line[i]);
+      const int64_t lane = simd::hn::FindFirstTrue(typename Pack::Tag(), ((values == extreme) | isnan(values)).raw);
+      if (lane >= 0) return i + lane;
     }
+    return 0;
+  } else {
+    return std::find(line, line + length - 1, extreme) - line;
   }
-  while (i + 1 < length && !reaches(line[i], extreme)) ++i;
-  return i;
 }
 
 /// Finding the extremes first and their places after keeps both loops in vectors.
@@ -75,9 +76,11 @@ Tensor find_extremes(const Tensor& x, const Tensor& extremes, const Lines& lines
   Tensor result = empty(extremes.shape(), int64);
   auto* all_places = result.mutable_data<int64_t>();
   dispatch_numeric(x.dtype(), [&]<class T> {
-    lines.for_each_band([&](int64_t block, int64_t column, int64_t width) {
-      const T* band = x.data<T>() + block * lines.length * lines.inner + column;
-      const T* wanted = extremes.data<T>() + block * lines.inner + column;
+    const T* elements = x.data<T>();
+    const T* all_wanted = extremes.data<T>();
+    lines.for_each_band([=](int64_t block, int64_t column, int64_t width) {
+      const T* band = elements + block * lines.length * lines.inner + column;
+      const T* wanted = all_wanted + block * lines.inner + column;
       int64_t* places = all_places + block * lines.inner + column;
       if (lines.inner == 1) {
         *places = first_to_reach(band, lines.length, *wanted);

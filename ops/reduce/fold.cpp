@@ -17,11 +17,19 @@ struct Axes {
   Shape sizes;
   Shape in_strides;
   Shape out_strides;
+  /// Where the walk starts.
+  int64_t in_offset = 0;
+  int64_t out_offset = 0;
 
   /// A broadcast dim has nothing to gain from being walked closely, so it counts as the farthest.
-  static int64_t distance(int64_t stride) { return stride == 0 ? INT64_MAX : std::abs(stride); }
+  static int64_t distance(int64_t stride) { return stride == 0 ? INT64_MAX : stride; }
 
   void add(int64_t size, int64_t in_stride, int64_t out_stride) {
+    // A reversed dim is walked from its end, so that x is always read upwards.
+    if (in_stride < 0) {
+      in_offset += (size - 1) * std::exchange(in_stride, -in_stride);
+      out_offset += (size - 1) * std::exchange(out_stride, -out_stride);
+    }
     int64_t at = 0;
     while (at < sizes.rank() && distance(in_strides[at]) > distance(in_stride)) ++at;
     sizes.insert(at, size);
@@ -46,6 +54,7 @@ void gather_items(void* buffer, const void* elements, int64_t row_stride, int64_
   for (int64_t row = 0; row < rows; ++row) {
     const Item* in = static_cast<const Item*>(elements) + row * row_stride;
     Item* out = static_cast<Item*>(buffer) + row * width;
+#pragma GCC unroll 4
     for (int64_t i = 0; i < width; ++i) out[i] = in[i * step];
   }
 }
@@ -110,7 +119,12 @@ class FoldWalk {
  public:
   FoldWalk(const FoldKernels<Total>& kernels, const Tensor& x, const Axes& kept, const Axes& reduced,
            FoldContext context)
-      : kernels_(kernels), elements_(x), kept_(kept.runs()), reduced_(reduced.runs()), context_(context) {
+      : kernels_(kernels),
+        elements_(x),
+        kept_(kept.runs()),
+        reduced_(reduced.runs()),
+        start_{kept.in_offset + reduced.in_offset, kept.out_offset},
+        context_(context) {
     const bool reduced_is_closer = Axes::distance(reduced_.steps()[0]) < Axes::distance(kept_.steps()[0]);
     const bool few_columns = kept_.run_length() < short_run && kept_.steps()[0] != 1;
     along_ = kept_.count() == 1 || ((reduced_is_closer || few_columns) && reduced_.run_length() >= short_run);
@@ -153,10 +167,11 @@ class FoldWalk {
   void fold_part(Span outputs, Span span, const Results<Total>& results) const {
     const auto [in_step, out_step] = kept_.steps();
     // Strided columns are gathered, several rows at a time.
-    const int64_t tile = along_ || in_step == 1 ? fold_tile : fold_tile / 16;
+    const int64_t tile = along_ || in_step == 1 ? fold_tile : fold_tile / 4;
     kept_.for_each(outputs.begin, outputs.end, [&, in_step = in_step, out_step = out_step](Offsets at, int64_t length) {
       Buffer<Total> totals;
       Buffer<double> anchors;
+      at = {start_[0] + at[0], start_[1] + at[1]};
       for (; length > 0; length -= tile, at[0] += tile * in_step, at[1] += tile * out_step) {
         const int64_t width = std::min(tile, length);
         const int64_t padded = (width + Wide::lanes - 1) / Wide::lanes * Wide::lanes;
@@ -193,6 +208,12 @@ class FoldWalk {
   void take_across(Total* totals, const double* anchors, int64_t width, int64_t offset, int64_t count) const {
     const int64_t row_stride = reduced_.steps()[0];
     const int64_t step = kept_.steps()[0];
+    if (step == 1 && row_stride == width && width <= fold_tile / rows_as_one && count >= 32 * rows_as_one) {
+      const int64_t long_rows = count / rows_as_one;
+      take_long_rows(totals, anchors, width, offset, long_rows);
+      offset += long_rows * rows_as_one * width;
+      count -= long_rows * rows_as_one;
+    }
     // The kernel comes back for the last columns, so a block's rows should still be in the cache by then.
     const int64_t block = step == 1 ? 128 : fold_tile / width;
     Buffer<int64_t> gathered;
@@ -205,10 +226,26 @@ class FoldWalk {
     }
   }
 
+  /// Narrow rows that follow each other without a gap are read several as one, which fills whole packs.
+  void take_long_rows(Total* totals, const double* anchors, int64_t width, int64_t offset, int64_t rows) const {
+    const int64_t length = rows_as_one * width;
+    Buffer<Total> parts;
+    Buffer<double> repeated;
+    std::fill_n(parts.data(), length, kernels_.identity);
+    for (int64_t i = 0; context_.anchors != nullptr && i < length; i += width)
+      std::copy_n(anchors, width, &repeated[i]);
+    kernels_.across(parts.data(), elements_.at(offset), length, rows, length, {repeated.data(), context_.parameter});
+    for (int64_t i = 0; i < length; ++i) totals[i % width] = kernels_.combine(totals[i % width], parts[i]);
+  }
+
+  static constexpr int64_t rows_as_one = 64;
+  static_assert(rows_as_one % Wide::lanes == 0);
+
   const FoldKernels<Total>& kernels_;
   Elements elements_;
   StridedRuns<2> kept_;
   StridedRuns<2> reduced_;
+  Offsets start_;
   FoldContext context_;
   bool along_;
 };

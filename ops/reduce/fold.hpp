@@ -66,6 +66,18 @@ HWY_INLINE Wide load_wide(const T* from, int64_t count) {
   }
 }
 
+/// The CPU's own prefetcher stops at each page's end, which leaves a single stream well short of memory's speed.
+template <class T>
+HWY_INLINE void prefetch_ahead(const T* from, std::size_t count) {
+  constexpr uintptr_t distance = 2048;
+  constexpr std::size_t cache_line = 64;
+#pragma GCC unroll 4
+  for (std::size_t byte = 0; byte < count * sizeof(T); byte += cache_line) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie beyond the tensor, where no pointer may
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + distance + byte));
+  }
+}
+
 template <class Rule>
 concept Anchored = requires(Wide x) { Rule::term(x, x, 0.0); };
 
@@ -88,6 +100,7 @@ double floats_along(const void* elements, int64_t count, FoldContext context) {
   Wide total = identity;
   int64_t i = 0;
   for (; i + 4 * lanes <= count; i += 4 * lanes) {
+    prefetch_ahead(in + i, 4 * lanes);
     total = Rule::combine(total, Rule::combine(Rule::combine(term_at(i), term_at(i + lanes)),
                                                Rule::combine(term_at(i + 2 * lanes), term_at(i + 3 * lanes))));
   }

@@ -1,5 +1,6 @@
 // Indexing along one dim: two readers, and the two adders that are their adjoints.
 #include <backplane/ops/shape.hpp>
+#include <backplane/parallel.hpp>
 #include <backplane/strided.hpp>
 
 #include "kernels/family.hpp"
@@ -14,12 +15,16 @@ Layout at_least_vector(const Tensor& tensor) { return tensor.rank() > 0 ? Layout
 void require_in_range(const Tensor& index, int64_t dim, int64_t size) {
   const StridedRuns<1> runs(index.shape(), {index.strides()});
   const auto* positions = index.data<int64_t>();
-  runs.for_each(0, runs.count(), [&](const StridedRuns<1>::Offsets& at, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t position = positions[at[0] + i * runs.steps()[0]];
-      require(position >= 0 && position < size, "index ", position, " is out of range for dim ", dim, " of size ", size,
-              position < 0 ? "; it must not be negative" : "");
-    }
+  const int64_t step = runs.steps()[0];
+  parallel_for(runs.count(), 4 * default_grain, [&](int64_t begin, int64_t end) {
+    runs.for_each(begin, end, [=](const StridedRuns<1>::Offsets& at, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t position = positions[at[0] + i * step];
+        if (position >= 0 && position < size) continue;
+        fail("index ", position, " is out of range for dim ", dim, " of size ", size,
+             position < 0 ? "; it must not be negative" : "");
+      }
+    });
   });
 }
 

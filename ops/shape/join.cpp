@@ -13,13 +13,20 @@ namespace {
 /// Copies `part` to its place in the dense `result`.
 void place_part(const Tensor& result, const Layout& place, int64_t dim, const Tensor& part) {
   if (part.numel() == 0) return;
-  if (part.numel() > default_grain || !part.is_contiguous() || result.shape().first(dim).product() != 1) {
+  const int64_t rows = result.shape().first(dim).product();
+  const int64_t length = part.numel() / rows;
+  if (!part.is_contiguous() || length > default_grain || (length == 1 && rows > 1)) {
     return place.view_of(result).copy_from(part);
   }
-  // Small parts are common, and cost less to copy than their views would to make.
+  // Small parts and short rows are common, and would spend their time in making and walking views.
   const auto size = static_cast<int64_t>(element_size(result.dtype()));
-  std::memcpy(static_cast<std::byte*>(result.raw_mutable_data()) + place.offset * size, part.raw_data(),
-              static_cast<std::size_t>(part.numel() * size));
+  const int64_t row_bytes = length * size;
+  const int64_t pitch = result.numel() / rows * size;
+  const auto* in = static_cast<const std::byte*>(part.raw_data());
+  std::byte* out = static_cast<std::byte*>(result.raw_mutable_data()) + place.offset * size;
+  parallel_for(rows, grain_for(length), [=](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) std::memcpy(out + row * pitch, in + row * row_bytes, row_bytes);
+  });
 }
 
 struct Cat : Function<Cat> {
