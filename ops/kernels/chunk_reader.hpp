@@ -1,8 +1,9 @@
 // Reading a tensor of any layout as dense chunks.
 #pragma once
 
-#include <backplane/strided.hpp>
 #include <backplane/tensor.hpp>
+
+#include "kernels/strided_blocks.hpp"
 
 namespace backplane::kernels {
 
@@ -29,6 +30,8 @@ class ChunkReader {
 
   enum class Method { dense, periodic, run_by_run, gathered };
 
+  ChunkReader(const Tensor& tensor, Dims shape, Dims strides);
+
   void gather(int64_t begin, int64_t count);
   void enter_run(int64_t position);
   const std::byte* row_of_band(int64_t row, const std::byte* start);
@@ -36,9 +39,9 @@ class ChunkReader {
   const std::byte* data_;
   DType dtype_;
   int64_t size_;
-  StridedRuns<1> runs_;
+  StridedBlocks blocks_;
+  int64_t period_;
   Method method_ = Method::gathered;
-  int64_t period_ = 1;
 
   // The current run, for run_by_run.
   const std::byte* run_ = nullptr;
@@ -47,7 +50,6 @@ class ChunkReader {
   int64_t run_end_ = 0;
 
   // Where neighbouring runs interleave in memory, as in a transpose, those that share cache lines are copied together.
-  int64_t interleaved_runs_ = 0;
   Tensor band_;
   int64_t band_begin_ = 0;
   int64_t band_end_ = 0;

@@ -122,13 +122,29 @@ bool is_worth_planning(MapInputs inputs) {
   return std::ranges::any_of(inputs, is_large) && std::ranges::count(inputs, 0, &Tensor::numel) == 0;
 }
 
+HWY_NOINLINE Tensor run_any_map(const Context* ctx, const DenseLoop& loop, MapInputs inputs) {
+  Shape storage;
+  Tensor out = result_for(ctx, common_shape(inputs, storage), loop.result, inputs);
+  if (out.numel() > 0 && !run_directly(loop, out, inputs)) {
+    run_jobs(out.shape(), {{loop, inputs, Store::overwrite, out}});
+  }
+  return out;
+}
+
 }  // namespace
 
 Tensor run_map(const Context* ctx, const DenseLoop& loop, MapInputs inputs) {
-  Shape storage;
-  Tensor out = result_for(ctx, common_shape(inputs, storage), loop.result, inputs);
-  if (out.numel() > 0 && !run_directly(loop, out, inputs))
-    run_jobs(out.shape(), {{loop, inputs, Store::overwrite, out}});
+  // The commonest call has small dense inputs of one shape, and every instruction on its way counts.
+  const Dims shape = inputs[0]->shape();
+  const int64_t count = inputs[0]->numel();
+  if (count >= least_worth_planning) return run_any_map(ctx, loop, inputs);
+  std::array<const void*, most_map_inputs> in;
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    if (!inputs[k]->is_contiguous() || (k > 0 && inputs[k]->shape() != shape)) return run_any_map(ctx, loop, inputs);
+    in[k] = inputs[k]->raw_data();
+  }
+  Tensor out = empty(shape, loop.result);
+  loop.run(loop.formula, out.raw_mutable_data(), in.data(), count);
   return out;
 }
 

@@ -56,6 +56,10 @@ DenseLoop pack_loop(DType dtype, const Formula& formula) {
         const Formula compute = *static_cast<const Formula*>(erased);
         const std::array<const T*, N> from{static_cast<const T*>(in[I])...};
         for (int64_t i = 0; i < count; i += Pack::lanes) {
+          if (Pack::lanes > 1 && HWY_LIKELY(count - i >= Pack::lanes)) {
+            (simd::prefetch_ahead(from[I] + i), ...);
+            simd::prefetch_ahead(static_cast<T*>(out) + i);
+          }
           const Pack value = compute(Pack::load_repeating(from[I] + i, count - i)...);
           value.store(static_cast<T*>(out) + i, count - i);
         }

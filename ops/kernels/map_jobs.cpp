@@ -1,6 +1,7 @@
 #include "kernels/map_jobs.hpp"
 
 #include <backplane/parallel.hpp>
+#include <boost/container/static_vector.hpp>
 #include <optional>
 
 #include "kernels/chunk_reader.hpp"
@@ -8,6 +9,8 @@
 namespace backplane::kernels {
 namespace {
 
+// Unlike an array of optionals, this does not begin by zeroing all the buffers that it has room for.
+using boost::container::static_vector;
 using Wide = simd::Pack<double>;
 
 HWY_INLINE Wide load_wide(const double* from) { return Wide::load(from); }
@@ -16,7 +19,7 @@ HWY_INLINE Wide load_wide(const float* from) {
 }
 
 template <class T>
-double wide_sum(const T* terms, int64_t count) {
+HWY_INLINE double wide_sum(const T* terms, int64_t count) {
   double sum = 0;
   int64_t i = 0;
   if (count >= 2 * Wide::lanes) {
@@ -33,7 +36,7 @@ double wide_sum(const T* terms, int64_t count) {
 }
 
 template <class T>
-void add_wide(double* totals, const T* terms, int64_t count) {
+HWY_INLINE void add_wide(double* totals, const T* terms, int64_t count) {
   int64_t i = 0;
   for (; i + Wide::lanes <= count; i += Wide::lanes) (Wide::load(totals + i) + load_wide(terms + i)).store(totals + i);
   for (; i < count; ++i) totals[i] += terms[i];
@@ -51,22 +54,22 @@ class Worker {
  public:
   /// `target` is the job's output, or for a sum this thread's own totals.
   Worker(const MapJob& job, Dims shape, void* target) : job_(job), target_(target) {
-    for (std::size_t k = 0; k < job.inputs.size(); ++k) readers_[k].emplace(*job.inputs[k], shape);
+    for (const Tensor* input : job.inputs) readers_.emplace_back(*input, shape);
     if (job.store != Store::sum) return;
     std::fill_n(static_cast<double*>(target), job.out.numel(), 0.0);
     const Shape spread = broadcast_strides(job.out.shape(), job.out.strides(), shape.rank());
-    totals_layout_.emplace(shape, std::array<Dims, 1>{spread});
+    totals_layout_.emplace(shape, spread);
   }
 
   int64_t room_at(int64_t begin) {
     int64_t room = chunk_length;
-    for (std::size_t k = 0; k < job_.inputs.size(); ++k) room = std::min(room, readers_[k]->room_at(begin));
+    for (ChunkReader& reader : readers_) room = std::min(room, reader.room_at(begin));
     return room;
   }
 
   void run(int64_t begin, int64_t count) {
     std::array<const void*, most_map_inputs> in{};
-    for (std::size_t k = 0; k < job_.inputs.size(); ++k) in[k] = readers_[k]->read(begin, count);
+    for (std::size_t k = 0; k < readers_.size(); ++k) in[k] = readers_[k].read(begin, count);
     const DenseLoop& loop = job_.loop;
     if (job_.store == Store::overwrite) return loop.run(loop.formula, output_at(begin), in.data(), count);
     loop.run(loop.formula, results_.data(), in.data(), count);
@@ -82,33 +85,35 @@ class Worker {
 
   template <class T>
   void add_to_totals(const T* terms, int64_t begin, int64_t count) {
-    totals_layout_->for_each(begin, begin + count, [&](const auto& at, int64_t length) {
-      double* totals = static_cast<double*>(target_) + at[0];
-      if (totals_layout_->steps()[0] == 0) {
-        *totals += wide_sum(terms, length);
+    const StridedBlocks& layout = *totals_layout_;
+    layout.for_each(begin, begin + count, [&](int64_t offset, int64_t rows, int64_t length) {
+      double* totals = static_cast<double*>(target_) + offset;
+      const int64_t row_step = layout.row_step();
+      if (layout.step() == 0) {
+        for (int64_t row = 0; row < rows; ++row) totals[row * row_step] += wide_sum(terms + row * length, length);
       } else {
-        add_wide(totals, terms, length);
+        for (int64_t row = 0; row < rows; ++row) add_wide(totals + row * row_step, terms + row * length, length);
       }
-      terms += length;
+      terms += rows * length;
     });
   }
 
   alignas(64) std::array<std::byte, chunk_length * sizeof(double)> results_;
-  std::array<std::optional<ChunkReader>, most_map_inputs> readers_;
+  static_vector<ChunkReader, most_map_inputs> readers_;
   const MapJob& job_;
   void* target_;
-  std::optional<StridedRuns<1>> totals_layout_;
+  std::optional<StridedBlocks> totals_layout_;
 };
 
 using Targets = std::array<void*, most_map_jobs>;
 
 void run_range(Dims shape, List<MapJob> jobs, const Targets& targets, int64_t begin, int64_t end) {
-  std::array<std::optional<Worker>, most_map_jobs> workers;
-  for (std::size_t j = 0; j < jobs.size(); ++j) workers[j].emplace(jobs[j], shape, targets[j]);
+  static_vector<Worker, most_map_jobs> workers;
+  for (std::size_t j = 0; j < jobs.size(); ++j) workers.emplace_back(jobs[j], shape, targets[j]);
   for (int64_t count = 0; begin < end; begin += count) {
     count = end - begin;
-    for (std::size_t j = 0; j < jobs.size(); ++j) count = std::min(count, workers[j]->room_at(begin));
-    for (std::size_t j = 0; j < jobs.size(); ++j) workers[j]->run(begin, count);
+    for (Worker& worker : workers) count = std::min(count, worker.room_at(begin));
+    for (Worker& worker : workers) worker.run(begin, count);
   }
 }
 

@@ -123,6 +123,12 @@ inline constexpr T infinity = std::numeric_limits<T>::infinity();
 template <class T>
 inline constexpr T not_a_number = std::numeric_limits<T>::quiet_NaN();
 
+/// Asks for the memory that a loop at `position` will reach soon. The CPU's own foresight ends at each page.
+HWY_INLINE void prefetch_ahead(const void* position) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie beyond the array, where a pointer may not
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(position) + 2048));
+}
+
 /// Applies a scalar function lane by lane, for what has no vector form.
 template <class Function, class T, class... More>
 HWY_NOINLINE Pack<T> per_lane(Function function, Pack<T> x, More... more) {

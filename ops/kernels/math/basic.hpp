@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <utility>
 
 #include "kernels/simd.hpp"
 
@@ -65,13 +66,14 @@ HWY_INLINE Pack<T> clamp(Pack<T> x, double low, double high) {
   return where(raised > high, high, raised);
 }
 
-/// c[0] + c[1] x + c[2] x^2 + ...
+/// c[0] + c[1] x + c[2] x^2 + ... The even and the odd terms go side by side, since the CPU waits on a single chain.
 template <class T, std::size_t N>
 HWY_INLINE Pack<T> polynomial(Pack<T> x, const std::array<T, N>& c) {
-  Pack<T> sum = c[N - 1];
+  Pack<T> upper = c[N - 1];
+  Pack<T> lower = c[N - 2];
 #pragma GCC unroll 16
-  for (std::size_t i = 2; i <= N; ++i) sum = mul_add(sum, x, c[N - i]);
-  return sum;
+  for (std::size_t i = 3; i <= N; ++i) upper = std::exchange(lower, mul_add(upper, x * x, c[N - i]));
+  return mul_add(upper, x, lower);
 }
 
 /// The coefficients term(0), term(1), ... of a power series.

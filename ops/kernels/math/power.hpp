@@ -25,6 +25,8 @@ HWY_NOINLINE Pack<T> general_pow(Pack<T> a, Pack<T> b) {
 /// The usual exponents, integers up to 4 in size and halves up to 1.5, cost a few multiplications.
 template <class T>
 HWY_INLINE Pack<T> pow(Pack<T> a, Pack<T> b) {
+  if (all(b == 2)) return a * a;
+  if (all(b == 1)) return a;
   const Mask<T> takes_root = b != floor(b);
   const Pack<T> factors = where(takes_root, 2 * abs(b), abs(b));
   const Mask<T> is_usual = (factors <= 4) & (factors == floor(factors));
