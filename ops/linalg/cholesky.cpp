@@ -4,11 +4,34 @@
 #include "linalg/formulas.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/stack.hpp"
+#include "linalg/triangular.hpp"
 
 namespace backplane::linalg {
 namespace {
 
 constexpr int64_t cholesky_panel = 64;
+
+/// Factorises the lower triangle in place, a panel of columns at a time, so that most of the work is in products.
+/// Returns what Lapack::cholesky does.
+template <class T>
+int64_t factorise_by_panels(MatrixView<T> l) {
+  for (int64_t begin = 0; begin < l.rows; begin += cholesky_panel) {
+    const int64_t width = std::min(cholesky_panel, l.rows - begin);
+    const int64_t height = l.rows - begin;
+    const MatrixView<T> d = l.block(begin, begin, width, width);
+    if (begin > 0) {
+      const MatrixView<const T> finished = l.block(begin, 0, height, begin).as_const();
+      gemm(l.block(begin, begin, height, width), finished, finished.block(0, 0, width, begin).transposed(), T{-1},
+           T{1});
+      keep_triangle(d, Triangle::lower);
+    }
+    if (const int64_t size = Lapack<T>::cholesky(d); size != 0) return begin + size;
+    if (height == width) break;
+    substitute(d.as_const(), Triangle::lower, Diagonal::stored,
+               l.block(begin + width, begin, height - width, width).transposed());
+  }
+  return 0;
+}
 
 /// Turns the lower triangle of `grad` into the symmetric gradient l^-T m l^-1, where m mirrors the lower triangle of
 /// l^T grad / 2. `scratch` has room for one such matrix.
@@ -18,8 +41,8 @@ void reverse_diagonal_block(MatrixView<const T> l, MatrixView<T> grad, T* scratc
   keep_triangle(grad, Triangle::lower);
   gemm(m, l.transposed(), grad.as_const(), T{0.5});
   mirror_lower(m);
-  Lapack<T>::solve_triangular(l.transposed(), Triangle::upper, Diagonal::stored, m);
-  Lapack<T>::solve_triangular(l.transposed(), Triangle::upper, Diagonal::stored, m.transposed());
+  substitute(l.transposed(), Triangle::upper, Diagonal::stored, m);
+  substitute(l.transposed(), Triangle::upper, Diagonal::stored, m.transposed());
   copy_symmetric_part(grad, m.as_const());
   mirror_lower(grad);
 }
@@ -41,7 +64,7 @@ void reverse_cholesky(MatrixView<const T> l, MatrixView<T> grad) {
       const MatrixView<const T> c = l.block(end, begin, below, width);
       const MatrixView<T> grad_c = grad.block(end, begin, below, width);
       gemm(grad_c, grad.block(end, end, below, below).as_const(), c, T{-1}, T{0.5});
-      Lapack<T>::solve_triangular(d.transposed(), Triangle::upper, Diagonal::stored, grad_c.transposed());
+      substitute(d.transposed(), Triangle::upper, Diagonal::stored, grad_c.transposed());
       gemm(grad_d, grad_c.as_const().transposed(), c, T{-2}, T{1});
       copy_matrix(grad.block(begin, end, width, below), grad_c.as_const().transposed());
     }
@@ -64,7 +87,7 @@ struct Cholesky : Function<Cholesky> {
       copy_symmetric_part(l, inputs.at<const T>(item));
       keep_triangle(l, Triangle::lower);
       if (!is_finite_dense(l)) inputs.fail_at(item, not_finite);
-      if (const int64_t size = Lapack<T>::cholesky(l); size != 0) {
+      if (const int64_t size = factorise_by_panels(l); size != 0) {
         inputs.fail_at(item, message("is not positive definite: its leading ", size, " by ", size, " block is not"));
       }
     });

@@ -7,8 +7,6 @@
 #define ARMA_DONT_USE_HDF5
 #define ARMA_DONT_USE_OPENMP
 #define ARMA_WARN_LEVEL 0
-#include <cblas.h>
-
 #include <armadillo>
 #include <backplane/error.hpp>
 #include <climits>
@@ -69,53 +67,16 @@ void Lapack<T>::lu(Output a, int64_t* pivots) {
 template <class T>
 int64_t Lapack<T>::cholesky(Output a) {
   int size = lapack_size(a.rows);
+  int stride = lapack_size(a.row_stride);
   int info = 0;
   // LAPACK reads by columns, so it sees the transpose.
   char triangle = 'U';
-  arma::lapack::potrf(&triangle, &size, a.data, &size, &info);
+  arma::lapack::potrf(&triangle, &size, a.data, &stride, &info);
   // OpenBLAS overlooks a pivot that overflow has made NaN.
   for (int i = 0; i < size && info == 0; ++i) {
     if (std::isnan(entry(a, i, i))) info = i + 1;
   }
   return info;
-}
-
-template <class T>
-void Lapack<T>::solve_triangular(Input a, Triangle triangle, Diagonal diagonal, Output b) {
-  const bool by_rows = b.column_stride == 1 && b.row_stride >= b.columns;
-  const auto in_blas_order = [&](auto matrix) { return by_rows ? matrix : matrix.transposed(); };
-  const auto is_readable = [&](Input matrix) {
-    const Input seen = in_blas_order(matrix);
-    return seen.column_stride == 1 && seen.row_stride >= seen.columns && seen.row_stride <= INT_MAX;
-  };
-  arma::Mat<T> packed;
-  if (!is_readable(a) && !is_readable(a.transposed())) {
-    packed.set_size(static_cast<arma::uword>(a.rows), static_cast<arma::uword>(a.rows));
-    copy_matrix(view_of(packed), a);
-    a = view_of(packed).as_const();
-  }
-  const bool transposed = !is_readable(a);
-  const Input stored = transposed ? a.transposed() : a;
-
-  const auto call = [&](auto for_vector, auto for_matrix) {
-    const auto order = by_rows ? CblasRowMajor : CblasColMajor;
-    const auto half = (triangle == Triangle::lower) != transposed ? CblasLower : CblasUpper;
-    const auto transpose = transposed ? CblasTrans : CblasNoTrans;
-    const auto unit = diagonal == Diagonal::ones ? CblasUnit : CblasNonUnit;
-    const int size = lapack_size(a.rows);
-    const int a_stride = lapack_size(in_blas_order(stored).row_stride);
-    if (b.columns == 1) {
-      for_vector(order, half, transpose, unit, size, a.data, a_stride, b.data, lapack_size(b.row_stride));
-    } else {
-      for_matrix(order, CblasLeft, half, transpose, unit, size, lapack_size(b.columns), 1, a.data, a_stride, b.data,
-                 lapack_size(in_blas_order(b).row_stride));
-    }
-  };
-  if constexpr (std::is_same_v<T, float>) {
-    call(cblas_strsv, cblas_strsm);
-  } else {
-    call(cblas_dtrsv, cblas_dtrsm);
-  }
 }
 
 template <class T>

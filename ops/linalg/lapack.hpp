@@ -5,8 +5,6 @@
 
 namespace backplane::linalg {
 
-enum class Diagonal : bool { stored, ones };
-
 enum class Outcome { done, not_finite, no_convergence };
 
 /// For float and double, and matrices that are not empty. Call these inside for_each_matrix, which sets their threads.
@@ -18,11 +16,9 @@ struct Lapack {
   /// Replaces a dense column-major `a` with l and u, where l u is `a` after swapping rows i and pivots[i] in turn.
   /// A singular matrix leaves a zero on the diagonal.
   static void lu(Output a, int64_t* pivots);
-  /// Replaces the lower triangle of a dense row-major `a` with its factor. Returns 0, or the size of the first leading
+  /// Replaces the lower triangle of an `a` with dense rows by its factor. Returns 0, or the size of the first leading
   /// block that is not positive definite.
   static int64_t cholesky(Output a);
-  /// Replaces `b`, which has dense rows or dense columns, with a^-1 b. Reads one triangle of `a`.
-  static void solve_triangular(Input a, Triangle triangle, Diagonal diagonal, Output b);
 
   // These take any strides. The values are columns.
 

@@ -3,6 +3,7 @@
 
 #include "linalg/lapack.hpp"
 #include "linalg/stack.hpp"
+#include "linalg/triangular.hpp"
 
 namespace backplane::linalg {
 
@@ -30,17 +31,17 @@ struct Lu {
   /// b = a^-1 b, for dense rows as in the next two.
   void solve(MatrixView<T> b) const {
     for (int64_t i = 0; i < b.rows; ++i) swap_with_pivot(b, i);
-    Lapack<T>::solve_triangular(factors.as_const(), Triangle::lower, Diagonal::ones, b);
-    Lapack<T>::solve_triangular(factors.as_const(), Triangle::upper, Diagonal::stored, b);
+    substitute(factors.as_const(), Triangle::lower, Diagonal::ones, b);
+    substitute(factors.as_const(), Triangle::upper, Diagonal::stored, b);
   }
   /// b = a^-T b.
   void solve_transposed(MatrixView<T> b) const {
-    Lapack<T>::solve_triangular(factors.as_const().transposed(), Triangle::lower, Diagonal::stored, b);
+    substitute(factors.as_const().transposed(), Triangle::lower, Diagonal::stored, b);
     finish_transposed_solve(b);
   }
   /// b = p^T l^-T b.
   void finish_transposed_solve(MatrixView<T> b) const {
-    Lapack<T>::solve_triangular(factors.as_const().transposed(), Triangle::upper, Diagonal::ones, b);
+    substitute(factors.as_const().transposed(), Triangle::upper, Diagonal::ones, b);
     for (int64_t i = b.rows - 1; i >= 0; --i) swap_with_pivot(b, i);
   }
 

@@ -118,7 +118,7 @@ struct Trace : Function<Trace> {
   }
 };
 
-const kernels::Registered<Matmul, Dot, Outer, Trace> products;
+const kernels::Registered<Matmul, Dot, Outer, Trace> matrix_products;
 
 }  // namespace
 }  // namespace backplane::linalg

@@ -70,14 +70,14 @@ struct SolveTriangular : Function<SolveTriangular> {
       if (has_zero_on_diagonal(systems.at<const T>(item)))
         systems.fail_at(item, "is singular: its diagonal has a zero");
     });
-    substitute(systems, triangle(upper), x);
+    substitute_each(systems, triangle(upper), x);
     ctx.save(a, ctx.needs_grad(0) ? x : Tensor());
     return x;
   }
 
   static Tensors<2> backward(const Context& ctx, const Tensor& grad, bool upper) {
     Tensor b_grad = writable_gradient(ctx, grad);
-    substitute(Stack(ctx.saved(0)).transposed(), opposite(triangle(upper)), b_grad);
+    substitute_each(Stack(ctx.saved(0)).transposed(), opposite(triangle(upper)), b_grad);
     if (!ctx.needs_grad(0)) return {Tensor(), std::move(b_grad)};
     Tensor a_grad = empty_like(ctx.saved(0));
     const Stack products(a_grad);
@@ -96,9 +96,9 @@ struct SolveTriangular : Function<SolveTriangular> {
  private:
   static Triangle triangle(bool upper) { return upper ? Triangle::upper : Triangle::lower; }
 
-  static void substitute(const Stack& a, Triangle read, const Stack& sides) {
+  static void substitute_each(const Stack& a, Triangle read, const Stack& sides) {
     for_each_matrix(sides, [&]<class T>(int64_t item) {
-      Lapack<T>::solve_triangular(a.at<const T>(item, sides.batch), read, Diagonal::stored, sides.at<T>(item));
+      substitute(a.at<const T>(item, sides.batch), read, Diagonal::stored, sides.at<T>(item));
     });
   }
 };

@@ -12,7 +12,7 @@ void multiply_matrices(MatrixView<T> c, MatrixView<const T> a, MatrixView<const 
   }
   c.column_stride = 1;
   if constexpr (std::is_floating_point_v<T>) {
-    gemm(c, a, b, static_cast<T>(scale), T{store == Store::add ? T{1} : T{0}});
+    gemm(c, a, b, static_cast<T>(scale), store == Store::add ? T{1} : T{0});
   } else {
     if (c.columns == 0) return;
     parallel_for(c.rows, grain_for(a.columns * c.columns), [=](int64_t begin, int64_t end) {

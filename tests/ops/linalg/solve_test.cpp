@@ -23,11 +23,11 @@ BOOST_AUTO_TEST_CASE(solve_passes_on_nan_in_a_right_hand_side) {
 }
 
 BOOST_AUTO_TEST_CASE(solve_triangular_reads_a_matrix_in_any_layout) {
-  const bp::Tensor a = bp::cholesky(matrices::positive_definite(9));
-  for (const int64_t columns : {1, 4}) {
-    const bp::Tensor b = matrices::random({9, columns});
+  const bp::Tensor a = bp::cholesky(matrices::positive_definite(75));
+  for (const int64_t columns : {1, 4, 133}) {
+    const bp::Tensor b = matrices::random({75, columns});
     for (const auto& [view, upper] : {std::pair{a, false}, {a.T(), true}, {bp::flip(a, {0, 1}), true}}) {
-      BOOST_TEST(is_close(bp::matmul(view, bp::solve_triangular(view, b, upper)), b, 0, 1e-13));
+      BOOST_TEST(is_close(bp::matmul(view, bp::solve_triangular(view, b, upper)), b, 0, 1e-12));
     }
   }
 }
@@ -39,6 +39,12 @@ BOOST_AUTO_TEST_CASE(blocked_cholesky_gradient_matches_the_formula_across_panels
     BOOST_TEST(is_close(bp::matmul(l, l.T()), a, 0, 1e-13));
     BOOST_TEST(matrices::backwards_agree(l, {a}, 1e-11));
   }
+}
+
+BOOST_AUTO_TEST_CASE(cholesky_says_how_far_a_large_matrix_is_positive_definite) {
+  const bp::Tensor a = matrices::positive_definite(150);
+  a[{139, 139}].copy_from(bp::scalar(-1.0));
+  CHECK_FAILS(bp::cholesky(a), "its leading 140 by 140 block");
 }
 
 BOOST_AUTO_TEST_CASE(cholesky_ignores_the_gradient_above_its_diagonal) {
