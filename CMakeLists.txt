@@ -17,6 +17,7 @@ find_package(tomlplusplus 3.3 REQUIRED)
 add_subdirectory(core)
 add_subdirectory(ops)
 add_subdirectory(host)
+add_subdirectory(tools/gradcheck)
 
 if(BACKPLANE_BUILD_EXAMPLES)
   add_subdirectory(examples)

@@ -1,0 +1,109 @@
+#include "cases/call.hpp"
+
+#include "method/text.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+/// Runs `call` with `tensors` in place of its own.
+std::vector<Tensor> run_with(const std::shared_ptr<const Call>& call, std::span<const Tensor> tensors,
+                             Lending lending) {
+  if (CallRecorder::current != nullptr) CallRecorder::current->record(call, tensors);
+  const auto convert = [&]<class T>(const T& held) {
+    if constexpr (std::is_same_v<T, std::monostate>) {
+      return detail::make_value(BP_KIND_NONE);
+    } else if constexpr (std::is_same_v<T, Tensor>) {
+      bp_value value = Argument(std::exchange(tensors, tensors.subspan(1)).front()).value();
+      value.flags = lending == Lending::expiring ? BP_VALUE_EXPIRING : 0;
+      return value;
+    } else if constexpr (std::is_same_v<T, std::vector<Tensor>>) {
+      return Argument(std::exchange(tensors, tensors.subspan(held.size())).first(held.size())).value();
+    } else {
+      return Argument(held).value();
+    }
+  };
+  std::vector<bp_value> values;
+  values.reserve(call->args.size());
+  for (const std::optional<Value>& arg : call->args)
+    values.push_back(arg ? std::visit(convert, *arg) : detail::make_value(BP_KIND_DEFAULT));
+  return call->op.call_values(values);
+}
+
+}  // namespace
+
+std::vector<TensorSlot> tensors_of(Call& call) {
+  std::vector<TensorSlot> slots;
+  for (std::size_t i = 0; i < call.args.size(); ++i) {
+    if (!call.args[i]) continue;
+    const char* name = call.op.parameters()[i]->name;
+    if (auto* tensor = std::get_if<Tensor>(&*call.args[i])) slots.push_back({i, 0, name, tensor});
+    auto* list = std::get_if<std::vector<Tensor>>(&*call.args[i]);
+    for (std::size_t item = 0; list != nullptr && item < list->size(); ++item) {
+      slots.push_back({i, item, message(name, '[', item, ']'), &(*list)[item]});
+    }
+  }
+  return slots;
+}
+
+Call with_tensors(Call call, std::span<const Tensor> tensors) {
+  auto next = tensors.begin();
+  for (const TensorSlot& slot : tensors_of(call)) *slot.tensor = *next++;
+  return call;
+}
+
+Call converted(Call call, DType dtype) {
+  for (const TensorSlot& slot : tensors_of(call)) {
+    if (is_floating(slot.tensor->dtype())) *slot.tensor = slot.tensor->to(dtype);
+  }
+  return call;
+}
+
+std::vector<Tensor> run(const Call& call) {
+  const auto shared = std::make_shared<Call>(call);
+  std::vector<Tensor> tensors;
+  for (const TensorSlot& slot : tensors_of(*shared)) tensors.push_back(*slot.tensor);
+  const WatchedCall watched("forward");
+  return run_with(shared, tensors, Lending::borrowed);
+}
+
+Problem problem_of(Call call) {
+  Problem problem;
+  for (const TensorSlot& slot : tensors_of(call)) {
+    const bool varied = is_floating(slot.tensor->dtype()) && call.op.parameters()[slot.parameter]->differentiable != 0;
+    problem.inputs.push_back({slot.name, *slot.tensor, varied, {call.ranges[slot.name]}});
+  }
+  for (const bp_parameter* result : call.op.results()) {
+    if (result->kind == BP_KIND_TENSOR_LIST) break;
+    problem.output_names.emplace_back(result->name);
+    problem.constant_outputs.push_back(result->differentiable == 0);
+  }
+  problem.sees_strides = (call.op.info().flags & BP_OPERATOR_STRIDED) != 0;
+  problem.claims_second_order = call.op.info().order == BP_ORDER_ANY;
+  problem.function = [shared = std::make_shared<const Call>(std::move(call))](const std::vector<Tensor>& tensors,
+                                                                              Lending lending) {
+    return run_with(shared, tensors, lending);
+  };
+  return problem;
+}
+
+std::string settings_text(const Call& call) {
+  std::string text;
+  for (std::size_t i = 0; i < call.args.size(); ++i) {
+    const auto describe = [&]<class T>(const T& held) {
+      const std::string start = message(", ", call.op.parameters()[i]->name, " = ");
+      if constexpr (std::is_same_v<T, std::monostate>) {
+        text += start + "None";
+      } else if constexpr (std::is_same_v<T, std::string>) {
+        text += message(start, '"', held, '"');
+      } else if constexpr (!std::is_same_v<T, Tensor> && !std::is_same_v<T, std::vector<Tensor>>) {
+        text += message(start, held);
+      }
+    };
+    if (call.args[i]) std::visit(describe, *call.args[i]);
+  }
+  return text;
+}
+
+std::string call_text(const Call& call) { return inputs_text(problem_of(call)) + settings_text(call); }
+
+}  // namespace backplane::gradcheck

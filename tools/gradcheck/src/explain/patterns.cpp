@@ -1,0 +1,292 @@
+#include "explain/patterns.hpp"
+
+#include <algorithm>
+
+#include "method/examine.hpp"
+#include "method/text.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+/// One input's columns of a specimen.
+struct Block {
+  const Specimen* specimen;
+  const Segment* input;
+
+  std::size_t rows() const { return specimen->jacobians.outputs.size(); }
+  std::size_t columns() const { return input->count; }
+  const Judgement& at(std::size_t i, std::size_t j) const { return specimen->jacobians.at(i, input->offset + j); }
+
+  template <class Test>
+  bool all(Test test) const {
+    for (std::size_t i = 0; i < rows(); ++i) {
+      for (std::size_t j = 0; j < columns(); ++j) {
+        if (!test(i, j)) return false;
+      }
+    }
+    return true;
+  }
+};
+
+using Blocks = std::vector<Block>;
+
+bool is_wrong(const Judgement& entry) { return entry.outcome == Outcome::suspect; }
+bool is_known(const Judgement& entry) { return entry.outcome != Outcome::unjudged && entry.outcome != Outcome::kink; }
+bool is_nonzero(const Judgement& entry) {
+  return is_known(entry) && std::abs(entry.estimate.value) > 10 * entry.tolerance;
+}
+
+/// Whether a value of the backward is `factor` times the true value of `truth`, or that is not known.
+bool matches(double backward, const Judgement& truth, double factor = 1) {
+  return !is_known(truth) ||
+         std::abs(backward - factor * truth.estimate.value) <= 2 * std::max(std::abs(factor), 1.0) * truth.tolerance;
+}
+
+template <class Test>
+bool everywhere(const Blocks& blocks, Test test) {
+  return std::ranges::all_of(blocks, [&](const Block& block) {
+    return block.all([&](std::size_t i, std::size_t j) { return test(block, i, j); });
+  });
+}
+
+template <class Test>
+int64_t count_entries(const Blocks& blocks, Test test) {
+  int64_t count = 0;
+  everywhere(blocks, [&](const Block& block, std::size_t i, std::size_t j) {
+    count += test(block.at(i, j)) ? 1 : 0;
+    return true;
+  });
+  return count;
+}
+
+/// The one factor between backward and truth, if there is one and at least `least` entries show it.
+std::optional<double> common_factor(const Blocks& blocks, int64_t least) {
+  const Judgement* sharpest = nullptr;
+  const auto blur = [](const Judgement& entry) { return entry.tolerance / std::abs(entry.estimate.value); };
+  const int64_t witnesses = count_entries(blocks, [&](const Judgement& entry) {
+    if (is_nonzero(entry) && (sharpest == nullptr || blur(entry) < blur(*sharpest))) sharpest = &entry;
+    return is_nonzero(entry);
+  });
+  if (witnesses < least) return std::nullopt;
+  const double factor = sharpest->backward / sharpest->estimate.value;
+  const bool holds = everywhere(blocks, [&](const Block& block, std::size_t i, std::size_t j) {
+    const Judgement& entry = block.at(i, j);
+    return matches(entry.backward, entry, factor) &&
+           !(is_wrong(entry) && matches(factor * entry.estimate.value, entry) &&
+             std::abs(entry.discrepancy()) > 4 * entry.tolerance);
+  });
+  if (!holds || !is_wrong(*sharpest)) return std::nullopt;
+  return std::abs(factor + 1) <= 2 * blur(*sharpest) ? -1 : factor;
+}
+
+std::string factor_text(double factor) { return number_text(factor, std::min(digits_to_differ(factor, 1), 8)); }
+
+std::optional<Pattern> factor_pattern(const Blocks& all, const Blocks& wrong, const std::string& name) {
+  if (const std::optional<double> factor = common_factor(all, 3)) {
+    if (*factor == 0)
+      return Pattern{"missing", message("The gradient of ", name, " is missing: the backward gives 0 throughout.")};
+    if (*factor == -1) return Pattern{"sign", message("The gradient of ", name, " has the wrong sign.")};
+    return Pattern{"factor", message("The gradient of ", name, " is off by a constant factor: it is ",
+                                     factor_text(*factor), " times the true one.")};
+  }
+  // A factor such as n / (n - 1) is one number for each shape.
+  std::map<std::string, Blocks> by_shape;
+  for (const Block& block : wrong) {
+    std::string shapes;
+    for (const Segment& each : block.specimen->inputs) shapes += message(each.shape);
+    by_shape[shapes].push_back(block);
+  }
+  std::vector<std::string> examples;
+  for (const auto& [shapes, blocks] : by_shape) {
+    if (count_entries(blocks, is_nonzero) < 3) continue;
+    const std::optional<double> factor = common_factor(blocks, 3);
+    if (!factor || *factor == 0) return std::nullopt;
+    examples.push_back(message(number_text(*factor, 4), " for ", blocks[0].input->shape));
+  }
+  if (examples.size() < 2) return std::nullopt;
+  return Pattern{"factor_by_shape", message("The gradient of ", name, " is off by a factor that depends on the shape: ",
+                                            examples.front(), ", ", examples.back(), '.')};
+}
+
+std::optional<Pattern> swapped_pattern(const Blocks& wrong, const std::string& name) {
+  for (const Segment& candidate : wrong[0].specimen->inputs) {
+    if (candidate.name == name) continue;
+    const bool holds = everywhere(wrong, [&](const Block& block, std::size_t i, std::size_t j) {
+      const Block other{block.specimen, block.specimen->input(candidate.name)};
+      return other.input != nullptr && other.columns() == block.columns() &&
+             matches(block.at(i, j).backward, other.at(i, j)) && matches(other.at(i, j).backward, block.at(i, j));
+    });
+    if (holds) return Pattern{"swapped", message("The gradients of ", name, " and ", candidate.name, " are swapped.")};
+  }
+  return std::nullopt;
+}
+
+std::optional<Pattern> diagonal_pattern(const Blocks& wrong) {
+  const bool holds = everywhere(wrong, [](const Block& block, std::size_t i, std::size_t j) {
+    return block.rows() == block.columns() && (i == j ? !is_wrong(block.at(i, j)) : block.at(i, j).backward == 0);
+  });
+  if (!holds || count_entries(wrong, [](const Judgement& entry) { return entry.outcome == Outcome::resolved; }) < 2)
+    return std::nullopt;
+  return Pattern{"diagonal",
+                 "Only the Jacobian's diagonal is right: the terms between different elements are missing."};
+}
+
+std::optional<Pattern> transposed_pattern(const Blocks& wrong, const std::string& name) {
+  const bool gradient = everywhere(wrong, [](const Block& block, std::size_t i, std::size_t j) {
+    const Shape& shape = block.input->shape;
+    if (shape.rank() < 2) return false;
+    const auto width = static_cast<std::size_t>(shape.back());
+    const auto height = static_cast<std::size_t>(shape[shape.rank() - 2]);
+    const std::size_t within = j % (width * height);
+    return matches(block.at(i, j - within + within % width * height + within / width).backward, block.at(i, j));
+  });
+  if (gradient) return Pattern{"transposed", message("The gradient of ", name, " is transposed.")};
+  const bool jacobian = everywhere(wrong, [](const Block& block, std::size_t i, std::size_t j) {
+    return block.rows() == block.columns() && matches(block.at(j, i).backward, block.at(i, j));
+  });
+  if (jacobian)
+    return Pattern{
+        "transposed",
+        "The Jacobian is transposed: the backward applies the forward's own map where its transpose is due."};
+  return std::nullopt;
+}
+
+std::optional<Pattern> first_upstream_pattern(const Blocks& wrong) {
+  const bool holds = everywhere(wrong, [](const Block& block, std::size_t i, std::size_t j) {
+    if (i > 0) return block.at(i, j).backward == 0;
+    double sum = 0;
+    double tolerance = 0;
+    for (std::size_t row = 0; row < block.rows(); ++row) {
+      sum += block.at(row, j).estimate.value;
+      tolerance += block.at(row, j).tolerance;
+    }
+    return block.rows() > 1 && std::abs(block.at(0, j).backward - sum) <= 2 * tolerance;
+  });
+  if (!holds) return std::nullopt;
+  return Pattern{"first_upstream",
+                 "Only the first element of the upstream gradient is read, and it is used for every output."};
+}
+
+/// Whether a line of entries has the right values in some other order.
+bool is_shuffled(std::vector<const Judgement*> line) {
+  Vector backward;
+  for (const Judgement* entry : line) {
+    if (!is_known(*entry) || !std::isfinite(entry->backward)) return true;
+    backward.push_back(entry->backward);
+  }
+  std::ranges::sort(backward);
+  std::ranges::sort(line, {}, [](const Judgement* entry) { return entry->estimate.value; });
+  return std::ranges::equal(backward, line,
+                            [](double value, const Judgement* truth) { return matches(value, *truth); });
+}
+
+std::optional<Pattern> misplaced_pattern(const Blocks& wrong, const std::string& name) {
+  const auto shuffled_along = [&](bool columns) {
+    return everywhere(wrong, [&](const Block& block, std::size_t i, std::size_t j) {
+      if ((columns ? i : j) > 0) return true;
+      std::vector<const Judgement*> line;
+      for (std::size_t k = 0; k < (columns ? block.rows() : block.columns()); ++k)
+        line.push_back(columns ? &block.at(k, j) : &block.at(i, k));
+      return is_shuffled(line);
+    });
+  };
+  if (shuffled_along(true)) {
+    return Pattern{"misplaced",
+                   message("The slopes are right, but elements of ", name,
+                           " take the upstream gradient of the wrong outputs: an index or an axis is mixed up.")};
+  }
+  if (!shuffled_along(false)) return std::nullopt;
+  return Pattern{"misplaced", message("The values are right, but they go to the wrong elements of ", name,
+                                      ": an index or an axis is mixed up.")};
+}
+
+std::optional<Pattern> dropped_pattern(const Blocks& wrong, const std::string& name) {
+  const auto wrong_entries_are = [&](auto test) {
+    return count_entries(wrong, [&](const Judgement& entry) { return is_wrong(entry) && !test(entry); }) == 0;
+  };
+  if (wrong_entries_are(
+          [](const Judgement& entry) { return std::isfinite(entry.backward) && entry.estimate.value == 0; })) {
+    return Pattern{"spurious",
+                   message("Gradient flows to elements of ", name, " that the output does not depend on there.")};
+  }
+  if (!wrong_entries_are([](const Judgement& entry) { return entry.backward == 0; })) return std::nullopt;
+  // In every column that lacks a term, the one term left is the last.
+  const bool overwritten = everywhere(wrong, [](const Block& block, std::size_t i, std::size_t j) {
+    if (!is_wrong(block.at(i, j))) return true;
+    std::vector<std::size_t> kept;
+    for (std::size_t row = 0; row < block.rows(); ++row) {
+      if (block.at(row, j).backward != 0) kept.push_back(row);
+    }
+    return kept.size() == 1 && kept[0] > i;
+  });
+  if (overwritten)
+    return Pattern{"overwritten", message("Where an element of ", name,
+                                          " feeds several outputs, only the last term is kept: the gradient is "
+                                          "overwritten where it should be added to.")};
+  return Pattern{"terms_missing",
+                 message("Some terms of the gradient of ", name, " are left out, and the rest are right.")};
+}
+
+std::optional<Pattern> approximate_pattern(const Blocks& wrong) {
+  double worst = 0;
+  for (const Block& block : wrong) {
+    double largest = 0;
+    double error = 0;
+    count_entries({block}, [&](const Judgement& entry) {
+      if (is_known(entry)) largest = std::max(largest, std::abs(entry.estimate.value));
+      if (is_wrong(entry))
+        error = std::isfinite(entry.backward) ? std::max(error, std::abs(entry.discrepancy())) : infinity;
+      return false;
+    });
+    worst = std::max(worst, error / largest);
+  }
+  if (!(worst <= 0.05)) return std::nullopt;
+  return Pattern{
+      "approximate",
+      message("The backward is close, but off by up to ", number_text(worst, 1),
+              " of the largest slope: it differentiates a slightly different formula, or drops a small term.")};
+}
+
+}  // namespace
+
+std::optional<Specimen> Specimen::of(const Problem& problem) {
+  try {
+    Probe probe(problem);
+    if (!probe.obstacle().empty() || !is_small(probe)) return std::nullopt;
+    return Specimen{probe.inputs(), probe.outputs(), probe.point(),
+                    compare_jacobians(probe, indices(0, probe.value().size()), indices(0, probe.point().size()))};
+  } catch (const Fault&) {
+    return std::nullopt;
+  }
+}
+
+const Segment* Specimen::input(const std::string& name) const {
+  const auto found = std::ranges::find(inputs, name, &Segment::name);
+  return found != inputs.end() ? &*found : nullptr;
+}
+
+bool Specimen::is_wrong_in(const std::string& name) const {
+  return input(name) != nullptr && count_entries({{this, input(name)}}, is_wrong) > 0;
+}
+
+std::optional<Pattern> jacobian_pattern(const std::vector<Specimen>& specimens, const std::string& input) {
+  Blocks all;
+  Blocks wrong;
+  for (const Specimen& specimen : specimens) {
+    if (specimen.input(input) != nullptr) all.push_back({&specimen, specimen.input(input)});
+    if (specimen.is_wrong_in(input)) wrong.push_back(all.back());
+  }
+  if (wrong.empty()) return std::nullopt;
+  // From the most particular to the most general.
+  std::optional<Pattern> pattern = swapped_pattern(wrong, input);
+  if (!pattern) pattern = factor_pattern(all, wrong, input);
+  if (!pattern) pattern = first_upstream_pattern(wrong);
+  if (!pattern) pattern = diagonal_pattern(wrong);
+  if (!pattern) pattern = transposed_pattern(wrong, input);
+  if (!pattern) pattern = misplaced_pattern(wrong, input);
+  if (!pattern) pattern = dropped_pattern(wrong, input);
+  if (!pattern) pattern = approximate_pattern(wrong);
+  return pattern;
+}
+
+}  // namespace backplane::gradcheck

@@ -1,0 +1,51 @@
+#include <chrono>
+#include <cstdlib>
+#include <iostream>
+
+#include "report/files.hpp"
+#include "report/terminal.hpp"
+#include "report/text.hpp"
+#include "run/channel.hpp"
+#include "run/supervisor.hpp"
+#include "run/worker.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+ExitStatus check_and_report(const CommandLine& options) {
+  const auto start = std::chrono::steady_clock::now();
+  const OutputFile json(options.json);
+  const OutputFile junit(options.junit);
+  const OutputFile html(options.html);
+  const OutputFile failures(options.save_failures);
+  const Supervisor supervisor(options);
+  for (const std::string& note : supervisor.notes()) std::cerr << "gradcheck: note: " << printable(note) << '\n';
+
+  TerminalReport terminal(supervisor.selected());
+  const std::vector<Json> records = supervisor.run([&](const Json& record) { terminal.add(record); });
+  if (json.wanted()) json.write(json_report(records, options.seed));
+  if (junit.wanted()) junit.write(junit_report(records));
+  if (html.wanted()) html.write(html_report(records, options.seed));
+  if (failures.wanted()) failures.write(failures_as_cases(records));
+  terminal.finish(records, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  if (count_verdict(records, "fail") > 0) return some_failed;
+  return count_verdict(records, "undecided") > 0 ? some_undecided : all_passed;
+}
+
+}  // namespace
+}  // namespace backplane::gradcheck
+
+int main(int argc, char** argv) {
+  using namespace backplane::gradcheck;
+  if (argc == 2 && argv[1] == worker_argument) return worker_main();
+  const auto parsed = parse_command_line(argc, argv);
+  if (const auto* status = std::get_if<ExitStatus>(&parsed)) return *status;
+  // Workers briefly use more threads than there are CPUs, and must not spin while they wait.
+  setenv("OMP_WAIT_POLICY", "passive", /*replace=*/1);
+  try {
+    return check_and_report(std::get<CommandLine>(parsed));
+  } catch (const std::exception& error) {
+    std::cerr << "gradcheck: " << printable(error.what()) << '\n';
+    return bad_usage;
+  }
+}

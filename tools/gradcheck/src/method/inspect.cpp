@@ -1,0 +1,92 @@
+#include "method/inspect.hpp"
+
+#include "method/guarded_memory.hpp"
+#include "method/text.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+Tensor dense_of(const Tensor& tensor) { return tensor.is_contiguous() ? tensor : tensor.detach().clone(); }
+
+void require_written_at(const Tensor& dense, int64_t element, const std::string& name, const char* phase) {
+  const Origin origin = origin_of(dense, element);
+  if (origin == Origin::written) return;
+  const std::string place = element_text(name, dense.shape(), element);
+  if (origin == Origin::never_written) {
+    report("unwritten", name, "The ", phase, " never writes ", place, ". New tensors are not cleared.");
+  }
+  report("unwritten", name, "The ", phase, " computes ", place,
+         " from memory that nothing had written: it adds to a buffer that it has not cleared, or reads beyond one.");
+}
+
+[[noreturn]] void report_overrun(const Overrun& overrun, const char* phase, const std::string& name) {
+  const int64_t reach = std::abs(overrun.reach);
+  report("overrun", name.empty() ? phase : name, "The ", phase, " writes ", reach,
+         reach == 1 ? " element " : " elements ", overrun.reach > 0 ? "past the end" : "before the start", " of ",
+         name.empty() ? "a buffer" : name, ", which has ", overrun.elements, '.');
+}
+
+}  // namespace
+
+void read_result(const Tensor& tensor, const std::string& name, const char* phase, double* out) {
+  const Tensor dense = dense_of(tensor);
+  dispatch_floating(dense.dtype(), [&]<class T> {
+    const T* values = dense.data<T>();
+    for (int64_t i = 0, count = dense.numel(); i < count; ++i) {
+      if (std::isnan(out[i] = values[i])) require_written_at(dense, i, name, phase);
+    }
+  });
+}
+
+void require_written(const Tensor& tensor, const std::string& name, const char* phase) {
+  const Tensor dense = dense_of(tensor);
+  for (int64_t i = 0; i < dense.numel(); ++i) require_written_at(dense, i, name, phase);
+}
+
+void require_same(const Tensor& tensor, std::span<const double> values, const std::string& name, const char* phase) {
+  const Tensor dense = dense_of(tensor);
+  dispatch(dense.dtype(), [&]<class T> {
+    const T* held = dense.data<T>();
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const auto now = static_cast<double>(held[i]);
+      if (now == values[i] || (std::isnan(now) && std::isnan(values[i]))) continue;
+      report("mutation", name, "The ", phase, " changes ", element_text(name, dense.shape(), static_cast<int64_t>(i)),
+             " from ", number_text(values[i]), " to ", number_text(now), ". Others may still read that tensor.");
+    }
+  });
+}
+
+void require_no_overrun(const char* phase, const std::function<std::vector<NamedTensor>()>& known) {
+  const std::optional<Overrun> overrun = take_overrun(Buffers::freed_and_live);
+  if (!overrun) return;
+  for (const auto& [tensor, name] : known()) {
+    if (tensor->defined() && tensor->raw_data() == overrun->buffer) report_overrun(*overrun, phase, name);
+  }
+  report_overrun(*overrun, phase, "");
+}
+
+void require_no_freed_overrun(const char* phase) {
+  if (const std::optional<Overrun> overrun = take_overrun(Buffers::freed)) report_overrun(*overrun, phase, "");
+}
+
+Tensor laid_out(const Tensor& dense, Layout layout) {
+  if (layout == Layout::dense || dense.rank() == 0 || dense.numel() == 0) return dense;
+  Shape strides = dense.strides();
+  if (layout == Layout::broadcast) {
+    strides[0] = 0;
+    return dense.as_strided(dense.shape(), strides);
+  }
+  int64_t stride = layout == Layout::spaced ? 2 : 1;
+  for (int64_t i = 0; i < dense.rank(); ++i) {
+    const int64_t dim = layout == Layout::transposed ? i : dense.rank() - 1 - i;
+    strides[dim] = layout == Layout::reversed ? -stride : stride;
+    stride = stride * dense.size(dim) + (layout == Layout::spaced ? 1 : 0);
+  }
+  const int64_t offset = layout == Layout::reversed ? dense.numel() - 1 : layout == Layout::spaced ? 1 : 0;
+  // The gaps stay unwritten, so that reading one shows.
+  Tensor view = empty({stride}, dense.dtype()).as_strided(dense.shape(), strides, offset);
+  view.copy_from(dense);
+  return view;
+}
+
+}  // namespace backplane::gradcheck

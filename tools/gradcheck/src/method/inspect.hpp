@@ -1,0 +1,29 @@
+// What is looked at in every tensor that goes into a call or comes out of one. A fault is thrown.
+#pragma once
+
+#include "method/probe.hpp"
+
+namespace backplane::gradcheck {
+
+/// Copies a floating tensor's elements, of any layout, to `out`. `phase` must have written them all.
+void read_result(const Tensor& tensor, const std::string& name, const char* phase, double* out);
+/// The same test alone, for any dtype.
+void require_written(const Tensor& tensor, const std::string& name, const char* phase);
+
+/// `tensor` must still hold `values`.
+void require_same(const Tensor& tensor, std::span<const double> values, const std::string& name, const char* phase);
+
+struct NamedTensor {
+  const Tensor* tensor;
+  std::string name;
+};
+
+/// No buffer may have been overrun since the last look. `known` helps to name it.
+void require_no_overrun(const char* phase, const std::function<std::vector<NamedTensor>()>& known);
+/// The same, looking only at buffers that have been freed.
+void require_no_freed_overrun(const char* phase);
+
+/// The same values in another layout.
+Tensor laid_out(const Tensor& dense, Layout layout);
+
+}  // namespace backplane::gradcheck

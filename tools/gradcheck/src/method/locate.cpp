@@ -1,0 +1,168 @@
+#include "method/locate.hpp"
+
+#include <algorithm>
+
+#include "method/hull.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+template <class Measure>
+std::size_t largest_in(std::size_t begin, std::size_t end, Measure measure) {
+  std::size_t best = begin;
+  for (std::size_t i = begin; i < end; ++i) {
+    if (std::abs(measure(i)) > std::abs(measure(best)) || std::isnan(measure(best))) best = i;
+  }
+  return best;
+}
+
+/// Halves a range while a half is still `wrong`, which gives a disagreement in units of its tolerance.
+template <class Wrong>
+std::optional<std::size_t> bisect(std::size_t begin, std::size_t end, Wrong wrong) {
+  if (!(wrong(begin, end) > 1)) return std::nullopt;
+  while (end - begin > 1) {
+    const std::size_t middle = begin + (end - begin) / 2;
+    const double first = wrong(begin, middle);
+    // Far beyond the tolerance, the other half need not be tried.
+    const bool take_first = first > 10 || first > wrong(middle, end);
+    (take_first ? end : begin) = middle;
+  }
+  return begin;
+}
+
+class Screen {
+ public:
+  Screen(Probe& probe, Generator& random)
+      : probe_(probe),
+        upstream_(random_upstream(probe, random)),
+        gradient_(record_at_point(probe).gradient(upstream_)) {}
+
+  const Vector& gradient() const { return gradient_; }
+
+  std::optional<Position> along(const Vector& direction, const Segment& input) {
+    Ladder ladder(probe_, probe_.point(), probe_.value(), direction);
+    if (!ladder.has_room() || agrees_quickly(ladder, direction)) return std::nullopt;
+    const std::optional<std::size_t> output = find_output(ladder, direction);
+    if (!output) return std::nullopt;
+    const std::optional<std::size_t> coordinate = find_coordinate(*output, direction, input);
+    if (!coordinate) return std::nullopt;
+    return Position{*output, *coordinate};
+  }
+
+  /// The output that a coordinate moves most.
+  Position strongest_entry(std::size_t coordinate) {
+    Ladder ladder(probe_, probe_.point(), probe_.value(), coordinate);
+    if (!ladder.has_room()) return {0, coordinate};
+    const Rung& rung = ladder.likely_rung(0);
+    return {largest_in(0, upstream_.size(), [&](std::size_t i) { return rung.slope(i); }), coordinate};
+  }
+
+ private:
+  bool agrees_quickly(Ladder& ladder, const Vector& direction) const {
+    for (const int which : {0, 1}) {
+      const Rung& rung = ladder.likely_rung(which);
+      Vector terms(upstream_.size());
+      double numeric = 0;
+      for (std::size_t i = 0; i < terms.size(); ++i) numeric += terms[i] = upstream_[i] * rung.slope(i);
+      if (std::abs(numeric - dot(gradient_, direction)) <= probe_.precision().rtol * norm(terms)) return true;
+    }
+    return false;
+  }
+
+  double tolerance_of(const Estimate& estimate) const {
+    return safety * estimate.error + probe_.precision().rtol * std::abs(estimate.value);
+  }
+
+  /// The rounding of a gradient's product with a direction.
+  double rounding_of(const Vector& gradient, const Vector& direction) const {
+    Vector terms(direction.size());
+    std::ranges::transform(gradient, direction, terms.begin(), std::multiplies<>());
+    return backward_rounding(probe_.precision(), norm(terms), 0);
+  }
+
+  /// Weighs each output by how well its slope is known, so that none drowns the others. The signs are random, so the
+  /// errors add up as a random walk does.
+  std::optional<std::size_t> find_output(Ladder& ladder, const Vector& direction) {
+    const std::size_t count = upstream_.size();
+    Vector slopes(count);
+    Vector tolerances(count, infinity);
+    for (std::size_t i = 0; i < count; ++i) {
+      const Estimate estimate = ladder.estimates(i, Noise::measured).front();
+      if (estimate.kink || !(estimate.doubt <= 0.3)) continue;
+      slopes[i] = estimate.value;
+      tolerances[i] = tolerance_of(estimate);
+    }
+    Vector sorted = tolerances;
+    std::ranges::nth_element(sorted, sorted.begin() + static_cast<std::ptrdiff_t>(count / 2));
+    const double usual = std::min(sorted[count / 2], largest_of(tolerances));
+    const Tape tape = record_at_point(probe_);
+    return bisect(0, count, [&](std::size_t begin, std::size_t end) {
+      Vector weights(count);
+      Vector errors(count);
+      for (std::size_t i = begin; i < end; ++i) {
+        if (tolerances[i] == infinity) continue;
+        weights[i] = rounded(upstream_[i] * std::min(usual / tolerances[i], 1.0), float32);
+        errors[i] = weights[i] * tolerances[i];
+      }
+      if (largest_of(weights) == 0) return 0.0;
+      const Vector gradient = tape.gradient(weights);
+      return std::abs(dot(gradient, direction) - dot(weights, slopes)) /
+             (2 * norm(errors) + rounding_of(gradient, direction));
+    });
+  }
+
+  std::optional<std::size_t> find_coordinate(std::size_t output, const Vector& direction, const Segment& input) {
+    const Vector row = record_at_point(probe_).row(output);
+    return bisect(input.offset, input.end(), [&](std::size_t begin, std::size_t end) {
+      Vector part(direction.size());
+      for (std::size_t j = begin; j < end; ++j) part[j] = direction[j];
+      Ladder ladder(probe_, probe_.point(), probe_.value(), part);
+      if (!ladder.has_room()) return 0.0;
+      const double backward = dot(row, part);
+      if (std::abs(ladder.likely_rung(0).slope(output) - backward) <= probe_.precision().rtol * std::abs(backward))
+        return 0.0;
+      const Estimate estimate = ladder.estimates(output, Noise::measured).front();
+      const double share = std::abs(backward - estimate.value) / (tolerance_of(estimate) + rounding_of(row, part));
+      return std::isnan(share) ? 0 : share;
+    });
+  }
+
+  Probe& probe_;
+  Vector upstream_;
+  Vector gradient_;
+};
+
+}  // namespace
+
+Vector random_upstream(const Probe& probe, Generator& random) {
+  Vector upstream(probe.value().size());
+  for (double& each : upstream) each = rounded(random_sign(random) * between(random, 0.5, 1.5), float32);
+  return upstream;
+}
+
+std::vector<Position> entries_to_judge(Probe& probe, const Segment& input, Generator& random) {
+  Screen screen(probe, random);
+  const Vector& gradient = screen.gradient();
+  const Vector& x = probe.point();
+  for (std::size_t j = input.offset; j < input.end(); ++j) {
+    if (!std::isfinite(gradient[j])) return {screen.strongest_entry(j)};
+  }
+
+  const std::size_t largest = largest_in(input.offset, input.end(), [&](std::size_t j) { return gradient[j]; });
+  std::vector<Vector> directions;
+  for (int dense = 0; dense < 2; ++dense)
+    directions.push_back(random_direction(probe, x, input.offset, input.end(), random));
+  // Single coordinates show a small error that the sum over all would hide. Loops go wrong most often at their end.
+  for (const std::size_t j : {largest, input.end() - 1})
+    directions.push_back(random_direction(probe, x, j, j + 1, random));
+
+  std::vector<Position> positions;
+  for (const Vector& direction : directions) {
+    if (const std::optional<Position> found = screen.along(direction, input)) positions.push_back(*found);
+    if (positions.size() == 2) break;
+  }
+  positions.push_back(screen.strongest_entry(largest));
+  return positions;
+}
+
+}  // namespace backplane::gradcheck

@@ -1,0 +1,130 @@
+// A problem seen as a function from one flat vector of doubles to another, with the memory guards on every call.
+#pragma once
+
+#include "method/problem.hpp"
+
+namespace backplane::gradcheck {
+
+/// Where one tensor lies in a flat vector.
+struct Segment {
+  /// Its position among the problem's inputs or outputs.
+  std::size_t position;
+  std::string name;
+  Shape shape;
+  DType dtype;
+  std::size_t offset;
+  std::size_t count;
+
+  std::size_t end() const { return offset + count; }
+  bool holds(std::size_t flat) const { return flat >= offset && flat < end(); }
+  std::span<const double> of(const Vector& flat) const { return std::span(flat).subspan(offset, count); }
+  std::string element_name(std::size_t flat) const;
+  Tensor tensor_from(const Vector& flat) const;
+};
+
+/// How a tensor's elements lie in memory. `broadcast` needs values that are equal along the first dim.
+enum class Layout { dense, transposed, spaced, reversed, broadcast };
+
+/// A way of running a forward and its backward that must not change the gradient.
+struct Variation {
+  /// For each varied input, whether it needs a gradient; empty for all.
+  std::vector<bool> needed{};
+  Layout inputs = Layout::dense;
+  Layout upstream = Layout::dense;
+  /// The second of these varied inputs is the same tensor as the first, which then gets both gradients.
+  std::optional<std::pair<std::size_t, std::size_t>> same_tensor{};
+  /// Nobody else holds the inputs, the outputs or the upstream gradients, so the function may recycle them.
+  bool disposable = false;
+  /// Each input has this gradient already when the backward runs.
+  const Vector* partial = nullptr;
+  /// Runs the differentiable backward.
+  bool create_graph = false;
+};
+
+class Probe;
+
+/// One recorded forward.
+class Tape {
+ public:
+  /// Leaves the tape as it was, unless it is disposable.
+  Vector gradient(const Vector& upstream) const;
+  /// One row of the Jacobian.
+  Vector row(std::size_t output) const;
+  const Vector& value() const { return value_; }
+
+ private:
+  friend class Probe;
+  Tape(Probe& probe, Variation variation) : probe_(&probe), variation_(std::move(variation)) {}
+
+  std::vector<Tensor> run_backward(std::vector<Tensor> roots, std::vector<Tensor> seeds) const;
+
+  Probe* probe_;
+  Variation variation_;
+  Vector x_;
+  Vector value_;
+  std::vector<Tensor> arguments_;
+  /// One for each varied input; undefined if it needs no gradient.
+  std::vector<Tensor> leaves_;
+  /// One for each judged output.
+  std::vector<Tensor> outputs_;
+};
+
+class Probe {
+ public:
+  /// Runs the forward once.
+  explicit Probe(const Problem& problem);
+
+  /// Why this point cannot be checked; empty if it can.
+  const std::string& obstacle() const { return obstacle_; }
+  /// Whether that is the forward's own error.
+  bool refused() const { return refused_; }
+
+  const Problem& problem() const { return problem_; }
+  const Vector& point() const { return point_; }
+  const Vector& value() const { return value_; }
+  const std::vector<Segment>& inputs() const { return inputs_; }
+  const std::vector<Segment>& outputs() const { return outputs_; }
+  const Segment& input_at(std::size_t coordinate) const;
+  const Segment& output_at(std::size_t output) const;
+  /// Of the least precise dtype involved.
+  const Precision& precision() const { return precision_; }
+  int64_t evaluations() const { return evaluations_; }
+
+  /// How far a coordinate can move either way and stay in its range.
+  double room(std::size_t coordinate, double value) const;
+  /// A size for a coordinate that is itself 0: that of the largest element of its input, or 1.
+  double typical_size(std::size_t coordinate) const;
+
+  /// None if the forward refuses, or its outputs change their shape.
+  std::optional<Vector> evaluate(const Vector& x);
+  std::optional<Tape> record(const Vector& x, const Variation& variation = {});
+
+ private:
+  friend class Tape;
+
+  std::vector<Tensor> arguments_at(const Vector& x) const;
+  std::optional<std::vector<Tensor>> call(const std::vector<Tensor>& arguments, Lending lending);
+  std::optional<Vector> flatten(const std::vector<Tensor>& outputs) const;
+  void find_outputs(const std::vector<Tensor>& outputs);
+  void require_unchanged(const std::vector<Tensor>& arguments, const Vector& x, const char* phase) const;
+  std::string output_name(std::size_t position, std::size_t count) const;
+
+  const Problem& problem_;
+  std::vector<Segment> inputs_;
+  std::vector<Segment> outputs_;
+  Vector typical_sizes_;
+  Vector point_;
+  Vector value_;
+  Precision precision_ = Precision::of(float64);
+  std::string obstacle_;
+  std::string last_refusal_;
+  bool refused_ = false;
+  int64_t evaluations_ = 0;
+};
+
+/// Thrown when a backward turns out not to be differentiable.
+struct FirstOrderOnly {
+  std::string reason;
+};
+
+}  // namespace backplane::gradcheck

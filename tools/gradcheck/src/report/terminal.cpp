@@ -1,0 +1,92 @@
+#include "report/terminal.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+#include <sstream>
+
+#include "method/text.hpp"
+#include "report/text.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+constexpr int red = 31;
+constexpr int green = 32;
+constexpr int yellow = 33;
+constexpr int faint = 2;
+constexpr std::size_t most_findings_shown = 5;
+
+std::string_view environment(const char* name) { return std::getenv(name) != nullptr ? std::getenv(name) : ""; }
+
+std::string indented(const std::string& text) {
+  std::string result;
+  std::istringstream lines(printable(text));
+  for (std::string line; std::getline(lines, line);) result += "  " + line + '\n';
+  return result;
+}
+
+}  // namespace
+
+TerminalReport::TerminalReport(std::vector<std::string> operators)
+    : operators_(std::move(operators)),
+      on_terminal_(isatty(STDOUT_FILENO) != 0 && environment("TERM") != "dumb"),
+      uses_colour_(on_terminal_ && environment("NO_COLOR").empty()) {
+  for (const std::string& name : operators_) name_width_ = std::max(name_width_, name.size());
+  show_progress();
+}
+
+TerminalReport::~TerminalReport() { clear_progress(); }
+
+std::string TerminalReport::coloured(std::string_view text, int colour) const {
+  return uses_colour_ ? message("\033[", colour, 'm', text, "\033[0m") : std::string(text);
+}
+
+void TerminalReport::show_progress() const {
+  if (on_terminal_ && done_ < operators_.size())
+    std::cout << message('[', done_, '/', operators_.size(), "] ", printable(operators_[done_]));
+  std::cout.flush();
+}
+
+// With spaces, so that NO_COLOR leaves no escape sequence at all.
+void TerminalReport::clear_progress() const {
+  if (on_terminal_ && done_ < operators_.size())
+    std::cout << '\r' << std::string(name_width_ + 16, ' ') << '\r' << std::flush;
+}
+
+void TerminalReport::add(const Json& record) {
+  clear_progress();
+  const std::string name = printable(operators_[done_++]);
+  const Json& verdict = record["verdict"];
+  const Json& findings = record["findings"];
+  for (std::size_t i = 0; i < std::min(findings.size(), most_findings_shown); ++i) {
+    std::cout << coloured("FAIL", red) << "  " << name << "  " << printable(finding_title(findings[i])) << '\n'
+              << indented(finding_body(findings[i]));
+  }
+  if (findings.size() > most_findings_shown)
+    std::cout << "  and " << findings.size() - most_findings_shown << " more cases of " << name << '\n';
+
+  std::string notes;
+  for (const Json& note : record["notes"]) notes += note.get<std::string>() + '\n';
+  const std::string line = "  " + name + std::string(name_width_ + 2 - std::min(name.size(), name_width_), ' ') +
+                           printable(record_summary(record));
+  if (verdict == "pass") {
+    std::replace(notes.begin(), notes.end(), '\n', ' ');
+    std::cout << coloured("pass", green) << line
+              << (notes.empty() ? "" : coloured(". " + printable(notes.substr(0, notes.size() - 1)), faint)) << '\n';
+  } else if (verdict == "skipped") {
+    std::cout << coloured("skip" + line, faint) << '\n';
+  } else {
+    if (verdict == "undecided") std::cout << coloured("UNDECIDED", yellow) << "  " << name << '\n';
+    std::cout << indented(notes);
+  }
+  show_progress();
+}
+
+void TerminalReport::finish(const std::vector<Json>& records, double seconds) {
+  std::cout << message('\n', totals_text(records), " in ", number_text(std::round(seconds * 10) / 10), " s\n")
+            << std::flush;
+}
+
+}  // namespace backplane::gradcheck

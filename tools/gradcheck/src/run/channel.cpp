@@ -1,0 +1,57 @@
+#include "run/channel.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+namespace backplane::gradcheck {
+namespace {
+
+template <class Status>
+Status checked_call(Status status, const char* action) {
+  if (status < 0) fail("cannot ", action, ": ", std::strerror(errno));
+  return status;
+}
+
+}  // namespace
+
+MemoryFile::MemoryFile(std::size_t size) {
+  const int created = checked_call(memfd_create("gradcheck", MFD_CLOEXEC), "create a file in memory");
+  // Above the numbers that a worker gets, so that handing them out overwrites none.
+  descriptor_ = fcntl(created, F_DUPFD_CLOEXEC, witness_descriptor + 1);
+  close(created);
+  checked_call(descriptor_, "create a file in memory");
+  checked_call(ftruncate(descriptor_, static_cast<off_t>(size)), "size a file in memory");
+}
+
+MemoryFile::~MemoryFile() { close(descriptor_); }
+
+std::string read_all(int descriptor) {
+  std::string text;
+  std::array<char, 65536> chunk{};
+  while (const ssize_t count = checked_call(
+             pread(descriptor, chunk.data(), chunk.size(), static_cast<off_t>(text.size())), "read from a worker")) {
+    text.append(chunk.data(), static_cast<std::size_t>(count));
+  }
+  return text;
+}
+
+void write_all(int descriptor, std::string_view text) {
+  while (!text.empty())
+    text.remove_prefix(
+        static_cast<std::size_t>(checked_call(write(descriptor, text.data(), text.size()), "write to a worker")));
+}
+
+MappedWitness map_witness(int descriptor) {
+  void* memory = mmap(nullptr, sizeof(Witness), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  checked_call(memory == MAP_FAILED ? -1 : 0, "map a worker's memory");
+  return {static_cast<Witness*>(memory), [](Witness* witness) { munmap(witness, sizeof(Witness)); }};
+}
+
+void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
+
+}  // namespace backplane::gradcheck

@@ -1,0 +1,53 @@
+// What a worker process shares with its supervisor.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "search/search.hpp"
+
+namespace backplane::gradcheck {
+
+/// A worker is this program again, with this one argument and these files open.
+inline constexpr std::string_view worker_argument = "--worker";
+inline constexpr int job_descriptor = 3;
+inline constexpr int answer_descriptor = 4;
+inline constexpr int witness_descriptor = 5;
+
+/// Shared memory that tells what a worker is doing, and after its death what it was doing.
+struct Witness {
+  /// Rises when a call begins and when it ends, so it is odd during one.
+  std::atomic<uint64_t> ticks;
+  std::array<char, 16> phase;
+  Progress progress;
+  /// The latest forward's arguments: their JSON without the tensors' elements, and then the tensors. 0 if none.
+  std::size_t json_bytes;
+  std::size_t tensor_bytes;
+  std::array<char, std::size_t{64} << 20> bytes;
+};
+
+/// A file in memory, closed at the end of its scope.
+class MemoryFile {
+ public:
+  explicit MemoryFile(std::size_t size = 0);
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+  ~MemoryFile();
+
+  int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+/// The whole of a file that can seek.
+std::string read_all(int descriptor);
+void write_all(int descriptor, std::string_view text);
+
+using MappedWitness = std::unique_ptr<Witness, void (*)(Witness*)>;
+MappedWitness map_witness(int descriptor);
+
+/// Makes this process die with its parent, whatever the operator does to signals.
+void die_with_parent();
+
+}  // namespace backplane::gradcheck

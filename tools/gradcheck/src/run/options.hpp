@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace backplane::gradcheck {
+
+enum ExitStatus { all_passed = 0, some_failed = 1, bad_usage = 2, some_undecided = 3 };
+
+struct CommandLine {
+  std::vector<std::string> targets;
+  std::vector<std::string> globs;
+  std::vector<std::string> references;
+  uint64_t seed = 1;
+  std::string effort = "normal";
+  unsigned jobs = 1;
+  unsigned shard = 1;
+  unsigned shards = 1;
+  double timeout = 10;
+  std::string save_failures;
+  std::string json;
+  std::string junit;
+  std::string html;
+};
+
+/// The options, or the status to exit with after help, the version or an error has been printed.
+std::variant<CommandLine, ExitStatus> parse_command_line(int argc, char** argv);
+
+/// The command that checks one operator again in the same way.
+std::string command_to_repeat(const CommandLine& options, const std::string& op);
+
+}  // namespace backplane::gradcheck

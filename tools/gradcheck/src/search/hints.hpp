@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "search/plan.hpp"
+
+namespace backplane::gradcheck {
+
+/// The [[check]] tables of some targets, which must have been loaded. Errors begin with "FILE:LINE:COLUMN: ".
+class Hints {
+ public:
+  explicit Hints(const std::vector<std::string>& targets);
+  ~Hints();
+
+  /// Reads every hint, to refuse any that is wrong.
+  void validate() const;
+  /// One for each table that names the operator. Parts that the table leaves open are still open.
+  std::vector<Plan> plans_for(Operator op) const;
+
+ private:
+  struct Manifests;
+  std::unique_ptr<Manifests> manifests_;
+};
+
+}  // namespace backplane::gradcheck

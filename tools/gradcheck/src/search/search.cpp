@@ -1,0 +1,143 @@
+#include "search/search.hpp"
+
+#include <algorithm>
+
+#include "explain/diagnose.hpp"
+#include "explain/illustrate.hpp"
+#include "search/infer.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+constexpr int most_attempts = 16;
+
+/// Each operator and case has a stream of its own, so that no result depends on what else was run.
+uint64_t seed_for(uint64_t seed, std::string_view name, int64_t errand, int64_t attempt) {
+  const auto mix = [&](uint64_t more) { seed = Generator(seed ^ more)(); };
+  mix(0);
+  for (const char c : name) mix(static_cast<unsigned char>(c));
+  mix(static_cast<uint64_t>(errand));
+  mix(static_cast<uint64_t>(attempt));
+  return seed;
+}
+
+bool has_gradient(const bp_parameter* parameter) { return parameter->differentiable != 0; }
+
+}  // namespace
+
+std::string reason_to_skip(Operator op, const std::vector<Plan>& hinted) {
+  if (std::ranges::none_of(op.results(), has_gradient) || std::ranges::none_of(op.parameters(), has_gradient))
+    return "It declares no gradient.";
+  const bool all_skipped =
+      !hinted.empty() && std::ranges::none_of(hinted, [](const Plan& plan) { return plan.skip.empty(); });
+  return all_skipped ? hinted.front().skip : "";
+}
+
+Examination examine_call(const Call& call, Scope scope, bool against_float64, uint64_t seed, Tally& tally) {
+  const std::optional<Problem> wide =
+      against_float64 ? std::optional(problem_of(converted(call, float64))) : std::nullopt;
+  scope.in_float64 = wide ? &*wide : nullptr;
+  return examine(problem_of(call), scope, seed, tally);
+}
+
+Search::Search(Operator op, const std::vector<Plan>& hinted, uint64_t seed, Effort effort)
+    : op_(op), seed_(seed), skip_(reason_to_skip(op, hinted)) {
+  if (!skip_.empty()) return;
+  DTypes dtypes(op.info().dtypes);
+  for (const bp_parameter* parameter : op.parameters()) {
+    if (has_gradient(parameter) && parameter->dtypes != 0) dtypes.bits &= parameter->dtypes;
+  }
+  Plan blank;
+  blank.args.resize(op.parameters().size());
+  for (const Plan& plan : hinted.empty() ? std::vector{blank} : hinted) {
+    if (!plan.skip.empty()) continue;
+    const Inference inference = complete_plan(op, plan, dtypes.contains(float64) ? float64 : float32);
+    plans_.insert(plans_.end(), inference.plans.begin(), inference.plans.end());
+    notes_.insert(notes_.end(), inference.notes.begin(), inference.notes.end());
+  }
+  Generator random(seed_for(seed, op.name(), -1, 0));
+  errands_ = schedule(plans_, dtypes, effort, random);
+}
+
+Sample Search::draw(const Progress& progress) const {
+  Generator random(seed_for(seed_, op_.name(), progress.errand, progress.attempt));
+  return draw_sample(op_, errands_.at(progress.errand).recipe, static_cast<int>(progress.attempt), random);
+}
+
+Examination Search::check(const Sample& sample, const Progress& progress, Tally& tally) const {
+  const Errand& errand = errands_.at(progress.errand);
+  return examine_call(sample.call, {.guards = errand.guards, .second_order = errand.second_order},
+                      errand.against_float64, seed_for(~seed_, op_.name(), progress.errand, 0), tally);
+}
+
+void Search::require_every_input(Tally& tally) const {
+  for (const Plan& plan : plans_) {
+    for (std::size_t i = 0; i < plan.args.size(); ++i) {
+      const bool floating =
+          std::ranges::any_of(plan.args[i].tensors, [](const TensorHint& tensor) { return !tensor.dtype; });
+      if (floating && has_gradient(op_.parameters()[i])) tally.of(op_.parameters()[i]->name);
+    }
+  }
+}
+
+OperatorReport Search::run(Progress& progress, const std::function<void(const OperatorReport&)>& provisional) {
+  OperatorReport report;
+  if (!skip_.empty()) {
+    report.result.verdict = Verdict::skipped;
+    report.result.notes = {skip_};
+    return report;
+  }
+  report.result.notes = notes_;
+  Tally tally;
+  std::string first_obstacle;
+  std::set<const Plan*> checked_plans;
+  for (progress.errand = 0; progress.errand < std::ssize(errands_) && report.failed == 0; ++progress.errand) {
+    for (progress.attempt = 0; progress.attempt < most_attempts; ++progress.attempt) {
+      std::optional<Sample> sample;
+      Examination examination;
+      try {
+        sample = draw(progress);
+      } catch (const Error& error) {
+        examination.obstacle = error.what();
+      }
+      if (sample) examination = check(*sample, progress, tally);
+      if (!examination.obstacle.empty()) {
+        ++report.dropped;
+        if (first_obstacle.empty()) first_obstacle = examination.obstacle;
+        continue;
+      }
+      progress.cases = ++report.cases;
+      checked_plans.insert(sample->recipe.plan);
+      if (!examination.finding) break;
+
+      report.failed = 1;
+      Finding& finding = report.result.findings.emplace_back(std::move(*examination.finding));
+      report.failing_calls = {sample->call};
+      finding.details = {call_text(sample->call)};
+      tally.conclude(report.result);
+      provisional(report);
+      const auto check_again = [&](const Sample& smaller) {
+        Tally unused;
+        return check(smaller, progress, unused).finding;
+      };
+      diagnose(*sample, finding, check_again, seed_);
+      illustrate(finding, problem_of(sample->call), settings_text(sample->call),
+                 seed_for(~seed_, op_.name(), progress.errand, 0));
+      report.failing_calls = {sample->call};
+      return report;
+    }
+  }
+
+  if (report.cases > 0) require_every_input(tally);
+  tally.conclude(report.result);
+  if (checked_plans.size() < plans_.size()) {
+    // A hint that yields nothing leaves a part of the domain unchecked.
+    report.result.verdict = Verdict::undecided;
+    report.result.notes.push_back(message("No valid input was found", report.cases > 0 ? " for one of its hints" : "",
+                                          " (", first_obstacle, "). Describe the arguments in the manifest:\n",
+                                          hint_to_write(op_)));
+  }
+  return report;
+}
+
+}  // namespace backplane::gradcheck
