@@ -53,7 +53,7 @@ Tensor euclidean_norm(const Tensor& x, const Reduction& reduction) {
   constexpr double least_safe_total = 1e-280;
   bool in_range = true;
   Tensor norms = finish_totals(fold_floats<SquareRule>(x, reduction, {.dtype = float64}), [&](double total, int64_t) {
-    in_range &= !(total < least_safe_total || std::isinf(total));
+    if (total < least_safe_total || std::isinf(total)) in_range = false;
     return std::sqrt(total);
   });
   return in_range || x.dtype() == float32 ? std::move(norms) : scaled_norm(x, reduction, 2);

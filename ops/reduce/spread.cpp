@@ -28,6 +28,8 @@ Tensor precise_mean(const Tensor& x, const Reduction& reduction) {
 }
 
 double degrees_of_freedom(const Reduction& reduction, int64_t correction) {
+  // No elements have no mean, whatever the correction.
+  if (reduction.count() == 0) return 0;
   return std::max(static_cast<double>(reduction.count()) - static_cast<double>(correction), 0.0);
 }
 

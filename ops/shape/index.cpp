@@ -1,6 +1,7 @@
 // NumPy's indexing by tensors, on the leading dims.
 #include <backplane/ops/shape.hpp>
 #include <backplane/strided.hpp>
+#include <functional>
 
 #include "kernels/family.hpp"
 #include "shape/lookup.hpp"
@@ -56,19 +57,25 @@ Tensor sum_of_offsets(const Tensor& a, const Tensor& b) {
 
 int64_t dims_covered(const Tensor& index) { return index.dtype() == boolean ? index.rank() : 1; }
 
+bool picks_nothing(const Tensor& index) {
+  if (index.dtype() != boolean) return index.numel() == 0;
+  const Tensor dense = index.contiguous();
+  return std::ranges::none_of(std::span(dense.data<bool>(), dense.numel()), std::identity());
+}
+
 Lookup lookup_of_indices(const Tensor& table, TensorList indices) {
   int64_t covered = 0;
   for (const Tensor& index : indices) covered += dims_covered(index);
   require(covered <= table.rank(), "the indices cover ", covered, " dims, but x is ", table.shape());
 
   // Indices that broadcast to nothing pick nothing, so none of them is out of range.
-  const bool picks_nothing = std::ranges::any_of(indices, [](const Tensor& index) { return index.numel() == 0; });
+  const bool unused = indices.size() > 1 && std::ranges::any_of(indices, picks_nothing);
   Tensor offsets = indices.empty() ? scalar(0) : Tensor();
   int64_t dim = 0;
   for (const Tensor& index : indices) {
-    offsets = sum_of_offsets(offsets, index.dtype() == boolean            ? offsets_of_mask(table, dim, index)
-                                      : picks_nothing && index.rank() > 0 ? zeros(index.shape(), int64)
-                                                                          : offsets_of_positions(table, dim, index));
+    offsets = sum_of_offsets(offsets, index.dtype() == boolean     ? offsets_of_mask(table, dim, index)
+                                      : unused && index.rank() > 0 ? zeros(index.shape(), int64)
+                                                                   : offsets_of_positions(table, dim, index));
     dim += dims_covered(index);
   }
 

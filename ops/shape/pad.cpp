@@ -22,7 +22,8 @@ struct Pad : Function<Pad> {
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims widths, double value) {
     require(widths.rank() % 2 == 0 && widths.rank() <= 2 * x.rank(), "pad must have two widths for each of at most ",
             x.rank(), " dims, but is ", widths);
-    require(dtype_holds(x.dtype(), value), "value ", value, " does not fit in ", x.dtype());
+    const bool only_crops = std::ranges::all_of(widths, [](int64_t width) { return width <= 0; });
+    require(only_crops || dtype_holds(x.dtype(), value), "value ", value, " does not fit in ", x.dtype());
     Layout kept = Layout::of(x);
     Shape shape = x.shape();
     Shape starts = Shape::filled(x.rank(), 0);

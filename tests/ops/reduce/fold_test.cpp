@@ -100,6 +100,10 @@ BOOST_AUTO_TEST_CASE(nan_reaches_the_extreme_from_every_position) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(no_elements_have_no_variance_whatever_the_correction) {
+  for (const int64_t correction : {-1, 0, 1}) BOOST_TEST(is_close(bp::var(bp::zeros({0}), 0, correction), NAN));
+}
+
 BOOST_AUTO_TEST_CASE(an_empty_list_means_every_dim_except_to_any_and_all) {
   const bp::Tensor x = bp::tensor({{0, 2}, {3, 4}});
   BOOST_TEST(is_close(bp::sum(x, bp::Dims()), 9));

@@ -95,6 +95,12 @@ BOOST_AUTO_TEST_CASE(gather_takes_rank_zero_for_a_vector_of_one) {
   BOOST_TEST(is_close(bp::grad(sum, source), {1, 0}));
 }
 
+BOOST_AUTO_TEST_CASE(what_goes_unused_is_not_refused) {
+  const bp::Tensor x = bp::zeros({2, 3}, bp::int64);
+  BOOST_TEST(bp::index(x, {bp::tensor({false, false}), bp::tensor({7})}).numel() == 0);
+  BOOST_TEST(is_close(bp::pad(x, {-1, -1}, NAN), {{0}, {0}}));
+}
+
 BOOST_AUTO_TEST_CASE(lookup_errors_name_the_index_and_the_size) {
   const bp::Tensor x = bp::zeros({2, 3});
   CHECK_FAILS(bp::gather(x, 1, bp::tensor({{0, 3}})), "gather: ", "index 3", "dim 1 of size 3");
