@@ -12,7 +12,7 @@ Tensor singular_vector_gradient(const Tensor& own, const Tensor& s, const Tensor
   const Tensor projected = matmul(own.T(), grad);
   const Tensor skew = skew_part(projected);
   // skew 2 s[j] / (s[j]^2 - s[i]^2), in partial fractions so that no square can overflow.
-  const Tensor rotation =
+  Tensor rotation =
       matmul(own, divide_off_diagonal(skew, gaps_between(s)) + divide_off_diagonal(skew, per_column(s) + per_row(s)));
   if (own.size(-2) == own.size(-1)) return rotation;
   // With more rows than columns, the vectors can also leave their span.
