@@ -4,6 +4,7 @@
 namespace backplane::kernels {
 namespace {
 
+const Tensor unneeded;
 constexpr auto negated = [](auto value) { return -value; };
 
 struct Add : Function<Add> {
@@ -54,7 +55,6 @@ struct Mul : Function<Mul> {
   };
 
   static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
-    static const Tensor unneeded;
     ctx.save(ctx.needs_grad(1) ? a : unneeded, ctx.needs_grad(0) && a.handle() != b.handle() ? b : unneeded);
     return map_value<Mul>(ctx, times, a, b);
   }
@@ -75,14 +75,26 @@ struct Mul : Function<Mul> {
   static bool is_square(const Context& ctx) { return ctx.needs_grad(0) && !ctx.saved(1).defined(); }
 };
 
-struct Div : Binary<Div> {
+struct Div : Function<Div> {
   static constexpr auto signature = "div(Tensor a, Tensor b) -> Tensor";
   static constexpr auto description = "a / b, which is floating for integers too";
-
-  static auto value(auto a, auto b) { return a / b; }
-  static auto gradient_a(auto g, auto /*a*/, auto b) { return g / b; }
+  static constexpr Traits traits{.strided = true, .broadcasts = true};
+  static constexpr auto over = [](auto a, auto b) { return a / b; };
   // b * b would overflow or underflow where this does not.
-  static auto gradient_b(auto g, auto a, auto b) { return -g * (a / b / b); }
+  static constexpr auto of_divisor = [](auto g, auto a, auto b) { return -g * (a / b / b); };
+
+  static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
+    ctx.save(ctx.needs_grad(1) ? a : unneeded, b);
+    return map(ctx, over, a, b);
+  }
+  static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
+    return run_gradient_maps(ctx, {0, pack_loop<2>(grad.dtype(), over), {&grad, &ctx.saved(1)}},
+                             {1, pack_loop<3>(grad.dtype(), of_divisor), {&grad, &ctx.saved(0), &ctx.saved(1)}});
+  }
+  static Tensors<2> differentiable_backward(const Context& ctx, const Tensor& grad) {
+    return {ctx.needs_grad(0) ? grad / ctx.saved(1) : Tensor(),
+            ctx.needs_grad(1) ? of_divisor(grad, ctx.saved(0), ctx.saved(1)) : Tensor()};
+  }
 };
 
 struct Neg : Function<Neg>, RefusesBool {

@@ -1,6 +1,7 @@
 #include "kernels/chunk_reader.hpp"
 
 #include <backplane/create.hpp>
+#include <cstring>
 
 namespace backplane::kernels {
 namespace {
@@ -48,17 +49,46 @@ void copy_block(T* to, const T* from, int64_t row_step, int64_t step, int64_t ro
   }
 }
 
+/// A square of 4 by 4, with a quarter of the stores that single elements would take.
+void transpose_square(float* to, int64_t pitch, const float* from, int64_t step) {
+  using Four [[gnu::vector_size(4 * sizeof(float))]] = float;
+  const auto load = [&](int64_t column) {
+    Four four;
+    std::memcpy(&four, from + column * step, sizeof four);
+    return four;
+  };
+  const auto store = [&](int64_t row, Four four) { std::memcpy(to + row * pitch, &four, sizeof four); };
+  const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
+  const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
+  const std::array even{low(load(0), load(2)), high(load(0), load(2))};
+  const std::array odd{low(load(1), load(3)), high(load(1), load(3))};
+  store(0, low(even[0], odd[0]));
+  store(1, high(even[0], odd[0]));
+  store(2, low(even[1], odd[1]));
+  store(3, high(even[1], odd[1]));
+}
+
 /// Turns `columns` stretches of `rows` elements, which lie `step` apart, into rows that lie `pitch` apart.
 template <class T>
 void transpose_band(T* to, int64_t pitch, const T* from, int64_t step, int64_t rows, int64_t columns) {
   // The CPU does not foresee jumps this long.
   constexpr int64_t ahead = 16;
-  for (int64_t column = 0; column < columns; ++column) {
-    const T* later = from + std::min(column + ahead, columns - 1) * step;
-    __builtin_prefetch(later);
-    __builtin_prefetch(later + rows - 1);
-#pragma GCC unroll 8
-    for (int64_t row = 0; row < rows; ++row) to[row * pitch + column] = from[column * step + row];
+  for (int64_t first = 0; first < columns; first += 4) {
+    const int64_t last = std::min(first + 4, columns);
+    for (int64_t column = first + ahead; column < std::min(last + ahead, columns); ++column) {
+      __builtin_prefetch(from + column * step);
+      __builtin_prefetch(from + column * step + rows / 2);
+      __builtin_prefetch(from + column * step + rows - 1);
+    }
+    int64_t row = 0;
+    if constexpr (std::is_same_v<T, float>) {
+      for (; last == first + 4 && row + 4 <= rows; row += 4) {
+        transpose_square(to + row * pitch + first, pitch, from + first * step + row, step);
+      }
+    }
+    for (; row < rows; ++row) {
+      for (int64_t column = first; column < last; ++column) to[row * pitch + column] = from[column * step + row];
+    }
   }
 }
 
@@ -139,12 +169,14 @@ void ChunkReader::enter_run(int64_t position) {
 
 const std::byte* ChunkReader::row_of_band(int64_t row, const std::byte* start) {
   const int64_t per_line = cache_line / size_;
+  // The CPU fetches cache lines in pairs.
+  const int64_t most_rows = 2 * per_line;
   // An odd number of cache lines, so that the rows do not compete for the same place in the cache.
   const int64_t pitch = (((blocks_.run_length() + per_line - 1) / per_line) | 1) * per_line;
-  if (!band_.defined()) band_ = empty({std::min(per_line, blocks_.block_rows()), pitch}, dtype_);
+  if (!band_.defined()) band_ = empty({std::min(most_rows, blocks_.block_rows()), pitch}, dtype_);
   auto* band = static_cast<std::byte*>(band_.raw_mutable_data());
   if (row >= band_end_) {
-    const int64_t rows = std::min(per_line, blocks_.block_rows() - row % blocks_.block_rows());
+    const int64_t rows = std::min(most_rows, blocks_.block_rows() - row % blocks_.block_rows());
     band_begin_ = row;
     band_end_ = row + rows;
     dispatch_storage(dtype_, [&]<class T> {

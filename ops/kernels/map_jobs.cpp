@@ -19,20 +19,26 @@ HWY_INLINE Wide load_wide(const float* from) {
 }
 
 template <class T>
-HWY_INLINE double wide_sum(const T* terms, int64_t count) {
-  double sum = 0;
-  int64_t i = 0;
-  if (count >= 2 * Wide::lanes) {
-    Wide even = 0;
-    Wide odd = 0;
-    for (; i + 2 * Wide::lanes <= count; i += 2 * Wide::lanes) {
-      even += load_wide(terms + i);
-      odd += load_wide(terms + i + Wide::lanes);
-    }
-    sum = sum_of_lanes(even + odd);
+HWY_INLINE double strided_sum(const T* terms, int64_t step, int64_t count) {
+  double even = count % 2 == 1 ? terms[(count - 1) * step] : 0;
+  double odd = 0;
+  for (int64_t i = 0; i + 1 < count; i += 2) {
+    even += terms[i * step];
+    odd += terms[(i + 1) * step];
   }
-  for (; i < count; ++i) sum += terms[i];
-  return sum;
+  return even + odd;
+}
+
+template <class T>
+HWY_INLINE double wide_sum(const T* terms, int64_t count) {
+  Wide even = 0;
+  Wide odd = 0;
+  int64_t i = 0;
+  for (; i + 2 * Wide::lanes <= count; i += 2 * Wide::lanes) {
+    even += load_wide(terms + i);
+    odd += load_wide(terms + i + Wide::lanes);
+  }
+  return sum_of_lanes(even + odd) + strided_sum(terms + i, 1, count - i);
 }
 
 template <class T>
@@ -40,6 +46,30 @@ HWY_INLINE void add_wide(double* totals, const T* terms, int64_t count) {
   int64_t i = 0;
   for (; i + Wide::lanes <= count; i += Wide::lanes) (Wide::load(totals + i) + load_wide(terms + i)).store(totals + i);
   for (; i < count; ++i) totals[i] += terms[i];
+}
+
+/// Adds dense rows of terms to their totals, whose step along a row is 0 or 1.
+template <class T>
+void add_block(double* totals, int64_t row_step, int64_t step, const T* terms, int64_t rows, int64_t length) {
+  if (length >= 2 * Wide::lanes) {
+    for (int64_t row = 0; row < rows; ++row, totals += row_step, terms += length) {
+      if (step == 0) {
+        *totals += wide_sum(terms, length);
+      } else {
+        add_wide(totals, terms, length);
+      }
+    }
+    return;
+  }
+  // Down the columns, where the loop is long.
+  for (int64_t i = 0; i < length; ++i, totals += step, ++terms) {
+    if (row_step == 0) {
+      *totals += strided_sum(terms, length, rows);
+    } else {
+#pragma GCC unroll 4
+      for (int64_t row = 0; row < rows; ++row) totals[row * row_step] += terms[row * length];
+    }
+  }
 }
 
 void add_chunk(DType dtype, void* sums, const void* terms, int64_t count) {
@@ -87,13 +117,7 @@ class Worker {
   void add_to_totals(const T* terms, int64_t begin, int64_t count) {
     const StridedBlocks& layout = *totals_layout_;
     layout.for_each(begin, begin + count, [&](int64_t offset, int64_t rows, int64_t length) {
-      double* totals = static_cast<double*>(target_) + offset;
-      const int64_t row_step = layout.row_step();
-      if (layout.step() == 0) {
-        for (int64_t row = 0; row < rows; ++row) totals[row * row_step] += wide_sum(terms + row * length, length);
-      } else {
-        for (int64_t row = 0; row < rows; ++row) add_wide(totals + row * row_step, terms + row * length, length);
-      }
+      add_block(static_cast<double*>(target_) + offset, layout.row_step(), layout.step(), terms, rows, length);
       terms += rows * length;
     });
   }

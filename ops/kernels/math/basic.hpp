@@ -89,6 +89,9 @@ constexpr double factorial(int n) { return n < 2 ? 1 : n * factorial(n - 1); }
 /// A formula of float32 packs, computed in float64 and rounded once.
 template <class Formula, class... More>
 HWY_INLINE Pack<float> in_float64(Formula formula, Pack<float> x, More... more) {
+  // Highway's scalar narrowing turns an infinity into the largest float.
+  if constexpr (has_one_lane<float>)
+    return first_lane(formula(Pack<double>(first_lane(x)), Pack<double>(first_lane(more))...));
   const Pack<double>::Tag wide;
   const hn::Rebind<float, Pack<double>::Tag> narrow;
   return [&](auto values, const auto&... others) HWY_FLATTEN {

@@ -105,8 +105,9 @@ HWY_INLINE Pack<T> log_of_split(Split<T> x) {
 /// `logarithm` where x is positive and finite, and what every logarithm of x is elsewhere.
 template <class T>
 HWY_INLINE Pack<T> with_log_limits(Pack<T> x, Pack<T> logarithm) {
-  const Pack<T> limit = where(x == 0, -infinity<T>, where(x < 0, not_a_number<T>, x));
-  return where((x > 0) & (x < infinity<T>), logarithm, limit);
+  const Mask<T> ordinary = (x > 0) & (x < infinity<T>);
+  if (HWY_LIKELY(all(ordinary))) return logarithm;
+  return where(ordinary, logarithm, where(x == 0, -infinity<T>, where(x < 0, not_a_number<T>, x)));
 }
 
 /// Just past where exp overflows, and where it rounds to 0.

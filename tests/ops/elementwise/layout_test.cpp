@@ -161,5 +161,15 @@ BOOST_AUTO_TEST_CASE(a_temporary_lends_its_memory_and_a_named_tensor_does_not) {
   bp::Tensor x = bp::zeros({1000});
   const void* memory = x.raw_data();
   BOOST_TEST(bp::exp(x).raw_data() != memory);
-  BOOST_TEST(bp::exp(std::move(x)).raw_data() == memory);
+  x = bp::exp(std::move(x));
+  BOOST_TEST(x.raw_data() == memory);
+}
+
+BOOST_AUTO_TEST_CASE(scaling_by_a_constant_does_not_keep_the_tensor_that_is_scaled) {
+  const bp::Tensor x = bp::ones({1000}).requires_grad(true);
+  bp::Tensor shifted = x + 1;
+  const void* memory = shifted.raw_data();
+  shifted = std::move(shifted) * 3;
+  shifted = std::move(shifted) / 2;
+  BOOST_TEST(shifted.raw_data() == memory);
 }

@@ -19,8 +19,8 @@ auto times_gate(auto x, auto gate) { return gate == 0 ? -gate : x * gate; }
 
 const std::vector<UnaryCase>& activation_cases() {
   static const std::vector<UnaryCase> cases{
-      {"relu", [](auto x) { return x <= 0 ? 0 : x; }, [](auto x) { return x > 0 ? x / x : 0; }},
-      {"leaky_relu", [](auto x) { return x > 0 ? x : x / 100; }, [](auto x) { return x > 0 ? x / x : 0.01; }},
+      {"relu", [](auto x) { return x <= 0 ? 0 : x; }, [](auto x) { return x > 0 ? decltype(x){1} : 0; }},
+      {"leaky_relu", [](auto x) { return x > 0 ? x : x / 100; }, [](auto x) { return x > 0 ? decltype(x){1} : 0.01; }},
       {"elu", [](auto x) { return x > 0 ? x : std::expm1(x); }, [](auto x) { return x > 0 ? 1 : std::exp(x); }},
       {"softplus", [](auto x) { return exact_softplus(x); }, [](auto x) { return logistic(x); }},
       {"log_sigmoid", [](auto x) { return -exact_softplus(-x); }, [](auto x) { return logistic(-x); }},
