@@ -18,6 +18,8 @@ struct Lu {
     copy_matrix(factors, a);
     if (!is_finite_dense(factors)) return false;
     Lapack<T>::lu(factors, pivots);
+    // OpenBLAS multiplies by a pivot's reciprocal, which is infinite for a subnormal one.
+    if (!is_finite_dense(factors)) factorise_by_division(a);
     return true;
   }
   bool is_singular() const { return has_zero_on_diagonal(factors); }
@@ -46,6 +48,22 @@ struct Lu {
   }
 
  private:
+  void factorise_by_division(MatrixView<const T> a) const {
+    copy_matrix(factors, a);
+    const int64_t size = factors.rows;
+    for (int64_t k = 0; k < size; ++k) {
+      T* const column = &entry(factors, 0, k);
+      pivots[k] =
+          std::max_element(column + k, column + size, [](T x, T y) { return std::abs(x) < std::abs(y); }) - column;
+      for (int64_t j = 0; j < size; ++j) std::swap(entry(factors, k, j), entry(factors, pivots[k], j));
+      if (column[k] == 0) continue;
+      for (int64_t i = k + 1; i < size; ++i) column[i] /= column[k];
+      for (int64_t j = k + 1; j < size; ++j) {
+        for (int64_t i = k + 1; i < size; ++i) entry(factors, i, j) -= column[i] * entry(factors, k, j);
+      }
+    }
+  }
+
   void swap_with_pivot(MatrixView<T> b, int64_t i) const {
     if (pivots[i] != i) std::swap_ranges(&entry(b, i, 0), &entry(b, i, 0) + b.columns, &entry(b, pivots[i], 0));
   }
