@@ -354,8 +354,7 @@ struct Attention : Function<Attention> {
     if (ctx.needs_grad(2)) grads[2] = matmul(weights.T(), grad);
     if (!ctx.needs_grad(0) && !ctx.needs_grad(1) && !ctx.needs_grad(3)) return grads;
 
-    const Tensor of_weights = matmul(grad, ctx.saved(2).T());
-    const Tensor of_scores = weights * (of_weights - sum(of_weights * weights, -1, true));
+    const Tensor of_scores = differentiable_softmax_gradient(matmul(grad, ctx.saved(2).T()), weights, -1);
     if (ctx.needs_grad(0)) grads[0] = matmul(of_scores, ctx.saved(1)) * sizes.scale;
     if (ctx.needs_grad(1)) grads[1] = matmul(of_scores.T(), ctx.saved(0)) * sizes.scale;
     if (ctx.needs_grad(3)) grads[3] = of_scores.to(ctx.input_dtype(3));

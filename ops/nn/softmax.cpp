@@ -69,8 +69,7 @@ struct Softmax : AlongLines<Softmax> {
     softmax_gradient(line, grad, y, out);
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, int64_t dim) {
-    const Tensor& y = ctx.saved(0);
-    return y * (grad - sum(grad * y, dim, true));
+    return differentiable_softmax_gradient(grad, ctx.saved(0), dim);
   }
 };
 

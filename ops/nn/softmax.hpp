@@ -1,5 +1,7 @@
-// The steps of a softmax, which cross_entropy and attention share. In each, `out` may be one of the inputs.
+// The steps of a softmax, which cross_entropy and attention share. In each kernel, `out` may be one of the inputs.
 #pragma once
+
+#include <backplane/ops.hpp>
 
 #include "kernels/math/exponential.hpp"
 #include "nn/slab.hpp"
@@ -25,11 +27,19 @@ void scale_and_shift(Slab<T> slab, const T* x, simd::Pack<T> factor, simd::Pack<
   slab.each([&](Spot<T> at) { at.store(out, mul_add(at.load(x), factor, shift)); });
 }
 
-/// The gradient of the input of the softmax whose result is `y`.
+/// The gradient of the input of the softmax whose result is `y`: y (grad - mean), for the mean of grad weighted by y.
+/// Where one weight is nearly 1, its gradient lies wholly in what rounding takes from that mean, so a second sum
+/// recovers it.
 template <class T>
 void softmax_gradient(Slab<T> slab, const T* grad, const T* y, T* out) {
   const simd::Pack<T> mean = slab.sum([&](Spot<T> at) { return at.load(grad) * at.load(y); });
-  slab.each([&](Spot<T> at) { at.store(out, at.load(y) * (at.load(grad) - mean)); });
+  const simd::Pack<T> remainder = slab.sum([&](Spot<T> at) { return (at.load(grad) - mean) * at.load(y); });
+  slab.each([&](Spot<T> at) { at.store(out, at.load(y) * ((at.load(grad) - mean) - remainder)); });
+}
+
+inline Tensor differentiable_softmax_gradient(const Tensor& grad, const Tensor& y, int64_t dim) {
+  const auto centred = [&](const Tensor& g) { return g - sum(g * y, dim, true); };
+  return y * centred(centred(grad));
 }
 
 }  // namespace backplane::kernels
