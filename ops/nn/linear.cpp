@@ -3,9 +3,8 @@
 
 #include "kernels/family.hpp"
 #include "kernels/gemm.hpp"
+#include "kernels/map.hpp"
 #include "nn/buffers.hpp"
-#include "nn/parallel_sum.hpp"
-#include "nn/slab.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -31,13 +30,11 @@ MatrixView<const T> as_linear_operand(const Tensor& tensor, int64_t rows, int64_
   return row_major(copy.data<T>(), rows, columns);
 }
 
-bool is_plain_bias(Dims bias, int64_t out) { return bias.rank() == 1 && bias[0] == out; }
-
 template <class T>
 void run_linear(const LinearSizes& sizes, const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& y) {
   const int64_t out = sizes.out;
   T* results = y.mutable_data<T>();
-  if (bias.defined() && is_plain_bias(bias.shape(), out) && bias.is_contiguous()) {
+  if (bias.defined() && weight.rank() == 2 && bias.shape() == Dims{out} && bias.is_contiguous()) {
     const T* offsets = bias.data<T>();
     parallel_for(sizes.rows, grain_for(out), [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) std::copy_n(offsets, out, results + row * out);
@@ -57,18 +54,6 @@ Tensor product_as_gradient(const Context& ctx, std::size_t input, MatrixView<con
   const T kept = gradient.defined() ? 1 : 0;
   if (!gradient.defined()) gradient = empty_gradient(ctx, input);
   gemm<T>(row_major(gradient.mutable_data<T>(), a.rows, b.columns), a, b, 1, kept);
-  return gradient;
-}
-
-template <class T>
-Tensor linear_bias_gradient(const Context& ctx, const Tensor& grad, MatrixView<const T> rows) {
-  if (!is_plain_bias(ctx.input_shape(2), rows.columns) || rows.column_stride != 1 || rows.rows == 1) return grad;
-  Tensor gradient = empty_gradient(ctx, 2);
-  parallel_sum(rows.rows, grain_for(rows.columns), gradient.mutable_data<T>(), rows.columns,
-               [&](int64_t begin, int64_t end, T* sums) {
-                 for (int64_t i = begin; i < end; ++i)
-                   add_elements(sums, rows.data + i * rows.row_stride, rows.columns);
-               });
   return gradient;
 }
 
@@ -97,10 +82,9 @@ struct Linear : Function<Linear> {
     if (grad.numel() == 0) return zero_gradients<3>(ctx);
     const LinearSizes sizes(ctx.input_shape(0), ctx.input_shape(1));
     return dispatch_floating(grad.dtype(), [&]<class T> {
-      Tensors<3> grads;
+      Tensors<3> grads{Tensor(), Tensor(), sum_gradient(ctx, 2, grad)};
       Tensors<3> copies;
       const MatrixView<const T> g = as_linear_operand<T>(grad, sizes.rows, sizes.out, copies[0]);
-      if (ctx.needs_grad(2)) grads[2] = linear_bias_gradient(ctx, grad, g);
       if (ctx.needs_grad(1)) {
         const MatrixView<const T> x = as_linear_operand<T>(ctx.saved(0), sizes.rows, sizes.in, copies[1]);
         grads[1] = product_as_gradient(ctx, 1, g.transposed(), x);

@@ -1,6 +1,10 @@
 // The losses that compare each element of x with one of a target.
+#include <backplane/function.hpp>
+#include <backplane/ops.hpp>
+
 #include "kernels/family.hpp"
-#include "kernels/pointwise.hpp"
+#include "kernels/map.hpp"
+#include "kernels/math/exponential.hpp"
 #include "nn/loss_reduction.hpp"
 #include "nn/parallel_sum.hpp"
 #include "nn/slab.hpp"
@@ -58,9 +62,9 @@ struct PointwiseLoss : Function<Op> {
     const double weight = term_weight(ctx, reduction);
     const auto of_x = [=](auto g, auto a, auto b) { return g * weight * Op::slope_x(a, b, settings...); };
     const auto of_target = [=](auto g, auto a, auto b) { return g * weight * Op::slope_target(a, b, settings...); };
-    return {
-        map_gradient(ctx, 0, ctx.needs_grad(1) ? Recycle::no : Recycle::yes, of_x, grad, ctx.saved(0), ctx.saved(1)),
-        map_gradient(ctx, 1, Recycle::yes, of_target, grad, ctx.saved(0), ctx.saved(1))};
+    const std::array operands{&grad, &ctx.saved(0), &ctx.saved(1)};
+    return run_gradient_maps(ctx, {0, pack_loop<3>(grad.dtype(), of_x), operands},
+                             {1, pack_loop<3>(grad.dtype(), of_target), operands});
   }
   static Tensors<2> differentiable_backward(const Context& ctx, const Tensor& grad, std::string_view reduction,
                                             Settings... settings) {
