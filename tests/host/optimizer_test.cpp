@@ -1,0 +1,147 @@
+#include "support/expect.hpp"
+#include "support/layouts.hpp"
+
+namespace {
+
+/// One step for each of the gradients, given to the first parameter.
+void step_through(bp::Optimizer& optimizer, std::initializer_list<double> gradients) {
+  const bp::Tensor& parameter = optimizer.parameters()[0];
+  for (const double gradient : gradients) {
+    parameter.set_grad(bp::full(parameter.shape(), gradient, parameter.dtype()));
+    optimizer.step();
+  }
+}
+
+/// Where a parameter ends that starts at 1 and has the gradients 2 and then 4.
+bp::Tensor after_two_sgd_steps(const bp::SgdOptions& options) {
+  bp::Sgd sgd({leaf(1.0)}, options);
+  step_through(sgd, {2, 4});
+  return sgd.parameters()[0];
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_CASE(sgd_steps_against_the_gradient) {
+  BOOST_TEST(is_close(after_two_sgd_steps({.learning_rate = 0.1}), 1 - 0.1 * 2 - 0.1 * 4));
+}
+
+BOOST_AUTO_TEST_CASE(sgd_weight_decay_joins_the_gradient) {
+  // The gradients become 2 + 0.5 * 1, which leads to 0.75, and 4 + 0.5 * 0.75.
+  BOOST_TEST(is_close(after_two_sgd_steps({.learning_rate = 0.1, .weight_decay = 0.5}), 0.75 - 0.4375));
+  BOOST_TEST(is_close(after_two_sgd_steps({.learning_rate = 0.1, .momentum = 0.5, .weight_decay = 0.5}),
+                      0.75 - 0.1 * (0.5 * 2.5 + 4.375)));
+}
+
+BOOST_AUTO_TEST_CASE(sgd_momentum_starts_from_the_first_gradient_undampened) {
+  // The velocities are 2 and 5, or with dampening 2 and 4.
+  BOOST_TEST(is_close(after_two_sgd_steps({.learning_rate = 0.1, .momentum = 0.5}), 0.3));
+  BOOST_TEST(is_close(after_two_sgd_steps({.learning_rate = 0.1, .momentum = 0.5, .dampening = 0.25}), 0.4));
+  BOOST_TEST(is_close(after_two_sgd_steps({.learning_rate = 0.1, .momentum = 0.5, .nesterov = true}),
+                      1 - 0.1 * (2 + 0.5 * 2) - 0.1 * (4 + 0.5 * 5)));
+}
+
+BOOST_AUTO_TEST_CASE(adam_corrects_its_moments_for_their_start_at_zero) {
+  const bp::Tensor x = leaf(1.0);
+  bp::Adam adam({x}, {.learning_rate = 0.1, .beta1 = 0.5, .beta2 = 0.75, .eps = 1});
+  step_through(adam, {2});
+  BOOST_TEST(is_close(x, 1 - 0.1 * 2 / 3));
+  // The moments go from 1 and 1 to 2.5 and 4.75, and are divided by 1 - 0.5^2 and 1 - 0.75^2.
+  step_through(adam, {4});
+  BOOST_TEST(is_close(x, 1 - 0.1 * 2 / 3 - 0.1 * (2.5 / 0.75) / (std::sqrt(4.75 / 0.4375) + 1)));
+}
+
+BOOST_AUTO_TEST_CASE(adam_matches_its_formula_on_a_large_transposed_parameter) {
+  const WithThreads threads(3);
+  for (const bp::DType dtype : {bp::float32, bp::float64}) {
+    bp::Generator generator(1);
+    const bp::Tensor x = bp::randn({301, 203}, dtype, generator).T().requires_grad(true);
+    bp::Adam adam({x}, {.learning_rate = 0.01, .weight_decay = 0.1});
+    bp::Tensor wanted = x.detach().clone().to(bp::float64);
+    bp::Tensor m = bp::scalar(0.0);
+    bp::Tensor v = bp::scalar(0.0);
+    for (int step = 1; step <= 3; ++step) {
+      x.set_grad(bp::rand(x.shape(), dtype, generator) + 1);
+      adam.step();
+      const bp::Tensor g = x.grad() + 0.1 * wanted;
+      m = 0.9 * m + 0.1 * g;
+      v = 0.999 * v + 0.001 * g * g;
+      wanted = wanted - 0.01 * m / (1 - std::pow(0.9, step)) / (bp::sqrt(v / (1 - std::pow(0.999, step))) + 1e-8);
+    }
+    BOOST_TEST(is_close(x, wanted.to(dtype), 0, dtype == bp::float32 ? 1e-6 : 1e-14));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_parameter_without_a_gradient_keeps_its_value_and_its_count_of_steps) {
+  const bp::Tensor late = leaf(1.0);
+  bp::Adam adam({leaf(1.0), late}, {.learning_rate = 0.1});
+  step_through(adam, {1, 2, 3});
+  BOOST_TEST(is_close(late, 1.0));
+  // A first step is as long as the learning rate.
+  (5 * late).backward();
+  adam.step();
+  BOOST_TEST(is_close(late, 0.9, 1e-8));
+  adam.zero_grad();
+  BOOST_TEST(!late.grad().defined());
+}
+
+BOOST_AUTO_TEST_CASE(a_new_learning_rate_holds_from_the_next_step) {
+  bp::Sgd sgd({leaf(0.0)}, {.learning_rate = 1});
+  step_through(sgd, {1});
+  sgd.set_learning_rate(0.25);
+  step_through(sgd, {1});
+  BOOST_TEST(is_close(sgd.parameters()[0], -1.25));
+}
+
+BOOST_AUTO_TEST_CASE(copying_the_state_continues_a_run_exactly) {
+  bp::Adam first({leaf({1.0, 2.0})});
+  step_through(first, {1, -3});
+  bp::Adam second({first.parameters()[0].detach().clone()});
+  std::string names;
+  for (std::size_t i = 0; i < first.state().size(); ++i) {
+    second.state()[i].tensor.copy_from(first.state()[i].tensor);
+    names += second.state()[i].name + ' ';
+  }
+  BOOST_TEST(names == "0.steps 0.first_moment 0.second_moment ");
+  step_through(first, {2});
+  step_through(second, {2});
+  BOOST_TEST(is_close(second.parameters()[0], first.parameters()[0].detach(), 0));
+}
+
+BOOST_AUTO_TEST_CASE(moments_whose_gradient_has_died_end_at_zero) {
+  bp::Adam adam({bp::ones({})});
+  step_through(adam, {1});
+  for (int step = 0; step < 1000; ++step) step_through(adam, {0});
+  BOOST_TEST(adam.state()[1].tensor.item() == 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_step_between_forward_and_backward_is_noticed) {
+  const bp::Tensor x = leaf(3.0);
+  const bp::Tensor loss = x * x;
+  bp::Sgd sgd({x});
+  step_through(sgd, {1});
+  CHECK_FAILS(loss.backward(), "overwritten");
+}
+
+BOOST_AUTO_TEST_CASE(optimisers_refuse_bad_options_by_name) {
+  const std::vector parameters{leaf(1.0)};
+  CHECK_FAILS(bp::Adam(parameters, {.learning_rate = -1}), "Adam: learning_rate", "-1");
+  CHECK_FAILS(bp::Adam(parameters, {.beta1 = 1}), "Adam: beta1");
+  CHECK_FAILS(bp::Adam(parameters, {.beta2 = NAN}), "Adam: beta2");
+  CHECK_FAILS(bp::Adam(parameters, {.eps = 0}), "Adam: eps");
+  CHECK_FAILS(bp::Sgd(parameters, {.momentum = -0.5}), "Sgd: momentum");
+  CHECK_FAILS(bp::Sgd(parameters, {.weight_decay = INFINITY}), "Sgd: weight_decay");
+  CHECK_FAILS(bp::Sgd(parameters, {.nesterov = true}), "Sgd: nesterov needs a momentum");
+  CHECK_FAILS(bp::Sgd(parameters).set_learning_rate(NAN), "Sgd: learning_rate");
+}
+
+BOOST_AUTO_TEST_CASE(optimisers_refuse_parameters_that_they_cannot_update) {
+  const bp::Tensor x = leaf(1.0);
+  const double constant = 1;
+  CHECK_FAILS(bp::Sgd(std::vector<bp::Tensor>()), "at least one parameter");
+  CHECK_FAILS(bp::Sgd({x, bp::Tensor()}), "parameter 1 is an undefined tensor");
+  CHECK_FAILS(bp::Sgd({bp::scalar(1)}), "parameter 0 must be floating, but is int64");
+  CHECK_FAILS(bp::Sgd({x * 2}), "must be a leaf, but is a result of mul");
+  CHECK_FAILS(bp::Sgd({x, leaf(2.0), x}), "parameter 2 is parameter 0 again");
+  CHECK_FAILS(bp::Sgd({bp::wrap(&constant, {1})}), "cannot be written");
+  CHECK_FAILS(bp::Sgd({bp::ones({1}).broadcast_to({2})}), "cannot be written");
+}
