@@ -104,7 +104,11 @@ struct IndexSelect : ReadAlongDim<IndexSelect, BySlice, index_add> {
   static constexpr auto description = "The slices of x at a vector of positions along dim";
 };
 
-Tensor writable_copy(const Context& ctx, const Tensor& x) {
+/// Checks and saves the index, and gives the elements of x in memory that may be added to.
+template <class By>
+Tensor prepare_to_add(Context& ctx, const Tensor& x, int64_t dim, const Tensor& index) {
+  By::check(x, dim, index);
+  ctx.save(index);
   Tensor recycled = ctx.recycle(x);
   return recycled.defined() ? std::move(recycled) : x.clone();
 }
@@ -116,9 +120,7 @@ struct ScatterAdd : Function<ScatterAdd> {
 
   static Tensor forward(Context& ctx, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
     dim = normalize_dim(dim, x.rank());
-    ByElement::check(x, dim, index);
-    ctx.save(index);
-    Tensor result = writable_copy(ctx, x);
+    Tensor result = prepare_to_add<ByElement>(ctx, x, dim, index);
     if (index.numel() == 0) return result;
     require_covers("source", source, index, -1);
     const Tensor terms = source.as_strided(index.shape(), Dims(at_least_vector(source).strides).first(index.rank()));
@@ -149,9 +151,7 @@ struct IndexAdd : Function<IndexAdd> {
 
   static Tensor forward(Context& ctx, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
     dim = normalize_dim(dim, x.rank());
-    BySlice::check(x, dim, index);
-    ctx.save(index);
-    Tensor result = writable_copy(ctx, x);
+    Tensor result = prepare_to_add<BySlice>(ctx, x, dim, index);
     const Lookup lookup = BySlice::lookup(result, dim, index);
     require(source.shape() == lookup.shape, "source must be ", lookup.shape, ", as x is ", x.shape(), " and index is ",
             index.shape(), ", but is ", source.shape());
