@@ -33,10 +33,10 @@ Tensors<3> batch_norm_forward(Context& ctx, const Tensor& x, const Tensor& weigh
   const Tensor kept = empty({Moments<T>::arrays, channels}, x.dtype());
   ctx.save(x, weight, kept);
   Tensors<3> results{ctx.recycle_or_empty(x), empty({channels}, x.dtype()), empty({channels}, x.dtype())};
-  for_each_channel<T>(x.shape(), [eps, channels, from = x.data<T>(), weights = data_or_null<T>(weight),
-                                  biases = data_or_null<T>(bias), all_moments = kept.mutable_data<T>(),
-                                  y = results[0].mutable_data<T>(), means = results[1].mutable_data<T>(),
-                                  variances = results[2].mutable_data<T>()](Slab<T> slab, int64_t channel) {
+  const auto normalise = [eps, channels, from = x.data<T>(), weights = data_or_null<T>(weight),
+                          biases = data_or_null<T>(bias), all_moments = kept.mutable_data<T>(),
+                          y = results[0].mutable_data<T>(), means = results[1].mutable_data<T>(),
+                          variances = results[2].mutable_data<T>()](Slab<T> slab, int64_t channel) {
     const Moments<T> moments = Moments<T>::of(slab, from, Centring::yes);
     moments.store(slab, all_moments + channel, channels);
     // An infinite mean leaves a remainder of NaN.
@@ -45,7 +45,8 @@ Tensors<3> batch_norm_forward(Context& ctx, const Tensor& x, const Tensor& weigh
     const Pack scale = moments.inverse_deviation(eps) * channel_parameter<T>(slab, weights, channel, 1);
     const Pack shift = channel_parameter<T>(slab, biases, channel, 0);
     slab.each([=](Spot<T> at) { at.store(y, mul_add(moments.centred(at.load(from)), scale, shift)); });
-  });
+  };
+  for_each_channel<T>(x.shape(), normalise);
   return results;
 }
 
@@ -54,32 +55,31 @@ Tensors<3> batch_norm_backward(const Context& ctx, const Tensor& grad, double ep
   using Pack = simd::Pack<T>;
   Tensors<3> grads{ctx.needs_grad(0) ? ctx.recycle_or_empty(grad) : Tensor(), empty_gradient(ctx, 1),
                    empty_gradient(ctx, 2)};
-  for_each_channel<T>(grad.shape(),
-                      [eps, channels = grad.size(1), g = grad.data<T>(), x = ctx.saved(0).data<T>(),
-                       weights = data_or_null<T>(ctx.saved(1)), all_moments = ctx.saved(2).data<T>(),
-                       of_x = mutable_data_or_null<T>(grads[0]), of_weight = mutable_data_or_null<T>(grads[1]),
-                       of_bias = mutable_data_or_null<T>(grads[2])](Slab<T> slab, int64_t channel) {
-                        const Moments<T> moments = Moments<T>::load(slab, all_moments + channel, channels);
-                        const Pack scale = moments.inverse_deviation(eps);
-                        PackSum<T> plain;
-                        PackSum<T> weighted;
-                        slab.each([&](Spot<T> at) {
-                          plain.add(at.load(g));
-                          weighted.add(at.masked(at.load(g) * moments.centred(at.load(x))));
-                        });
-                        const Pack along_ones = slab.total(plain);
-                        const Pack along_x = slab.total(weighted) * scale;
-                        if (of_bias != nullptr) slab.store_statistic(of_bias + channel, along_ones);
-                        if (of_weight != nullptr) slab.store_statistic(of_weight + channel, along_x);
-                        if (of_x == nullptr) return;
+  const auto differentiate = [eps, channels = grad.size(1), g = grad.data<T>(), x = ctx.saved(0).data<T>(),
+                              weights = data_or_null<T>(ctx.saved(1)), all_moments = ctx.saved(2).data<T>(),
+                              of_x = mutable_data_or_null<T>(grads[0]), of_weight = mutable_data_or_null<T>(grads[1]),
+                              of_bias = mutable_data_or_null<T>(grads[2])](Slab<T> slab, int64_t channel) {
+    const Moments<T> moments = Moments<T>::load(slab, all_moments + channel, channels);
+    const Pack scale = moments.inverse_deviation(eps);
+    PackSum<T> plain;
+    PackSum<T> weighted;
+    slab.each([&](Spot<T> at) {
+      plain.add(at.load(g));
+      weighted.add(at.masked(at.load(g) * moments.centred(at.load(x))));
+    });
+    const Pack along_ones = slab.total(plain);
+    const Pack along_x = slab.total(weighted) * scale;
+    if (of_bias != nullptr) slab.store_statistic(of_bias + channel, along_ones);
+    if (of_weight != nullptr) slab.store_statistic(of_weight + channel, along_x);
+    if (of_x == nullptr) return;
 
-                        const Pack offset = along_ones / slab.population();
-                        const Pack slope = along_x / slab.population() * scale;
-                        const Pack factor = scale * channel_parameter<T>(slab, weights, channel, 1);
-                        slab.each([=](Spot<T> at) {
-                          at.store(of_x, ((at.load(g) - offset) - moments.centred(at.load(x)) * slope) * factor);
-                        });
-                      });
+    const Pack offset = along_ones / slab.population();
+    const Pack slope = along_x / slab.population() * scale;
+    const Pack factor = scale * channel_parameter<T>(slab, weights, channel, 1);
+    slab.each(
+        [=](Spot<T> at) { at.store(of_x, ((at.load(g) - offset) - moments.centred(at.load(x)) * slope) * factor); });
+  };
+  for_each_channel<T>(grad.shape(), differentiate);
   return grads;
 }
 

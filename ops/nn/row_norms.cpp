@@ -34,7 +34,7 @@ struct RowNorm {
 };
 
 template <class T>
-void normalise_row(const RowNorm<T> norm, int64_t index, const T* bias, T* y, T* kept) {
+HWY_FLATTEN void normalise_row(const RowNorm<T> norm, int64_t index, const T* bias, T* y, T* kept) {
   using Pack = simd::Pack<T>;
   const Slab<T> row{index * norm.width, norm.width};
   const Moments<T> moments = Moments<T>::of(row, norm.x, norm.centring);
@@ -57,7 +57,8 @@ struct RowNormGradients {
 
 /// `sums` is null, or collects the weight's gradient followed by the bias's. `weighted` is a row of working memory.
 template <class T>
-void differentiate_row(const RowNorm<T> norm, const RowNormGradients<T> grads, int64_t index, T* sums, T* weighted) {
+HWY_FLATTEN void differentiate_row(const RowNorm<T> norm, const RowNormGradients<T> grads, int64_t index, T* sums,
+                                   T* weighted) {
   using Pack = simd::Pack<T>;
   const Slab<T> row{index * norm.width, norm.width};
   const Moments<T> moments = Moments<T>::load(row, grads.moments + index, norm.rows);

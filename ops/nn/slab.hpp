@@ -1,5 +1,5 @@
 // The elements that share a statistic, such as a maximum or a mean, walked a pack at a time. A kernel written against
-// a Slab serves rows, columns and channels alike.
+// a Slab serves rows, columns and channels alike. Mark it HWY_FLATTEN, or its larger lambdas cost a call for each pack.
 #pragma once
 
 #include <backplane/parallel.hpp>
@@ -11,7 +11,7 @@ namespace backplane::kernels {
 
 /// Calls visit(index, count) for each pack of [0, length). Only the last may have a count below the number of lanes.
 template <class T, class Visit>
-HWY_INLINE HWY_FLATTEN void for_each_pack(int64_t length, const Visit& visit) {
+HWY_INLINE void for_each_pack(int64_t length, const Visit& visit) {
   constexpr int64_t lanes = simd::Pack<T>::lanes;
   int64_t index = 0;
   for (; index + lanes <= length; index += lanes) visit(index, lanes);
@@ -20,7 +20,7 @@ HWY_INLINE HWY_FLATTEN void for_each_pack(int64_t length, const Visit& visit) {
 
 /// sums += terms.
 template <class T>
-void add_elements(T* sums, const T* terms, int64_t length) {
+HWY_FLATTEN void add_elements(T* sums, const T* terms, int64_t length) {
   using Pack = simd::Pack<T>;
   for_each_pack<T>(length, [&](int64_t i, int64_t count) {
     (Pack::load(sums + i, count, 0) + Pack::load(terms + i, count, 0)).store(sums + i, count);
@@ -119,7 +119,7 @@ struct Slab {
 
 /// The sum of a dense array.
 template <class T>
-T sum_of_elements(const T* terms, int64_t length) {
+HWY_FLATTEN T sum_of_elements(const T* terms, int64_t length) {
   return first_lane(Slab<T>{0, length}.sum([&](Spot<T> at) { return at.load(terms); }));
 }
 

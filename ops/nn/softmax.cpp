@@ -85,7 +85,7 @@ struct LogSoftmax : AlongLines<LogSoftmax> {
     line.each([&](Spot<T> at) { at.store(y, (at.load(x) - peak) - log_total); });
   }
   template <class T>
-  static void gradient(Slab<T> line, const T* grad, const T* y, T* out) {
+  HWY_FLATTEN static void gradient(Slab<T> line, const T* grad, const T* y, T* out) {
     const simd::Pack<T> total = line.sum([&](Spot<T> at) { return at.load(grad); });
     line.each([&](Spot<T> at) { at.store(out, at.load(grad) - exp(at.load(y)) * total); });
   }

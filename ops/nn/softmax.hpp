@@ -13,7 +13,7 @@ inline constexpr int64_t softmax_work = 4;
 
 /// The sum of exp(x - peak). The terms go to `out`, unless that is null.
 template <class T>
-HWY_NOINLINE simd::Pack<T> sum_of_exponentials(Slab<T> slab, const T* x, simd::Pack<T> peak, T* out) {
+HWY_NOINLINE HWY_FLATTEN simd::Pack<T> sum_of_exponentials(Slab<T> slab, const T* x, simd::Pack<T> peak, T* out) {
   return slab.sum([&](Spot<T> at) {
     const simd::Pack<T> term = exp(at.load(x, -simd::infinity<T>) - peak);
     if (out != nullptr) at.store(out, term);
@@ -31,7 +31,7 @@ void scale_and_shift(Slab<T> slab, const T* x, simd::Pack<T> factor, simd::Pack<
 /// Where one weight is nearly 1, its gradient lies wholly in what rounding takes from that mean, so a second sum
 /// recovers it.
 template <class T>
-void softmax_gradient(Slab<T> slab, const T* grad, const T* y, T* out) {
+HWY_FLATTEN void softmax_gradient(Slab<T> slab, const T* grad, const T* y, T* out) {
   const simd::Pack<T> mean = slab.sum([&](Spot<T> at) { return at.load(grad) * at.load(y); });
   const simd::Pack<T> remainder = slab.sum([&](Spot<T> at) { return (at.load(grad) - mean) * at.load(y); });
   slab.each([&](Spot<T> at) { at.store(out, at.load(y) * ((at.load(grad) - mean) - remainder)); });
