@@ -37,6 +37,10 @@ class TapRectangle {
         T* to = row + first_ + i * pitch_;
         if (source_step_ == 1) {
           std::copy_n(from, width_, to);
+        } else if (source_step_ == 2) {
+          // Only a constant step is vectorised.
+#pragma omp simd simdlen(8)
+          for (int64_t j = 0; j < width_; ++j) to[j] = from[2 * j];
         } else {
           for (int64_t j = 0; j < width_; ++j) to[j] = from[j * source_step_];
         }

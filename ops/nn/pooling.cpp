@@ -47,10 +47,12 @@ struct PlaneMaxima {
   T* y;
   Position<T>* winners;
 
-  void find(int64_t plane) const {
+  /// `Stride` is the stride across, or 0 for one that needs gathering.
+  template <int Stride>
+  HWY_INLINE void find(int64_t plane) const {
     constexpr int64_t lanes = simd::Pack<T>::lanes;
     const WindowAxis& across = pool.across;
-    const bool suits_packs = lanes > 1 && across.stride <= 2 && across.output > 1 && across.kernel <= across.input;
+    const bool suits_packs = lanes > 1 && across.stride <= 64 && across.output > 1 && across.kernel <= across.input;
     const int64_t origin = plane * pool.input_area();
     const int64_t plane_end = (plane + 1) * pool.output_area();
     for (int64_t row = 0; row < pool.down.output; ++row) {
@@ -59,9 +61,9 @@ struct PlaneMaxima {
         const int64_t out = plane * pool.output_area() + row * across.output + column;
         const int64_t first_read = origin + rows.begin * across.input + across.position(column, 0);
         if (suits_packs && first_read >= 0 &&
-            first_read + (rows.size() - 1) * across.input + across.kernel + 2 * lanes <= x_size) {
+            first_read + (rows.size() - 1) * across.input + across.kernel + across.stride * lanes <= x_size) {
           // Lanes beyond the row may be stored too, since the next row overwrites them.
-          find_pack(x + origin, rows, column, out, plane_end - out);
+          find_pack<Stride>(x + origin, rows, column, out, plane_end - out);
           continue;
         }
         for (int64_t i = 0; i < std::min(lanes, across.output - column); ++i) {
@@ -86,6 +88,7 @@ struct PlaneMaxima {
   }
 
   /// Adjacent windows, one in each lane.
+  template <int Stride>
   HWY_INLINE void find_pack(const T* plane, Interval rows, int64_t column, int64_t out, int64_t room) const {
     namespace hn = simd::hn;
     using Pack = simd::Pack<T>;
@@ -94,18 +97,19 @@ struct PlaneMaxima {
     const auto number = [&](int64_t value) { return hn::Set(integers, static_cast<Position<T>>(value)); };
     const int64_t width = pool.across.input;
     const int64_t left = pool.across.position(column, 0);
-    const bool skips = pool.across.stride == 2;
-    const auto lane = hn::Iota(integers, 0);
-    const auto lefts = hn::Add(number(left), skips ? hn::Add(lane, lane) : lane);
+    auto steps = hn::Iota(integers, 0);
+    if constexpr (Stride == 2) steps = hn::Add(steps, steps);
+    if constexpr (Stride == 0) steps = hn::ConvertTo(integers, (Pack(hn::Iota(tag, 0)) * pool.across.stride).raw);
+    const auto lefts = hn::Add(number(left), steps);
 
     Pack best = -simd::infinity<T>;
     auto winner = hn::Add(number(rows.begin * width), hn::IfThenZeroElse(hn::Lt(lefts, number(0)), lefts));
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       for (int64_t tap = 0; tap < pool.across.kernel; ++tap) {
         const T* from = plane + row * width + left + tap;
-        Pack value = Pack::load(from);
+        Pack value = Stride == 0 ? hn::GatherIndex(tag, from, steps) : hn::LoadU(tag, from);
 #if HWY_TARGET != HWY_SCALAR
-        if (skips) value = hn::ConcatEven(tag, Pack::load(from + Pack::lanes).raw, value.raw);
+        if constexpr (Stride == 2) value = hn::ConcatEven(tag, Pack::load(from + Pack::lanes).raw, value.raw);
 #endif
         const auto columns = hn::Add(lefts, number(tap));
         simd::Mask<T> wins = (value > best) | isnan(value);
@@ -143,7 +147,13 @@ struct MaxPool2d : Function<MaxPool2d> {
       const Tensor winners = ctx.needs_grad(0) ? empty({words}, int64) : Tensor();
       const PlaneMaxima<T> maxima{pool, x.data<T>(), x.numel(), y.mutable_data<T>(),
                                   reinterpret_cast<Position<T>*>(mutable_data_or_null<int64_t>(winners))};
-      pool.for_each_plane([&](int64_t plane) { PlaneMaxima<T>(maxima).find(plane); });
+      pool.for_each_plane([&](int64_t plane) {
+        // Stores cannot touch a local copy, so its members stay in registers.
+        const PlaneMaxima<T> local = maxima;
+        if (pool.across.stride == 1) return local.template find<1>(plane);
+        if (pool.across.stride == 2) return local.template find<2>(plane);
+        local.template find<0>(plane);
+      });
       ctx.save(winners);
     });
     return y;

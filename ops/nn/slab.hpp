@@ -36,9 +36,20 @@ struct Spot {
   /// The position in its segment.
   int64_t column;
   int64_t count;
+  /// A pack that will be wanted soon, and too far away for the CPU to foresee; 0 if there is none.
+  int64_t upcoming = 0;
 
-  HWY_INLINE Pack load(const T* array, T fill = 0) const { return Pack::load(array + offset, count, fill); }
-  HWY_INLINE void store(T* array, Pack values) const { values.store(array + offset, count); }
+  HWY_INLINE Pack load(const T* array, T fill = 0) const {
+    prefetch(array);
+    return Pack::load(array + offset, count, fill);
+  }
+  HWY_INLINE void store(T* array, Pack values) const {
+    prefetch(array);
+    values.store(array + offset, count);
+  }
+  HWY_INLINE void prefetch(const T* array) const {
+    if (upcoming != 0) __builtin_prefetch(array + upcoming);
+  }
   /// The same place in an array that is as long as one segment.
   HWY_INLINE Spot in_segment() const { return {column, column, count}; }
   /// Zeroes the lanes that lie beyond the slab.
@@ -92,7 +103,10 @@ struct Slab {
     const Slab slab = *this;
     for (int64_t segment = 0; segment < slab.segments; ++segment) {
       const int64_t start = slab.first + segment * slab.stride;
-      for_each_pack<T>(slab.length, [&](int64_t i, int64_t count) { visit(Spot<T>{start + i, i, count}); });
+      // A column's pack may straddle two cache lines, and its last element names the one not yet seen.
+      const int64_t upcoming =
+          slab.by_lane && segment + 16 < slab.segments ? start + 16 * slab.stride + slab.length - 1 : 0;
+      for_each_pack<T>(slab.length, [&](int64_t i, int64_t count) { visit(Spot<T>{start + i, i, count, upcoming}); });
     }
   }
 
