@@ -16,6 +16,7 @@ find_package(tomlplusplus 3.3 REQUIRED)
 
 add_subdirectory(core)
 add_subdirectory(ops)
+add_subdirectory(plugins)
 add_subdirectory(host)
 add_subdirectory(tools/gradcheck)
 

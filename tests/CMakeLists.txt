@@ -27,3 +27,5 @@ backplane_add_test_folder(host)
 foreach(family elementwise reduce shape linalg nn)
   backplane_add_test_folder(ops/${family} ${OpenMP_CXX_LIBRARIES})
 endforeach()
+
+backplane_add_plugin(zoo_adapter zoo/adapter.cpp LINK ${CMAKE_DL_LIBS})
