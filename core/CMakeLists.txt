@@ -25,6 +25,11 @@ add_library(
   src/operators/primitives.cpp
   src/tensor/memory.cpp
   src/tensor/tensor.cpp
+  src/graph/anomaly.cpp
+  src/graph/checkpoint.cpp
+  src/graph/extras.cpp
+  src/graph/walk.cpp
+  src/random.cpp
   src/loading/library.cpp
   src/loading/registry.cpp
   src/operators/signature.cpp

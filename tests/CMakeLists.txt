@@ -3,7 +3,7 @@ find_package(Boost 1.74 REQUIRED COMPONENTS unit_test_framework)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 set(BACKPLANE_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-add_library(backplane_test_support STATIC support/main.cpp support/expect.cpp)
+add_library(backplane_test_support STATIC support/main.cpp support/expect.cpp support/scratch.cpp)
 target_include_directories(backplane_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(backplane_test_support PUBLIC backplane::backplane Boost::unit_test_framework)
 target_compile_definitions(backplane_test_support PUBLIC BOOST_TEST_DYN_LINK SOURCE_DIR="${PROJECT_SOURCE_DIR}"
@@ -23,6 +23,7 @@ function(backplane_add_test_folder folder)
 endfunction()
 
 backplane_add_test_folder(core)
+add_subdirectory(core/plugins)
 backplane_add_test_folder(host)
 foreach(family elementwise reduce shape linalg nn)
   backplane_add_test_folder(ops/${family} ${OpenMP_CXX_LIBRARIES})

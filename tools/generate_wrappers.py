@@ -22,7 +22,7 @@ PARAMETER = re.compile(r"(\w+)(?:<[^>]*>)?((?:\[\])?\??) (\w+)(?:=(\[[^\]]*\]|[^
 CPP_TYPES = {
     "Tensor": "const Operand&",
     "Tensor?": "const Operand&",
-    "Tensor[]": "TensorList",
+    "Tensor[]": "const Operands&",
     "float": "double",
     "float?": "std::optional<double>",
     "float[]": "List<double>",

@@ -49,12 +49,20 @@ static_assert(offsetof(bp_backward_request, flags) == 4 && offsetof(bp_backward_
               offsetof(bp_backward_request, grads) == 32 && offsetof(bp_backward_request, output_count) == 40 &&
               offsetof(bp_backward_request, input_count) == 44);
 
+static_assert(offsetof(bp_graph_input, output) == 4 && offsetof(bp_graph_input, node) == 8 &&
+              offsetof(bp_graph_input, layout) == 16 && offsetof(bp_graph_input, name) == 32 &&
+              offsetof(bp_graph_input, value) == 40);
+
+static_assert(offsetof(bp_graph_node, input_count) == 4 && offsetof(bp_graph_node, op) == 8 &&
+              offsetof(bp_graph_node, args) == 16 && offsetof(bp_graph_node, inputs) == 24 &&
+              offsetof(bp_graph_node, output_count) == 32 && offsetof(bp_graph_node, walked_output) == 36);
+
 static_assert(offsetof(bp_plugin, abi_level) == 4 && offsetof(bp_plugin, init) == 8);
 
 // The first entry of each group in the table, and the last of all.
 static_assert(offsetof(bp_api, level) == 4 && offsetof(bp_api, fail) == 8 && offsetof(bp_api, retain) == 24 &&
               offsetof(bp_api, mode) == 136 && offsetof(bp_api, define_operator) == 200 &&
               offsetof(bp_api, save) == 272 && offsetof(bp_api, parallel_for) == 336 &&
-              offsetof(bp_api, next_random) == 376);
+              offsetof(bp_api, add_hook) == 384 && offsetof(bp_api, anomaly_threads) == 440);
 
 #endif

@@ -2,17 +2,21 @@
 #include <backplane/abi.h>
 
 #include <backplane/api.hpp>
-#include <backplane/random.hpp>
 #include <bit>
 
 #include "errors.hpp"
+#include "graph/anomaly.hpp"
+#include "graph/checkpoint.hpp"
 #include "graph/engine.hpp"
+#include "graph/extras.hpp"
 #include "graph/leaf.hpp"
 #include "graph/step.hpp"
+#include "graph/walk.hpp"
 #include "loading/library.hpp"
 #include "loading/registry.hpp"
 #include "operators/dispatch.hpp"
 #include "operators/primitives.hpp"
+#include "random.hpp"
 #include "sized_struct.hpp"
 #include "tensor/format.hpp"
 #include "tensor/kernels.hpp"
@@ -100,7 +104,7 @@ void fill_tensor_functions(bp_api& table) {
     return or_null([&] { return (text = format_tensor(given(impl(tensor), "the tensor"))).c_str(); });
   };
   table.set_name = [](bp_tensor* tensor, const char* name) noexcept {
-    return guarded([&] { tensor_of(tensor).name = std::make_shared<const std::string>(&given(name, "the name")); });
+    return guarded([&] { set_name(tensor_of(tensor), &given(name, "the name")); });
   };
   table.name = [](const bp_tensor* tensor) noexcept { return impl(tensor)->name ? impl(tensor)->name->c_str() : ""; };
 }
@@ -108,7 +112,7 @@ void fill_tensor_functions(bp_api& table) {
 void fill_engine_functions(bp_api& table) {
   table.mode = []() noexcept -> uint32_t {
     return (this_thread.mode.recording ? BP_MODE_RECORDING : 0) |
-           (this_thread.mode.in_operator ? BP_MODE_IN_OPERATOR : 0);
+           (this_thread.mode.in_operator ? BP_MODE_IN_OPERATOR : 0) | (this_thread.detects_anomalies ? BP_MODE_DETECTS_ANOMALIES : 0);
   };
   table.set_recording = [](int32_t on) noexcept { this_thread.mode.recording = on != 0; };
   table.set_requires_grad = [](bp_tensor* leaf, int32_t on) noexcept {
@@ -125,6 +129,24 @@ void fill_engine_functions(bp_api& table) {
   table.backward = [](const bp_backward_request* request) noexcept {
     return guarded([&] { run_backward(read_sized(given(request, "the request"), "bp_backward_request")); });
   };
+}
+
+void fill_inspection_functions(bp_api& table) {
+  table.add_hook = [](bp_tensor* tensor, bp_hook_fn hook, void* user, void (*destroy)(void*)) noexcept {
+    return or_null([&] { return add_hook(tensor_of(tensor), &given(hook, "the hook"), user, destroy); });
+  };
+  table.release_hook = [](bp_hook* hook, int32_t remove) noexcept { release_hook(hook, remove != 0); };
+  table.retain_grad = [](bp_tensor* tensor) noexcept { return guarded([&] { retain_grad(tensor_of(tensor)); }); };
+  table.checkpoint = [](bp_status (*body)(void*), void* user, void (*destroy)(void*)) noexcept {
+    State owned(user, destroy);
+    return guarded([&] { run_checkpointed(&given(body, "the function"), std::move(owned)); });
+  };
+  table.walk_graph = [](bp_tensor* result, bp_status (*visit)(void*, const bp_graph_node*), void* user) noexcept {
+    return guarded([&] { walk_graph(tensor_of(result), &given(visit, "the visitor"), user); });
+  };
+  table.detect_anomalies = [](int32_t on) noexcept { set_detect_anomalies(on != 0); };
+  table.set_call_site = set_call_site;
+  table.anomaly_threads = &anomaly_threads;
 }
 
 void fill_registry_functions(bp_api& table) {
@@ -210,8 +232,6 @@ void set_option(int32_t option, int64_t value) {
   set_cache_limit(static_cast<std::size_t>(value));
 }
 
-constinit std::atomic<uint64_t> random_state = 0;
-
 void fill_runtime_functions(bp_api& table) {
   table.fail = set_last_error;
   table.last_error = last_error;
@@ -226,8 +246,8 @@ void fill_runtime_functions(bp_api& table) {
   };
   table.set_option = [](int32_t option, int64_t value) noexcept { return guarded([&] { set_option(option, value); }); };
   table.set_allocator = set_allocator;
-  table.seed_random = [](uint64_t seed) noexcept { random_state = seed; };
-  table.next_random = []() noexcept { return Generator(random_state.fetch_add(Generator::increment))(); };
+  table.seed_random = seed_random;
+  table.next_random = []() noexcept { return next_random(); };
 }
 
 bp_api make_table() {
@@ -236,6 +256,7 @@ bp_api make_table() {
   table.level = BP_ABI_LEVEL;
   fill_tensor_functions(table);
   fill_engine_functions(table);
+  fill_inspection_functions(table);
   fill_registry_functions(table);
   fill_call_functions(table);
   fill_runtime_functions(table);

@@ -9,6 +9,7 @@ namespace backplane::core {
 
 struct BlockCache;
 struct Node;
+class CheckpointRun;
 
 /// What the code on a thread is running as. Threads of a parallel loop inherit it.
 struct Mode {
@@ -25,7 +26,14 @@ struct ThreadState {
   /// A Lamport clock: a node is stamped later than its inputs, whichever threads made them.
   uint64_t clock = 0;
   Node* dead_nodes = nullptr;
+  /// The innermost checkpointed function that is running.
+  CheckpointRun* checkpoint = nullptr;
+  /// Where the host's current call stands; known only while anomalies are being detected.
+  const char* site_file = nullptr;
+  uint32_t site_line = 0;
+  uint32_t observed_calls = 0;
   uint32_t error_count = 0;
+  bool detects_anomalies = false;
   bool freeing_nodes = false;
   bool in_parallel_loop = false;
 };

@@ -28,28 +28,59 @@ bp_value number_value(N number) {
 
 }  // namespace detail
 
+/// Where in the source a call stands. As a default argument, it is the caller's place.
+struct CallSite {
+  const char* file = nullptr;
+  uint32_t line = 0;
+
+  static constexpr CallSite here(const char* file = __builtin_FILE(), uint32_t line = __builtin_LINE()) {
+    return {file, line};
+  }
+  /// Tells anomaly mode, if any thread is in it.
+  void announce() const {
+    if (__atomic_load_n(api().anomaly_threads, __ATOMIC_RELAXED) != 0 && file != nullptr) api().set_call_site(file, line);
+  }
+};
+
 /// What a `Tensor` parameter takes: a tensor, a number, or nothing for a `Tensor?`.
 /// It takes over a temporary tensor, whose memory the operator may then recycle.
 class Operand {
  public:
   Operand() = default;
   Operand(std::nullopt_t) {}
-  Operand(const Tensor& tensor) : value_(detail::make_value(tensor.defined() ? BP_KIND_TENSOR : BP_KIND_NONE)) {
+  Operand(const Tensor& tensor, CallSite site = CallSite::here())
+      : value_(detail::make_value(tensor.defined() ? BP_KIND_TENSOR : BP_KIND_NONE)), site_(site) {
     value_.as.tensor = tensor.handle();
   }
-  Operand(Tensor&& tensor) : Operand(static_cast<const Tensor&>(tensor)) {
+  Operand(Tensor&& tensor, CallSite site = CallSite::here()) : Operand(static_cast<const Tensor&>(tensor), site) {
     owned_ = std::move(tensor);
     value_.flags = BP_VALUE_EXPIRING;
   }
   template <Number N>
-  Operand(N number) : value_(detail::number_value(number)) {}
+  Operand(N number, CallSite site = CallSite::here()) : value_(detail::number_value(number)), site_(site) {}
   Operand(Operand&&) = default;
 
   const bp_value& value() const { return value_; }
+  const CallSite& site() const { return site_; }
 
  private:
   bp_value value_{};
+  CallSite site_;
   Tensor owned_;
+};
+
+/// What a `Tensor[]` parameter takes.
+class Operands : public TensorList {
+ public:
+  Operands(std::initializer_list<Tensor> tensors, CallSite site = CallSite::here()) : TensorList(tensors), site_(site) {}
+  template <std::convertible_to<std::span<const Tensor>> Range>
+  Operands(const Range& tensors, CallSite site = CallSite::here())
+      : TensorList(std::span<const Tensor>(tensors)), site_(site) {}
+
+  const CallSite& site() const { return site_; }
+
+ private:
+  CallSite site_;
 };
 
 /// What an `int[]` parameter takes: a list, one integer, or std::nullopt for an `int[]?`.

@@ -26,6 +26,22 @@ class [[nodiscard]] NoGrad : GradMode {
   NoGrad() : GradMode(false) {}
 };
 
+/// For a scope, the first forward or backward on this thread that makes a NaN out of none fails, and says where in
+/// the host's source that operator was called. It reads every result, so it is slow.
+class [[nodiscard]] DetectAnomalies {
+ public:
+  explicit DetectAnomalies(bool on = true) { api().detect_anomalies(on ? 1 : 0); }
+  DetectAnomalies(const DetectAnomalies&) = delete;
+  DetectAnomalies& operator=(const DetectAnomalies&) = delete;
+  ~DetectAnomalies() { api().detect_anomalies(was_on_ ? 1 : 0); }
+
+ private:
+  bool was_on_ = (api().mode() & BP_MODE_DETECTS_ANOMALIES) != 0;
+};
+
+/// The same values, as a constant.
+inline Tensor stop_gradient(const Tensor& x) { return x.detach(); }
+
 /// The gradients of `outputs` with respect to `inputs`, which need not be leaves. No tensor's grad() changes.
 /// `upstream` has a gradient for each output, and may be empty if all are scalars.
 inline std::vector<Tensor> grad(TensorList outputs, TensorList inputs, TensorList upstream = {},

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <backplane/autograd.hpp>
+#include <backplane/checkpoint.hpp>
 #include <backplane/create.hpp>
 #include <backplane/function.hpp>
+#include <backplane/hook.hpp>
 #include <backplane/operator.hpp>
 #include <backplane/parallel.hpp>
 #include <backplane/random.hpp>

@@ -39,15 +39,13 @@ template <class Derived>
 struct Function {
   /// Runs the operator, without registering it.
   template <class... Args>
+  static auto apply(const Operand& first, const Args&... args) {
+    return call_self(first, args...);
+  }
+  template <class... Args>
+    requires detail::WithoutFirstOperand<Args...>
   static auto apply(const Args&... args) {
-    constexpr std::size_t count = detail::PrototypeOf<Derived>::result_count;
-    if constexpr (count == 0) {
-      return as_operator().call_list(args...);
-    } else if constexpr (count == 1) {
-      return as_operator()(args...);
-    } else {
-      return as_operator().template call<count>(args...);
-    }
+    return call_self(args...);
   }
 
   static Operator as_operator() {
@@ -56,6 +54,18 @@ struct Function {
   }
 
  private:
+  template <class... Args>
+  static auto call_self(const Args&... args) {
+    constexpr std::size_t count = detail::PrototypeOf<Derived>::result_count;
+    if constexpr (count == 0) {
+      return as_operator().call_list(args...);
+    } else if constexpr (count == 1) {
+      return Tensor(std::move(as_operator().template call<1>(args...)[0]));
+    } else {
+      return as_operator().template call<count>(args...);
+    }
+  }
+
   static Operator define() {
     Traits declared;
     if constexpr (requires { Derived::traits; }) declared = Derived::traits;

@@ -7,6 +7,17 @@
 #include <vector>
 
 namespace backplane {
+namespace detail {
+
+// A first argument that can be an Operand is taken as one, which learns the caller's place and may be recycled.
+template <class... Args>
+inline constexpr bool starts_with_operand = false;
+template <class First, class... Rest>
+inline constexpr bool starts_with_operand<First, Rest...> = std::is_convertible_v<const First&, const Operand&>;
+template <class... Args>
+concept WithoutFirstOperand = !starts_with_operand<Args...>;
+
+}  // namespace detail
 
 /// A handle that stays valid for ever. Looking one up costs a lock and a search; calling it costs neither.
 class Operator {
@@ -24,6 +35,11 @@ class Operator {
 
   /// Calls an operator that has one result.
   template <class... Args>
+  Tensor operator()(const Operand& first, const Args&... args) const {
+    return std::move(call<1>(first, args...)[0]);
+  }
+  template <class... Args>
+    requires detail::WithoutFirstOperand<Args...>
   Tensor operator()(const Args&... args) const {
     return std::move(call<1>(args...)[0]);
   }
@@ -67,6 +83,13 @@ class Operator {
  private:
   template <class... Args>
   auto arrange(const Args&... args) const {
+    // The last operand that knows its place: in `a += b`, that of `a` is in this library.
+    CallSite site;
+    const auto note = [&](const auto& arg) {
+      if constexpr (requires { arg.site(); }) site = arg.site().file != nullptr ? arg.site() : site;
+    };
+    (note(args), ...);
+    site.announce();
     if constexpr ((std::is_same_v<Args, NamedArgument> || ...)) {
       std::vector<bp_value> values;
       bool named = false;
@@ -93,16 +116,31 @@ class Operator {
   const bp_operator* handle_;
 };
 
+/// An operator's name, and the place that asks for it.
+struct OperatorName {
+  template <std::convertible_to<std::string_view> Text>
+  OperatorName(const Text& name, CallSite place = CallSite::here()) : text(name), site(place) {}
+
+  Operator find() const {
+    const Operator op(text);
+    site.announce();
+    return op;
+  }
+
+  std::string text;
+  CallSite site;
+};
+
 /// Calls an operator that has one result, by name. In a loop, keep an Operator instead.
 template <class... Args>
-Tensor call(const std::string& name, const Args&... args) {
-  return Operator(name)(args...);
+Tensor call(const OperatorName& name, const Args&... args) {
+  return std::move(name.find().call<1>(args...)[0]);
 }
 
 /// Calls any operator by name.
 template <class... Args>
-std::vector<Tensor> call_list(const std::string& name, const Args&... args) {
-  return Operator(name).call_list(args...);
+std::vector<Tensor> call_list(const OperatorName& name, const Args&... args) {
+  return name.find().call_list(args...);
 }
 
 }  // namespace backplane

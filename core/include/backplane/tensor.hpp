@@ -156,6 +156,11 @@ class Tensor {
   /// Undefined until a gradient has arrived.
   Tensor grad() const { return adopt(api().grad(get())); }
   void set_grad(const Tensor& grad) const { detail::check(api().set_grad(get(), grad.handle_)); }
+  /// Makes a tensor that is no leaf keep its gradient too. That gradient cannot be differentiated.
+  Tensor retain_grad() const {
+    detail::check(api().retain_grad(get()));
+    return *this;
+  }
   void clear_grad() const { set_grad({}); }
   /// Clears the gradient of every leaf that this tensor was computed from.
   void clear_leaf_grads() const { detail::check(api().clear_leaf_grads(get())); }

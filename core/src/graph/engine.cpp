@@ -9,6 +9,8 @@
 #include <unordered_set>
 #include <vector>
 
+#include "graph/checkpoint.hpp"
+#include "graph/extras.hpp"
 #include "graph/step.hpp"
 #include "operators/primitives.hpp"
 #include "tensor/kernels.hpp"
@@ -159,6 +161,12 @@ class Pass final : PartialGradients {
   }
 
   void visit(Node& node, std::span<TensorRef> upstream) {
+    if (node.extras.load(std::memory_order_acquire) != nullptr) {
+      run_hooks(node, upstream);
+      for (uint32_t output = 0; output < upstream.size() && !targets_; ++output) {
+        if (upstream[output] && is_retaining(node, output)) retained_.push_back({{&node, output}, dense_copy(*upstream[output], upstream[output]->type())});
+      }
+    }
     if (targets_) {
       targets_->capture(&node, upstream);
     } else if (node.kind == Node::Kind::leaf) {
@@ -180,6 +188,7 @@ class Pass final : PartialGradients {
   /// Comes last, so that a pass that fails leaves every gradient as it was.
   void update_leaves() {
     for (auto& [leaf, grad] : arrived_) grad = for_user(std::move(grad));
+    for (auto& [edge, grad] : retained_) add_retained_gradient(*edge.node, edge.output, std::move(grad));
     for (auto& [leaf, grad] : arrived_) {
       TensorRef previous;
       const std::scoped_lock lock(leaf->mutex);
@@ -196,6 +205,7 @@ class Pass final : PartialGradients {
   std::optional<Targets> targets_;
   std::map<Key, Gradients, std::greater<>, BlockAllocator<std::pair<const Key, Gradients>>> waiting_;
   SmallVector<std::pair<Leaf*, TensorRef>> arrived_;
+  std::vector<std::pair<Edge, TensorRef>> retained_;
   SmallVector<uint8_t> wanted_;
 };
 
@@ -209,6 +219,8 @@ void run_backward(const bp_backward_request& request) {
   require(all_given(request.inputs, request.input_count), "grad: an input is an undefined tensor");
   require(request.input_count == 0 || request.grads != nullptr, "grad: there is nowhere to put the gradients");
   const ModeScope mode({(request.flags & BP_BACKWARD_CREATE_GRAPH) != 0, this_thread.mode.in_operator});
+  // What a pass records is no part of a checkpointed function that it runs in.
+  const CheckpointScope outside(nullptr);
   Pass(request).run();
 }
 

@@ -1,5 +1,7 @@
 #include "graph/leaf.hpp"
 
+#include "graph/extras.hpp"
+
 namespace backplane::core {
 namespace {
 
@@ -16,6 +18,7 @@ Leaf& ensure_leaf(TensorImpl& tensor, const char* action) {
   if (tensor.node == nullptr) {
     tensor.node = make_leaf().detach();
     tensor.owns_leaf = true;
+    leaf_of(tensor.node)->name = tensor.name;
   }
   return *leaf_of(tensor.node);
 }
@@ -38,16 +41,30 @@ void set_requires_grad(TensorImpl& tensor, bool on) {
   tensor.flags ^= BP_TENSOR_REQUIRES_GRAD;
 }
 
+void set_name(TensorImpl& tensor, const char* name) {
+  tensor.name = std::make_shared<const std::string>(name);
+  if (tensor.owns_leaf) leaf_of(tensor.node)->name = tensor.name;
+}
+
+void retain_grad(TensorImpl& tensor) {
+  require(tensor.requires_grad(), "retain_grad: the tensor does not require gradients");
+  if (leaf_of(tensor.node) == nullptr) start_retaining(*tensor.node, tensor.output);
+}
+
 TensorRef grad_of(const TensorImpl& tensor) {
   Leaf* leaf = leaf_of(tensor.node);
-  if (leaf == nullptr) return {};
+  if (leaf == nullptr) return tensor.node != nullptr ? retained_gradient(*tensor.node, tensor.output) : nullptr;
   const std::scoped_lock lock(leaf->mutex);
   return leaf->grad;
 }
 
 void set_grad(TensorImpl& tensor, TensorImpl* grad) {
   if (grad == nullptr) {
-    if (Leaf* leaf = leaf_of(tensor.node)) replace_grad(*leaf, nullptr);
+    if (Leaf* leaf = leaf_of(tensor.node)) {
+      replace_grad(*leaf, nullptr);
+    } else if (tensor.node != nullptr) {
+      clear_retained_gradient(*tensor.node, tensor.output);
+    }
     return;
   }
   require(grad->dims() == tensor.dims() && grad->dtype == tensor.dtype, "set_grad: the tensor is ", tensor.type(), ' ',

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <unordered_set>
 
+#include "graph/extras.hpp"
 #include "tensor/memory.hpp"
 
 namespace backplane::core {
@@ -62,7 +63,9 @@ Edge edge_to(Node* node, uint32_t output) {
 
 Edge edge_to(const bp_tensor* handle) {
   const TensorImpl* tensor = impl(handle);
-  return tensor != nullptr && tensor->requires_grad() ? edge_to(tensor->node, tensor->output) : Edge{nullptr, 0};
+  if (tensor != nullptr && tensor->requires_grad()) return edge_to(tensor->node, tensor->output);
+  if (tensor == nullptr || tensor->rank > 0) return {nullptr, 0};
+  return {nullptr, 0, dispatch(tensor->type(), [&]<class T> { return static_cast<double>(*static_cast<T*>(tensor->data)); })};
 }
 
 /// The user's own leaf tensor is never saved: see Leaf.
@@ -74,6 +77,7 @@ TensorRef graph_alias(const TensorImpl& leaf) {
 
 void free_node(Node* node) noexcept {
   node->free_saved();
+  delete node->extras.load(std::memory_order_relaxed);
   for (const Edge& edge : node->edges) {
     if (edge.node != nullptr) intrusive_ptr_release(edge.node);
   }
@@ -148,7 +152,15 @@ Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, st
     records[i] = {saved[i].tensor ? *saved[i].tensor->version : 0, saved[i].role};
     node->saved[i] = saved[i].tensor.detach();
   }
-  return adopt(node);
+
+  Ref<Node> owned = adopt(node);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    // A leaf's node has its name already.
+    if (inputs[i] == nullptr || !impl(inputs[i])->name || (impl(inputs[i])->owns_leaf && impl(inputs[i])->requires_grad())) continue;
+    extras_of(*node).input_names.resize(inputs.size());
+    extras_of(*node).input_names[i] = impl(inputs[i])->name;
+  }
+  return owned;
 }
 
 Ref<Node> make_first_order_node(Node& source, std::span<bp_tensor* const> upstream) {
@@ -169,6 +181,13 @@ Ref<Node> make_leaf() {
   leaf->bytes = sizeof(Leaf);
   leaf->order = ++this_thread.clock;
   return adopt<Node>(leaf);
+}
+
+Extras& extras_of(Node& node) {
+  Extras* existing = node.extras.load(std::memory_order_acquire);
+  if (existing != nullptr) return *existing;
+  auto made = std::make_unique<Extras>();
+  return node.extras.compare_exchange_strong(existing, made.get()) ? *made.release() : *existing;
 }
 
 std::vector<Node*> reachable_nodes(std::span<Node* const> roots, uint64_t oldest) {

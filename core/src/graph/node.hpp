@@ -14,6 +14,8 @@ namespace backplane::core {
 struct Edge {
   Node* node;
   uint32_t output;
+  /// The value of a constant of rank 0, for printing.
+  double constant = 0;
 };
 
 struct Saved {
@@ -30,6 +32,8 @@ struct SavedRecord {
   int32_t role;
 };
 
+struct Extras;
+
 /// One recorded call. Its arrays follow it in the same block.
 struct Node {
   enum class Kind : uint8_t {
@@ -44,6 +48,8 @@ struct Node {
   /// Whether there is anything that a backward frees, and whether one has.
   bool has_saved = false;
   std::atomic<bool> spent = false;
+  /// What it saved has been dropped, and is computed again when it is needed.
+  bool checkpointed = false;
   uint32_t output_count = 1;
   std::size_t bytes = 0;
   /// Higher than that of every node that it has an edge to.
@@ -55,6 +61,8 @@ struct Node {
   std::span<bp_tensor*> saved;
   const SavedRecord* saved_records = nullptr;
   State state;
+  /// Owned; null for nearly every node.
+  std::atomic<Extras*> extras = nullptr;
   Node* next_dead = nullptr;
 
   void free_saved() noexcept;
@@ -66,6 +74,7 @@ struct Leaf : Node {
   std::mutex mutex;
   TensorRef grad;
   std::atomic<bool> wants_grad = false;
+  std::shared_ptr<const std::string> name;
 
   void abandon() noexcept;
 };

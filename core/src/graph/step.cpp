@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "errors.hpp"
+#include "graph/anomaly.hpp"
+#include "graph/checkpoint.hpp"
 #include "operators/primitives.hpp"
 
 namespace backplane::core {
@@ -36,13 +38,19 @@ class BackwardFrame final : public Frame {
 
   void run(std::span<TensorRef> incoming, Handles& grads) {
     require(op_.info.order != BP_ORDER_NONE, "the operator has no backward");
-    check_versions();
+    if (node_.checkpointed) {
+      restored_ = restore_saved(node_);
+      saved = restored_->tensors.data();
+    } else {
+      check_versions();
+    }
     for (TensorRef& grad : incoming) {
       if (grad && !grad->is_contiguous() && !op_.has(BP_OPERATOR_STRIDED)) grad = recorded_copy(*grad, grad->type());
       upstream_.push_back(grad.get());
     }
     upstream = upstream_.data();
     grads.reset(input_count);
+    const bool watches = watches_for_anomalies() && !has_nan({upstream, output_count});
 
     if (recording_ && op_.def.differentiable_backward != nullptr) {
       run_recorded(grads);
@@ -56,12 +64,13 @@ class BackwardFrame final : public Frame {
     }
     for (uint32_t i = 0; i < input_count; ++i) {
       if (grads[i] != nullptr && needs_grad[i] != 0) finish(i, grads);
+      if (watches && needs_grad[i] != 0 && has_nan({grads.data() + i, 1})) fail_with_anomaly(node_, i);
     }
   }
 
   void* state() override {
     first_order_ = true;
-    return node_.state.get();
+    return restored_ ? restored_->state.get() : node_.state.get();
   }
 
   TensorRef recycle(const TensorImpl& tensor) override {
@@ -140,6 +149,7 @@ class BackwardFrame final : public Frame {
   const bool recording_ = this_thread.mode.recording;
   std::atomic<bool> first_order_ = false;
   Ref<Node> first_order_node_;
+  std::unique_ptr<Restored> restored_;
   SmallVector<bp_tensor*, 4> upstream_;
   SmallVector<std::pair<uint32_t, const Storage*>, 2> taken_;
 };

@@ -3,6 +3,8 @@
 #include <backplane/api.hpp>
 
 #include "errors.hpp"
+#include "graph/anomaly.hpp"
+#include "graph/checkpoint.hpp"
 #include "graph/node.hpp"
 #include "operators/arguments.hpp"
 
@@ -41,6 +43,8 @@ class ForwardFrame final : public Frame {
       if (!outputs_[i]->refs.is_one() || outputs_[i]->node != nullptr) outputs_.put(i, alias(*outputs_[i]));
       if (node && is_differentiable(i)) attach(*outputs_[i], node, i);
     }
+    if (node && this_thread.detects_anomalies) note_call_site(*node);
+    if (node && this_thread.checkpoint != nullptr) this_thread.checkpoint->note_node(node);
   }
 
   void save(TensorImpl* tensor, bool constant) override {
@@ -127,10 +131,26 @@ class ForwardFrame final : public Frame {
   bool recorded_ = false;
 };
 
+/// The same call, as anomaly mode and a checkpoint need to see it.
+void call_observed(const Implementation& op, std::span<const bp_value> given, Handles& outputs) {
+  const CallSiteScope site;
+  Arguments arguments;
+  arguments.bind(op, given);
+  CheckpointRun* checkpoint = this_thread.mode.in_operator ? nullptr : this_thread.checkpoint;
+  if (checkpoint != nullptr) checkpoint->note_reads(given);
+  const bool watches = watches_for_anomalies() && !has_nan(arguments.inputs());
+  ForwardFrame(op, arguments, outputs).run();
+  if (checkpoint != nullptr) checkpoint->note_results({outputs.data(), outputs.size()});
+  if (watches && has_nan({outputs.data(), outputs.size()})) fail_with_anomaly();
+}
+
 }  // namespace
 
 void call_operator(const Implementation& op, std::span<const bp_value> args, Handles& outputs) {
   try {
+    if (this_thread.detects_anomalies || this_thread.checkpoint != nullptr) [[unlikely]] {
+      return call_observed(op, args, outputs);
+    }
     Arguments arguments;
     arguments.bind(op, args);
     ForwardFrame(op, arguments, outputs).run();

@@ -13,7 +13,7 @@ Tensor outer(TensorImpl& tensor) { return outer(TensorRef(&tensor)); }
 
 template <class Primitive, class... Args>
 TensorRef record(const Args&... args) {
-  return adopt(impl(Primitive::apply(args...).release()));
+  return adopt(impl(Primitive::as_operator().template call<1>(args...)[0].release()));
 }
 
 TensorRef new_sum(const TensorImpl& a, const TensorImpl& b) {

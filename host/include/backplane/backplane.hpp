@@ -2,6 +2,7 @@
 #pragma once
 
 #include <backplane/core.hpp>
+#include <backplane/graph_text.hpp>
 #include <backplane/ops.hpp>
 #include <backplane/optimizer.hpp>
 #include <iostream>

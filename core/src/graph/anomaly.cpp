@@ -1,0 +1,55 @@
+#include "graph/anomaly.hpp"
+
+#include <backplane/strided.hpp>
+#include <cmath>
+
+#include "graph/extras.hpp"
+
+namespace backplane::core {
+namespace {
+
+std::string current_site() { return this_thread.site_file != nullptr ? message(this_thread.site_file, ':', this_thread.site_line) : ""; }
+
+}  // namespace
+
+constinit uint32_t anomaly_threads = 0;
+
+void set_detect_anomalies(bool on) noexcept {
+  if (std::exchange(this_thread.detects_anomalies, on) != on) __atomic_add_fetch(&anomaly_threads, on ? 1 : -1, __ATOMIC_RELAXED);
+}
+
+void set_call_site(const char* file, uint32_t line) noexcept {
+  if (!watches_for_anomalies()) return;
+  this_thread.site_file = file;
+  this_thread.site_line = line;
+}
+
+bool has_nan(std::span<bp_tensor* const> tensors) {
+  bool found = false;
+  for (const bp_tensor* handle : tensors) {
+    const TensorImpl* tensor = impl(handle);
+    if (tensor == nullptr || !is_floating(tensor->type())) continue;
+    const StridedRuns<1> runs(tensor->dims(), {tensor->steps()});
+    dispatch_floating(tensor->type(), [&]<class T> {
+      runs.for_each(0, runs.count(), [&](const auto& at, int64_t count) {
+        for (int64_t i = 0; i < count; ++i) found |= std::isnan(static_cast<const T*>(tensor->data)[at[0] + i * runs.steps()[0]]);
+      });
+    });
+  }
+  return found;
+}
+
+void note_call_site(Node& node) { extras_of(node).site = current_site(); }
+
+void fail_with_anomaly() {
+  const std::string site = current_site();
+  fail("its result has a NaN, and its inputs have none", site.empty() ? "" : "; it was called at ", site);
+}
+
+void fail_with_anomaly(Node& node, std::size_t input) {
+  const std::string& site = extras_of(node).site;
+  fail("the gradient of ", node.op->input_name(node.args, input), " has a NaN, and the upstream gradient has none; ",
+       site.empty() ? "run the forward under DetectAnomalies too, to learn where it was called" : "the forward was called at ", site);
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,36 @@
+// Anomaly mode: finding the operator that first makes a NaN.
+#pragma once
+
+#include "graph/node.hpp"
+
+namespace backplane::core {
+
+/// How many threads have it on.
+extern uint32_t anomaly_threads;
+
+void set_detect_anomalies(bool on) noexcept;
+void set_call_site(const char* file, uint32_t line) noexcept;
+
+/// An operator may make NaN for its own use and mask it again, so only the host's own calls are watched.
+inline bool watches_for_anomalies() { return this_thread.detects_anomalies && !this_thread.mode.in_operator; }
+
+/// Forgets the place when the host's call ends, so that it is not taken for that of the next.
+class CallSiteScope {
+ public:
+  CallSiteScope() { ++this_thread.observed_calls; }
+  CallSiteScope(const CallSiteScope&) = delete;
+  CallSiteScope& operator=(const CallSiteScope&) = delete;
+  ~CallSiteScope() {
+    if (--this_thread.observed_calls == 0) this_thread.site_file = nullptr;
+  }
+};
+
+/// Null tensors have none.
+bool has_nan(std::span<bp_tensor* const> tensors);
+void note_call_site(Node& node);
+
+/// For the forward that has just run, and for the gradient of one input of a node.
+[[noreturn]] void fail_with_anomaly();
+[[noreturn]] void fail_with_anomaly(Node& node, std::size_t input);
+
+}  // namespace backplane::core
