@@ -11,6 +11,8 @@ include(cmake/BuildSettings.cmake)
 include(cmake/BackplanePlugin.cmake)
 
 find_package(Boost 1.74 REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(tomlplusplus 3.3 REQUIRED)
 
@@ -18,6 +20,7 @@ add_subdirectory(core)
 add_subdirectory(ops)
 add_subdirectory(plugins)
 add_subdirectory(host)
+add_subdirectory(tools/backplane)
 add_subdirectory(tools/gradcheck)
 
 if(BACKPLANE_BUILD_EXAMPLES)

@@ -1,4 +1,5 @@
 find_package(Boost 1.74 REQUIRED COMPONENTS unit_test_framework)
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 set(BACKPLANE_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
@@ -30,3 +31,10 @@ foreach(family elementwise reduce shape linalg nn)
 endforeach()
 
 backplane_add_plugin(zoo_adapter zoo/adapter.cpp LINK ${CMAKE_DL_LIBS})
+
+backplane_add_test_folder(gradcheck backplane::gradcheck)
+add_subdirectory(gradcheck)
+
+add_test(NAME wrappers_are_current COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_wrappers.py --check)
+add_test(NAME operator_docs_are_current
+         COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_operator_docs.py ${PROJECT_BINARY_DIR} --check)

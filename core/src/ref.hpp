@@ -5,13 +5,38 @@
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <cstdint>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
+
 namespace backplane::core {
+
+/// Until a process starts a second thread, counts need no locked instruction; std::shared_ptr does the same.
+inline bool is_single_threaded() noexcept {
+#if __has_include(<sys/single_threaded.h>)
+  return __libc_single_threaded != 0;
+#else
+  return false;
+#endif
+}
 
 class RefCount {
  public:
-  void increment() noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
+  void increment() noexcept {
+    if (is_single_threaded()) {
+      count_.store(count_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    } else {
+      count_.fetch_add(1, std::memory_order_relaxed);
+    }
+  }
   /// Whether that was the last reference. A sole owner skips the locked instruction.
-  bool decrement() noexcept { return is_one() || count_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
+  bool decrement() noexcept {
+    const uint32_t count = count_.load(std::memory_order_acquire);
+    if (count == 1) return true;
+    if (!is_single_threaded()) return count_.fetch_sub(1, std::memory_order_acq_rel) == 1;
+    count_.store(count - 1, std::memory_order_relaxed);
+    return false;
+  }
   bool is_one() const noexcept { return count_.load(std::memory_order_acquire) == 1; }
 
  private:

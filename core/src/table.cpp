@@ -2,7 +2,6 @@
 #include <backplane/abi.h>
 
 #include <backplane/api.hpp>
-#include <bit>
 
 #include "errors.hpp"
 #include "graph/anomaly.hpp"
@@ -55,7 +54,7 @@ Dims dims_of(int32_t rank, const int64_t* items) {
 }
 
 DType dtype_from(bp_dtype dtype) {
-  require(std::has_single_bit(dtype) && (dtype & all_dtypes.bits) != 0, dtype, " is not a dtype");
+  require((dtype & (dtype - 1)) == 0 && (dtype & all_dtypes.bits) != 0, dtype, " is not a dtype");
   return static_cast<DType>(dtype);
 }
 
@@ -112,7 +111,8 @@ void fill_tensor_functions(bp_api& table) {
 void fill_engine_functions(bp_api& table) {
   table.mode = []() noexcept -> uint32_t {
     return (this_thread.mode.recording ? BP_MODE_RECORDING : 0) |
-           (this_thread.mode.in_operator ? BP_MODE_IN_OPERATOR : 0) | (this_thread.detects_anomalies ? BP_MODE_DETECTS_ANOMALIES : 0);
+           (this_thread.mode.in_operator ? BP_MODE_IN_OPERATOR : 0) |
+           (this_thread.detects_anomalies ? BP_MODE_DETECTS_ANOMALIES : 0);
   };
   table.set_recording = [](int32_t on) noexcept { this_thread.mode.recording = on != 0; };
   table.set_requires_grad = [](bp_tensor* leaf, int32_t on) noexcept {

@@ -45,7 +45,8 @@ class ExpressionWriter {
       lines += name + " = " + std::exchange(texts_[i], {name}).text + '\n';
     }
     const recorded::Input& result = graph_.result;
-    if (result.node < 0 || graph_.nodes.back().op.empty()) return result.name.empty() ? text_of(result).text : result.name;
+    if (result.node < 0 || graph_.nodes.back().op.empty())
+      return result.name.empty() ? text_of(result).text : result.name;
     return lines + (result.name.empty() ? "" : result.name + " = ") + text_of(result).text;
   }
 
@@ -70,18 +71,23 @@ class ExpressionWriter {
   }
 
   Text text_of(const recorded::Node& node) const {
-    static const std::map<std::string, std::pair<const char*, Binds>> infix{
-        {"add", {" + ", Binds::sum}}, {"sub", {" - ", Binds::sum}}, {"mul", {" * ", Binds::product}}, {"div", {" / ", Binds::product}}};
+    static const std::map<std::string, std::pair<const char*, Binds>> infix{{"add", {" + ", Binds::sum}},
+                                                                            {"sub", {" - ", Binds::sum}},
+                                                                            {"mul", {" * ", Binds::product}},
+                                                                            {"div", {" / ", Binds::product}}};
     std::vector<Text> parts;
     for (const recorded::Parameter& parameter : node.parameters) {
       std::vector<std::string> items;
       for (const recorded::Input& input : parameter.inputs) items.push_back(text_of(input).text);
-      parts.push_back(parameter.is_list ? Text{message(items)} : items.empty() ? Text{parameter.setting} : text_of(parameter.inputs[0]));
+      parts.push_back(parameter.is_list ? Text{message(items)}
+                      : items.empty()   ? Text{parameter.setting}
+                                        : text_of(parameter.inputs[0]));
     }
     if (const auto found = infix.find(node.op); found != infix.end() && parts.size() == 2) {
       const auto [symbol, binds] = found->second;
       // Floating arithmetic does not associate, so a right side of the same kind keeps its brackets.
-      return {parts[0].at_least(binds) + symbol + parts[1].at_least(binds == Binds::sum ? Binds::product : Binds::sign), binds};
+      return {parts[0].at_least(binds) + symbol + parts[1].at_least(binds == Binds::sum ? Binds::product : Binds::sign),
+              binds};
     }
     if (node.op == "neg" && parts.size() == 1) return {'-' + parts[0].at_least(Binds::atom), Binds::sign};
     std::string call = node.op + '(';

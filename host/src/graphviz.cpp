@@ -7,7 +7,8 @@ namespace {
 
 std::string dot_string(const std::string& text) {
   std::string quoted = "\"";
-  for (const char c : text) quoted += c == '\n' ? "\\n" : c == '"' || c == '\\' ? std::string{'\\', c} : std::string(1, c);
+  for (const char c : text)
+    quoted += c == '\n' ? "\\n" : c == '"' || c == '\\' ? std::string{'\\', c} : std::string(1, c);
   return quoted + '"';
 }
 
@@ -20,7 +21,8 @@ std::string graphviz(const Tensor& result) {
   int64_t constants = 0;
   const auto connect = [&](const recorded::Input& input, const std::string& to) {
     if (input.node < 0) {
-      edges += message("  c", ++constants, " [shape=plain, label=", dot_string(input.constant), "];\n  c", constants, " -> ", to, " [style=dashed];\n");
+      edges += message("  c", ++constants, " [shape=plain, label=", dot_string(input.constant), "];\n  c", constants,
+                       " -> ", to, " [style=dashed];\n");
       return;
     }
     const recorded::Node& source = graph.nodes[input.node];
@@ -44,9 +46,14 @@ std::string graphviz(const Tensor& result) {
   for (std::size_t i = 0; i < labels.size(); ++i) {
     const bool is_leaf = labels[i].empty();
     dot += message("  n", i, is_leaf ? " [shape=ellipse, label=" : " [label=",
-                   dot_string(!is_leaf ? labels[i] : leaf_labels[i].empty() ? "leaf" : leaf_labels[i]), "];\n");
+                   dot_string(!is_leaf                 ? labels[i]
+                              : leaf_labels[i].empty() ? "leaf"
+                                                       : leaf_labels[i]),
+                   "];\n");
   }
-  return dot + message("  result [shape=plain, label=", dot_string(graph.result.name.empty() ? "result" : graph.result.name), "];\n", edges, "}\n");
+  return dot +
+         message("  result [shape=plain, label=", dot_string(graph.result.name.empty() ? "result" : graph.result.name),
+                 "];\n", edges, "}\n");
 }
 
 }  // namespace backplane

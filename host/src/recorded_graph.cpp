@@ -27,7 +27,8 @@ std::string value_text(const bp_value& value) {
 Input input_of(const bp_graph_input& given) {
   const auto dtype = static_cast<DType>(given.layout.dtype);
   Input input{given.node, given.output, given.name, "", given.name};
-  if (given.layout.dtype != 0) input.layout = message(dtype, Dims(given.layout.shape, static_cast<std::size_t>(given.layout.rank)));
+  if (given.layout.dtype != 0)
+    input.layout = message(dtype, Dims(given.layout.shape, static_cast<std::size_t>(given.layout.rank)));
   if (!input.name.empty()) return input;
   const std::string number = dtype == float32 ? message(static_cast<float>(given.value)) : message(given.value);
   input.constant = given.layout.rank == 0 ? number : input.layout;
@@ -66,8 +67,10 @@ Node node_of(const bp_graph_node& given) {
 Graph graph_of(const Tensor& result) {
   Graph graph;
   const std::string name = result.name();
-  const bp_input layout{result.shape().data(), static_cast<int32_t>(result.rank()), static_cast<bp_dtype>(result.dtype())};
-  graph.result = input_of({sizeof(bp_graph_input), 0, -1, layout, name.c_str(), result.rank() == 0 ? result.detach().item() : 0});
+  const bp_input layout{result.shape().data(), static_cast<int32_t>(result.rank()),
+                        static_cast<bp_dtype>(result.dtype())};
+  graph.result =
+      input_of({sizeof(bp_graph_input), 0, -1, layout, name.c_str(), result.rank() == 0 ? result.detach().item() : 0});
   const auto visit = [](void* user, const bp_graph_node* node) noexcept {
     return detail::guarded([&] {
       Graph& growing = *static_cast<Graph*>(user);

@@ -10,7 +10,7 @@ namespace backplane::linalg {
 inline Stack columns_of(const Tensor& values) { return {values, {.columns = false}}; }
 
 inline void require_done(Outcome outcome, const Stack& a, int64_t item) {
-  if (outcome == Outcome::not_finite) a.fail_at(item, not_finite);
+  if (outcome == Outcome::bad_input) a.fail_at(item, not_finite);
   if (outcome == Outcome::no_convergence) a.fail_at(item, "could not be decomposed: LAPACK did not converge");
 }
 

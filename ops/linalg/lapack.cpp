@@ -44,7 +44,7 @@ Outcome decompose_copy(MatrixView<const T> a, bool symmetrise, const Decompose& 
   } else {
     copy_matrix(view_of(copy), a);
   }
-  if (!is_finite_dense(view_of(copy))) return Outcome::not_finite;
+  if (!is_finite_dense(view_of(copy))) return Outcome::bad_input;
   return decompose(copy) ? Outcome::done : Outcome::no_convergence;
 }
 

@@ -5,7 +5,7 @@
 
 namespace backplane::linalg {
 
-enum class Outcome { done, not_finite, no_convergence };
+enum class Outcome { done, bad_input, no_convergence };
 
 /// For float and double, and matrices that are not empty. Call these inside for_each_matrix, which sets their threads.
 template <class T>

@@ -85,7 +85,9 @@ BOOST_AUTO_TEST_CASE(nested_checkpoints_can_be_differentiated_twice) {
   const auto inner = [](const bp::Tensor& t) { return bp::exp(t) * t; };
   const auto second_derivative = [&](bool checkpointed) {
     const bp::Tensor x = leaf(0.5);
-    const auto outer = [&](const bp::Tensor& t) { return bp::sin(checkpointed ? bp::checkpoint(inner, t * t) : inner(t * t)); };
+    const auto outer = [&](const bp::Tensor& t) {
+      return bp::sin(checkpointed ? bp::checkpoint(inner, t * t) : inner(t * t));
+    };
     return bp::grad(bp::grad(checkpointed ? bp::checkpoint(outer, x) : outer(x), x, {.create_graph = true}), x);
   };
   BOOST_TEST(is_close(second_derivative(true), second_derivative(false)));

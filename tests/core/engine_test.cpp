@@ -30,7 +30,9 @@ struct FailsInBackward : bp::Function<FailsInBackward> {
     ctx.save(x);
     return x * 2;
   }
-  static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& /*grad*/) { throw std::logic_error("the rule broke"); }
+  static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& /*grad*/) {
+    throw std::logic_error("the rule broke");
+  }
 };
 
 }  // namespace
@@ -97,13 +99,13 @@ BOOST_AUTO_TEST_CASE(saved_tensors_are_freed_by_the_pass_unless_it_retains_them)
 BOOST_AUTO_TEST_CASE(overwriting_a_saved_tensor_in_any_way_fails_the_backward) {
   std::array<double, 2> memory{1, 2};
   const bp::Tensor x = bp::wrap(memory.data(), {2}).requires_grad(true);
-  const std::vector<std::function<void()>> writes{
-      [&] { x.detach()[0].copy_from(bp::scalar(5.0)); }, [&] { x.mark_modified(); }, [&] { *x.mutable_data<double>() = 7; },
-      [&] {
-        const bp::NoGrad no_grad;
-        bp::Tensor view = x[1];
-        view += 1;
-      }};
+  const std::vector<std::function<void()>> writes{[&] { x.detach()[0].copy_from(bp::scalar(5.0)); },
+                                                  [&] { x.mark_modified(); }, [&] { *x.mutable_data<double>() = 7; },
+                                                  [&] {
+                                                    const bp::NoGrad no_grad;
+                                                    bp::Tensor view = x[1];
+                                                    view += 1;
+                                                  }};
   for (const auto& write : writes) {
     const bp::Tensor y = bp::sum(x * x);
     write();

@@ -15,7 +15,9 @@ struct Polar : bp::Function<Polar> {
     return {scale * r * bp::cos(angle), scale * r * bp::sin(angle)};
   }
   static bp::Tensors<2> backward(const bp::Context& ctx, bp::TensorList grads, double scale) {
-    const auto given = [&](std::size_t i) { return grads[i].defined() ? grads[i] * scale : bp::zeros_like(ctx.saved(0)); };
+    const auto given = [&](std::size_t i) {
+      return grads[i].defined() ? grads[i] * scale : bp::zeros_like(ctx.saved(0));
+    };
     const bp::Tensor cos = bp::cos(ctx.saved(1));
     const bp::Tensor sin = bp::sin(ctx.saved(1));
     return {given(0) * cos + given(1) * sin, ctx.saved(0) * (given(1) * cos - given(0) * sin)};
@@ -40,7 +42,8 @@ struct Square : bp::Function<Square> {
     if (how == "shape") return bp::ones({7}, grad.dtype());
     if (how == "dtype") return grad.to(bp::float32);
     bp::Tensor result = bp::empty_like(grad);
-    for (int64_t i = 0; i < grad.numel(); ++i) result.mutable_data<double>()[i] = 2 * ctx.saved(0).data<double>()[i] * grad.data<double>()[i];
+    for (int64_t i = 0; i < grad.numel(); ++i)
+      result.mutable_data<double>()[i] = 2 * ctx.saved(0).data<double>()[i] * grad.data<double>()[i];
     return result;
   }
 };
@@ -52,10 +55,13 @@ struct NoBackward : bp::Function<NoBackward> {
 };
 
 struct Describe : bp::Function<Describe> {
-  static constexpr auto signature = "describe(Tensor[] all, Tensor<bool>? mask=None, int? n=None, int[] dims=[1, -2], float[] weights=[0.5], bool flag=True) -> Tensor[]";
+  static constexpr auto signature =
+      "describe(Tensor[] all, Tensor<bool>? mask=None, int? n=None, int[] dims=[1, -2], float[] weights=[0.5], bool "
+      "flag=True) -> Tensor[]";
   static inline std::string seen;
 
-  static std::vector<bp::Tensor> compose(bp::TensorList all, const bp::Tensor& mask, std::optional<int64_t> n, bp::Dims dims, bp::List<double> weights, bool flag) {
+  static std::vector<bp::Tensor> compose(bp::TensorList all, const bp::Tensor& mask, std::optional<int64_t> n,
+                                         bp::Dims dims, bp::List<double> weights, bool flag) {
     seen = bp::message(mask.defined(), ' ', n.value_or(-1), ' ', dims, ' ', weights, ' ', flag);
     std::vector<bp::Tensor> doubled;
     for (const bp::Tensor& each : all) doubled.push_back(each * 2);
@@ -142,7 +148,8 @@ BOOST_AUTO_TEST_CASE(arguments_come_by_position_by_name_or_by_default) {
   BOOST_TEST(Describe::seen == "false -1 [1, -2] [0.5] true");
   BOOST_TEST(is_close(outputs[1], bp::tensor({4.0})));
   BOOST_TEST(is_close(bp::grad(outputs[0], inputs[0]), 2));
-  Describe::apply(inputs, bp::tensor(true), bp::arg("flag", false), bp::arg("dims", 4), bp::arg("n", 3), bp::arg("weights", {1, 2}));
+  Describe::apply(inputs, bp::tensor(true), bp::arg("flag", false), bp::arg("dims", 4), bp::arg("n", 3),
+                  bp::arg("weights", {1, 2}));
   BOOST_TEST(Describe::seen == "true 3 [4] [1, 2] false");
 }
 
@@ -207,7 +214,8 @@ BOOST_AUTO_TEST_CASE(a_parallel_loop_covers_each_index_once_and_passes_on_an_err
     });
   });
   BOOST_TEST(std::ranges::count(visits, 1) == 1001);
-  CHECK_FAILS(bp::parallel_for(30, 1, [](int64_t begin, int64_t) { bp::require(begin == 0, "part at ", begin); }), "part at 10");
+  CHECK_FAILS(bp::parallel_for(30, 1, [](int64_t begin, int64_t) { bp::require(begin == 0, "part at ", begin); }),
+              "part at 10");
   CHECK_FAILS(bp::set_threads(0), "threads");
   bp::set_threads(before);
 }

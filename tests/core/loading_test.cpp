@@ -34,7 +34,8 @@ BOOST_AUTO_TEST_CASE(a_name_is_looked_for_beside_the_manifest_in_its_build_folde
   write("elsewhere/libthree.so", read_file(test_plugin("plugin_delta")));
   write("beside/ops.toml", "[[plugin]]\nlibrary = 'one'\n");
   write("built/ops.toml", "include = ['../beside/ops.toml']\n[[plugin]]\nlibrary = 'two'\n");
-  const std::string manifest = write("all.toml", "include = ['*/ops.toml', 'none/*.toml']\n[[plugin]]\nlibrary = 'three'\n");
+  const std::string manifest =
+      write("all.toml", "include = ['*/ops.toml', 'none/*.toml']\n[[plugin]]\nlibrary = 'three'\n");
   CHECK_FAILS(bp::load(manifest), "all.toml:3:11: ", "libthree.so", path("build"));
   BOOST_TEST(!is_registered("beta_op"));
 
@@ -49,25 +50,30 @@ BOOST_AUTO_TEST_CASE(an_override_swaps_the_slot_while_recorded_nodes_keep_their_
   const bp::Operator alpha("alpha_op");
   const bp::Tensor x = leaf(0.0);
   const bp::Tensor before = alpha(x);
-  CHECK_FAILS(bp::load(test_plugin("plugin_alpha_again")), "libplugin_alpha.so", "libplugin_alpha_again.so", "override = true");
+  CHECK_FAILS(bp::load(test_plugin("plugin_alpha_again")), "libplugin_alpha.so", "libplugin_alpha_again.so",
+              "override = true");
   BOOST_TEST(alpha(x).item() == 1);
 
   bp::load(write("ops.toml", plugin_table("plugin_alpha_again", "override = true")));
   BOOST_TEST(alpha(x).item() == 2);
   BOOST_TEST(bp::grad(alpha(x), x).item() == -2);
   BOOST_TEST(bp::grad(before, x).item() == -1);
-  CHECK_FAILS(bp::load(write("ops.toml", plugin_table("plugin_wrong_override", "override = true"))), "cannot override \"exp\"", "int n");
+  CHECK_FAILS(bp::load(write("ops.toml", plugin_table("plugin_wrong_override", "override = true"))),
+              "cannot override \"exp\"", "int n");
   BOOST_TEST(!is_registered("harmless"));
 }
 
 BOOST_AUTO_TEST_CASE(the_listed_operators_must_be_exactly_those_registered) {
-  CHECK_FAILS(bp::load(write("ops.toml", plugin_table("plugin_epsilon", "operators = ['epsilon_ob']"))), "did you mean \"epsilon_op\"");
-  CHECK_FAILS(bp::load(write("ops.toml", plugin_table("plugin_epsilon", "operators = []"))), "also registers \"epsilon_op\"");
+  CHECK_FAILS(bp::load(write("ops.toml", plugin_table("plugin_epsilon", "operators = ['epsilon_ob']"))),
+              "did you mean \"epsilon_op\"");
+  CHECK_FAILS(bp::load(write("ops.toml", plugin_table("plugin_epsilon", "operators = []"))),
+              "also registers \"epsilon_op\"");
   BOOST_TEST(!is_registered("epsilon_op"));
 }
 
 BOOST_AUTO_TEST_CASE(a_missing_optional_library_is_a_note) {
-  const bp::Loaded loaded = bp::load(write("ops.toml", "\xEF\xBB\xBF[[plugin]]\r\nlibrary = 'absent'\r\noptional = true"));
+  const bp::Loaded loaded =
+      bp::load(write("ops.toml", "\xEF\xBB\xBF[[plugin]]\r\nlibrary = 'absent'\r\noptional = true"));
   BOOST_REQUIRE(loaded.notes.size() == 1U);
   BOOST_TEST(loaded.notes[0].find("libabsent.so") != std::string::npos);
 }

@@ -135,7 +135,8 @@ BOOST_AUTO_TEST_CASE(tensors_print_as_numpy_prints_them) {
   BOOST_TEST(to_string(bp::zeros({0, 3})) == "[]");
   BOOST_TEST(to_string(bp::ones({2, 1, 2})) == "[[[1. 1.]]\n\n [[1. 1.]]]");
   BOOST_TEST(to_string(bp::arange(2000)) == "[   0    1    2 ... 1997 1998 1999]");
-  BOOST_TEST(to_string(bp::arange(30)) == "[ 0  1  2  3  4  5  6  7  8  9 10 11 12 13 14 15 16 17 18 19 20 21 22 23\n 24 25 26 27 28 29]");
+  BOOST_TEST(to_string(bp::arange(30)) ==
+             "[ 0  1  2  3  4  5  6  7  8  9 10 11 12 13 14 15 16 17 18 19 20 21 22 23\n 24 25 26 27 28 29]");
 }
 
 BOOST_AUTO_TEST_CASE(a_number_takes_the_tensors_dtype_unless_that_would_lose_it) {

@@ -7,7 +7,8 @@ BOOST_AUTO_TEST_CASE(a_result_prints_as_the_expression_that_made_it) {
   const bp::Tensor x = bp::tensor({3.0, 4.0}).named("x");
   BOOST_TEST(bp::expression(bp::sum(w * x + 2.5)) == "sum(w * x + 2.5)");
   BOOST_TEST(bp::expression(-(w + 1) / (x * w) - (w - x)) == "-(w + 1) / (x * w) - (w - x)");
-  BOOST_TEST(bp::expression(bp::sum(bp::cat({w, bp::ones({3}, bp::float64)}), 0, true)) == "sum(cat([w, float64[3]]), dim=[0], keepdim=true)");
+  BOOST_TEST(bp::expression(bp::sum(bp::cat({w, bp::ones({3}, bp::float64)}), 0, true)) ==
+             "sum(cat([w, float64[3]]), dim=[0], keepdim=true)");
   BOOST_TEST(bp::expression(bp::split(w, {1, 1})[1] * leaf(1.0)) == "split(w, sizes=[1, 1])[1] * leaf1");
   BOOST_TEST(bp::expression(w) == "w");
   BOOST_TEST(bp::expression(x * 2) == "float64[2]");

@@ -234,7 +234,7 @@ typedef struct bp_backward_request {
 
 /* Sees the whole gradient of a tensor, and must not write to it. It may store a replacement of the same shape and
  * dtype in `*replacement`, which starts as NULL. */
-typedef bp_status (*bp_hook_fn)(void *user, bp_tensor *grad, bp_tensor **replacement);
+typedef bp_status (*bp_hook_fn)(void* user, bp_tensor* grad, bp_tensor** replacement);
 typedef struct bp_hook bp_hook;
 
 /* An input of a node, as a walk over a graph shows it. */
@@ -243,17 +243,17 @@ typedef struct bp_graph_input {
   uint32_t output; /* which of the outputs of `node` */
   int64_t node;    /* its position in the walk; -1 for an input that needs no gradient */
   bp_input layout;
-  const char *name; /* the tensor's name when it was used; may be empty */
+  const char* name; /* the tensor's name when it was used; may be empty */
   double value;     /* of an input of rank 0 that needs no gradient */
 } bp_graph_input;
 
 typedef struct bp_graph_node {
   uint32_t struct_size;
   uint32_t input_count;
-  const bp_operator_info *op; /* NULL for a leaf */
+  const bp_operator_info* op; /* NULL for a leaf */
   /* As a backward gets them. NULL for a leaf, and for the result of a first-order backward of `op`. */
-  const bp_value *args;
-  const bp_graph_input *const *inputs;
+  const bp_value* args;
+  const bp_graph_input* const* inputs;
   uint32_t output_count;
   uint32_t walked_output; /* in the last node: which output the walk was asked about */
 } bp_graph_node;
@@ -375,23 +375,23 @@ typedef struct bp_api {
 
   /* Hooks run in the order of adding, in any pass that reaches the tensor. destroy(user), if given, runs when the hook
    * has been removed or its graph freed; it does not run if this call fails. */
-  bp_hook *(*add_hook)(bp_tensor *tensor, bp_hook_fn hook, void *user, void (*destroy)(void *user));
+  bp_hook* (*add_hook)(bp_tensor* tensor, bp_hook_fn hook, void* user, void (*destroy)(void* user));
   /* Frees the handle. The hook itself stays unless `remove` is set. */
-  void (*release_hook)(bp_hook *hook, int32_t remove);
+  void (*release_hook)(bp_hook* hook, int32_t remove);
   /* Makes a tensor that is no leaf keep its gradient as a leaf does, but outside any graph. */
-  bp_status (*retain_grad)(bp_tensor *tensor);
+  bp_status (*retain_grad)(bp_tensor* tensor);
   /* Runs `body` now, and frees what its operators saved. A pass that needs any of that runs `body` again, which must
    * then make the same calls, and gets the same numbers from next_random. destroy(user) runs once it cannot be needed,
    * also if this call fails. */
-  bp_status (*checkpoint)(bp_status (*body)(void *user), void *user, void (*destroy)(void *user));
+  bp_status (*checkpoint)(bp_status (*body)(void* user), void* user, void (*destroy)(void* user));
   /* Visits the nodes that `result` was computed from, each after its inputs. `visit` borrows its node. */
-  bp_status (*walk_graph)(bp_tensor *result, bp_status (*visit)(void *user, const bp_graph_node *node), void *user);
+  bp_status (*walk_graph)(bp_tensor* result, bp_status (*visit)(void* user, const bp_graph_node* node), void* user);
   /* While this is on in a thread, a forward or a backward that makes a NaN out of none fails. */
   void (*detect_anomalies)(int32_t on);
   /* Says where in the source this thread's next call stands, for those failures. `file` must last until that call has
    * returned. It may be skipped while *anomaly_threads, read atomically, is 0. */
-  void (*set_call_site)(const char *file, uint32_t line);
-  const uint32_t *anomaly_threads;
+  void (*set_call_site)(const char* file, uint32_t line);
+  const uint32_t* anomaly_threads;
 } bp_api;
 
 /* For hosts: the core's table, or NULL if `level` is beyond it. */

@@ -38,7 +38,8 @@ struct CallSite {
   }
   /// Tells anomaly mode, if any thread is in it.
   void announce() const {
-    if (__atomic_load_n(api().anomaly_threads, __ATOMIC_RELAXED) != 0 && file != nullptr) api().set_call_site(file, line);
+    if (__atomic_load_n(api().anomaly_threads, __ATOMIC_RELAXED) != 0 && file != nullptr)
+      api().set_call_site(file, line);
   }
 };
 
@@ -72,7 +73,8 @@ class Operand {
 /// What a `Tensor[]` parameter takes.
 class Operands : public TensorList {
  public:
-  Operands(std::initializer_list<Tensor> tensors, CallSite site = CallSite::here()) : TensorList(tensors), site_(site) {}
+  Operands(std::initializer_list<Tensor> tensors, CallSite site = CallSite::here())
+      : TensorList(tensors), site_(site) {}
   template <std::convertible_to<std::span<const Tensor>> Range>
   Operands(const Range& tensors, CallSite site = CallSite::here())
       : TensorList(std::span<const Tensor>(tensors)), site_(site) {}

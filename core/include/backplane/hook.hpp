@@ -40,7 +40,8 @@ Hook add_hook(const Tensor& tensor, Callback callback) {
     });
   };
   auto kept = std::make_unique<Callback>(std::move(callback));
-  Hook hook(detail::check(api().add_hook(tensor.handle(), run, kept.get(), [](void* user) { delete static_cast<Callback*>(user); })));
+  Hook hook(detail::check(
+      api().add_hook(tensor.handle(), run, kept.get(), [](void* user) { delete static_cast<Callback*>(user); })));
   static_cast<void>(kept.release());  // NOLINT(bugprone-unused-return-value): the core owns it now
   return hook;
 }

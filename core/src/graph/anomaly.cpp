@@ -8,14 +8,17 @@
 namespace backplane::core {
 namespace {
 
-std::string current_site() { return this_thread.site_file != nullptr ? message(this_thread.site_file, ':', this_thread.site_line) : ""; }
+std::string current_site() {
+  return this_thread.site_file != nullptr ? message(this_thread.site_file, ':', this_thread.site_line) : "";
+}
 
 }  // namespace
 
 constinit uint32_t anomaly_threads = 0;
 
 void set_detect_anomalies(bool on) noexcept {
-  if (std::exchange(this_thread.detects_anomalies, on) != on) __atomic_add_fetch(&anomaly_threads, on ? 1 : -1, __ATOMIC_RELAXED);
+  if (std::exchange(this_thread.detects_anomalies, on) != on)
+    __atomic_add_fetch(&anomaly_threads, on ? 1 : -1, __ATOMIC_RELAXED);
 }
 
 void set_call_site(const char* file, uint32_t line) noexcept {
@@ -32,7 +35,8 @@ bool has_nan(std::span<bp_tensor* const> tensors) {
     const StridedRuns<1> runs(tensor->dims(), {tensor->steps()});
     dispatch_floating(tensor->type(), [&]<class T> {
       runs.for_each(0, runs.count(), [&](const auto& at, int64_t count) {
-        for (int64_t i = 0; i < count; ++i) found |= std::isnan(static_cast<const T*>(tensor->data)[at[0] + i * runs.steps()[0]]);
+        for (int64_t i = 0; i < count; ++i)
+          found |= std::isnan(static_cast<const T*>(tensor->data)[at[0] + i * runs.steps()[0]]);
       });
     });
   }
@@ -49,7 +53,9 @@ void fail_with_anomaly() {
 void fail_with_anomaly(Node& node, std::size_t input) {
   const std::string& site = extras_of(node).site;
   fail("the gradient of ", node.op->input_name(node.args, input), " has a NaN, and the upstream gradient has none; ",
-       site.empty() ? "run the forward under DetectAnomalies too, to learn where it was called" : "the forward was called at ", site);
+       site.empty() ? "run the forward under DetectAnomalies too, to learn where it was called"
+                    : "the forward was called at ",
+       site);
 }
 
 }  // namespace backplane::core

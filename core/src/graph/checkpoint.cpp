@@ -40,7 +40,8 @@ class Checkpoint {
 
   void recompute() {
     for (const auto& [tensor, version] : reads_) {
-      require(*tensor->version == version, "a tensor of shape ", tensor->dims(), " that a checkpointed function reads has been overwritten since");
+      require(*tensor->version == version, "a tensor of shape ", tensor->dims(),
+              " that a checkpointed function reads has been overwritten since");
     }
     CheckpointRun again(&draws_);
     {
@@ -78,7 +79,8 @@ void CheckpointRun::note_read(const TensorImpl& tensor) {
 void CheckpointRun::note_reads(std::span<const bp_value> args) {
   for (const bp_value& value : args) {
     if (value.kind == BP_KIND_TENSOR) note_read(*impl(value.as.tensor));
-    for (uint32_t i = 0; value.kind == BP_KIND_TENSOR_LIST && i < value.count; ++i) note_read(*impl(value.as.tensors[i]));
+    for (uint32_t i = 0; value.kind == BP_KIND_TENSOR_LIST && i < value.count; ++i)
+      note_read(*impl(value.as.tensors[i]));
   }
 }
 
@@ -102,8 +104,11 @@ void run_checkpointed(bp_status (*body)(void*), State user) {
     Extras& extras = extras_of(node);
     for (const bp_tensor* handle : node.saved) {
       const TensorImpl* tensor = impl(handle);
-      const auto is_its_edge = [&](const Edge& edge) { return edge.node == tensor->node && edge.output == tensor->output; };
-      const bool is_input = tensor != nullptr && tensor->requires_grad() && std::ranges::any_of(node.edges, is_its_edge);
+      const auto is_its_edge = [&](const Edge& edge) {
+        return edge.node == tensor->node && edge.output == tensor->output;
+      };
+      const bool is_input =
+          tensor != nullptr && tensor->requires_grad() && std::ranges::any_of(node.edges, is_its_edge);
       extras.saved_edges.push_back(is_input ? Edge{tensor->node, tensor->output} : Edge{nullptr, 0});
     }
     extras.checkpoint = checkpoint;
@@ -120,7 +125,8 @@ std::unique_ptr<Restored> restore_saved(Node& node) {
   std::unique_ptr<Restored> restored = extras.checkpoint->take(extras.place_in_checkpoint);
   for (std::size_t i = 0; i < extras.saved_edges.size(); ++i) {
     const Edge& edge = extras.saved_edges[i];
-    if (edge.node != nullptr && restored->tensors[i] != nullptr) attach(*restored->tensors[i], Ref<Node>(edge.node), edge.output);
+    if (edge.node != nullptr && restored->tensors[i] != nullptr)
+      attach(*restored->tensors[i], Ref<Node>(edge.node), edge.output);
   }
   return restored;
 }

@@ -164,7 +164,8 @@ class Pass final : PartialGradients {
     if (node.extras.load(std::memory_order_acquire) != nullptr) {
       run_hooks(node, upstream);
       for (uint32_t output = 0; output < upstream.size() && !targets_; ++output) {
-        if (upstream[output] && is_retaining(node, output)) retained_.push_back({{&node, output}, dense_copy(*upstream[output], upstream[output]->type())});
+        if (upstream[output] && is_retaining(node, output))
+          retained_.push_back({{&node, output}, dense_copy(*upstream[output], upstream[output]->type())});
       }
     }
     if (targets_) {

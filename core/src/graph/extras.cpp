@@ -33,7 +33,8 @@ TensorRef run_hook(const Hook& hook, void* user, TensorRef grad) {
   if (replacement[0] == nullptr) return grad;
   require(replacement[0]->dims() == grad->dims() && replacement[0]->dtype == grad->dtype, "it returned ",
           replacement[0]->type(), ' ', replacement[0]->dims(), " for a gradient of ", grad->type(), ' ', grad->dims());
-  return replacement[0]->is_being_recorded() || replacement[0]->node == nullptr ? replacement.take(0) : alias(*replacement[0]);
+  return replacement[0]->is_being_recorded() || replacement[0]->node == nullptr ? replacement.take(0)
+                                                                                : alias(*replacement[0]);
 }
 
 /// Runs `use` on the place of a retained gradient, if that output retains one.

@@ -65,7 +65,8 @@ Edge edge_to(const bp_tensor* handle) {
   const TensorImpl* tensor = impl(handle);
   if (tensor != nullptr && tensor->requires_grad()) return edge_to(tensor->node, tensor->output);
   if (tensor == nullptr || tensor->rank > 0) return {nullptr, 0};
-  return {nullptr, 0, dispatch(tensor->type(), [&]<class T> { return static_cast<double>(*static_cast<T*>(tensor->data)); })};
+  return {nullptr, 0,
+          dispatch(tensor->type(), [&]<class T> { return static_cast<double>(*static_cast<T*>(tensor->data)); })};
 }
 
 /// The user's own leaf tensor is never saved: see Leaf.
@@ -156,7 +157,9 @@ Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, st
   Ref<Node> owned = adopt(node);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     // A leaf's node has its name already.
-    if (inputs[i] == nullptr || !impl(inputs[i])->name || (impl(inputs[i])->owns_leaf && impl(inputs[i])->requires_grad())) continue;
+    if (inputs[i] == nullptr || !impl(inputs[i])->name ||
+        (impl(inputs[i])->owns_leaf && impl(inputs[i])->requires_grad()))
+      continue;
     extras_of(*node).input_names.resize(inputs.size());
     extras_of(*node).input_names[i] = impl(inputs[i])->name;
   }

@@ -11,7 +11,8 @@ namespace {
 const char* input_name(const Node& node, std::size_t input) {
   const Node* source = node.edges[input].node;
   const Extras* extras = node.extras.load(std::memory_order_acquire);
-  std::shared_ptr<const std::string> name = extras != nullptr && !extras->input_names.empty() ? extras->input_names[input] : nullptr;
+  std::shared_ptr<const std::string> name =
+      extras != nullptr && !extras->input_names.empty() ? extras->input_names[input] : nullptr;
   if (source != nullptr && source->kind == Node::Kind::leaf) name = static_cast<const Leaf*>(source)->name;
   return name ? name->c_str() : "";
 }
@@ -29,11 +30,17 @@ void walk_graph(const TensorImpl& result, bp_status (*visit)(void*, const bp_gra
     inputs.reserve(node->edges.size());
     for (const Edge& edge : node->edges) {
       const std::size_t i = inputs.size();
-      pointers.push_back(&inputs.emplace_back(bp_graph_input{sizeof(bp_graph_input), edge.output, edge.node != nullptr ? positions.at(edge.node) : -1,
-                                                             node->inputs != nullptr ? node->inputs[i] : bp_input{}, input_name(*node, i), edge.constant}));
+      pointers.push_back(&inputs.emplace_back(
+          bp_graph_input{sizeof(bp_graph_input), edge.output, edge.node != nullptr ? positions.at(edge.node) : -1,
+                         node->inputs != nullptr ? node->inputs[i] : bp_input{}, input_name(*node, i), edge.constant}));
     }
-    const bp_graph_node shown{sizeof shown, static_cast<uint32_t>(inputs.size()), node->op != nullptr ? &node->op->info : nullptr,
-                              node->args,   pointers.data(),                      node->output_count, root_output};
+    const bp_graph_node shown{sizeof shown,
+                              static_cast<uint32_t>(inputs.size()),
+                              node->op != nullptr ? &node->op->info : nullptr,
+                              node->args,
+                              pointers.data(),
+                              node->output_count,
+                              root_output};
     run_callback([&] { return visit(user, &shown); });
     positions.emplace(node, static_cast<int64_t>(positions.size()));
   }

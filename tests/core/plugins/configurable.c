@@ -32,7 +32,8 @@ static bp_status backward(void* user, const bp_call* call, bp_tensor** grads) {
 }
 
 static bp_status add(bp_registrar* registrar, const char* signature) {
-  const bp_operator_def def = {.struct_size = sizeof def, .signature = signature, .forward = forward, .backward = backward};
+  const bp_operator_def def = {
+      .struct_size = sizeof def, .signature = signature, .forward = forward, .backward = backward};
   return api->register_operator(registrar, api->define_operator(&def));
 }
 

@@ -38,7 +38,7 @@ inline Tensor eigvalsh(const Operand& a) {
 }
 
 /// A sum of products in Einstein's notation, such as "bij,bjk->bik".
-inline Tensor einsum(std::string_view equation, TensorList operands) {
+inline Tensor einsum(std::string_view equation, const Operands& operands) {
   static const Operator op("einsum");
   return op(equation, operands);
 }

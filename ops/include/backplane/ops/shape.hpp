@@ -7,7 +7,7 @@
 namespace backplane {
 
 /// The tensors end to end along dim; one of shape [0] goes with any others.
-inline Tensor cat(TensorList tensors, int64_t dim = 0) {
+inline Tensor cat(const Operands& tensors, int64_t dim = 0) {
   static const Operator op("cat");
   return op(tensors, dim);
 }
@@ -43,7 +43,7 @@ inline Tensor gather(const Operand& x, int64_t dim, const Operand& index) {
 }
 
 /// NumPy's x[i, j, ...] on the leading dims, with positions or masks that broadcast.
-inline Tensor index(const Operand& x, TensorList indices) {
+inline Tensor index(const Operand& x, const Operands& indices) {
   static const Operator op("index");
   return op(x, indices);
 }
@@ -116,7 +116,7 @@ inline Tensor squeeze(const Operand& x, int64_t dim) {
 }
 
 /// Tensors of one shape, side by side along a new dim.
-inline Tensor stack(TensorList tensors, int64_t dim = 0) {
+inline Tensor stack(const Operands& tensors, int64_t dim = 0) {
   static const Operator op("stack");
   return op(tensors, dim);
 }

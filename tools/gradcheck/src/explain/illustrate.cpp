@@ -87,7 +87,8 @@ void illustrate(Finding& finding, const Problem& problem, const std::string& set
     const std::size_t output = result.offset + static_cast<std::size_t>(finding.entry->output_element);
     finding.details = {inputs_text(judged) + settings};
     if (input.count > most_in_picture)
-      finding.details[0] += message(", ", input.element_name(coordinate), " = ", probe.point()[coordinate]);
+      finding.details[0] +=
+          message(", ", input.element_name(coordinate), " = ", number_text(probe.point()[coordinate]));
     if (finding.order == 1)
       finding.details[0] +=
           probe.value().size() == 1 ? ", upstream = 1" : message(", upstream = 1 at ", result.element_name(output));

@@ -131,7 +131,7 @@ std::optional<Pattern> diagonal_pattern(const Blocks& wrong) {
                  "Only the Jacobian's diagonal is right: the terms between different elements are missing."};
 }
 
-std::optional<Pattern> transposed_pattern(const Blocks& wrong, const std::string& name) {
+std::optional<Pattern> transposed_gradient_pattern(const Blocks& wrong, const std::string& name) {
   const bool gradient = everywhere(wrong, [](const Block& block, std::size_t i, std::size_t j) {
     const Shape& shape = block.input->shape;
     if (shape.rank() < 2) return false;
@@ -141,6 +141,10 @@ std::optional<Pattern> transposed_pattern(const Blocks& wrong, const std::string
     return matches(block.at(i, j - within + within % width * height + within / width).backward, block.at(i, j));
   });
   if (gradient) return Pattern{"transposed", message("The gradient of ", name, " is transposed.")};
+  return std::nullopt;
+}
+
+std::optional<Pattern> transposed_jacobian_pattern(const Blocks& wrong) {
   const bool jacobian = everywhere(wrong, [](const Block& block, std::size_t i, std::size_t j) {
     return block.rows() == block.columns() && matches(block.at(j, i).backward, block.at(i, j));
   });
@@ -195,6 +199,7 @@ std::optional<Pattern> misplaced_pattern(const Blocks& wrong, const std::string&
                    message("The slopes are right, but elements of ", name,
                            " take the upstream gradient of the wrong outputs: an index or an axis is mixed up.")};
   }
+  if (std::optional<Pattern> transposed = transposed_gradient_pattern(wrong, name)) return transposed;
   if (!shuffled_along(false)) return std::nullopt;
   return Pattern{"misplaced", message("The values are right, but they go to the wrong elements of ", name,
                                       ": an index or an axis is mixed up.")};
@@ -228,18 +233,15 @@ std::optional<Pattern> dropped_pattern(const Blocks& wrong, const std::string& n
 }
 
 std::optional<Pattern> approximate_pattern(const Blocks& wrong) {
-  double worst = 0;
-  for (const Block& block : wrong) {
-    double largest = 0;
-    double error = 0;
-    count_entries({block}, [&](const Judgement& entry) {
-      if (is_known(entry)) largest = std::max(largest, std::abs(entry.estimate.value));
-      if (is_wrong(entry))
-        error = std::isfinite(entry.backward) ? std::max(error, std::abs(entry.discrepancy())) : infinity;
-      return false;
-    });
-    worst = std::max(worst, error / largest);
-  }
+  double largest = 0;
+  double error = 0;
+  count_entries(wrong, [&](const Judgement& entry) {
+    if (is_known(entry)) largest = std::max(largest, std::abs(entry.estimate.value));
+    if (is_wrong(entry))
+      error = std::isfinite(entry.backward) ? std::max(error, std::abs(entry.discrepancy())) : infinity;
+    return false;
+  });
+  const double worst = error / largest;
   if (!(worst <= 0.05)) return std::nullopt;
   return Pattern{
       "approximate",
@@ -282,7 +284,7 @@ std::optional<Pattern> jacobian_pattern(const std::vector<Specimen>& specimens, 
   if (!pattern) pattern = factor_pattern(all, wrong, input);
   if (!pattern) pattern = first_upstream_pattern(wrong);
   if (!pattern) pattern = diagonal_pattern(wrong);
-  if (!pattern) pattern = transposed_pattern(wrong, input);
+  if (!pattern) pattern = transposed_jacobian_pattern(wrong);
   if (!pattern) pattern = misplaced_pattern(wrong, input);
   if (!pattern) pattern = dropped_pattern(wrong, input);
   if (!pattern) pattern = approximate_pattern(wrong);

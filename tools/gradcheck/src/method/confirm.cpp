@@ -18,6 +18,13 @@ bool is_same_error(const Judgement& first, const Judgement& again) {
          alike(first.discrepancy() / first.estimate.value, again.discrepancy() / again.estimate.value);
 }
 
+/// Beside a removable singularity, as that of sin(x)/x, a right backward divides a difference of outputs by the
+/// distance to it. That rounding error varies too slowly to be measured as noise.
+bool may_be_cancellation(const Probe& probe, double x, std::size_t output, const Judgement& judgement) {
+  const double distance = std::min(std::abs(x), std::abs(std::abs(x) - 1));
+  return std::abs(judgement.discrepancy()) * distance <= backward_rounding(probe.precision(), 0, probe.value()[output]);
+}
+
 }  // namespace
 
 std::vector<bool> exact_coordinates(const Vector& x) {
@@ -90,7 +97,8 @@ bool is_wrong_nearby(Probe& probe, std::size_t output, std::size_t coordinate, c
     for (int trial = 0; trial < trials && trial - confirmed <= trials - needed; ++trial) {
       const Vector x = jiggled(probe, probe.point(), share, random);
       const Judgement again = judge_entry_at(probe, x, output, coordinate);
-      const bool alike = is_gross(again) || is_same_error(judgement, again);
+      const bool alike = (is_gross(again) || is_same_error(judgement, again)) &&
+                         !may_be_cancellation(probe, x[coordinate], output, again);
       if (again.outcome == Outcome::suspect && alike && exceeds_noise(probe, x, output, coordinate, again, random))
         ++confirmed;
       if (confirmed == needed) return true;

@@ -18,15 +18,15 @@ class ObliqueTest {
  public:
   ObliqueTest(Probe& probe, Generator& random) : rtol_(probe.precision().rtol) {
     const Vector& x = probe.point();
-    std::array<Vector, 3> directions{random_direction(probe, x, 0, x.size(), random),
-                                     random_direction(probe, x, 0, x.size(), random), Vector(x.size())};
+    directions_ = {random_direction(probe, x, 0, x.size(), random), random_direction(probe, x, 0, x.size(), random),
+                   Vector(x.size())};
     for (std::size_t j = 0; j < x.size(); ++j) {
       // Unequal weights keep the sum from cancelling.
-      directions[0][j] *= 0.7;
-      directions[1][j] *= between(random, 0.05, 0.3);
-      directions[2][j] = directions[0][j] + directions[1][j];
+      directions_[0][j] *= 0.7;
+      directions_[1][j] *= between(random, 0.05, 0.3);
+      directions_[2][j] = directions_[0][j] + directions_[1][j];
     }
-    for (Vector& direction : directions) ladders_.emplace_back(probe, x, probe.value(), std::move(direction));
+    for (const Vector& direction : directions_) ladders_.emplace_back(probe, x, probe.value(), direction);
   }
 
   Regularity of(std::size_t output) {
@@ -42,8 +42,24 @@ class ObliqueTest {
     return additive && std::ranges::none_of(slopes, &Estimate::kink) ? Regularity::smooth : Regularity::kink;
   }
 
+  /// Whether a whole row of partial derivatives gives the slope along each of the directions.
+  bool is_spanned_by(std::span<const Judgement> partials, std::size_t output) {
+    for (std::size_t k = 0; k < ladders_.size(); ++k) {
+      const Estimate slope = ladders_[k].estimates(output, Noise::measured).front();
+      double sum = 0;
+      double tolerance = safety * slope.error;
+      for (std::size_t j = 0; j < partials.size(); ++j) {
+        sum += partials[j].estimate.value * directions_[k][j];
+        tolerance += partials[j].tolerance * std::abs(directions_[k][j]);
+      }
+      if (!(std::abs(sum - slope.value) <= tolerance)) return false;
+    }
+    return true;
+  }
+
  private:
   double rtol_;
+  std::array<Vector, 3> directions_;
   std::vector<Ladder> ladders_;
 };
 
@@ -206,10 +222,18 @@ Regularity along_axes(const Jacobians& jacobians, std::size_t row) {
 
 int64_t judge_special_point(Probe& probe, const Jacobians& jacobians, bool judge_kinks, Generator& random) {
   const std::vector<bool> exact = exact_coordinates(probe.point());
+  const bool whole_rows = jacobians.coordinates.size() == probe.point().size();
   ObliqueTest oblique(probe, random);
   std::vector<Regularity> regularity;
   for (std::size_t row = 0; row < jacobians.outputs.size(); ++row) {
-    regularity.push_back(std::max(along_axes(jacobians, row), oblique.of(jacobians.outputs[row])));
+    const std::size_t output = jacobians.outputs[row];
+    Regularity& found = regularity.emplace_back(std::max(along_axes(jacobians, row), oblique.of(output)));
+    if (found != Regularity::smooth) continue;
+    if (whole_rows ? !oblique.is_spanned_by({&jacobians.at(row, 0), jacobians.coordinates.size()}, output)
+                   : jacobians.at(row, 0).estimate.value == 0 &&
+                         std::ranges::count(probe.point(), probe.point()[jacobians.coordinates[0]]) > 2) {
+      found = Regularity::kink;
+    }
   }
   const int64_t kinks = std::ranges::count(regularity, Regularity::kink);
   // An infinite slope anywhere makes NaN of the zeros in the upstream gradient.
@@ -235,9 +259,8 @@ int64_t judge_special_point(Probe& probe, const Jacobians& jacobians, bool judge
         accuse(probe, "mismatch", output, j, entry);
       }
     }
-    const bool whole_row =
-        jacobians.coordinates.size() == probe.point().size() && std::isfinite(norm(jacobians.rows[row]));
-    if (regularity[row] == Regularity::kink && judge_kinks && whole_row)
+    const bool comparable = whole_rows && std::isfinite(norm(jacobians.rows[row]));
+    if (regularity[row] == Regularity::kink && judge_kinks && comparable)
       require_subgradient(probe, jacobians, row, random);
   }
   return kinks;

@@ -31,7 +31,8 @@ std::string escaped(std::string_view text) {
 
 std::string finding_title(const Json& finding) {
   const std::string dtype = finding.value("dtype", "");
-  return (dtype.empty() ? "" : dtype + "  ") + finding["subject"].get<std::string>();
+  const auto subject = finding["subject"].get<std::string>();
+  return (dtype.empty() ? "" : dtype + "  ") + subject.substr(subject.starts_with("the ") ? 4 : 0);
 }
 
 std::string finding_body(const Json& finding) {

@@ -1,0 +1,84 @@
+"""--reference, on the project's cases and on files as users write them."""
+
+import copy
+import json
+import unittest
+
+from command import MISBEHAVING, ROOT, GradcheckTest
+
+FILES = sorted(ROOT.glob("tests/reference/*.jsonl"))
+
+
+def tensor(*data, dtype="float64"):
+    return {"dtype": dtype, "shape": [len(data)], "data": list(data)}
+
+
+SQUARE = {
+    "op": "square",
+    "args": {"x": tensor(1.5, -2)},
+    "outputs": [tensor(2.25, 4)],
+    "grad_outputs": [tensor(1, 0.5)],
+    "grads": {"x": tensor(3, -2)},
+}
+
+
+class ReferenceCases(GradcheckTest):
+    def run_cases(self, cases, *more, status):
+        path = self.write("cases.jsonl", "\n".join(map(json.dumps, cases)))
+        return self.gradcheck("--reference", path, *more, status=status)
+
+    def test_every_case_of_the_project_matches(self):
+        run = self.gradcheck(*(word for path in FILES for word in ("--reference", path)), status=0)
+        lines = sum(len(path.read_text().splitlines()) for path in FILES)
+        self.assertEqual(sum(op["cases"] for op in run.operators.values()), lines)
+        self.assertEqual(len(run.operators), 146)
+
+    def test_each_way_of_spoiling_a_case_fails_it(self):
+        spoiled = [copy.deepcopy(SQUARE) for _ in range(5)]
+        spoiled[0]["outputs"][0]["data"][1] = 4.0000001
+        spoiled[1]["grads"]["x"]["data"][0] = "nan"
+        spoiled[2]["outputs"][0]["dtype"] = "float32"
+        spoiled[3]["outputs"][0]["shape"] = [1, 2]
+        spoiled[4] = {"op": "square", "args": SQUARE["args"], "error": True}
+        run = self.run_cases([SQUARE, *spoiled, {**spoiled[0], "rtol": 1e-6}], status=1)
+        self.assertEqual((run.operators["square"]["cases"], run.operators["square"]["failed"]), (7, 5))
+        self.assertIn("cases.jsonl:3", run.stdout)
+
+    def test_a_case_without_results_is_checked_by_differences(self):
+        self.run_cases([{"op": "square", "args": SQUARE["args"]}], status=0)
+        self.run_cases([{"op": "log", "args": {"x": tensor(-1)}}], status=3)
+        self.run_cases([{"op": "wrong_second_order", "args": {"x": tensor(0.3)}}], MISBEHAVING, status=1)
+
+    def test_cases_after_a_crash_still_run(self):
+        cases = [{"op": "crashes", "args": {"x": tensor(*[0.3] * size)}} for size in (2, 50, 3)]
+        report = self.run_cases(cases, MISBEHAVING, status=1).operators["crashes"]
+        self.assertEqual((report["cases"], report["failed"], report["findings"][0]["kind"]), (3, 1, "crash"))
+
+    def test_a_case_of_an_unknown_operator_fails_unless_it_is_not_chosen(self):
+        cases = [SQUARE, {**SQUARE, "op": "sqare"}]
+        self.assertIn('did you mean "square"', self.run_cases(cases, status=1).stdout)
+        self.assertEqual(list(self.run_cases(cases, "--op", "square", status=0).operators), ["square"])
+
+    def test_files_as_editors_save_them_read_the_same(self):
+        line = json.dumps(SQUARE)
+        path = self.write("cases.jsonl", f"\ufeff{line}\r\n\r\n  \n{line}")
+        self.assertEqual(self.gradcheck("--reference", path, status=0).operators["square"]["cases"], 2)
+        self.assert_refused(["--reference", self.write("wide.jsonl", line.encode("utf-16"))], "wide.jsonl", "UTF-16")
+
+    def test_a_malformed_case_is_refused_with_its_line(self):
+        for text, cause in [
+            ("{", "not JSON"),
+            ("[" * 100000, "nest"),
+            (json.dumps({"op": "square"}), '"args"'),
+            (json.dumps({"op": "square", "args": {}, "output": []}), 'did you mean "outputs"'),
+            (json.dumps({**SQUARE, "args": {"y": tensor(1)}}), 'no argument "y"'),
+            (json.dumps({**SQUARE, "args": {"x": {**tensor(1), "shape": [2**40]}}}), "does not hold 1"),
+            (json.dumps({**SQUARE, "args": {"x": tensor(0.5, dtype="int64")}}), "int64"),
+        ]:
+            with self.subTest(cause):
+                path = self.write("bad.jsonl", json.dumps(SQUARE) + "\n" + text)
+                self.assert_refused(["--reference", path], "bad.jsonl:2: ", cause)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,74 @@
+"""The verdict on every operator of both zoos, and the cause that is named for each fault."""
+
+import csv
+import subprocess
+import sys
+import unittest
+
+from command import BUILD, ROOT, GradcheckTest
+
+ZOO = ROOT / "tests/zoo"
+sys.path.insert(0, str(ZOO))
+
+import score  # noqa: E402
+import table  # noqa: E402
+
+# The patterns and guard findings that are true of each kind of fault in answers.tsv.
+AGREEING = {
+    "formula": {"swapped", "sign", "factor", "diagonal", "transposed", "misplaced", "overwritten", "spurious"}
+    | {"terms_missing"},
+    "memory": {"unwritten", "overrun", "mutation", "crash", "hang"},
+    "overflow": {"overflow"},
+    "region": {"region"},
+    "shape": {"broadcast", "size", "transposed"},
+    "small-scale": {"sign", "factor", "missing"},
+    "special-point": {"special_point", "ties"},
+    "state": {"hidden_state"},
+    "subtle": {"factor", "factor_by_shape", "approximate"},
+    "ties": {"ties"},
+    "upstream": {"upstream_ignored", "upstream_sign", "clipped", "first_upstream"},
+}
+
+
+class Zoos(GradcheckTest):
+    def check_zoo(self, zoo):
+        """The share of its faults whose cause is named."""
+        library = self.folder / "zoo.so"
+        flags = ["-std=c11", "-O2", "-shared", "-fPIC", f"-I{ZOO}"]
+        subprocess.run(["cc", *flags, zoo / "zoo.c", "-o", library, "-lm"], check=True)
+        self.write("ops.toml", score.manifest(BUILD / "tests/libzoo_adapter.so", table.load(library)))
+        options = {"status": 1, "ZOO_LIBRARY": str(library)}
+        reports = self.gradcheck("--timeout", 3, "--save-failures", "saved.jsonl", **options).operators
+        replayed = self.gradcheck("--timeout", 3, "--reference", "saved.jsonl", **options).operators
+
+        with open(zoo / "answers.tsv", newline="", encoding="utf-8") as file:
+            answers = list(csv.DictReader(file, delimiter="\t"))
+        causes = []
+        for answer in answers:
+            name = f"zoo_{answer['name']}"
+            with self.subTest(name):
+                self.assertEqual(reports[name]["verdict"], "fail" if answer["verdict"] == "wrong" else "pass")
+                if answer["verdict"] == "wrong":
+                    self.assertEqual(replayed[name]["verdict"], "fail")
+                    finding = reports[name]["findings"][0]
+                    cause = finding["kind"] if answer["kind"] in ("memory", "state") else finding["pattern"]
+                    self.assertIn(cause, AGREEING[answer["kind"]] | {None})
+                    causes.append(cause)
+        return sum(cause is not None for cause in causes) / len(causes)
+
+    def test_every_fault_is_caught_nothing_right_is_accused_and_most_causes_are_named(self):
+        self.assertGreaterEqual(self.check_zoo(ZOO), 45 / 64)
+
+    def test_a_saved_failure_passes_once_the_operator_is_mended(self):
+        source = (ZOO / "zoo.c").read_text()
+        for mended in (False, True):
+            library = self.folder / f"zoo{mended}.so"
+            self.write("zoo.c", source.replace(", softmax_1_backward}", ", softmax_2_backward}") if mended else source)
+            subprocess.run(["cc", "-shared", "-fPIC", f"-I{ZOO}", self.folder / "zoo.c", "-o", library, "-lm"], check=True)
+            self.write("ops.toml", score.manifest(BUILD / "tests/libzoo_adapter.so", table.load(library)))
+            option = "--reference" if mended else "--save-failures"
+            self.gradcheck("--op", "zoo_softmax_1", option, "saved.jsonl", status=0 if mended else 1, ZOO_LIBRARY=str(library))
+
+
+if __name__ == "__main__":
+    unittest.main()

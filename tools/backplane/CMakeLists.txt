@@ -1,0 +1,6 @@
+add_executable(backplane_command main.cpp)
+target_link_libraries(backplane_command PRIVATE backplane::core CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(backplane_command PRIVATE BACKPLANE_VERSION="${PROJECT_VERSION}")
+target_compile_options(backplane_command PRIVATE -O0)
+set_target_properties(backplane_command PROPERTIES OUTPUT_NAME backplane)
+add_dependencies(backplane_command backplane_standard_plugins)

@@ -1,0 +1,52 @@
+#!/usr/bin/env python3
+"""Writes the tables of docs/operators.md from a build's registry. The text above the marker is kept."""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from generate_wrappers import FAMILIES, operators_of
+
+PAGE = Path(__file__).resolve().parent.parent / "docs/operators.md"
+MARKER = "<!-- The rest is generated from the registry by `./run generate`. -->\n"
+DTYPE_WORDS = {"float32 float64": "floating", "int64 float32 float64": "numeric", "bool int64 float32 float64": "all"}
+
+
+def cell(text: str) -> str:
+    return text.replace("|", "\\|")
+
+
+def tables(build: Path) -> str:
+    command: list[str | Path] = [build / "bin/backplane", "list", build / "lib/backplane/ops.toml", "--json"]
+    registered = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["operators"]
+    lines = []
+    for family in FAMILIES:
+        members = [op for op in registered if Path(op["library"]).name.split(".")[0] == f"libbackplane_{family}"]
+        if differing := {op["signature"] for op in members} ^ {op.signature for op in operators_of(family)}:
+            sys.exit(f"the registry and the typed wrappers differ in {sorted(differing)}")
+        lines += ["", f"## {family}", "", "| Signature | Meaning | Dtypes | Gradient |", "| --- | --- | --- | --- |"]
+        for op in members:
+            dtypes = " ".join(op["dtypes"])
+            meaning = cell(op["description"]).replace("*", "\\*").replace("<", "&lt;")
+            gradient = "none" if op["differentiable"] == "no gradient" else op["differentiable"]
+            lines.append(f"| `{cell(op['signature'])}` | {meaning} | {DTYPE_WORDS.get(dtypes, dtypes)} | {gradient} |")
+    return "\n".join(lines) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the build folder")
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if the page is stale")
+    args = parser.parse_args()
+    old = PAGE.read_text()
+    new = old.split(MARKER)[0] + MARKER + tables(args.build)
+    if args.check and new != old:
+        sys.exit(f"{PAGE} is stale: run ./run generate")
+    if new != old:
+        PAGE.write_text(new)
+
+
+if __name__ == "__main__":
+    main()
