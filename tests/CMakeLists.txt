@@ -33,6 +33,7 @@ endforeach()
 backplane_add_plugin(zoo_adapter zoo/adapter.cpp LINK ${CMAKE_DL_LIBS})
 
 backplane_add_test_folder(gradcheck backplane::gradcheck)
+backplane_add_test_folder(ops backplane_gradcheck_command)
 add_subdirectory(gradcheck)
 
 add_test(NAME wrappers_are_current COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_wrappers.py --check)

@@ -174,9 +174,9 @@ BOOST_AUTO_TEST_CASE(only_memory_that_nobody_else_holds_is_recycled) {
   BOOST_TEST(Increment::apply(x).raw_data() != memory);
   BOOST_TEST(Increment::apply(bp::Tensor(x)).raw_data() != memory);
   BOOST_TEST(Increment::apply(x.detach()).raw_data() != memory);
-  const bp::Tensor y = Increment::apply(std::move(x));
+  const bp::Tensor y = Increment::apply(Increment::apply(std::move(x)));
   BOOST_TEST(y.raw_data() == memory);
-  BOOST_TEST(is_close(y, {1, 1, 1, 1}));
+  BOOST_TEST(is_close(y, {2, 2, 2, 2}));
 
   float own = 0;
   Increment::apply(bp::wrap(&own, {}));

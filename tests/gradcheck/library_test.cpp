@@ -71,9 +71,9 @@ BOOST_AUTO_TEST_CASE(a_range_keeps_every_step_inside_it) {
 
 BOOST_AUTO_TEST_CASE(a_kink_is_reported_and_any_slope_between_its_sides_passes) {
   for (const double slope : {0.0, 0.5, 1.0, 2.0, -0.5}) {
-    const gc::Result result = check_rule(bp::tensor({0.0, 1.0}), rectified, [&](const bp::Tensor& x, const bp::Tensor& grad) {
-      return bp::where(x == 0, grad * slope, grad * (x > 0));
-    });
+    const gc::Result result = check_rule(
+        bp::tensor({0.0, 1.0}), rectified,
+        [&](const bp::Tensor& x, const bp::Tensor& grad) { return bp::where(x == 0, grad * slope, grad * (x > 0)); });
     BOOST_TEST((slope >= 0 && slope <= 1 ? passes(result) : fails_as(result, "subgradient")));
     BOOST_TEST((!result.passed() || result.kinks == 1));
   }
@@ -82,12 +82,15 @@ BOOST_AUTO_TEST_CASE(a_kink_is_reported_and_any_slope_between_its_sides_passes) 
 
 BOOST_AUTO_TEST_CASE(partial_derivatives_that_make_no_gradient_accuse_nobody) {
   const auto median = [](const bp::Tensor& x) { return bp::sort(x)[0][1] + bp::sum(x); };
-  for (uint64_t seed = 1; seed <= 20; ++seed) BOOST_TEST(passes(check_at(bp::tensor({1.0, 1.0, 1.0, 3.0}), median, {.seed = seed})));
+  for (uint64_t seed = 1; seed <= 20; ++seed)
+    BOOST_TEST(passes(check_at(bp::tensor({1.0, 1.0, 1.0, 3.0}), median, {.seed = seed})));
 }
 
 BOOST_AUTO_TEST_CASE(nan_both_ways_is_undecided_and_nan_against_a_finite_slope_fails) {
-  BOOST_TEST((check_at(bp::tensor({0.5}), [](const bp::Tensor& x) { return bp::acosh(x); }).verdict == gc::Verdict::undecided));
-  BOOST_TEST(fails_as(check_rule(bp::tensor({0.7}), rectified, [](auto&, auto& grad) { return grad * NAN; }), "not_finite"));
+  BOOST_TEST((check_at(bp::tensor({0.5}), [](const bp::Tensor& x) { return bp::acosh(x); }).verdict ==
+              gc::Verdict::undecided));
+  BOOST_TEST(
+      fails_as(check_rule(bp::tensor({0.7}), rectified, [](auto&, auto& grad) { return grad * NAN; }), "not_finite"));
 }
 
 BOOST_AUTO_TEST_CASE(a_forward_that_is_mostly_noise_is_undecided) {
@@ -97,14 +100,16 @@ BOOST_AUTO_TEST_CASE(a_forward_that_is_mostly_noise_is_undecided) {
 
 BOOST_AUTO_TEST_CASE(an_ignored_upstream_gradient_fails) {
   const gc::Result result = check_rule(
-      bp::tensor({2.0, 3.0}), [](const bp::Tensor& x) { return bp::prod(x); }, [](auto& x, auto&) { return bp::flip(x, 0); });
+      bp::tensor({2.0, 3.0}), [](const bp::Tensor& x) { return bp::prod(x); },
+      [](auto& x, auto&) { return bp::flip(x, 0); });
   BOOST_TEST(fails_as(result, "nonlinear"));
   BOOST_TEST(result.findings.at(0).pattern == "upstream_ignored");
 }
 
 BOOST_AUTO_TEST_CASE(no_absolute_tolerance_hides_a_small_gradient) {
   const gc::Result result = check_rule(
-      bp::tensor({0.3, 0.7, 1.9}), [](const bp::Tensor& x) { return 1e-8 * x; }, [](auto&, auto& grad) { return grad * 0; });
+      bp::tensor({0.3, 0.7, 1.9}), [](const bp::Tensor& x) { return 1e-8 * x; },
+      [](auto&, auto& grad) { return grad * 0; });
   BOOST_TEST(fails_as(result, "mismatch"));
   BOOST_TEST(result.findings.at(0).pattern == "missing");
 }
@@ -161,17 +166,21 @@ BOOST_AUTO_TEST_CASE(only_inputs_that_require_gradients_are_checked_if_any_does)
 
 BOOST_AUTO_TEST_CASE(a_wrong_second_derivative_is_found_and_a_missing_one_noted) {
   const auto square = [](const bp::Tensor& x) { return x * x; };
-  const gc::Result wrong = check_rule(bp::tensor({0.3}), square, [](auto& x, auto& grad) { return 2 * grad * x.detach(); });
+  const gc::Result wrong =
+      check_rule(bp::tensor({0.3}), square, [](auto& x, auto& grad) { return 2 * grad * x.detach(); });
   BOOST_TEST(fails_as(wrong, "mismatch"));
   BOOST_TEST(wrong.findings.at(0).order == 2);
-  const gc::Result raw = check_rule(bp::tensor({0.3}), square, [](auto& x, auto& grad) { return grad * (2 * x.item()); });
+  const gc::Result raw =
+      check_rule(bp::tensor({0.3}), square, [](auto& x, auto& grad) { return grad * (2 * x.item()); });
   BOOST_TEST(passes(raw));
   BOOST_TEST(raw.order == 1);
   BOOST_TEST(check_at(bp::tensor({0.3}), square).order == 2);
 }
 
 BOOST_AUTO_TEST_CASE(a_pair_of_callbacks_on_doubles_is_checked) {
-  const auto rosenbrock = [](std::span<const double> x) { return 100 * std::pow(x[1] - x[0] * x[0], 2) + std::pow(1 - x[0], 2); };
+  const auto rosenbrock = [](std::span<const double> x) {
+    return 100 * std::pow(x[1] - x[0] * x[0], 2) + std::pow(1 - x[0], 2);
+  };
   const auto with_factor = [&](double factor, bool writes_all) {
     const auto gradient = [&](std::span<const double> x, std::span<double> out) {
       out[0] = -factor * x[0] * (x[1] - x[0] * x[0]) - 2 * (1 - x[0]);

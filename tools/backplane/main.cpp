@@ -14,7 +14,8 @@ constexpr int bad_usage = 2;
 
 std::string differentiability(bp::Operator op) {
   const auto has_gradient = [](const bp_parameter* each) { return each->differentiable != 0; };
-  if (std::ranges::none_of(op.results(), has_gradient) || std::ranges::none_of(op.parameters(), has_gradient)) return "no gradient";
+  if (std::ranges::none_of(op.results(), has_gradient) || std::ranges::none_of(op.parameters(), has_gradient))
+    return "no gradient";
   if (op.info().order == BP_ORDER_NONE) return "no backward";
   return op.info().order == BP_ORDER_FIRST ? "first order" : "any order";
 }
@@ -24,7 +25,7 @@ Json description_of(bp::Operator op) {
   for (const bp::DType dtype : {bp::boolean, bp::int64, bp::float32, bp::float64}) {
     if (bp::DTypes(op.info().dtypes).contains(dtype)) dtypes.emplace_back(bp::dtype_name(dtype));
   }
-  return {{"name", op.info().name}, {"signature", op.info().signature},     {"description", op.info().description},
+  return {{"name", op.info().name}, {"signature", op.info().signature},        {"description", op.info().description},
           {"dtypes", dtypes},       {"differentiable", differentiability(op)}, {"library", op.info().library}};
 }
 
@@ -53,8 +54,9 @@ void list(const std::map<std::string_view, bp::Operator>& operators, bool as_jso
 
 void describe(bp::Operator op, bool as_json) {
   if (as_json) return print_json(description_of(op));
-  std::cout << bp::message(op.signature(), "\n  ", op.description(), "\n  dtypes:         ", bp::DTypes(op.info().dtypes),
-                           "\n  differentiable: ", differentiability(op), "\n  library:        ", op.info().library, '\n');
+  std::cout << bp::message(
+      op.signature(), "\n  ", op.description(), "\n  dtypes:         ", bp::DTypes(op.info().dtypes),
+      "\n  differentiable: ", differentiability(op), "\n  library:        ", op.info().library, '\n');
 }
 
 }  // namespace
@@ -70,7 +72,8 @@ int main(int argc, char** argv) {
   CLI::App* describing = app.add_subcommand("describe", "All that is known of one operator");
   describing->add_option("OP", name, "The operator's name")->required();
   for (CLI::App* command : {listing, describing}) {
-    command->add_option("TARGET", targets, "Manifests, their folders or libraries [./ops.toml, else the standard manifest]");
+    command->add_option("TARGET", targets,
+                        "Manifests, their folders or libraries [./ops.toml, else the standard manifest]");
     command->add_flag("--json", as_json, "Print JSON");
   }
   try {

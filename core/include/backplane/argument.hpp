@@ -44,7 +44,7 @@ struct CallSite {
 };
 
 /// What a `Tensor` parameter takes: a tensor, a number, or nothing for a `Tensor?`.
-/// It takes over a temporary tensor, whose memory the operator may then recycle.
+/// It takes over a temporary tensor, whose memory the operator may then recycle: such an Operand serves one call.
 class Operand {
  public:
   Operand() = default;
@@ -63,11 +63,18 @@ class Operand {
 
   const bp_value& value() const { return value_; }
   const CallSite& site() const { return site_; }
+  /// Lets go of a temporary at once. C++ would keep it to the end of the whole expression, so that `exp(x * y) + 1`
+  /// could recycle nothing twice.
+  void expire() const {
+    if (!owned_.defined()) return;
+    owned_ = {};
+    value_ = {};
+  }
 
  private:
-  bp_value value_{};
+  mutable bp_value value_{};
   CallSite site_;
-  Tensor owned_;
+  mutable Tensor owned_;
 };
 
 /// What a `Tensor[]` parameter takes.

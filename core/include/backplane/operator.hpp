@@ -50,6 +50,7 @@ class Operator {
     const auto values = arrange(args...);
     std::array<bp_tensor*, N> handles;
     detail::check(api().call(handle_, values.data(), static_cast<uint32_t>(values.size()), handles.data(), N));
+    (expire(args), ...);
     std::array<Tensor, N> outputs;
     for (std::size_t i = 0; i < N; ++i) outputs[i] = Tensor::adopt(handles[i]);
     return outputs;
@@ -58,7 +59,9 @@ class Operator {
   /// Calls any operator.
   template <class... Args>
   std::vector<Tensor> call_list(const Args&... args) const {
-    return call_values(arrange(args...));
+    std::vector<Tensor> outputs = call_values(arrange(args...));
+    (expire(args), ...);
+    return outputs;
   }
 
   /// Calls any operator, with arguments that were put together at run time.
@@ -81,11 +84,16 @@ class Operator {
   }
 
  private:
+  template <class Arg>
+  static void expire(const Arg& arg) {
+    if constexpr (std::is_same_v<Arg, Operand>) arg.expire();
+  }
+
   template <class... Args>
   auto arrange(const Args&... args) const {
     // The last operand that knows its place: in `a += b`, that of `a` is in this library.
     CallSite site;
-    const auto note = [&](const auto& arg) {
+    [[maybe_unused]] const auto note = [&](const auto& arg) {
       if constexpr (requires { arg.site(); }) site = arg.site().file != nullptr ? arg.site() : site;
     };
     (note(args), ...);

@@ -14,7 +14,7 @@ namespace backplane {
 template <class T>
 class List : public std::span<const T> {
  public:
-  using std::span<const T>::span;
+  using std::span<const T>::span;  // NOLINT(modernize-use-equals-default): it mistakes an inherited constructor
   constexpr List() = default;
   constexpr List(std::span<const T> items) : std::span<const T>(items) {}
   constexpr List(std::initializer_list<T> items) : std::span<const T>(items.begin(), items.size()) {}

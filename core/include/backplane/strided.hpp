@@ -55,7 +55,8 @@ class StridedRuns {
     for (int64_t skipped = index[0];; skipped = 0) {
       const int64_t length = std::min(sizes_[0] - skipped, end - begin);
       visit(static_cast<const Offsets&>(offsets), length);
-      if ((begin += length) == end) return;
+      begin += length;
+      if (begin == end) return;
       move(offsets, 0, -skipped);
       for (std::size_t dim = 1;; ++dim) {
         move(offsets, dim, 1);

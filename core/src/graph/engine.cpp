@@ -193,7 +193,7 @@ class Pass final : PartialGradients {
     for (auto& [leaf, grad] : arrived_) {
       TensorRef previous;
       const std::scoped_lock lock(leaf->mutex);
-      if (!leaf->wants_grad) continue;
+      if (leaf->abandoned || !leaf->wants_grad) continue;
       // The new gradient is this pass's alone, so an unrecorded sum needs no memory and cannot fail.
       if (leaf->grad) accumulate(grad, leaf->grad);
       previous = std::exchange(leaf->grad, std::move(grad));

@@ -101,7 +101,7 @@ void Node::free_saved() noexcept {
 void Leaf::abandon() noexcept {
   TensorRef dropped;
   const std::scoped_lock lock(mutex);
-  wants_grad = false;
+  abandoned = true;
   dropped.swap(grad);
 }
 

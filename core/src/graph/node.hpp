@@ -73,6 +73,8 @@ struct Node {
 struct Leaf : Node {
   std::mutex mutex;
   TensorRef grad;
+  /// The user's tensor has gone, and no gradient is kept any more.
+  bool abandoned = false;
   std::atomic<bool> wants_grad = false;
   std::shared_ptr<const std::string> name;
 

@@ -105,6 +105,12 @@ void add_run(T* out, const T* a, const T* b, const std::array<int64_t, 3>& steps
   if (steps == std::array<int64_t, 3>{1, 1, 1}) {
 #pragma omp simd
     for (int64_t i = 0; i < count; ++i) out[i] = plus(a[i], b[i]);
+  } else if (steps[0] == 1 && steps[1] + steps[2] == 1 && steps[1] * steps[2] == 0) {
+    // The gradient of a sum or a mean is one number.
+    const T* dense = steps[1] == 1 ? a : b;
+    const T number = steps[1] == 1 ? *b : *a;
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) out[i] = plus(dense[i], number);
   } else {
     for (int64_t i = 0; i < count; ++i) out[i * steps[0]] = plus(a[i * steps[1]], b[i * steps[2]]);
   }

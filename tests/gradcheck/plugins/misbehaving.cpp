@@ -122,7 +122,9 @@ struct WrongInFloat32 : bp::Function<WrongInFloat32> {
   static constexpr auto signature = "wrong_in_float32(Tensor x) -> Tensor";
   // The offset leaves float32 differences nothing to work with.
   static bp::Tensor forward(bp::Context& /*ctx*/, const bp::Tensor& x) { return x + 3000; }
-  static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& grad) { return grad * (grad.dtype() == bp::float32 ? 1.05 : 1); }
+  static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& grad) {
+    return grad * (grad.dtype() == bp::float32 ? 1.05 : 1);
+  }
 };
 
 struct WrongSecondOrder : bp::Function<WrongSecondOrder> {
@@ -140,7 +142,9 @@ struct WrongAlone : bp::Function<WrongAlone> {
     bp::require(a.shape() == b.shape(), "the shapes differ");
     return a - b;
   }
-  static bp::Tensors<2> backward(const bp::Context& ctx, const bp::Tensor& grad) { return {grad, ctx.needs_grad(0) ? -grad : bp::Tensor()}; }
+  static bp::Tensors<2> backward(const bp::Context& ctx, const bp::Tensor& grad) {
+    return {grad, ctx.needs_grad(0) ? -grad : bp::Tensor()};
+  }
 };
 
 struct NoBackward : bp::Function<NoBackward> {
@@ -150,7 +154,9 @@ struct NoBackward : bp::Function<NoBackward> {
 
 struct Noisy : bp::Function<Noisy> {
   static constexpr auto signature = "noisy(Tensor x) -> Tensor";
-  static bp::Tensor forward(bp::Context& /*ctx*/, const bp::Tensor& x) { return x * (1 + bp::randn(x.shape(), x.dtype())) + bp::randn(x.shape(), x.dtype()); }
+  static bp::Tensor forward(bp::Context& /*ctx*/, const bp::Tensor& x) {
+    return x * (1 + bp::randn(x.shape(), x.dtype())) + bp::randn(x.shape(), x.dtype());
+  }
   static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& grad) { return grad; }
 };
 
@@ -174,12 +180,15 @@ struct UnhintedProduct : bp::Function<UnhintedProduct> {
 
 struct UnhintedSum : bp::Function<UnhintedSum> {
   static constexpr auto signature = "unhinted_sum(Tensor x, int dim, bool keepdim=False) -> Tensor";
-  static bp::Tensor compose(const bp::Tensor& x, int64_t dim, bool keepdim) { return bp::sum(bp::asin(x), dim, keepdim); }
+  static bp::Tensor compose(const bp::Tensor& x, int64_t dim, bool keepdim) {
+    return bp::sum(bp::asin(x), dim, keepdim);
+  }
 };
 
 }  // namespace
 
 BACKPLANE_PLUGIN(plugin) {
-  plugin.add<Chatty, Crashes, Exits, Hangs, Leaks, Caches, Markup, IgnoresStrides, LosesPartial, RecyclesTooEarly, WrongWhenSplit, WrongInFloat32,
-             WrongSecondOrder, WrongAlone, NoBackward, Noisy, Picky, UnhintedLog, UnhintedProduct, UnhintedSum>();
+  plugin.add<Chatty, Crashes, Exits, Hangs, Leaks, Caches, Markup, IgnoresStrides, LosesPartial, RecyclesTooEarly,
+             WrongWhenSplit, WrongInFloat32, WrongSecondOrder, WrongAlone, NoBackward, Noisy, Picky, UnhintedLog,
+             UnhintedProduct, UnhintedSum>();
 }

@@ -12,7 +12,9 @@ struct ScaleGradient : bp::Function<ScaleGradient> {
   static constexpr auto signature = "scale_gradient(Tensor x, float factor) -> Tensor";
 
   static bp::Tensor forward(bp::Context& /*ctx*/, const bp::Tensor& x, double /*factor*/) { return x; }
-  static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& grad, double factor) { return grad * factor; }
+  static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& grad, double factor) {
+    return grad * factor;
+  }
 };
 
 struct Spoiled {
@@ -29,12 +31,14 @@ bp_status forward(void* user, const bp_call* call, bp_tensor** outputs) noexcept
     bp_value& arg = args[spoiled.parameter];
     const bool is_list = arg.kind == BP_KIND_TENSOR_LIST;
     std::vector<bp::Tensor> scaled;
-    for (const bp::Tensor& each : bp::TensorList(bp::detail::as_tensors(is_list ? arg.as.tensors : &arg.as.tensor), is_list ? arg.count : 1)) {
+    for (const bp::Tensor& each :
+         bp::TensorList(bp::detail::as_tensors(is_list ? arg.as.tensors : &arg.as.tensor), is_list ? arg.count : 1)) {
       scaled.push_back(each.defined() && each.requires_grad() ? ScaleGradient::apply(each, spoiled.factor) : each);
     }
     arg = is_list ? bp::Argument(scaled).value() : bp::Argument(scaled[0]).value();
     std::vector<bp::Tensor> results = original.call_values(args);
-    if (original.results()[0]->kind == BP_KIND_TENSOR_LIST) outputs = bp::api().output_list(call, static_cast<uint32_t>(results.size()));
+    if (original.results()[0]->kind == BP_KIND_TENSOR_LIST)
+      outputs = bp::api().output_list(call, static_cast<uint32_t>(results.size()));
     for (bp::Tensor& result : results) *outputs++ = result.release();
   });
 }
@@ -49,7 +53,8 @@ std::string variable(const char* name) {
 BACKPLANE_PLUGIN(plugin) {
   bp::load(variable("SCALED_MANIFEST"));
   const bp::Operator original(variable("SCALED_OPERATOR"));
-  static Spoiled spoiled{std::string(original.name()), original.position_of(variable("SCALED_PARAMETER")), std::stod(variable("SCALED_FACTOR"))};
+  static Spoiled spoiled{std::string(original.name()), original.position_of(variable("SCALED_PARAMETER")),
+                         std::stod(variable("SCALED_FACTOR"))};
   const std::string signature = bp::message("scaled_", original.signature());
   bp_operator_def def{};
   def.struct_size = sizeof def;

@@ -31,7 +31,7 @@ struct Reader<Tensor> : ReaderOf<BP_KIND_TENSOR, true> {
 };
 template <>
 struct Reader<TensorList> : ReaderOf<BP_KIND_TENSOR_LIST> {
-  static TensorList read(const bp_value& value) { return TensorList(as_tensors(value.as.tensors), value.count); }
+  static TensorList read(const bp_value& value) { return std::span(as_tensors(value.as.tensors), value.count); }
 };
 template <>
 struct Reader<double> : ReaderOf<BP_KIND_FLOAT> {
@@ -51,11 +51,11 @@ struct Reader<std::string_view> : ReaderOf<BP_KIND_STRING> {
 };
 template <>
 struct Reader<Dims> : ReaderOf<BP_KIND_INT_LIST> {
-  static Dims read(const bp_value& value) { return Dims(value.as.integers, value.count); }
+  static Dims read(const bp_value& value) { return {value.as.integers, value.count}; }
 };
 template <>
 struct Reader<List<double>> : ReaderOf<BP_KIND_FLOAT_LIST> {
-  static List<double> read(const bp_value& value) { return List<double>(value.as.reals, value.count); }
+  static List<double> read(const bp_value& value) { return std::span(value.as.reals, value.count); }
 };
 template <class T>
 struct Reader<std::optional<T>> : ReaderOf<Reader<T>::kind, true> {
@@ -75,13 +75,17 @@ inline std::span<Tensor> as_span(std::span<Tensor> tensors) { return tensors; }
 /// The result and the arguments that a forward has in C++.
 template <class Result, class... Params>
 struct Prototype {
-  using Returned = Result;
   static constexpr std::array<bp_kind, sizeof...(Params)> kinds{ReaderFor<Params>::kind...};
   static constexpr std::array<bool, sizeof...(Params)> takes_none{ReaderFor<Params>::takes_none...};
 
   /// 0 for a list.
-  static constexpr std::size_t result_count =
-      std::is_same_v<Result, std::vector<Tensor>> ? 0 : sizeof(Result) / sizeof(Tensor);
+  static constexpr std::size_t result_count = [] {
+    if constexpr (std::is_same_v<Result, Tensor> || std::is_same_v<Result, std::vector<Tensor>>) {
+      return std::is_same_v<Result, Tensor> ? 1 : 0;
+    } else {
+      return std::tuple_size_v<Result>;
+    }
+  }();
 
   /// The positions of the arguments that are not tensors, which a backward receives again.
   static constexpr auto settings = [] {
