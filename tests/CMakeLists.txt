@@ -33,7 +33,8 @@ endforeach()
 backplane_add_plugin(zoo_adapter zoo/adapter.cpp LINK ${CMAKE_DL_LIBS})
 
 backplane_add_test_folder(gradcheck backplane::gradcheck)
-backplane_add_test_folder(ops backplane_gradcheck_command)
+backplane_add_test_folder(ops backplane_gradcheck_search nlohmann_json::nlohmann_json)
+target_sources(test_ops PRIVATE ../tools/gradcheck/src/cases/case_file.cpp ../tools/gradcheck/src/cases/json.cpp)
 add_subdirectory(gradcheck)
 
 add_test(NAME wrappers_are_current COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_wrappers.py --check)

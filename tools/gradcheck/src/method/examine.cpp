@@ -60,9 +60,9 @@ bool judge(Probe& probe, const Jacobians& jacobians, bool judge_kinks, Generator
   const auto any = [&](Outcome outcome) {
     return std::ranges::count(jacobians.entries, outcome, &Judgement::outcome) > 0;
   };
-  const std::vector<bool> exact = exact_coordinates(probe.point());
   // In float32 a large random input has some equal values, which make it no more special than a small one.
-  const bool special = std::count(exact.begin(), exact.end(), true) > 0 && (is_small(probe) || any(Outcome::suspect));
+  const bool special =
+      (is_small(probe) || any(Outcome::suspect)) && std::ranges::count(exact_coordinates(probe.point()), true) > 0;
   int64_t kinks = 0;
   try {
     if (special || any(Outcome::kink)) kinks = judge_special_point(probe, jacobians, judge_kinks, random);
@@ -152,7 +152,7 @@ Examination examine(const Problem& problem, const Scope& scope, uint64_t seed, T
   take_overrun(Buffers::freed_and_live);
   try {
     probe.emplace(problem);
-    examination.obstacle = probe->obstacle();
+    examination.obstacle = probe->value().size() > scope.most_outputs ? "the outputs are too large" : probe->obstacle();
     examination.refused = probe->refused();
     if (examination.obstacle.empty()) check_point(*probe, scope, seed, tally);
   } catch (Fault& fault) {

@@ -12,6 +12,8 @@ struct Scope {
   bool guards = true;
   bool process_wide_guards = true;
   bool second_order = true;
+  /// A point with more output elements is left out.
+  std::size_t most_outputs = SIZE_MAX;
   /// The same float32 problem in float64, to hold it against.
   const Problem* in_float64 = nullptr;
 };

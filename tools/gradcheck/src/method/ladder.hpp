@@ -49,6 +49,8 @@ class Ladder {
   const Rung& top() { return rung(0); }
   /// The steps that suit a smooth function best: one if it varies on the scale of max(|x|, 1), one for min(|x|, 1).
   const Rung& likely_rung(int which) { return rung(likely_[which]); }
+  /// The rung below that one, or that one again if it is the last.
+  const Rung& below_likely_rung(int which) { return rung(std::min(likely_[which] + 1, rungs_.size() - 1)); }
   /// All of them, from the largest step down.
   std::vector<const Rung*> climb();
 

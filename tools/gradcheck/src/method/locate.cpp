@@ -7,6 +7,8 @@
 namespace backplane::gradcheck {
 namespace {
 
+bool is_heavy(const Probe& probe) { return std::max(probe.point().size(), probe.value().size()) > 20000; }
+
 template <class Measure>
 std::size_t largest_in(std::size_t begin, std::size_t end, Measure measure) {
   std::size_t best = begin;
@@ -59,14 +61,22 @@ class Screen {
 
  private:
   bool agrees_quickly(Ladder& ladder, const Vector& direction) const {
-    for (const int which : {0, 1}) {
-      const Rung& rung = ladder.likely_rung(which);
+    const double backward = dot(gradient_, direction);
+    const auto agrees = [&](const Rung& wide, const Rung& narrow) {
+      // Richardson's weight for two rungs; one rung alone needs none.
+      const double weight = &wide == &narrow ? 0 : 1 / (std::pow(wide.step / narrow.step, 2) - 1);
       Vector terms(upstream_.size());
       double numeric = 0;
-      for (std::size_t i = 0; i < terms.size(); ++i) numeric += terms[i] = upstream_[i] * rung.slope(i);
-      if (std::abs(numeric - dot(gradient_, direction)) <= probe_.precision().rtol * norm(terms)) return true;
-    }
-    return false;
+      for (std::size_t i = 0; i < terms.size(); ++i) {
+        terms[i] = upstream_[i] * (narrow.slope(i) + weight * (narrow.slope(i) - wide.slope(i)));
+        numeric += terms[i];
+      }
+      return std::abs(numeric - backward) <= probe_.precision().rtol * norm(terms);
+    };
+    return std::ranges::any_of(std::array{0, 1}, [&](int which) {
+      const Rung& rung = ladder.likely_rung(which);
+      return agrees(rung, rung) || agrees(rung, ladder.below_likely_rung(which));
+    });
   }
 
   double tolerance_of(const Estimate& estimate) const {
@@ -150,11 +160,12 @@ std::vector<Position> entries_to_judge(Probe& probe, const Segment& input, Gener
 
   const std::size_t largest = largest_in(input.offset, input.end(), [&](std::size_t j) { return gradient[j]; });
   std::vector<Vector> directions;
-  for (int dense = 0; dense < 2; ++dense)
-    directions.push_back(random_direction(probe, x, input.offset, input.end(), random));
+  directions.push_back(random_direction(probe, x, input.offset, input.end(), random));
+  // A second direction is against a chance cancellation, which many terms make unlikely.
+  if (!is_heavy(probe)) directions.push_back(random_direction(probe, x, input.offset, input.end(), random));
   // Single coordinates show a small error that the sum over all would hide. Loops go wrong most often at their end.
-  for (const std::size_t j : {largest, input.end() - 1})
-    directions.push_back(random_direction(probe, x, j, j + 1, random));
+  directions.push_back(random_direction(probe, x, input.end() - 1, input.end(), random));
+  if (!is_heavy(probe)) directions.push_back(random_direction(probe, x, largest, largest + 1, random));
 
   std::vector<Position> positions;
   for (const Vector& direction : directions) {

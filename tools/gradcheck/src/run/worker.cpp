@@ -1,5 +1,6 @@
 #include "run/worker.hpp"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -201,6 +202,9 @@ int worker_main() {
   die_with_parent();
   const rlimit no_core_files{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_files);
+  // Guarded buffers come from malloc, which would map and unmap each large one.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
   try {
     const Json job = Json::parse(read_all(job_descriptor));
     // The supervisor may have died before this process was tied to it.

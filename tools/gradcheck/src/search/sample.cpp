@@ -39,6 +39,7 @@ int64_t draw_rank(const Recipe& recipe, bool has_other_dims, int attempt, Genera
     return (static_cast<int64_t>(recipe.turn) + (has_other_dims ? 1 : 2)) % (most + 1);
   if (recipe.sizing == Sizing::broadcast) return 1 + random.below(most);
   if (attempt > 2) return random.below(most + 2);
+  if (has_other_dims && recipe.size >= 300) return 0;
   return has_other_dims ? random.below(2) : 1 + random.below(2);
 }
 

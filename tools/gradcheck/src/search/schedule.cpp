@@ -86,9 +86,10 @@ class Scheduler {
     for (const int64_t wanted : sizes) {
       const int64_t size = std::min(wanted, plan_.max_size);
       for (std::size_t dim = 0; dim < dims && size != previous; ++dim) {
-        if (size > 300 && is_repeated(dims_of(plan_)[dim])) continue;
+        const bool square = is_repeated(dims_of(plan_)[dim]);
+        if (square && size > (beside_float64_ ? 77 : 300)) continue;
         Errand& errand = add_sized(dim, size);
-        errand.guards = wanted == 300 || (wanted == 19 && effort != Effort::quick);
+        errand.guards = wanted == (square ? 64 : 300) || (wanted == 19 && effort != Effort::quick);
         errand.second_order = wanted == 19 && !beside_float64_;
       }
       previous = size;

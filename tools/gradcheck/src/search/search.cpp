@@ -10,6 +10,7 @@ namespace backplane::gradcheck {
 namespace {
 
 constexpr int most_attempts = 16;
+constexpr std::size_t most_outputs = 1 << 19;
 
 /// Each operator and case has a stream of its own, so that no result depends on what else was run.
 uint64_t seed_for(uint64_t seed, std::string_view name, int64_t errand, int64_t attempt) {
@@ -66,7 +67,8 @@ Sample Search::draw(const Progress& progress) const {
 
 Examination Search::check(const Sample& sample, const Progress& progress, Tally& tally) const {
   const Errand& errand = errands_.at(progress.errand);
-  return examine_call(sample.call, {.guards = errand.guards, .second_order = errand.second_order},
+  return examine_call(sample.call,
+                      {.guards = errand.guards, .second_order = errand.second_order, .most_outputs = most_outputs},
                       errand.against_float64, seed_for(~seed_, op_.name(), progress.errand, 0), tally);
 }
 
@@ -92,7 +94,9 @@ OperatorReport Search::run(Progress& progress, const std::function<void(const Op
   std::string first_obstacle;
   std::set<const Plan*> checked_plans;
   for (progress.errand = 0; progress.errand < std::ssize(errands_) && report.failed == 0; ++progress.errand) {
-    for (progress.attempt = 0; progress.attempt < most_attempts; ++progress.attempt) {
+    // Large cases are costly, and one that is dropped is mostly dropped for its size.
+    const int attempts = errands_[progress.errand].recipe.size >= 300 ? most_attempts / 4 : most_attempts;
+    for (progress.attempt = 0; progress.attempt < attempts; ++progress.attempt) {
       std::optional<Sample> sample;
       Examination examination;
       try {
