@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <boost/container/small_vector.hpp>
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <cstdint>
 
@@ -51,8 +50,5 @@ template <class T>
 Ref<T> adopt(T* object) {
   return Ref<T>(object, false);
 }
-
-template <class T, std::size_t N = 8>
-using SmallVector = boost::container::small_vector<T, N>;
 
 }  // namespace backplane::core

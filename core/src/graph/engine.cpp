@@ -14,7 +14,6 @@
 #include "graph/step.hpp"
 #include "operators/primitives.hpp"
 #include "tensor/kernels.hpp"
-#include "tensor/memory.hpp"
 
 namespace backplane::core {
 namespace {
@@ -112,7 +111,7 @@ class Targets {
   std::vector<TensorRef> grads_;
 };
 
-class Pass final : PartialGradients {
+class Pass {
  public:
   explicit Pass(const bp_backward_request& request)
       : request_(request), retain_((request.flags & (BP_BACKWARD_RETAIN_GRAPH | BP_BACKWARD_CREATE_GRAPH)) != 0) {}
@@ -121,7 +120,7 @@ class Pass final : PartialGradients {
     for (uint32_t i = 0; i < request_.output_count; ++i) {
       const TensorImpl& output = *impl(request_.outputs[i]);
       TensorRef seed = seed_for(output, request_.upstream != nullptr ? impl(request_.upstream[i]) : nullptr);
-      roots_.emplace_back(output.node);
+      roots_.push_back(output.node);
       send({output.node, output.output}, std::move(seed));
     }
     if (request_.input_count > 0) {
@@ -129,9 +128,9 @@ class Pass final : PartialGradients {
                        std::span(request_.inputs, request_.input_count),
                        (request_.flags & BP_BACKWARD_ALLOW_UNUSED) != 0);
     }
-    while (!waiting_.empty()) {
-      const auto next = waiting_.extract(waiting_.begin());
-      visit(*next.key().second, {next.mapped().data(), next.mapped().size()});
+    while (!agenda_.empty()) {
+      const Agenda::Taken next = agenda_.take_newest();
+      visit(*next->node, next->grads());
     }
     if (targets_) {
       targets_->hand_over(request_.grads);
@@ -141,9 +140,6 @@ class Pass final : PartialGradients {
   }
 
  private:
-  using Key = std::pair<uint64_t, Node*>;
-  using Gradients = SmallVector<TensorRef, 1>;
-
   bool wants(const Edge& edge) const {
     if (edge.node == nullptr) return false;
     if (targets_) return targets_->wants(edge);
@@ -151,13 +147,7 @@ class Pass final : PartialGradients {
   }
 
   void send(const Edge& edge, TensorRef grad) {
-    Gradients& grads = waiting_.try_emplace({edge.node->order, edge.node}, edge.node->output_count).first->second;
-    accumulate(grads[edge.output], std::move(grad));
-  }
-
-  TensorRef* find(const Edge& edge) override {
-    const auto found = waiting_.find({edge.node->order, edge.node});
-    return found != waiting_.end() && found->second[edge.output] ? &found->second[edge.output] : nullptr;
+    accumulate(agenda_.find_or_add(*edge.node).grads()[edge.output], std::move(grad));
   }
 
   void visit(Node& node, std::span<TensorRef> upstream) {
@@ -171,14 +161,15 @@ class Pass final : PartialGradients {
     if (targets_) {
       targets_->capture(&node, upstream);
     } else if (node.kind == Node::Kind::leaf) {
-      arrived_.emplace_back(static_cast<Leaf*>(&node), std::move(upstream[0]));
+      arrived_.push_back({static_cast<Leaf*>(&node), std::move(upstream[0])});
     }
     wanted_.clear();
-    for (const Edge& edge : node.edges) wanted_.push_back(wants(edge) ? 1 : 0);
-    if (std::ranges::count(wanted_, 1) == 0) return;
+    bool any_wanted = false;
+    for (const Edge& edge : node.edges) any_wanted |= wanted_.push_back(wants(edge) ? 1 : 0) != 0;
+    if (!any_wanted) return;
 
     Handles grads;
-    run_node(node, upstream, {wanted_.data(), wanted_.size()}, retain_, *this, grads);
+    run_node(node, upstream, {wanted_.data(), wanted_.size()}, retain_, agenda_, grads);
     // Letting go first leaves a gradient that was passed straight through with one owner.
     std::ranges::fill(upstream, nullptr);
     for (std::size_t i = 0; i < wanted_.size(); ++i) {
@@ -204,7 +195,7 @@ class Pass final : PartialGradients {
   const bool retain_;
   SmallVector<Ref<Node>, 1> roots_;
   std::optional<Targets> targets_;
-  std::map<Key, Gradients, std::greater<>, BlockAllocator<std::pair<const Key, Gradients>>> waiting_;
+  Agenda agenda_;
   SmallVector<std::pair<Leaf*, TensorRef>> arrived_;
   std::vector<std::pair<Edge, TensorRef>> retained_;
   SmallVector<uint8_t> wanted_;

@@ -17,11 +17,19 @@ void note_raw_read() {
 
 namespace {
 
+/// Returns whether the node was spent before.
+bool spend(Node& node) {
+  if (!is_single_threaded()) return node.spent.exchange(true);
+  const bool before = node.spent.load(std::memory_order_relaxed);
+  node.spent.store(true, std::memory_order_relaxed);
+  return before;
+}
+
 class BackwardFrame final : public Frame {
  public:
-  BackwardFrame(Node& node, std::span<const uint8_t> wanted, bool retain, PartialGradients& partials)
-      : node_(node), op_(*node.op), partials_(partials), frees_saved_(node.has_saved && !retain) {
-    require(!node.has_saved || !(retain ? node.spent.load() : node.spent.exchange(true)),
+  BackwardFrame(Node& node, std::span<const uint8_t> wanted, bool retain, Agenda& agenda)
+      : node_(node), op_(*node.op), agenda_(agenda), frees_saved_(node.has_saved && !retain) {
+    require(!node.has_saved || !(retain ? node.spent.load() : spend(node)),
             "an earlier pass has freed its saved tensors; give that pass retain_graph");
     args = node.args;
     arg_count = static_cast<uint32_t>(op_.parameters.size());
@@ -81,10 +89,12 @@ class BackwardFrame final : public Frame {
 
   TensorRef take_partial_gradient(uint32_t input) override {
     if (recording_ || input >= input_count || needs_grad[input] == 0) return {};
-    TensorRef* partial = partials_.find(node_.edges[input]);
-    if (partial == nullptr || !(*partial)->is_exclusive()) return {};
-    taken_.emplace_back(input, (*partial)->storage);
-    return std::move(*partial);
+    Agenda::Item* waiting = agenda_.find(*node_.edges[input].node);
+    if (waiting == nullptr) return {};
+    TensorRef& partial = waiting->grads()[node_.edges[input].output];
+    if (!partial || !partial->is_exclusive()) return {};
+    taken_.push_back({input, partial->storage});
+    return std::move(partial);
   }
 
  private:
@@ -144,7 +154,7 @@ class BackwardFrame final : public Frame {
 
   Node& node_;
   const Implementation& op_;
-  PartialGradients& partials_;
+  Agenda& agenda_;
   const bool frees_saved_;
   const bool recording_ = this_thread.mode.recording;
   std::atomic<bool> first_order_ = false;
@@ -156,12 +166,12 @@ class BackwardFrame final : public Frame {
 
 }  // namespace
 
-void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain,
-              PartialGradients& partials, Handles& grads) {
+void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain, Agenda& agenda,
+              Handles& grads) {
   require(node.kind != Node::Kind::first_order, node.op->name(),
           ": its backward is first-order only, so its gradient cannot be differentiated");
   try {
-    BackwardFrame(node, wanted, retain, partials).run(upstream, grads);
+    BackwardFrame(node, wanted, retain, agenda).run(upstream, grads);
   } catch (const Error& error) {
     fail(node.op->name(), " backward: ", error.what());
   }

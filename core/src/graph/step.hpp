@@ -3,24 +3,14 @@
 
 #include <span>
 
-#include "graph/node.hpp"
+#include "graph/agenda.hpp"
 
 namespace backplane::core {
 
-/// The sums that a pass has so far for the outputs of nodes still to run.
-class PartialGradients {
- public:
-  /// Null if nothing has arrived.
-  virtual TensorRef* find(const Edge& edge) = 0;
-
- protected:
-  ~PartialGradients() = default;
-};
-
 /// Runs a node's backward, recorded if this thread is recording. Each wanted gradient in `grads` is then null or has
 /// its input's shape and dtype. Unless `retain`, the node's saved tensors are freed. Errors name the operator.
-void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain,
-              PartialGradients& partials, Handles& grads);
+void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain, Agenda& agenda,
+              Handles& grads);
 
 /// Marks the differentiable backward that is being recorded on this thread, if any, as first-order.
 void note_raw_read();

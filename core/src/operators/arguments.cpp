@@ -65,13 +65,37 @@ void require_present(const bp_parameter& parameter, const bp_value& value) {
 }  // namespace
 
 void Arguments::bind(const Implementation& op, std::span<const bp_value> given) {
+  if (!bind_ready_tensors(op, given)) bind_any(op, given);
+}
+
+/// The commonest call: only tensors, which need no change.
+bool Arguments::bind_ready_tensors(const Implementation& op, std::span<const bp_value> given) {
+  if (!op.takes_only_plain_tensors || given.size() != op.info.parameter_count) return false;
+  bp_dtype dtypes = 0;
+  uint32_t common_flags = BP_TENSOR_CONTIGUOUS;
+  for (const bp_value& value : given) {
+    if (value.kind != BP_KIND_TENSOR || value.as.tensor == nullptr) return false;
+    dtypes |= value.as.tensor->dtype;
+    common_flags &= value.as.tensor->flags;
+  }
+  const bool one_declared_dtype = (dtypes & (dtypes - 1)) == 0 && (dtypes & op.def.dtypes) != 0;
+  if (!one_declared_dtype || (common_flags == 0 && !op.has(BP_OPERATOR_STRIDED))) return false;
+  for (const bp_value& value : given) {
+    values_.push_back({BP_KIND_TENSOR, 0, 0, value.as});
+    inputs_.push_back(value.as.tensor);
+    if ((value.flags & BP_VALUE_EXPIRING) != 0) expiring_.push_back(value.as.tensor);
+  }
+  return true;
+}
+
+void Arguments::bind_any(const Implementation& op, std::span<const bp_value> given) {
   require(given.size() <= op.parameters.size(), "takes ", op.parameters.size(), " arguments, but was given ",
           given.size(), "; it is ", op.signature_text);
   Promotion promotion;
   for (std::size_t i = 0; i < op.parameters.size(); ++i) {
     const bp_parameter& parameter = op.parameters[i];
     bp_value& value =
-        values_.emplace_back(i < given.size() && given[i].kind != BP_KIND_DEFAULT ? given[i] : parameter.default_value);
+        values_.push_back(i < given.size() && given[i].kind != BP_KIND_DEFAULT ? given[i] : parameter.default_value);
     require(value.kind != BP_KIND_DEFAULT, parameter.name, " is missing; it is ", op.signature_text);
     require_present(parameter, value);
     if (value.kind != parameter.kind) coerce(parameter, value);
@@ -123,7 +147,10 @@ void Arguments::bind_tensors(const Implementation& op, DType common) {
 
 void Arguments::add_input(const Implementation& op, const bp_parameter& parameter, const bp_value& value,
                           DType common) {
-  if (value.kind == BP_KIND_NONE) return inputs_.push_back(nullptr);
+  if (value.kind == BP_KIND_NONE) {
+    inputs_.push_back(nullptr);
+    return;
+  }
 
   const DType given = value.kind == BP_KIND_TENSOR ? impl(value.as.tensor)->type() : number_dtype(value.kind);
   const DType wanted = parameter.dtypes == 0 ? common : given;
@@ -144,7 +171,7 @@ void Arguments::add_input(const Implementation& op, const bp_parameter& paramete
   if (expiring) expiring_.push_back(tensor);
 }
 
-TensorImpl* Arguments::keep(TensorRef temporary) { return temporaries_.emplace_back(std::move(temporary)).get(); }
+TensorImpl* Arguments::keep(TensorRef temporary) { return temporaries_.push_back(std::move(temporary)).get(); }
 
 bool Arguments::is_expiring(const TensorImpl& tensor) const {
   const bp_tensor* handle = &tensor;

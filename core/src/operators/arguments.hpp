@@ -3,6 +3,7 @@
 #include <span>
 
 #include "operators/implementation.hpp"
+#include "small_vector.hpp"
 #include "tensor/tensor.hpp"
 
 namespace backplane::core {
@@ -20,6 +21,8 @@ class Arguments {
   bool is_expiring(const TensorImpl& tensor) const;
 
  private:
+  bool bind_ready_tensors(const Implementation& op, std::span<const bp_value> given);
+  void bind_any(const Implementation& op, std::span<const bp_value> given);
   void coerce(const bp_parameter& parameter, bp_value& value);
   void bind_tensors(const Implementation& op, DType common);
   void add_input(const Implementation& op, const bp_parameter& parameter, const bp_value& value, DType common);

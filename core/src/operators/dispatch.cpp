@@ -16,8 +16,7 @@ class ForwardFrame final : public Frame {
   ForwardFrame(const Implementation& op, const Arguments& arguments, Handles& outputs)
       : op_(op), arguments_(arguments), outputs_(outputs) {
     for (const bp_tensor* input : arguments.inputs()) {
-      needs_grad_.push_back(input != nullptr && impl(input)->is_being_recorded() ? 1 : 0);
-      recorded_ = recorded_ || needs_grad_.back() != 0;
+      recorded_ |= needs_grad_.push_back(input != nullptr && impl(input)->is_being_recorded() ? 1 : 0) != 0;
     }
     args = arguments.values().data();
     arg_count = static_cast<uint32_t>(arguments.values().size());

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "operators/implementation.hpp"
+#include "small_vector.hpp"
 #include "tensor/tensor.hpp"
 
 namespace backplane::core {
@@ -12,8 +13,8 @@ namespace backplane::core {
 /// Tensors that a plugin fills in as raw handles, released whatever happens.
 class Handles {
  public:
-  Handles() = default;
-  explicit Handles(std::size_t count) : handles_(count, nullptr) {}
+  Handles() {}  // NOLINT(modernize-use-equals-default): see SmallVector
+  explicit Handles(std::size_t count) { reset(count); }
   Handles(const Handles&) = delete;
   Handles& operator=(const Handles&) = delete;
   ~Handles() { clear(); }
@@ -33,7 +34,7 @@ class Handles {
 
  private:
   void clear() {
-    for (std::size_t i = 0; i < size(); ++i) take(i);
+    for (bp_tensor* handle : handles_) adopt(impl(handle));
     handles_.clear();
   }
 

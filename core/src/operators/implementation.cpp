@@ -66,6 +66,8 @@ Implementation::Implementation(const bp_operator_def& given) : def(read_sized(gi
   }
   if (std::ranges::all_of(parameters, [](const bp_parameter& each) { return each.kind == BP_KIND_TENSOR; })) {
     blank_args.resize(parameters.size());
+    takes_only_plain_tensors =
+        std::ranges::all_of(parameters, [](const bp_parameter& each) { return each.dtypes == 0; });
   }
   info = {.struct_size = sizeof info,
           .flags = def.flags,

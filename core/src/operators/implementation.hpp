@@ -35,6 +35,7 @@ struct Implementation {
   std::vector<const bp_parameter*> pointers;
   /// What a backward gets if every parameter is a single tensor, so that its node stores no arguments; else empty.
   std::vector<bp_value> blank_args;
+  bool takes_only_plain_tensors = false;
   bp_operator_info info{};
 };
 

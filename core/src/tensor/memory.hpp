@@ -30,7 +30,7 @@ void free_uncached_block(void* block, std::size_t bytes) noexcept;
 constexpr std::size_t block_units(std::size_t bytes) { return (bytes + block_alignment - 1) / block_alignment; }
 
 /// Aligned to block_alignment. Any thread may free it, giving the same size.
-inline void* allocate_block(std::size_t bytes) {
+[[gnu::always_inline]] inline void* allocate_block(std::size_t bytes) {
   BlockCache* cache = this_thread.cache;
   const std::size_t units = block_units(bytes);
   if (bytes > largest_small_block || cache == nullptr || cache->lists[units] == nullptr) {
@@ -42,7 +42,7 @@ inline void* allocate_block(std::size_t bytes) {
   return block;
 }
 
-inline void free_block(void* block, std::size_t bytes) noexcept {
+[[gnu::always_inline]] inline void free_block(void* block, std::size_t bytes) noexcept {
   BlockCache* cache = this_thread.cache;
   const std::size_t units = block_units(bytes);
   if (bytes > largest_small_block || cache == nullptr ||
@@ -58,19 +58,5 @@ inline void free_block(void* block, std::size_t bytes) noexcept {
 
 std::size_t cache_limit();
 void set_cache_limit(std::size_t bytes);
-
-/// Puts a standard container's nodes in blocks.
-template <class T>
-struct BlockAllocator {
-  using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name
-
-  BlockAllocator() = default;
-  template <class U>
-  BlockAllocator(const BlockAllocator<U>& /*other*/) {}
-
-  T* allocate(std::size_t count) { return static_cast<T*>(allocate_block(count * sizeof(T))); }
-  void deallocate(T* block, std::size_t count) noexcept { free_block(block, count * sizeof(T)); }
-  bool operator==(const BlockAllocator&) const = default;
-};
 
 }  // namespace backplane::core

@@ -42,7 +42,7 @@ void use_storage(TensorImpl& tensor, Storage* storage, void* data) {
 }
 
 /// A tensor without storage. Null strides mean row-major.
-TensorRef make_layout(DType dtype, Dims shape, const int64_t* strides) {
+[[gnu::always_inline]] inline TensorRef make_layout(DType dtype, Dims shape, const int64_t* strides) {
   require(shape.rank() <= BP_MAX_RANK, "a tensor has at most ", BP_MAX_RANK, " dims, not ", shape.rank());
   auto* tensor = new (allocate_block(block_size(shape.rank()))) TensorImpl;
   auto* sizes = reinterpret_cast<int64_t*>(tensor + 1);
