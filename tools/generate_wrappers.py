@@ -50,7 +50,7 @@ def joined(literals: str) -> str:
 
 def operators_of(family: str) -> list[Operator]:
     sources = "".join(path.read_text() for path in sorted((OPS / family).glob("*.cpp")))
-    found = [Operator(joined(signature), joined(description)) for signature, description in DECLARATION.findall(sources)]
+    found = [Operator(*map(joined, declaration)) for declaration in DECLARATION.findall(sources)]
     return sorted(found, key=lambda op: op.signature)
 
 

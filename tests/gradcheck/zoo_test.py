@@ -31,13 +31,17 @@ AGREEING = {
 
 
 class Zoos(GradcheckTest):
+    def install(self, source):
+        """Compiles a zoo, writes its manifest, and returns the library's path."""
+        library = self.folder / f"{source.stem}.so"
+        flags = ["-std=c11", "-O2", "-shared", "-fPIC", f"-I{ZOO}"]
+        subprocess.run(["cc", *flags, source, "-o", library, "-lm"], check=True)
+        self.write("ops.toml", score.manifest(BUILD / "tests/libzoo_adapter.so", table.load(library)))
+        return str(library)
+
     def check_zoo(self, zoo):
         """The share of its faults whose cause is named."""
-        library = self.folder / "zoo.so"
-        flags = ["-std=c11", "-O2", "-shared", "-fPIC", f"-I{ZOO}"]
-        subprocess.run(["cc", *flags, zoo / "zoo.c", "-o", library, "-lm"], check=True)
-        self.write("ops.toml", score.manifest(BUILD / "tests/libzoo_adapter.so", table.load(library)))
-        options = {"status": 1, "ZOO_LIBRARY": str(library)}
+        options = {"status": 1, "ZOO_LIBRARY": self.install(zoo / "zoo.c")}
         reports = self.gradcheck("--timeout", 3, "--save-failures", "saved.jsonl", **options).operators
         replayed = self.gradcheck("--timeout", 3, "--reference", "saved.jsonl", **options).operators
 
@@ -59,15 +63,15 @@ class Zoos(GradcheckTest):
     def test_every_fault_is_caught_nothing_right_is_accused_and_most_causes_are_named(self):
         self.assertGreaterEqual(self.check_zoo(ZOO), 45 / 64)
 
+    def test_the_same_holds_for_the_second_zoo(self):
+        self.assertGreaterEqual(self.check_zoo(ZOO / "second"), 0.5)
+
     def test_a_saved_failure_passes_once_the_operator_is_mended(self):
-        source = (ZOO / "zoo.c").read_text()
-        for mended in (False, True):
-            library = self.folder / f"zoo{mended}.so"
-            self.write("zoo.c", source.replace(", softmax_1_backward}", ", softmax_2_backward}") if mended else source)
-            subprocess.run(["cc", "-shared", "-fPIC", f"-I{ZOO}", self.folder / "zoo.c", "-o", library, "-lm"], check=True)
-            self.write("ops.toml", score.manifest(BUILD / "tests/libzoo_adapter.so", table.load(library)))
-            option = "--reference" if mended else "--save-failures"
-            self.gradcheck("--op", "zoo_softmax_1", option, "saved.jsonl", status=0 if mended else 1, ZOO_LIBRARY=str(library))
+        chosen = ["--op", "zoo_softmax_1"]
+        self.gradcheck(*chosen, "--save-failures", "saved.jsonl", status=1, ZOO_LIBRARY=self.install(ZOO / "zoo.c"))
+        mended = (ZOO / "zoo.c").read_text().replace(", softmax_1_backward}", ", softmax_2_backward}")
+        library = self.install(self.write("mended.c", mended))
+        self.gradcheck(*chosen, "--reference", "saved.jsonl", status=0, ZOO_LIBRARY=library)
 
 
 if __name__ == "__main__":

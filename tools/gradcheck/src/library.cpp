@@ -21,8 +21,8 @@ struct CallbackPair : Function<CallbackPair> {
   static constexpr auto signature = "callbacks(Tensor x, int address) -> Tensor";
 
   static const Callbacks& at(int64_t address) {
-    return *reinterpret_cast<const Callbacks*>(address);
-  }  // NOLINT(performance-no-int-to-ptr)
+    return *reinterpret_cast<const Callbacks*>(address);  // NOLINT(performance-no-int-to-ptr)
+  }
   static std::span<const double> elements(const Tensor& x) {
     return {x.data<double>(), static_cast<std::size_t>(x.numel())};
   }

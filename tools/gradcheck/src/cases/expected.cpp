@@ -79,6 +79,7 @@ void require_gradients(const std::vector<Tensor>& outputs, const std::vector<Exp
     seeds.push_back(tensor_from_json(upstream[i]));
   }
   std::vector<Tensor> leaves;
+  leaves.reserve(expected.size());
   for (const ExpectedGradient& each : expected) leaves.push_back(each.leaf);
   std::vector<Tensor> grads;
   try {

@@ -71,9 +71,7 @@ std::optional<double> common_factor(const Blocks& blocks, int64_t least) {
   const double factor = sharpest->backward / sharpest->estimate.value;
   const bool holds = everywhere(blocks, [&](const Block& block, std::size_t i, std::size_t j) {
     const Judgement& entry = block.at(i, j);
-    return matches(entry.backward, entry, factor) &&
-           !(is_wrong(entry) && matches(factor * entry.estimate.value, entry) &&
-             std::abs(entry.discrepancy()) > 4 * entry.tolerance);
+    return matches(entry.backward, entry, factor);
   });
   if (!holds || !is_wrong(*sharpest)) return std::nullopt;
   return std::abs(factor + 1) <= 2 * blur(*sharpest) ? -1 : factor;

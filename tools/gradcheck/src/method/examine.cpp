@@ -186,6 +186,7 @@ Problem gradient_problem(const Problem& problem, uint64_t seed) {
     const GradMode recorded(true);
     std::vector<Tensor> arguments(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(count));
     std::vector<Tensor> leaves;
+    leaves.reserve(varied.size());
     for (const Segment& input : varied) leaves.push_back(arguments[input.position].requires_grad(true));
     const std::vector<Tensor> outputs = function(arguments, Lending::borrowed);
     std::vector<Tensor> roots;

@@ -33,7 +33,8 @@ void read_result(const Tensor& tensor, const std::string& name, const char* phas
   dispatch_floating(dense.dtype(), [&]<class T> {
     const T* values = dense.data<T>();
     for (int64_t i = 0, count = dense.numel(); i < count; ++i) {
-      if (std::isnan(out[i] = values[i])) require_written_at(dense, i, name, phase);
+      out[i] = values[i];
+      if (std::isnan(out[i])) require_written_at(dense, i, name, phase);
     }
   });
 }

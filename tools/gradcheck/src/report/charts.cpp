@@ -113,7 +113,7 @@ std::string step_chart(const Json& evidence, const Json& entry) {
 
   std::string svg;
   const auto grid_line = [&](double x1, double y1, double x2, double y2) {
-    svg += message("<path class=\"grid\" d=\"M", pixels(x1), ' ', pixels(y1), 'L', pixels(x2), ' ', pixels(y2), "\"/>");
+    svg += message(R"(<path class="grid" d="M)", pixels(x1), ' ', pixels(y1), 'L', pixels(x2), ' ', pixels(y2), "\"/>");
   };
   for (const double tick : across.ticks()) {
     grid_line(across.at(tick), up.from, across.at(tick), up.to);
