@@ -1,6 +1,7 @@
 # Every folder here is built, and ../ops.toml includes every folder's manifest.
 file(GLOB drop_in_lists CONFIGURE_DEPENDS */CMakeLists.txt)
 set(CMAKE_UNITY_BUILD OFF)
+set(CMAKE_C_EXTENSIONS ON)
 set_property(GLOBAL PROPERTY BACKPLANE_PLUGIN_TARGETS "")
 foreach(list_file IN LISTS drop_in_lists)
   get_filename_component(folder ${list_file} DIRECTORY)
@@ -9,6 +10,12 @@ endforeach()
 
 get_property(drop_ins GLOBAL PROPERTY BACKPLANE_PLUGIN_TARGETS)
 add_custom_target(backplane_drop_ins)
+# A warning in somebody's own plugin must not stop their gradcheck.
+foreach(target IN LISTS drop_ins)
+  if(BACKPLANE_WARNINGS_AS_ERRORS AND NOT target MATCHES "^(rotary|swish)$")
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:C,CXX>:-Wno-error>)
+  endif()
+endforeach()
 if(drop_ins)
   add_dependencies(backplane_drop_ins ${drop_ins})
 endif()

@@ -74,11 +74,8 @@ void fill_tensor_functions(bp_api& table) {
   table.view = [](bp_tensor* base, int32_t rank, const int64_t* shape, const int64_t* strides,
                   int64_t offset) noexcept {
     return or_null([&] {
-      if (tensor_of(base).is_being_recorded()) {
-        require(this_thread.mode.first_order != nullptr,
-                "as_strided has no gradient, and this tensor is being recorded: detach() it first");
-        note_raw_read();
-      }
+      require(!tensor_of(base).requires_grad() || note_unrecorded_use() || !this_thread.mode.recording,
+              "as_strided has no gradient, and this tensor is being recorded: detach() it first");
       return view(*impl(base), dims_of(rank, shape), dims_of(rank, strides), offset);
     });
   };
@@ -220,7 +217,7 @@ void fill_call_functions(bp_api& table) {
   table.take_partial_gradient = [](const bp_call* call, uint32_t index) noexcept {
     return or_null([&] { return Frame::of(call).take_partial_gradient(index); });
   };
-  table.note_raw_read = note_raw_read;
+  table.note_raw_read = []() noexcept { note_unrecorded_use(); };
   table.recorded_backwards = &recorded_backwards;
 }
 

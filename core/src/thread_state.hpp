@@ -40,6 +40,13 @@ struct ThreadState {
 
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadState this_thread;
 
+/// For a use of a tensor that needs gradients which no graph will show. If a differentiable backward is being recorded
+/// on this thread, it becomes first-order. Returns whether one is.
+inline bool note_unrecorded_use() noexcept {
+  if (this_thread.mode.first_order != nullptr) *this_thread.mode.first_order = true;
+  return this_thread.mode.first_order != nullptr;
+}
+
 class ModeScope {
  public:
   explicit ModeScope(Mode mode) { this_thread.mode = mode; }

@@ -78,6 +78,7 @@ class ExpressionWriter {
     std::vector<Text> parts;
     for (const recorded::Parameter& parameter : node.parameters) {
       std::vector<std::string> items;
+      items.reserve(parameter.inputs.size());
       for (const recorded::Input& input : parameter.inputs) items.push_back(text_of(input).text);
       parts.push_back(parameter.is_list ? Text{message(items)}
                       : items.empty()   ? Text{parameter.setting}

@@ -124,7 +124,9 @@ struct Cofactors : Function<Cofactors> {
   static Tensor backward(const Context& ctx, const Tensor& grad) {
     const Tensor& a = ctx.saved(0);
     if (a.numel() == 0) return {};
-    if (all_well_conditioned(a.detach())) {
+    // The exact form is cheap for small matrices, and keeps small entries accurate beside large ones.
+    constexpr int64_t always_exact_up_to = 4;
+    if (a.size(-1) > always_exact_up_to && all_well_conditioned(a.detach())) {
       const Tensor inverse = inv(a).T();
       const Tensor& cofactors = ctx.saved(1);
       return sum(inverse * grad, {-2, -1}, true) * cofactors - matmul(inverse, matmul(grad.T(), cofactors));
@@ -154,7 +156,9 @@ struct Det : Function<Det> {
   }
 
   static Tensor backward(const Context& ctx, const Tensor& grad) {
-    return per_matrix(grad) * Cofactors::apply(ctx.saved(0));
+    // The cofactors' own gradient cancels by the condition number, for which float32 has too few digits.
+    const Tensor a = is_recording() ? ctx.saved(0).to(float64) : ctx.saved(0);
+    return per_matrix(grad) * Cofactors::apply(a).to(grad.dtype());
   }
 };
 

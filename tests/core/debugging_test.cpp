@@ -100,6 +100,18 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_draws_the_same_random_numbers_again) {
   BOOST_TEST(is_close(x.grad(), y, 0));
 }
 
+BOOST_AUTO_TEST_CASE(a_checkpoint_starts_each_run_from_the_same_state_and_holds_no_leaf) {
+  const CountedMemory memory;
+  {
+    const bp::Tensor x = leaf(1.0);
+    const auto noisy = [random = bp::Generator(1)](const bp::Tensor& t) mutable { return t * t * random.normal(); };
+    const bp::Tensor y = bp::checkpoint(noisy, x);
+    y.backward({.create_graph = true});
+    BOOST_TEST(is_close(x.grad(), 2 * y));
+  }
+  BOOST_TEST(memory.live_bytes() == 0);
+}
+
 BOOST_AUTO_TEST_CASE(a_checkpoint_that_cannot_be_repeated_is_an_error) {
   const bp::Tensor x = leaf(1.0);
   const bp::Tensor shift = bp::scalar(1.0);
@@ -110,6 +122,23 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_that_cannot_be_repeated_is_an_error) {
   int runs = 0;
   const bp::Tensor fickle = bp::checkpoint([&] { return runs++ == 0 ? bp::sin(x) : bp::cos(x); });
   CHECK_FAILS(fickle.backward(), "checkpointed", "other calls");
+
+  bp::Tensor h = x * 1;
+  for (int i = 0; i < 3; ++i) h = bp::checkpoint([&] { return h * (x + 1); });
+  CHECK_FAILS(h.backward(), "checkpointed", "by reference");
+
+  const bp::Tensor batch = bp::tensor(3.0F);
+  const bp::Tensor converted = bp::checkpoint([](auto& a, auto& b) { return a.to(bp::float64) * b; }, batch, x);
+  batch.copy_from(bp::scalar(100));
+  CHECK_FAILS(converted.backward(), "checkpointed", "overwritten");
+
+  const bp::Tensor reused = bp::checkpoint([&] {
+    const bp::Tensor buffer = bp::scalar(1.0);
+    bp::Tensor product = buffer * x;
+    buffer.copy_from(bp::scalar(10));
+    return product;
+  });
+  CHECK_FAILS(reused.backward(), "mul", "overwritten");
 }
 
 BOOST_AUTO_TEST_CASE(anomaly_mode_names_the_forward_that_first_makes_a_nan_and_its_line) {

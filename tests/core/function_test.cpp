@@ -39,6 +39,19 @@ struct Square : bp::Function<Square> {
     if (how == "intermediate") return grad * ctx.saved(1);
     if (how == "state") return grad * ctx.state<bp::Tensor>();
     if (how == "item") return grad * (2 * ctx.saved(0).item());
+    if (how == "no_grad") {
+      const bp::NoGrad no_grad;
+      return 2 * grad * ctx.saved(0).clone();
+    }
+    if (how == "in_place") {
+      bp::Tensor doubled = grad * ctx.saved(0);
+      doubled.add_from(doubled);
+      return doubled;
+    }
+    if (how == "inner_pass") {
+      const bp::Tensor x = ctx.saved(0).detach().requires_grad(true);
+      return grad * bp::grad(x * x, x);
+    }
     if (how == "shape") return bp::ones({7}, grad.dtype());
     if (how == "dtype") return grad.to(bp::float32);
     bp::Tensor result = bp::empty_like(grad);
@@ -117,7 +130,7 @@ BOOST_AUTO_TEST_CASE(a_second_derivative_is_right_or_an_error_and_never_a_silent
   const bp::Tensor x = leaf(3.0);
   const auto slope = [&](const char* how) { return bp::grad(Square::apply(x, how), x, {.create_graph = true}); };
   BOOST_TEST(is_close(bp::grad(slope("operators"), x), 2));
-  for (const char* how : {"intermediate", "state", "item", "raw"}) {
+  for (const char* how : {"intermediate", "state", "item", "raw", "no_grad", "in_place", "inner_pass"}) {
     BOOST_TEST(is_close(slope(how), 6));
     CHECK_FAILS(bp::grad(slope(how) + x, x), "my_square", "first-order");
     CHECK_FAILS((slope(how) + x).backward(), "my_square", "first-order");

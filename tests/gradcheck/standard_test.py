@@ -61,7 +61,8 @@ class StandardOperators(GradcheckTest):
             )
             return run.operators[f"scaled_{name}"]["findings"]
 
-        self.assertGreater(len(spoilings), 170)
+        measured = {name for name, report in reports.items() if report["sensitivity"] is not None}
+        self.assertEqual({name for name, _, _ in spoilings}, measured)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             for (name, parameter, _), findings in zip(spoilings, pool.map(check_spoiled, spoilings)):
                 with self.subTest(name=name, parameter=parameter):

@@ -295,7 +295,8 @@ typedef struct bp_api {
   bp_tensor* (*broadcast_to)(bp_tensor* tensor, int32_t rank, const int64_t* shape);
   bp_tensor* (*sum_to)(bp_tensor* tensor, int32_t rank, const int64_t* shape);
   /* Overwrite `target` with, or add to it, `source`, broadcast and converted. Both raise its version. Neither is
-   * differentiable, so they are refused if either tensor is being recorded. */
+   * differentiable, so they are refused if either tensor is being recorded, except in a backward, which becomes
+   * first-order. */
   bp_status (*assign)(bp_tensor* target, bp_tensor* source);
   bp_status (*add_to)(bp_tensor* target, bp_tensor* source);
   /* The elements as text, valid until this thread's next call of `format`. */
@@ -381,8 +382,8 @@ typedef struct bp_api {
   /* Makes a tensor that is no leaf keep its gradient as a leaf does, but outside any graph. */
   bp_status (*retain_grad)(bp_tensor* tensor);
   /* Runs `body` now, and frees what its operators saved. A pass that needs any of that runs `body` again, which must
-   * then make the same calls, and gets the same numbers from next_random. destroy(user) runs once it cannot be needed,
-   * also if this call fails. */
+   * then make the same calls on the same values, and gets the same numbers from next_random. destroy(user) runs once it
+   * cannot be needed, also if this call fails. */
   bp_status (*checkpoint)(bp_status (*body)(void* user), void* user, void (*destroy)(void* user));
   /* Visits the nodes that `result` was computed from, each after its inputs. `visit` borrows its node. */
   bp_status (*walk_graph)(bp_tensor* result, bp_status (*visit)(void* user, const bp_graph_node* node), void* user);

@@ -127,7 +127,7 @@ class Operator {
 /// An operator's name, and the place that asks for it.
 struct OperatorName {
   template <std::convertible_to<std::string_view> Text>
-  OperatorName(const Text& name, CallSite place = CallSite::here()) : text(name), site(place) {}
+  OperatorName(const Text& name, CallSite place = CallSite::here()) : text(std::string_view(name)), site(place) {}
 
   Operator find() const {
     const Operator op(text);

@@ -1,9 +1,52 @@
 #include "graph/checkpoint.hpp"
 
+#include <backplane/strided.hpp>
+#include <bit>
+#include <cstring>
+
 #include "errors.hpp"
 #include "graph/extras.hpp"
 
 namespace backplane::core {
+
+namespace {
+
+/// Tells values apart that differ by accident. Its four independent lanes keep up with memory.
+class Digest {
+ public:
+  void add(uint64_t word) {
+    uint64_t& lane = lanes_[count_++ % lanes_.size()];
+    lane = (std::rotl(lane, 29) ^ word) * 0x9E3779B97F4A7C15;
+  }
+
+  void add(const bp_tensor* handle) {
+    const TensorImpl* tensor = impl(handle);
+    if (tensor == nullptr) return add(uint64_t{0});
+    add(tensor->dtype);
+    for (const int64_t size : tensor->dims()) add(static_cast<uint64_t>(size));
+    const StridedRuns<1> runs(tensor->dims(), {tensor->steps()});
+    dispatch(tensor->type(), [&]<class T> {
+      runs.for_each(0, runs.count(), [&](const auto& at, int64_t count) {
+        const T* first = static_cast<const T*>(tensor->data) + at[0];
+        for (int64_t i = 0; i < count; ++i) {
+          uint64_t bits = 0;
+          std::memcpy(&bits, first + i * runs.steps()[0], sizeof(T));
+          add(bits);
+        }
+      });
+    });
+  }
+
+  uint64_t value() const {
+    return lanes_[0] ^ std::rotl(lanes_[1], 16) ^ std::rotl(lanes_[2], 32) ^ std::rotl(lanes_[3], 48);
+  }
+
+ private:
+  std::array<uint64_t, 4> lanes_{1, 2, 3, 4};
+  std::size_t count_ = 0;
+};
+
+}  // namespace
 
 class Checkpoint {
  public:
@@ -16,10 +59,9 @@ class Checkpoint {
 
   /// Takes over what is needed to repeat the first run.
   void remember(CheckpointRun& first) {
-    for (const Ref<Node>& node : first.nodes) calls_.push_back(call_of(*node));
-    reads_ = std::move(first.reads);
+    digests_ = std::move(first.digests);
     draws_ = std::move(first.draws);
-    restored_.resize(calls_.size());
+    restored_.resize(digests_.size());
   }
 
   std::unique_ptr<Restored> take(std::size_t place) {
@@ -29,29 +71,18 @@ class Checkpoint {
   }
 
  private:
-  /// Enough of a node to notice a second run that differs, and to keep its backward inside its tensors.
-  static std::string call_of(const Node& node) {
-    std::string call = message(node.op->name(), ' ', node.saved.size());
-    for (const bp_input& input : std::span(node.inputs, node.edges.size())) {
-      call += message(' ', input.dtype, Dims(input.shape, static_cast<std::size_t>(input.rank)));
-    }
-    return call;
-  }
-
   void recompute() {
-    for (const auto& [tensor, version] : reads_) {
-      require(*tensor->version == version, "a tensor of shape ", tensor->dims(),
-              " that a checkpointed function reads has been overwritten since");
-    }
     CheckpointRun again(&draws_);
     {
       const ModeScope mode(mode_);
       run(again);
     }
-    require(std::ranges::equal(again.nodes, calls_, {}, [](const Ref<Node>& node) { return call_of(*node); }),
-            "a checkpointed function made other calls when it ran again");
-    for (std::size_t place = 0; place < calls_.size(); ++place) {
+    require(again.digests == digests_,
+            "a checkpointed function made other calls, or saw other values, when it ran again: something that it reads "
+            "has been overwritten, or a variable that it captures by reference has changed");
+    for (std::size_t place = 0; place < digests_.size(); ++place) {
       Node& node = *again.nodes[place];
+      node.require_saved_unchanged();
       auto restored = std::make_unique<Restored>();
       restored->tensors.reset(node.saved.size());
       for (std::size_t i = 0; i < node.saved.size(); ++i) {
@@ -65,27 +96,21 @@ class Checkpoint {
   bp_status (*body_)(void*);
   State user_;
   Mode mode_{this_thread.mode.recording, this_thread.mode.in_operator};
-  std::vector<std::string> calls_;
-  std::vector<CheckpointRun::Read> reads_;
+  std::vector<uint64_t> digests_;
   std::vector<uint64_t> draws_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Restored>> restored_;
 };
 
-void CheckpointRun::note_read(const TensorImpl& tensor) {
-  if (replay_ == nullptr && known_.insert(tensor.storage).second) reads.push_back({alias(tensor), *tensor.version});
-}
-
-void CheckpointRun::note_reads(std::span<const bp_value> args) {
-  for (const bp_value& value : args) {
-    if (value.kind == BP_KIND_TENSOR) note_read(*impl(value.as.tensor));
-    for (uint32_t i = 0; value.kind == BP_KIND_TENSOR_LIST && i < value.count; ++i)
-      note_read(*impl(value.as.tensors[i]));
-  }
-}
-
-void CheckpointRun::note_results(std::span<bp_tensor* const> results) {
-  for (const bp_tensor* result : results) known_.insert(impl(result)->storage);
+void CheckpointRun::note_node(const Ref<Node>& node, std::span<bp_tensor* const> inputs) {
+  if (!node->has_saved) return;
+  Digest digest;
+  digest.add(reinterpret_cast<uintptr_t>(node->op));
+  for (const bp_tensor* tensor : node->saved) digest.add(tensor);
+  // Opaque state cannot be read, but it was made from the inputs.
+  for (const bp_tensor* tensor : node->state.get() != nullptr ? inputs : inputs.first(0)) digest.add(tensor);
+  nodes.push_back(node);
+  digests.push_back(digest.value());
 }
 
 std::optional<uint64_t> CheckpointRun::replayed_draw() {
@@ -97,8 +122,6 @@ void run_checkpointed(bp_status (*body)(void*), State user) {
   const auto checkpoint = std::make_shared<Checkpoint>(body, std::move(user));
   CheckpointRun first(nullptr);
   checkpoint->run(first);
-  // What nobody else holds was made inside, as zeros or noise are, and can no longer be overwritten.
-  const auto is_unreachable = [](const CheckpointRun::Read& read) { return read.tensor->storage->refs.is_one(); };
   for (std::size_t place = 0; place < first.nodes.size(); ++place) {
     Node& node = *first.nodes[place];
     Extras& extras = extras_of(node);
@@ -116,7 +139,7 @@ void run_checkpointed(bp_status (*body)(void*), State user) {
     node.checkpointed = true;
     node.free_saved();
   }
-  std::erase_if(first.reads, is_unreachable);
+
   checkpoint->remember(first);
 }
 

@@ -1,11 +1,11 @@
 // Recomputing saved tensors. A checkpointed function is recorded as any other, so the graph is whole; its nodes then
 // drop what they saved. When a pass first reaches one, the function runs again, and the n-th node of that run hands
-// what it saved to the n-th node of the first.
+// what it saved to the n-th node of the first. Digests show that it is the same: a function that captures a variable by
+// reference may well see another value by then.
 #pragma once
 
 #include <memory>
 #include <optional>
-#include <unordered_set>
 
 #include "graph/node.hpp"
 
@@ -14,36 +14,24 @@ namespace backplane::core {
 /// What one run of a checkpointed function does.
 class CheckpointRun {
  public:
-  struct Read {
-    TensorRef tensor;
-    uint64_t version;
-  };
-
   /// A second run is given the random numbers of the first.
   explicit CheckpointRun(const std::vector<uint64_t>* replay) : replay_(replay) {}
 
-  void note_reads(std::span<const bp_value> args);
-  void note_results(std::span<bp_tensor* const> results);
-  void note_node(const Ref<Node>& node) {
-    if (node->has_saved) nodes.push_back(node);
-  }
+  void note_node(const Ref<Node>& node, std::span<bp_tensor* const> inputs);
 
   CheckpointRun* outer() const { return outer_; }
   std::optional<uint64_t> replayed_draw();
   uint64_t note_draw(uint64_t bits) { return draws.emplace_back(bits); }
 
   std::vector<Ref<Node>> nodes;
-  /// The tensors from outside, which must be the same in a second run.
-  std::vector<Read> reads;
+  /// For each node, a digest of all that its backward will read.
+  std::vector<uint64_t> digests;
   std::vector<uint64_t> draws;
 
  private:
-  void note_read(const TensorImpl& tensor);
-
   CheckpointRun* outer_ = this_thread.checkpoint;
   const std::vector<uint64_t>* replay_;
   std::size_t replayed_ = 0;
-  std::unordered_set<const Storage*> known_;
 };
 
 class CheckpointScope {

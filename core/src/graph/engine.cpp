@@ -210,7 +210,9 @@ void run_backward(const bp_backward_request& request) {
   require(all_given(request.outputs, request.output_count), "backward: an output is an undefined tensor");
   require(all_given(request.inputs, request.input_count), "grad: an input is an undefined tensor");
   require(request.input_count == 0 || request.grads != nullptr, "grad: there is nowhere to put the gradients");
-  const ModeScope mode({(request.flags & BP_BACKWARD_CREATE_GRAPH) != 0, this_thread.mode.in_operator});
+  const bool create_graph = (request.flags & BP_BACKWARD_CREATE_GRAPH) != 0;
+  if (!create_graph) note_unrecorded_use();
+  const ModeScope mode({create_graph, this_thread.mode.in_operator});
   // What a pass records is no part of a checkpointed function that it runs in.
   const CheckpointScope outside(nullptr);
   Pass(request).run();

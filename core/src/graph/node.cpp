@@ -93,6 +93,14 @@ void free_node(Node* node) noexcept {
 
 }  // namespace
 
+void Node::require_saved_unchanged() const {
+  for (std::size_t i = 0; i < saved.size(); ++i) {
+    if (saved[i] == nullptr) continue;
+    require(*saved[i]->version == saved_records[i].version, "a tensor of shape ", impl(saved[i])->dims(),
+            " that the forward saved has been overwritten since");
+  }
+}
+
 void Node::free_saved() noexcept {
   for (bp_tensor*& tensor : saved) adopt(impl(std::exchange(tensor, nullptr)));
   state = {};

@@ -65,6 +65,7 @@ struct Node {
   std::atomic<Extras*> extras = nullptr;
   Node* next_dead = nullptr;
 
+  void require_saved_unchanged() const;
   void free_saved() noexcept;
 };
 

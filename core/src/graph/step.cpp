@@ -11,10 +11,6 @@ namespace backplane::core {
 
 constinit uint32_t recorded_backwards = 0;
 
-void note_raw_read() {
-  if (this_thread.mode.first_order != nullptr) *this_thread.mode.first_order = true;
-}
-
 namespace {
 
 /// Returns whether the node was spent before.
@@ -50,7 +46,7 @@ class BackwardFrame final : public Frame {
       restored_ = restore_saved(node_);
       saved = restored_->tensors.data();
     } else {
-      check_versions();
+      node_.require_saved_unchanged();
     }
     for (TensorRef& grad : incoming) {
       if (grad && !grad->is_contiguous() && !op_.has(BP_OPERATOR_STRIDED)) grad = recorded_copy(*grad, grad->type());
@@ -98,14 +94,6 @@ class BackwardFrame final : public Frame {
   }
 
  private:
-  void check_versions() const {
-    for (uint32_t i = 0; i < saved_count; ++i) {
-      if (saved[i] == nullptr) continue;
-      require(*saved[i]->version == node_.saved_records[i].version, "a tensor of shape ", impl(saved[i])->dims(),
-              " that the forward saved has been overwritten since");
-    }
-  }
-
   void invoke(bp_backward_fn backward, Mode mode, Handles& grads) {
     const SerialScope serial(op_);
     const ModeScope scope(mode);

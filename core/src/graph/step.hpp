@@ -12,9 +12,7 @@ namespace backplane::core {
 void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain, Agenda& agenda,
               Handles& grads);
 
-/// Marks the differentiable backward that is being recorded on this thread, if any, as first-order.
-void note_raw_read();
-/// How many of those are running in the process.
+/// How many differentiable backwards are being recorded in the process.
 extern uint32_t recorded_backwards;
 
 }  // namespace backplane::core

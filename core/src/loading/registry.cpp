@@ -37,6 +37,7 @@ Registry& registry() {
 void require_listed_operators(const PluginEntry& entry, const fs::path& file, const std::vector<Implementation*>& ops) {
   if (!entry.operators) return;
   std::vector<std::string_view> registered;
+  registered.reserve(ops.size());
   for (const Implementation* op : ops) registered.emplace_back(op->name());
   const std::set<std::string_view> offered(registered.begin(), registered.end());
   const std::set<std::string_view> listed(entry.operators->begin(), entry.operators->end());

@@ -35,6 +35,11 @@ class ForwardFrame final : public Frame {
     }
     check_outputs();
     if (composite) return detach_constant_outputs();
+    if (outer.first_order != nullptr && !outer.recording && any_output_differentiable() &&
+        std::ranges::any_of(arguments_.inputs(),
+                            [](const bp_tensor* input) { return input != nullptr && impl(input)->requires_grad(); })) {
+      note_unrecorded_use();
+    }
 
     const Ref<Node> node = recorded_ && any_output_differentiable() ? record() : nullptr;
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
@@ -43,7 +48,7 @@ class ForwardFrame final : public Frame {
       if (node && is_differentiable(i)) attach(*outputs_[i], node, i);
     }
     if (node && this_thread.detects_anomalies) note_call_site(*node);
-    if (node && this_thread.checkpoint != nullptr) this_thread.checkpoint->note_node(node);
+    if (node && this_thread.checkpoint != nullptr) this_thread.checkpoint->note_node(node, arguments_.inputs());
   }
 
   void save(TensorImpl* tensor, bool constant) override {
@@ -130,16 +135,15 @@ class ForwardFrame final : public Frame {
   bool recorded_ = false;
 };
 
-/// The same call, as anomaly mode and a checkpoint need to see it.
+/// The same call, in anomaly mode.
 void call_observed(const Implementation& op, std::span<const bp_value> given, Handles& outputs) {
   const CallSiteScope site;
   Arguments arguments;
   arguments.bind(op, given);
-  CheckpointRun* checkpoint = this_thread.mode.in_operator ? nullptr : this_thread.checkpoint;
-  if (checkpoint != nullptr) checkpoint->note_reads(given);
+
   const bool watches = watches_for_anomalies() && !has_nan(arguments.inputs());
   ForwardFrame(op, arguments, outputs).run();
-  if (checkpoint != nullptr) checkpoint->note_results({outputs.data(), outputs.size()});
+
   if (watches && has_nan({outputs.data(), outputs.size()})) fail_with_anomaly();
 }
 
@@ -147,7 +151,7 @@ void call_observed(const Implementation& op, std::span<const bp_value> given, Ha
 
 void call_operator(const Implementation& op, std::span<const bp_value> args, Handles& outputs) {
   try {
-    if (this_thread.detects_anomalies || this_thread.checkpoint != nullptr) [[unlikely]] {
+    if (this_thread.detects_anomalies) [[unlikely]] {
       return call_observed(op, args, outputs);
     }
     Arguments arguments;

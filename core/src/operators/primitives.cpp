@@ -22,6 +22,11 @@ TensorRef new_sum(const TensorImpl& a, const TensorImpl& b) {
   return sum;
 }
 
+/// Whether to go through the operator, as against straight to its kernel.
+bool needs_operator(const TensorImpl& x) {
+  return x.requires_grad() && (this_thread.mode.recording || this_thread.mode.first_order != nullptr);
+}
+
 constexpr Traits takes_strides{.strided = true};
 
 struct Copy : Function<Copy> {
@@ -67,20 +72,20 @@ struct Accumulate : Function<Accumulate> {
 }  // namespace
 
 TensorRef recorded_copy(TensorImpl& x, DType dtype) {
-  return x.is_being_recorded() ? record<Copy>(outer(x), dtype_name(dtype)) : dense_copy(x, dtype);
+  return needs_operator(x) ? record<Copy>(outer(x), dtype_name(dtype)) : dense_copy(x, dtype);
 }
 
 TensorRef recorded_broadcast(TensorImpl& x, Dims shape) {
-  return x.is_being_recorded() ? record<Broadcast>(outer(x), shape) : broadcast_view(x, shape);
+  return needs_operator(x) ? record<Broadcast>(outer(x), shape) : broadcast_view(x, shape);
 }
 
 TensorRef recorded_sum_to(TensorImpl& x, Dims shape) {
-  if (x.is_being_recorded()) return record<SumTo>(outer(x), shape);
+  if (needs_operator(x)) return record<SumTo>(outer(x), shape);
   return x.type() == boolean ? sum_elements_to(*dense_copy(x, int64), shape) : sum_elements_to(x, shape);
 }
 
 TensorRef recorded_add(TensorImpl& a, TensorImpl& b) {
-  return a.is_being_recorded() || b.is_being_recorded() ? record<Accumulate>(outer(a), outer(b)) : new_sum(a, b);
+  return needs_operator(a) || needs_operator(b) ? record<Accumulate>(outer(a), outer(b)) : new_sum(a, b);
 }
 
 }  // namespace backplane::core

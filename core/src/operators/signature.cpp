@@ -180,7 +180,7 @@ class SignatureParser {
     skip_spaces();
     const std::size_t begin = at_;
     Parameter result = type();
-    if (result.kind != BP_KIND_TENSOR && !(may_be_list && result.kind == BP_KIND_TENSOR_LIST)) {
+    if (result.kind != BP_KIND_TENSOR && (!may_be_list || result.kind != BP_KIND_TENSOR_LIST)) {
       at_ = begin;
       refuse(may_be_list ? "Tensor or Tensor[]" : "Tensor");
     }

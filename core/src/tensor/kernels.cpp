@@ -203,7 +203,8 @@ TensorRef sum_elements_to(const TensorImpl& source, Dims shape) {
 }
 
 void write(TensorImpl& target, TensorImpl& source, Write how) {
-  require(!target.is_being_recorded() && !source.is_being_recorded(),
+  const bool needs_gradients = target.requires_grad() || source.requires_grad();
+  require(!needs_gradients || note_unrecorded_use() || !this_thread.mode.recording,
           "cannot write in place to or from a tensor that needs gradients while recording: use NoGrad or detach()");
   require((target.flags & BP_TENSOR_READ_ONLY) == 0, "this tensor wraps const memory and cannot be written");
   for (int64_t dim = 0; dim < target.rank && target.numel > 0; ++dim) {

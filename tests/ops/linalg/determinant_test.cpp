@@ -57,3 +57,12 @@ BOOST_AUTO_TEST_CASE(slogdet_of_a_singular_matrix_has_a_value_but_no_gradient) {
 }
 
 BOOST_AUTO_TEST_SUITE_END()
+
+BOOST_AUTO_TEST_CASE(a_float32_second_derivative_of_det_keeps_a_small_entry_beside_large_ones) {
+  const bp::Tensor a =
+      bp::tensor({{-7e-4F, -79.2F, -6.8F}, {-6e-4F, -142.8F, -1.4e-4F}, {4e-4F, -3e-3F, 9e-6F}}).requires_grad(true);
+  const bp::Tensor cofactors = bp::grad(bp::det(a), a, {.create_graph = true});
+  // That cofactor is a[1, 1] a[2, 2] - a[1, 2] a[2, 1].
+  BOOST_TEST(is_close(bp::grad(cofactors[{0, 0}], a), {{0.0, 0.0, 0.0}, {0.0, 9e-6, 3e-3}, {0.0, 1.4e-4, -142.8}}, 1e-6,
+                      1e-10));
+}

@@ -89,8 +89,8 @@ std::vector<std::size_t> indices(std::size_t begin, std::size_t end) {
 Tape record_at_point(Probe& probe, const Variation& variation) {
   std::optional<Tape> tape = probe.record(probe.point(), variation);
   if (!tape)
-    report("inconsistent", "forward",
-           "The forward takes these inputs once, and then refuses them or changes its outputs' shapes.");
+    report("inconsistent", "forward", "These inputs are taken once, but not when the call is recorded or repeated: ",
+           probe.last_refusal().empty() ? "the outputs change their shape" : probe.last_refusal());
   return std::move(*tape);
 }
 

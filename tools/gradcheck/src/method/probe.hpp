@@ -46,6 +46,13 @@ class Probe;
 /// One recorded forward.
 class Tape {
  public:
+  Tape(Tape&&) = default;
+  /// Freeing the graph runs the destructors of operators' state, which may hang as any call may.
+  ~Tape() {
+    const WatchedCall watched("clean-up");
+    outputs_.clear();
+  }
+
   /// Leaves the tape as it was, unless it is disposable.
   Vector gradient(const Vector& upstream) const;
   /// One row of the Jacobian.
@@ -76,7 +83,8 @@ class Probe {
 
   /// Why this point cannot be checked; empty if it can.
   const std::string& obstacle() const { return obstacle_; }
-  /// Whether that is the forward's own error.
+  const std::string& last_refusal() const { return last_refusal_; }
+  /// Whether the obstacle is the forward's own error.
   bool refused() const { return refused_; }
 
   const Problem& problem() const { return problem_; }

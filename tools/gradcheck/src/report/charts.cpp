@@ -40,21 +40,23 @@ std::string heat_map(const Json& evidence, const Vector& values, double scale, c
   constexpr double side = 216;
   const Json& rows = evidence["rows"];
   const Json& columns = evidence["columns"];
-  const double cell = std::min(side / static_cast<double>(std::max(rows.size(), columns.size())), 108.0);
+  const double width = side / static_cast<double>(columns.size());
+  const double height = std::min(side / static_cast<double>(rows.size()), side / 2);
   std::string svg;
   for (std::size_t k = 0; k < values.size(); ++k) {
     const std::size_t row = k / columns.size();
     const std::size_t column = k % columns.size();
-    const double x = static_cast<double>(column) * cell;
-    const double y = static_cast<double>(row) * cell;
-    svg += message("<rect x=\"", pixels(x), "\" y=\"", pixels(y), "\" width=\"", pixels(cell), "\" height=\"",
-                   pixels(cell), "\" fill=\"", cell_colour(values[k], scale), "\"><title>",
+    const double x = static_cast<double>(column) * width;
+    const double y = static_cast<double>(row) * height;
+    svg += message("<rect x=\"", pixels(x), "\" y=\"", pixels(y), "\" width=\"", pixels(width), "\" height=\"",
+                   pixels(height), "\" fill=\"", cell_colour(values[k], scale), "\"><title>",
                    escaped(rows[row].get<std::string>() + " by " + columns[column].get<std::string>()), ": ",
                    number_text(values[k], 9), "</title></rect>");
-    if (cell >= 54)
-      svg += label(x + cell / 2, y + cell / 2 + 4, "middle", number_text(values[k], cell >= 72 ? 4 : 2), "#111");
+    if (width >= 54 && height >= 12) {
+      svg += label(x + width / 2, y + height / 2 + 4, "middle", number_text(values[k], width >= 72 ? 4 : 2), "#111");
+    }
   }
-  return figure(svg, static_cast<int>(side), static_cast<int>(std::ceil(cell * static_cast<double>(rows.size()))),
+  return figure(svg, static_cast<int>(side), static_cast<int>(std::ceil(height * static_cast<double>(rows.size()))),
                 message(title, " (full colour at ±", number_text(scale, 2), ')'));
 }
 

@@ -14,7 +14,7 @@ constexpr std::string_view page_head = R"(<!DOCTYPE html>
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 1120px; margin: 2em auto; padding: 0 1em; }
 h2 { font-size: 1.15em; margin: 0 0 .5em; } h2 small, figcaption, .skipped { color: #808080; font-weight: normal; }
 section { border: 1px solid var(--line); border-radius: 6px; padding: 1em; margin: 1em 0; }
-pre { overflow-x: auto; background: #8881; padding: .7em; margin: .5em 0; } p { margin: .5em 0; white-space: pre-line; }
+pre { white-space: pre-wrap; overflow-wrap: anywhere; background: #8881; padding: .7em; margin: .5em 0; } p { margin: .5em 0; white-space: pre-line; }
 .figures { display: flex; flex-wrap: wrap; gap: 20px; align-items: flex-end; } figure { margin: .5em 0; }
 figcaption { font-size: 12px; width: 0; min-width: 100%; min-height: 3em; } svg { font-size: 11px; } rect, .grid { stroke: var(--line); }
 table { border-collapse: collapse; width: 100%; } td, th { text-align: left; padding: .2em .8em .2em 0; border-top: 1px solid var(--line); }

@@ -8,7 +8,7 @@ namespace backplane::gradcheck {
 
 struct Death {
   bool hung = false;
-  /// "forward", "backward" or "loading".
+  /// Such as "forward", "backward" or "loading".
   std::string phase;
   /// Such as "is killed by signal 11 (Segmentation fault)".
   std::string how;

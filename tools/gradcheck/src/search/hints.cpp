@@ -190,12 +190,10 @@ class CheckReader {
 const toml::array& operators_of(const core::CheckEntry& check) { return *(*check.table)["operators"].as_array(); }
 
 /// Whether a hint for an unknown operator may be meant for an optional library that is missing.
-bool may_be_for_missing_library(const core::Manifest& manifest, const core::CheckEntry& check,
-                                const std::string& name) {
+bool may_be_for_missing_library(const core::Manifest& manifest, const std::string& name) {
   const std::filesystem::path installed = std::filesystem::path(standard_manifest()).parent_path();
   return std::ranges::any_of(manifest.plugins, [&](const core::PluginEntry& plugin) {
-    const bool would_register =
-        plugin.operators ? std::ranges::count(*plugin.operators, name) > 0 : plugin.manifest == check.manifest;
+    const bool would_register = !plugin.operators || std::ranges::count(*plugin.operators, name) > 0;
     return plugin.optional && would_register && core::find_library(plugin, installed).file.empty();
   });
 }
@@ -217,7 +215,7 @@ void Hints::validate() const {
     for (const core::CheckEntry& check : manifest.checks) {
       for (const toml::node& node : operators_of(check)) {
         const std::string& name = node.as_string()->get();
-        if (api().find_operator(name.c_str()) == nullptr && may_be_for_missing_library(manifest, check, name)) continue;
+        if (api().find_operator(name.c_str()) == nullptr && may_be_for_missing_library(manifest, name)) continue;
         CheckReader(parsed_at(node, [&] { return Operator(name); }), *check.table).read();
       }
     }

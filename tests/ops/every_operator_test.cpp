@@ -4,12 +4,25 @@
 #include <set>
 
 #include "cases/case_file.hpp"
+#include "method/examine.hpp"
 #include "method/inspect.hpp"
 #include "support/expect.hpp"
 
 namespace gc = backplane::gradcheck;
 
 namespace {
+
+const std::map<std::string, std::vector<gc::Json>>& reference_cases() {
+  static const auto cases = [] {
+    std::vector<std::string> files;
+    for (const auto& entry : std::filesystem::directory_iterator(SOURCE_DIR "/tests/reference")) {
+      if (entry.path().extension() == ".jsonl") files.push_back(entry.path().string());
+    }
+    std::ranges::sort(files);
+    return gc::read_case_files(files);
+  }();
+  return cases;
+}
 
 /// The outputs, and then the gradients for an upstream gradient of the same layout.
 std::vector<bp::Tensor> results_in(gc::Layout layout, gc::Call call, bool create_graph) {
@@ -44,12 +57,8 @@ void check_same(const std::vector<bp::Tensor>& got, const std::vector<bp::Tensor
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(every_operator_gives_the_same_results_in_every_layout_and_from_both_backwards) {
-  std::vector<std::string> files;
-  for (const auto& entry : std::filesystem::directory_iterator(SOURCE_DIR "/tests/reference")) {
-    if (entry.path().extension() == ".jsonl") files.push_back(entry.path().string());
-  }
   std::set<std::string> covered;
-  for (const auto& [name, cases] : gc::read_case_files(files)) {
+  for (const auto& [name, cases] : reference_cases()) {
     for (const gc::Json& json : cases) {
       // Without "grads" there may be no gradient to be had, as at a repeated eigenvalue.
       if (!json.contains("outputs")) continue;
@@ -66,4 +75,19 @@ BOOST_AUTO_TEST_CASE(every_operator_gives_the_same_results_in_every_layout_and_f
     }
   }
   BOOST_TEST(covered.size() == bp::load(bp::standard_manifest()).operators.size());
+}
+
+BOOST_AUTO_TEST_CASE(every_operator_with_a_gradient_has_a_right_third_derivative) {
+  for (const auto& [name, cases] : reference_cases()) {
+    const auto is_plain = [](const gc::Json& json) { return !json.value("grads", gc::Json()).empty() && json["place"].get<std::string>().find("pitfalls") == std::string::npos; };
+    const auto first = std::ranges::find_if(cases, is_plain);
+    if (first == cases.end()) continue;
+    const gc::Call call = gc::converted(gc::call_from_json(bp::Operator(name), (*first)["args"]), bp::float64);
+    // The second derivative of the gradient.
+    gc::Tally tally;
+    const gc::Examination outcome =
+        gc::examine(gc::gradient_problem(gc::problem_of(call), 1), {.guards = false}, 1, tally);
+    BOOST_TEST(!outcome.finding, name << ": " << (outcome.finding ? outcome.finding->message : ""));
+    BOOST_TEST(tally.order == 2, name << ": " << outcome.obstacle << tally.first_order_reason);
+  }
 }
