@@ -91,10 +91,15 @@ struct BatchNorm : Function<BatchNorm> {
       "(x - mean) / sqrt(var + eps) over all dims but 1, times weight, plus bias; var is biased";
 
   static Tensors<3> forward(Context& ctx, const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
+    require(eps > 0, "eps must be positive, but is ", eps);
+    if (x.shape() == Dims{0} && !weight.defined() && !bias.defined()) {
+      // An empty batch may lack the dim of channels, as in PyTorch. Its statistics then lack it too.
+      const auto of_nothing = [&] { return scalar(simd::not_a_number<double>, x.dtype()); };
+      return {empty_like(x), of_nothing(), of_nothing()};
+    }
     require(x.rank() >= 2, "x must be [batch, channels, ...], but is ", x.shape());
     require(x.size(0) != 1 || x.shape().from(2).product() != 1, "needs more than one value for each channel, but x is ",
             x.shape());
-    require(eps > 0, "eps must be positive, but is ", eps);
     require_one_for_each("channel", x.size(1), "weight", weight);
     require_one_for_each("channel", x.size(1), "bias", bias);
     return dispatch_floating(x.dtype(), [&]<class T> { return batch_norm_forward<T>(ctx, x, weight, bias, eps); });
@@ -105,6 +110,7 @@ struct BatchNorm : Function<BatchNorm> {
   }
   static Tensors<3> differentiable_backward(const Context& ctx, TensorList grads, double eps) {
     const Tensor& grad = grads[0];
+    if (grad.rank() == 1) return zero_gradients<3>(ctx);
     Shape dims{0};
     Shape parameter_shape{grad.size(1)};
     for (int64_t dim = 2; dim < grad.rank(); ++dim) {

@@ -71,3 +71,13 @@ BOOST_AUTO_TEST_CASE(norms_say_what_they_refuse) {
   CHECK_FAILS(bp::batch_norm(bp::ones({1, 3, 1})), "more than one value for each channel");
   CHECK_FAILS(bp::batch_norm(x, std::nullopt, std::nullopt, 0), "eps must be positive");
 }
+
+BOOST_AUTO_TEST_CASE(batch_norm_takes_an_empty_batch_without_channels) {
+  const bp::Tensor x = bp::zeros({0}, bp::float64).requires_grad(true);
+  const auto [y, mean, var] = bp::batch_norm(x);
+  BOOST_TEST(is_close(y, x));
+  BOOST_TEST(is_close(mean, NAN));
+  BOOST_TEST(is_close(var, NAN));
+  BOOST_TEST(is_close(bp::grad(bp::sum(y), x, {.create_graph = true}), x));
+  BOOST_TEST(is_close(bp::grad(bp::sum(y), x), x));
+}
