@@ -31,10 +31,9 @@ struct WideNumber {
 
 template <class T>
 WideNumber determinant_of(const Lu<T>& lu) {
-  if (lu.is_singular()) return {0};
   WideNumber product{static_cast<double>(lu.pivot_sign())};
   for (int64_t i = 0; i < lu.factors.rows; ++i) product.multiply(entry(lu.factors, i, i));
-  return product;
+  return product.fraction == 0 ? WideNumber{0} : product;
 }
 
 /// Room for one number for each matrix. Empty matrices are never visited, so theirs is filled in here.
@@ -175,7 +174,8 @@ struct Slogdet : Function<Slogdet> {
     const LuStack lu = LuStack::like(inputs);
     for_each_matrix(inputs, [&]<class T>(int64_t item) {
       const WideNumber determinant = determinant_of(lu.factorise<T>(inputs, item));
-      set_item<T>(signs, item, determinant.fraction == 0 ? 0 : std::copysign(1, determinant.fraction));
+      const double fraction = determinant.fraction;
+      set_item<T>(signs, item, std::abs(fraction) > 0 ? std::copysign(1, fraction) : fraction);
       set_item<T>(logarithms, item, determinant.log_of_magnitude());
     });
     ctx.save(a);

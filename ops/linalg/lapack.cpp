@@ -48,9 +48,27 @@ Outcome decompose_copy(MatrixView<const T> a, bool symmetrise, const Decompose& 
   return decompose(copy) ? Outcome::done : Outcome::no_convergence;
 }
 
-template <class T>
-void copy_out(MatrixView<T> to, arma::Mat<T>& from) {
-  copy_matrix(to, view_of(from).as_const());
+template <class T, class Work>
+void copy_out(MatrixView<T> to, arma::Mat<Work>& from) {
+  if constexpr (std::is_same_v<T, Work>) {
+    copy_matrix(to, view_of(from).as_const());
+  } else {
+    arma::Mat<T> rounded = arma::conv_to<arma::Mat<T>>::from(from);
+    copy_out(to, rounded);
+  }
+}
+
+/// The same as decompose_copy, but in float64 for a small matrix, where that costs little. The vectors' gradient
+/// divides their error by the gaps between the values, so it needs every digit that float32 has.
+template <class T, class Decompose>
+Outcome decompose_precisely(MatrixView<const T> a, bool symmetrise, const Decompose& decompose) {
+  constexpr int64_t most_widened = 16;
+  return decompose_copy(a, symmetrise, [&](const arma::Mat<T>& copy) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (std::max(a.rows, a.columns) <= most_widened) return decompose(arma::conv_to<arma::mat>::from(copy));
+    }
+    return decompose(copy);
+  });
 }
 
 }  // namespace
@@ -91,9 +109,9 @@ Outcome Lapack<T>::eigenvalues(Input a, Output values) {
 
 template <class T>
 Outcome Lapack<T>::eigenvectors(Input a, Output values, Output vectors) {
-  return decompose_copy(a, true, [&](const arma::Mat<T>& symmetric) {
-    arma::Col<T> w;
-    arma::Mat<T> v;
+  return decompose_precisely(a, true, [&]<class Work>(const arma::Mat<Work>& symmetric) {
+    arma::Col<Work> w;
+    arma::Mat<Work> v;
     if (!arma::eig_sym(w, v, symmetric)) return false;
     copy_out(values, w);
     copy_out(vectors, v);
@@ -113,10 +131,10 @@ Outcome Lapack<T>::singular_values(Input a, Output values) {
 
 template <class T>
 Outcome Lapack<T>::singular_vectors(Input a, Output u, Output values, Output vh) {
-  return decompose_copy(a, false, [&](const arma::Mat<T>& matrix) {
-    arma::Mat<T> left;
-    arma::Col<T> s;
-    arma::Mat<T> right;
+  return decompose_precisely(a, false, [&]<class Work>(const arma::Mat<Work>& matrix) {
+    arma::Mat<Work> left;
+    arma::Col<Work> s;
+    arma::Mat<Work> right;
     // Divide and conquer is the faster method, and QR iteration the surer one.
     const auto converges = [&](const char* method) { return arma::svd_econ(left, s, right, matrix, "both", method); };
     if (!converges("dc") && !converges("std")) return false;
@@ -129,14 +147,15 @@ Outcome Lapack<T>::singular_vectors(Input a, Output u, Output values, Output vh)
 
 template <class T>
 Outcome Lapack<T>::qr(Input a, Output q, Output r) {
-  return decompose_copy(a, false, [&](const arma::Mat<T>& matrix) {
-    arma::Mat<T> orthogonal;
-    arma::Mat<T> triangular;
-    if (!arma::qr_econ(orthogonal, triangular, matrix)) return false;
-    copy_out(q, orthogonal);
-    copy_out(r, triangular);
-    return true;
-  });
+  // Reflections do not iterate, so NaN and infinity can go through them.
+  arma::Mat<T> copy = work_matrix_for(a);
+  copy_matrix(view_of(copy), a);
+  arma::Mat<T> orthogonal;
+  arma::Mat<T> triangular;
+  if (!arma::qr_econ(orthogonal, triangular, copy)) return Outcome::no_convergence;
+  copy_out(q, orthogonal);
+  copy_out(r, triangular);
+  return Outcome::done;
 }
 
 template struct Lapack<float>;

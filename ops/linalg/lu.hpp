@@ -13,14 +13,14 @@ struct Lu {
   MatrixView<T> factors;
   int64_t* pivots;
 
-  /// False, with nothing factorised, if `a` holds NaN or infinity.
+  /// False if `a` holds NaN or infinity, which the factors then pass on.
   bool factorise(MatrixView<const T> a) const {
     copy_matrix(factors, a);
-    if (!is_finite_dense(factors)) return false;
-    Lapack<T>::lu(factors, pivots);
-    // OpenBLAS multiplies by a pivot's reciprocal, which is infinite for a subnormal one.
+    const bool is_finite = is_finite_dense(factors);
+    if (is_finite) Lapack<T>::lu(factors, pivots);
+    // OpenBLAS may drop a NaN, and multiplies by a pivot's reciprocal, which is infinite for a subnormal one.
     if (!is_finite_dense(factors)) factorise_by_division(a);
-    return true;
+    return is_finite;
   }
   bool is_singular() const { return has_zero_on_diagonal(factors); }
   /// The determinant of p.
@@ -53,11 +53,13 @@ struct Lu {
     const int64_t size = factors.rows;
     for (int64_t k = 0; k < size; ++k) {
       T* const column = &entry(factors, 0, k);
-      pivots[k] =
-          std::max_element(column + k, column + size, [](T x, T y) { return std::abs(x) < std::abs(y); }) - column;
+      // NaN counts as the largest, or a zero above it would pass for a singular column.
+      const auto is_smaller = [](T x, T y) { return std::isnan(y) ? !std::isnan(x) : std::abs(x) < std::abs(y); };
+      pivots[k] = std::max_element(column + k, column + size, is_smaller) - column;
       for (int64_t j = 0; j < size; ++j) std::swap(entry(factors, k, j), entry(factors, pivots[k], j));
-      if (column[k] == 0) continue;
-      for (int64_t i = k + 1; i < size; ++i) column[i] /= column[k];
+      if (column[k] != 0) {
+        for (int64_t i = k + 1; i < size; ++i) column[i] /= column[k];
+      }
       for (int64_t j = k + 1; j < size; ++j) {
         for (int64_t i = k + 1; i < size; ++i) entry(factors, i, j) -= column[i] * entry(factors, k, j);
       }
@@ -85,14 +87,14 @@ struct LuStack {
             Stack(pivots, {.rows = false}).at<int64_t>(item, whole_batch).data};
   }
 
-  /// Factorises one item of `a`, and refuses it unless it is finite.
+  /// Factorises one item of `a`.
   template <class T>
   Lu<T> factorise(const Stack& a, int64_t item) const {
     const Lu<T> lu = at<T>(item, a.batch);
-    if (!lu.factorise(a.at<const T>(item))) a.fail_at(item, not_finite);
+    lu.factorise(a.at<const T>(item));
     return lu;
   }
-  /// The same, and unless it has an inverse.
+  /// The same, but refuses one that has no inverse.
   template <class T>
   Lu<T> factorise_invertible(const Stack& a, int64_t item) const {
     const Lu<T> lu = factorise<T>(a, item);

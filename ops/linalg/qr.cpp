@@ -9,6 +9,13 @@ namespace {
 
 /// For a square `r`: (q_grad + q m) r^-T, where m mirrors the lower triangle of r r_grad^T - q_grad^T q.
 Tensor tall_qr_gradient(const Tensor& q, const Tensor& r, const Tensor& q_grad, const Tensor& r_grad) {
+  // Reading the elements of a recorded tensor would make the backward first-order.
+  const Tensor values = r.detach();
+  const Stack triangles(values);
+  for_each_matrix(triangles, [&]<class T>(int64_t item) {
+    if (has_zero_on_diagonal(triangles.at<const T>(item)))
+      triangles.fail_at(item, "is singular: r's diagonal has a zero");
+  });
   const Tensor m = sum_of_defined(r_grad.defined() ? matmul(r, triu(r_grad).T()) : Tensor(),
                                   q_grad.defined() ? -matmul(q_grad.T(), q) : Tensor());
   return solve_triangular(r, sum_of_defined(q_grad, matmul(q, mirrored_lower(m))).T(), true).T();
@@ -30,7 +37,7 @@ struct Qr : Function<Qr> {
       const MatrixView<T> triangle = Stack(r).at<T>(item);
       require_done(Lapack<T>::qr(inputs.at<const T>(item), basis, triangle), inputs, item);
       for (int64_t i = 0; i < count; ++i) {
-        if (entry(triangle, i, i) >= 0) continue;
+        if (entry(triangle, i, i) >= 0 || std::isnan(entry(triangle, i, i))) continue;
         negate_row(basis.transposed(), i);
         negate_row(triangle.block(i, i, 1, triangle.columns - i), 0);
       }

@@ -66,10 +66,6 @@ struct SolveTriangular : Function<SolveTriangular> {
     require(b.rank() >= 2, "b must be a matrix or a batch of matrices, but is ", b.shape());
     require_right_hand_sides(a, b);
     Tensor x = copy_right_hand_sides(systems, b);
-    for_each_matrix(systems, [&]<class T>(int64_t item) {
-      if (has_zero_on_diagonal(systems.at<const T>(item)))
-        systems.fail_at(item, "is singular: its diagonal has a zero");
-    });
     substitute_each(systems, triangle(upper), x);
     ctx.save(a, ctx.needs_grad(0) ? x : Tensor());
     return x;

@@ -79,4 +79,12 @@ BOOST_AUTO_TEST_CASE(a_matrix_too_large_for_lapack_is_refused) {
   CHECK_FAILS(bp::svdvals(bp::scalar(1.0).broadcast_to({50'000, 50'000})), "beyond LAPACK's 32-bit integers");
 }
 
+BOOST_AUTO_TEST_CASE(small_float32_vectors_are_right_to_the_last_digit) {
+  const bp::Tensor a = (bp::eye(6, bp::float64) + 0.01 * matrices::positive_definite(6)).to(bp::float32);
+  const bp::Tensor wide = a.to(bp::float64);
+  BOOST_TEST(is_close(bp::svd(a)[0], bp::svd(wide)[0].to(bp::float32), 0, 2e-7));
+  const bp::Tensor symmetric = (a + a.T()) / 2;
+  BOOST_TEST(is_close(bp::eigh(symmetric)[1], bp::eigh(symmetric.to(bp::float64))[1].to(bp::float32), 0, 2e-7));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

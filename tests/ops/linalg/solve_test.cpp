@@ -66,20 +66,43 @@ BOOST_AUTO_TEST_CASE(failures_name_the_first_bad_item_of_the_batch) {
   a[{2, 9}].copy_from(bp::scalar(0.0));
   CHECK_FAILS(bp::inv(a), "inv: a[1, 7] is singular");
   CHECK_FAILS(bp::solve(a, bp::ones({2})), "solve: a[1, 7] is singular");
-  CHECK_FAILS(bp::solve_triangular(a, bp::ones({2, 1})), "solve_triangular: a[1, 7] is singular");
+  CHECK_FAILS(bp::sum(bp::qr(a.clone().requires_grad(true))[1]).backward(), "qr backward", "a[1, 7] is singular");
   CHECK_FAILS(bp::cholesky(a), "cholesky: a[1, 7] is not positive definite", "2 by 2");
   CHECK_FAILS(bp::inv(a[{1, 7}]), "inv: a is singular");
 }
 
-BOOST_AUTO_TEST_CASE(factorisations_refuse_nan_and_infinity) {
+BOOST_AUTO_TEST_CASE(cholesky_and_the_spectral_factorisations_refuse_nan_and_infinity) {
   for (const double bad : {matrices::not_a_number, matrices::infinity}) {
     const bp::Tensor a = bp::tensor({{{1.0, 0.0}, {0.0, 1.0}}, {{1.0, bad}, {0.0, 1.0}}});
-    for (const char* name : {"inv", "det", "slogdet", "cholesky", "eigh", "eigvalsh", "svd", "svdvals", "pinv", "qr"}) {
+    for (const char* name : {"cholesky", "eigh", "eigvalsh", "svd", "svdvals", "pinv"}) {
       CHECK_FAILS(bp::Operator(name).call_list(a), name, "a[1] holds NaN or infinity");
     }
-    CHECK_FAILS(bp::solve(a, bp::ones({2})), "a[1] holds NaN or infinity");
     CHECK_FAILS(bp::lstsq(a, bp::ones({2})), "a[1] holds NaN or infinity");
   }
+}
+
+BOOST_AUTO_TEST_CASE(eliminations_pass_nan_on_to_its_own_item_alone) {
+  constexpr double nan = matrices::not_a_number;
+  const bp::Tensor a = bp::tensor({{{2.0, 0.0}, {0.0, 4.0}}, {{0.0, 1.0}, {nan, 1.0}}});
+  BOOST_TEST(is_close(bp::det(a), {8.0, nan}));
+  BOOST_TEST(is_close(bp::slogdet(a)[1], {std::log(8.0), nan}));
+  BOOST_TEST(is_close(bp::inv(a), {{{0.5, 0.0}, {0.0, 0.25}}, {{nan, nan}, {nan, nan}}}));
+  BOOST_TEST(is_close(bp::solve(a, bp::ones({2})), {{0.5, 0.25}, {nan, nan}}));
+  BOOST_TEST(is_close(bp::qr(a)[1], {{{2.0, 0.0}, {0.0, 4.0}}, {{nan, nan}, {0.0, nan}}}));
+  BOOST_TEST(is_close(bp::det(bp::tensor({{0.0, nan}, {0.0, 1.0}})), nan));
+}
+
+BOOST_AUTO_TEST_CASE(eliminations_pass_infinity_on) {
+  const bp::Tensor a = bp::tensor({{-matrices::infinity, 1.0}, {1.0, 2.0}});
+  BOOST_TEST(is_close(bp::det(a), -matrices::infinity));
+  BOOST_TEST(is_close(bp::slogdet(a)[0], -1.0));
+  BOOST_TEST(is_close(bp::slogdet(a)[1], matrices::infinity));
+  BOOST_TEST(is_close(bp::inv(a), {{0.0, 0.0}, {0.0, 0.5}}));
+}
+
+BOOST_AUTO_TEST_CASE(solve_triangular_divides_by_a_zero_on_the_diagonal) {
+  const bp::Tensor x = bp::solve_triangular(bp::tensor({{2.0, 0.0}, {1.0, 0.0}}), bp::tensor({{2.0, 2.0}, {3.0, 1.0}}));
+  BOOST_TEST(is_close(x, {{1.0, 1.0}, {matrices::infinity, matrices::not_a_number}}));
 }
 
 BOOST_AUTO_TEST_CASE(solvers_name_the_shapes_that_they_refuse) {
