@@ -59,6 +59,12 @@ BOOST_AUTO_TEST_CASE(steps_suit_the_dtype_the_size_and_the_domain) {
   BOOST_TEST(passes(check_at(bp::tensor({0.0}), [](const bp::Tensor& x) { return x * x * x; })));
 }
 
+BOOST_AUTO_TEST_CASE(a_coarse_staircase_from_cancellation_accuses_nobody) {
+  const auto cancelling = [](const bp::Tensor& x) { return x * 0.09 + 4000 - 4000; };
+  for (const float x : {0.11F, 0.37F, -0.61F, 0.83F})
+    BOOST_TEST(check_at(bp::tensor({x}), cancelling).findings.empty());
+}
+
 BOOST_AUTO_TEST_CASE(a_range_keeps_every_step_inside_it) {
   double lowest = 1;
   const auto watched = [&](const bp::Tensor& x) {

@@ -59,6 +59,11 @@ class ReferenceCases(GradcheckTest):
         self.assertIn('did you mean "square"', self.run_cases(cases, status=1).stdout)
         self.assertEqual(list(self.run_cases(cases, "--op", "square", status=0).operators), ["square"])
 
+    def test_a_tensor_beyond_the_limits_counts_as_refused(self):
+        deep = {"op": "square", "args": {"x": {**tensor(1), "shape": [1] * 65}}}
+        report = self.run_cases([{**deep, "error": True}, deep, SQUARE], status=1).operators["square"]
+        self.assertEqual((report["cases"], report["failed"]), (3, 1))
+
     def test_files_as_editors_save_them_read_the_same(self):
         line = json.dumps(SQUARE)
         path = self.write("cases.jsonl", f"\ufeff{line}\r\n\r\n  \n{line}")

@@ -88,6 +88,8 @@ Tensor tensor_from_json(const Json& json) {
       json["dtype"].is_string() ? dtype_named(json["dtype"].get<std::string>()) : std::nullopt;
   if (!dtype) fail("dtype must be ", all_dtypes, ", but is ", brief(json["dtype"]));
   const std::vector<int64_t> shape = list_from_json<int64_t>(json["shape"]);
+  if (shape.size() > BP_MAX_RANK)
+    throw BeyondLimits{message("a tensor has at most ", BP_MAX_RANK, " dims, not ", shape.size())};
   const Json& data = json["data"];
   require(Dims(shape).product() == static_cast<int64_t>(data.size()), "shape ", shape, " does not hold ", data.size(),
           " values");

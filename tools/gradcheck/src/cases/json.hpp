@@ -15,6 +15,11 @@ double number_from_json(const Json& json);
 /// One line. Bytes that are not UTF-8 are replaced.
 std::string json_line(const Json& json);
 
+/// For a tensor that is well written, but that backplane cannot hold.
+struct BeyondLimits {
+  std::string reason;
+};
+
 Tensor tensor_from_json(const Json& json);
 /// The `args` of a case.
 Call call_from_json(Operator op, const Json& args);

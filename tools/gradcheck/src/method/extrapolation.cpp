@@ -82,7 +82,12 @@ void allow_for_flatness(std::vector<Level>& levels, std::span<const Sample> samp
   if (flat_from == samples.size()) return;
   double quantum = context.precision.epsilon * context.largest_input;
   const double first_move = flat_from > 0 ? change_of(samples[flat_from - 1]) : 0;
-  if (first_move <= std::max(insignificant * size, 64 * quantum)) quantum = std::max(quantum, first_move);
+  // Seen from ten times its flat stretch, a staircase is a straight line, and a kink is not.
+  const Sample& widest = samples.front();
+  const bool is_staircase =
+      widest.step > 10 * samples[flat_from].step && std::abs(widest.ahead - widest.behind) < 0.25 * change_of(widest);
+  if (is_staircase || first_move <= std::max(insignificant * size, 64 * quantum))
+    quantum = std::max(quantum, first_move);
   for (std::size_t k = flat_from > 0 ? flat_from - 1 : 0; k < levels.size(); ++k)
     levels[k].noise = std::max(levels[k].noise, quantum);
 }

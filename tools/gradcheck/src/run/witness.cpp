@@ -74,7 +74,7 @@ std::optional<Call> witnessed_call(const Witness& witness, Operator op) {
       take(bytes_of(*slot.tensor)).copy(static_cast<char*>(slot.tensor->raw_mutable_data()), bytes_of(*slot.tensor));
     }
     return call;
-  } catch (const std::exception&) {
+  } catch (...) {
     return std::nullopt;
   }
 }

@@ -37,6 +37,20 @@ void adopt_ranges(Call& call, const std::vector<Plan>& plans) {
   }
 }
 
+OperatorReport report_of_refusal(const std::string& reason, const std::string& place, bool expected) {
+  OperatorReport report;
+  report.cases = 1;
+  report.result.verdict = expected ? Verdict::pass : Verdict::fail;
+  if (expected) return report;
+  report.failed = 1;
+  Finding& finding = report.result.findings.emplace_back();
+  finding.kind = "reference";
+  finding.subject = "forward";
+  finding.message = "The case is refused: " + reason;
+  finding.details = {place};
+  return report;
+}
+
 class Worker {
  public:
   Worker(Json job, Witness& witness)
@@ -120,6 +134,8 @@ class Worker {
       Json record = record_of(op.name(), report);
       if (report.failed > 0 && has_expected_results(json)) (record["findings"][0]["case"] = json).erase("place");
       answer({{"record", record}});
+    } catch (const BeyondLimits& beyond) {
+      answer({{"record", record_of(op.name(), report_of_refusal(beyond.reason, place, json.value("error", false)))}});
     } catch (const Error& error) {
       fail(place, ": ", error.what());
     }
