@@ -65,6 +65,15 @@ BOOST_AUTO_TEST_CASE(a_coarse_staircase_from_cancellation_accuses_nobody) {
     BOOST_TEST(check_at(bp::tensor({x}), cancelling).findings.empty());
 }
 
+BOOST_AUTO_TEST_CASE(fine_structure_under_a_steady_trend_is_not_taken_for_noise) {
+  for (uint64_t seed = 1; seed <= 10; ++seed) {
+    BOOST_TEST(
+        check_at(bp::tensor({-4711.3276F}), [](auto& x) { return bp::lgamma(x); }, {.seed = seed}).findings.empty());
+    BOOST_TEST(
+        check_at(bp::tensor({-998.0087F}), [](auto& x) { return bp::ceil(x); }, {.seed = seed}).findings.empty());
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_range_keeps_every_step_inside_it) {
   double lowest = 1;
   const auto watched = [&](const bp::Tensor& x) {

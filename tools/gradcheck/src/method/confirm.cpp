@@ -91,7 +91,8 @@ bool is_wrong_nearby(Probe& probe, std::size_t output, std::size_t coordinate, c
   constexpr int trials = 4;
   constexpr int needed = 3;
   const double epsilon = probe.precision().epsilon;
-  // The second radius is for a gross error in a region too narrow for the first.
+  // The second radius is for a gross error in a region too narrow for the first. In float32 it would be a few hundred
+  // ulp, too little to leave the side of a jump.
   for (const double share : {std::max(1e-3, std::sqrt(epsilon) * 10), std::pow(epsilon, 2.0 / 3)}) {
     int confirmed = 0;
     for (int trial = 0; trial < trials && trial - confirmed <= trials - needed; ++trial) {
@@ -103,7 +104,7 @@ bool is_wrong_nearby(Probe& probe, std::size_t output, std::size_t coordinate, c
         ++confirmed;
       if (confirmed == needed) return true;
     }
-    if (!is_gross(judgement)) break;
+    if (!is_gross(judgement) || epsilon > Precision::of(float64).epsilon) break;
   }
   return false;
 }

@@ -63,6 +63,13 @@ Judgement judge_entry(Ladder& ladder, const Precision& precision, std::size_t ou
     const bool nearer = std::abs(other.discrepancy()) < std::abs(judgement.discrepancy());
     if (other.outcome == Outcome::resolved || (judgement.outcome == Outcome::suspect && nearer)) judgement = other;
   }
+  // What was taken for noise may be the function itself, as the poles of lgamma are from afar. Then the smallest steps
+  // side with the backward against the larger ones.
+  const double near = close_agreement * hopeful.estimate.error;
+  if (judgement.outcome == Outcome::suspect && std::abs(hopeful.discrepancy()) <= near &&
+      std::abs(hopeful.estimate.value - judgement.estimate.value) > near) {
+    judgement.outcome = Outcome::unjudged;
+  }
   return judgement;
 }
 

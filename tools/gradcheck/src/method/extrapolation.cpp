@@ -124,6 +124,8 @@ std::vector<Estimate> extrapolate(std::span<const Sample> samples, const SampleC
 
   // A larger step is trusted only while it agrees with all smaller ones. Where it does not, a new plateau begins: a
   // fine staircase has one slope seen from close by, and another from afar.
+  // Without noise to allow for, the agreement can be closer, and tells more plateaus apart.
+  const double trust = context.noise == Noise::measured ? safety : close_agreement;
   std::vector<Estimate> estimates;
   for (std::size_t end = levels.size(); end > 0;) {
     double low = -infinity;
@@ -131,8 +133,8 @@ std::vector<Estimate> extrapolate(std::span<const Sample> samples, const SampleC
     std::size_t begin = end;
     for (; begin > 0; --begin) {
       const Level& level = levels[begin - 1];
-      low = std::max(low, level.slope - safety * level.error());
-      high = std::min(high, level.slope + safety * level.error());
+      low = std::max(low, level.slope - trust * level.error());
+      high = std::min(high, level.slope + trust * level.error());
       if (low > high) break;
     }
     begin = std::min(begin, end - 1);

@@ -8,6 +8,9 @@ namespace backplane::gradcheck {
 /// A disagreement counts only beyond this many errors, which are themselves estimates.
 inline constexpr double safety = 8;
 
+/// Within this many errors, two values are most likely the same.
+inline constexpr double close_agreement = 1;
+
 struct Estimate {
   double value = not_a_number;
   double error = infinity;
