@@ -79,7 +79,10 @@ BOOST_AUTO_TEST_CASE(every_operator_gives_the_same_results_in_every_layout_and_f
 
 BOOST_AUTO_TEST_CASE(every_operator_with_a_gradient_has_a_right_third_derivative) {
   for (const auto& [name, cases] : reference_cases()) {
-    const auto is_plain = [](const gc::Json& json) { return !json.value("grads", gc::Json()).empty() && json["place"].get<std::string>().find("pitfalls") == std::string::npos; };
+    const auto is_plain = [](const gc::Json& json) {
+      return !json.value("grads", gc::Json()).empty() &&
+             json["place"].get<std::string>().find("pitfalls") == std::string::npos;
+    };
     const auto first = std::ranges::find_if(cases, is_plain);
     if (first == cases.end()) continue;
     const gc::Call call = gc::converted(gc::call_from_json(bp::Operator(name), (*first)["args"]), bp::float64);

@@ -149,6 +149,9 @@ class Diagnosis {
   }
 
   std::optional<Pattern> magnitude_pattern() {
+    // A fault that was found at ordinary values is not about their size, even if it is easily missed at others.
+    const ValueRecipe& values = sample_.recipe.values;
+    if (values.style == Style::spread && values.scale == 1 && values.centre == 0) return std::nullopt;
     double size = 0;
     for (const TensorSlot& slot : tensors_of(sample_.call)) {
       if (is_floating(slot.tensor->dtype())) size = std::max(size, largest_of(slot.tensor->to_vector()));

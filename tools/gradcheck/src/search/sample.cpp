@@ -109,6 +109,7 @@ std::vector<std::size_t> draw_choices(Operator op, const Recipe& recipe, int att
 Value value_of(const Setting& setting, const Binding& binding) {
   if (setting.integers.empty()) return setting.value;
   std::vector<int64_t> integers;
+  integers.reserve(setting.integers.size());
   for (const SizeExpression& each : setting.integers) integers.push_back(each.evaluate(binding));
   return std::holds_alternative<int64_t>(setting.value) ? Value(integers[0]) : Value(integers);
 }

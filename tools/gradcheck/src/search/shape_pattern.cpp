@@ -13,7 +13,7 @@ bool is_name(std::string_view text) {
   const auto in_name = [](char c) {
     return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
   };
-  return !text.empty() && !(text[0] >= '0' && text[0] <= '9') && std::ranges::all_of(text, in_name);
+  return !text.empty() && (text[0] < '0' || text[0] > '9') && std::ranges::all_of(text, in_name);
 }
 
 }  // namespace

@@ -104,8 +104,8 @@ void ValueSource::make_special(Vector& values, Range range) {
 
 Tensor ValueSource::draw(Dims shape, DType dtype, Range range, Structure structure) {
   if (structure != Structure::none) {
-    const bool scales = recipe_.style == Style::spread && recipe_.centre == 0 && std::isinf(range.high - range.low);
-    return tensor(structured_values(shape, structure, scales ? std::clamp(recipe_.scale, 1e-3, 1e3) : 1, random_),
+    const bool is_scaled = recipe_.style == Style::spread && recipe_.centre == 0 && std::isinf(range.high - range.low);
+    return tensor(structured_values(shape, structure, is_scaled ? std::clamp(recipe_.scale, 1e-3, 1e3) : 1, random_),
                   shape, dtype);
   }
   Vector values = generic_values(static_cast<std::size_t>(shape.product()), range);
