@@ -79,6 +79,10 @@ class Faults(GradcheckTest):
         self.write("ops.toml", f"[[plugin]]\nlibrary = '{MISBEHAVING}'\n{hint}")
         self.gradcheck("--op", "picky", status=0)
 
+    def test_no_guard_takes_a_matrix_out_of_its_kind(self):
+        # With this seed, repeating a row makes a matrix that only the backward finds singular.
+        self.gradcheck("--op", "slogdet", "--seed", 17, status=0)
+
     def test_an_interrupt_leaves_no_child_behind(self):
         command = [GRADCHECK, MISBEHAVING, "--op", "hangs", "--timeout", "100"]
         with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:

@@ -77,6 +77,7 @@ Problem problem_of(Call call) {
     problem.output_names.emplace_back(result->name);
     problem.constant_outputs.push_back(result->differentiable == 0);
   }
+  problem.is_structured = call.is_structured;
   problem.sees_strides = (call.op.info().flags & BP_OPERATOR_STRIDED) != 0;
   problem.claims_second_order = call.op.info().order == BP_ORDER_ANY;
   problem.function = [shared = std::make_shared<const Call>(std::move(call))](const std::vector<Tensor>& tensors,

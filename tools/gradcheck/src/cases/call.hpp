@@ -20,6 +20,8 @@ struct Call {
   std::vector<std::optional<Value>> args;
   /// By the name of the input.
   std::map<std::string, Range> ranges;
+  /// Whether a hint gives one of its tensors a kind.
+  bool is_structured = false;
 };
 
 /// One tensor among a call's arguments.

@@ -30,7 +30,8 @@ Vector constant_along_first_dim(Vector flat, const std::vector<Segment>& segment
   return flat;
 }
 
-bool in_range(const Probe& probe, const Vector& x) {
+bool in_domain(const Probe& probe, const Vector& x) {
+  if (probe.problem().is_structured && x != probe.point()) return false;
   for (std::size_t j = 0; j < x.size(); ++j) {
     if (x[j] != probe.point()[j] && probe.room(j, x[j]) == 0) return false;
   }
@@ -218,7 +219,7 @@ void Guards::check_layouts() {
   expect_same({.upstream = Layout::broadcast}, x, constant_along_first_dim(upstream_, probe_.outputs()),
               "When the upstream gradient is a broadcast view");
   const Vector repeated = constant_along_first_dim(x, probe_.inputs());
-  if (in_range(probe_, repeated))
+  if (in_domain(probe_, repeated))
     expect_same({.inputs = Layout::broadcast}, repeated, upstream_, "When the inputs are broadcast views");
 }
 
@@ -229,7 +230,7 @@ void Guards::check_repeated_tensor() {
     if (first.shape != inputs[second].shape || first.dtype != inputs[second].dtype) continue;
     Vector x = probe_.point();
     std::ranges::copy(first.of(probe_.point()), x.begin() + static_cast<std::ptrdiff_t>(inputs[second].offset));
-    if (!in_range(probe_, x)) continue;
+    if (!in_domain(probe_, x)) continue;
     expect_same({.same_tensor = std::pair{second - 1, second}}, x, upstream_,
                 message("When ", first.name, " and ", inputs[second].name, " are one tensor"));
   }

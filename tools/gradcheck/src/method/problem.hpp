@@ -35,6 +35,8 @@ struct Problem {
   /// False if the core makes everything dense before the function sees it.
   bool sees_strides = true;
   bool claims_second_order = true;
+  /// An input must keep a structure, such as full rank, which repeating its values would destroy.
+  bool is_structured = false;
 };
 
 /// Thrown from wherever a fault shows.

@@ -173,6 +173,7 @@ Sample redraw(Sample sample, Binding binding, Generator& random) {
     require(std::ranges::none_of(shape, [](int64_t size) { return size < 0; }), "shape ", shape,
             " has a negative size");
     require(shape.product() <= most_elements, slot.name, " would have more than ", most_elements, " elements");
+    call.is_structured |= hint.structure != Structure::none;
     const Range range = call.ranges[slot.name] = hint.range.value_or(Range{});
     *slot.tensor = hint.dtype ? draw_discrete(hint, shape, sample.binding, random)
                               : source.draw(shape, sample.recipe.dtype, range, hint.structure);
