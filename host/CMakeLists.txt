@@ -1,5 +1,5 @@
-add_library(backplane_host SHARED src/optimizer.cpp src/adam.cpp src/sgd.cpp src/expression.cpp src/graphviz.cpp
-                                  src/recorded_graph.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(backplane_host SHARED ${sources})
 add_library(backplane::backplane ALIAS backplane_host)
 target_include_directories(backplane_host PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(backplane_host PUBLIC backplane::core backplane::plugin)

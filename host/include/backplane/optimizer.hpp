@@ -1,16 +1,11 @@
 // Optimisers, which update parameters in place from their gradients.
 #pragma once
 
-#include <backplane/tensor.hpp>
+#include <backplane/named_tensor.hpp>
 #include <string>
 #include <vector>
 
 namespace backplane {
-
-struct NamedTensor {
-  std::string name;
-  Tensor tensor;
-};
 
 /// The base of an optimiser. It checks the parameters, counts their steps and owns the state.
 class __attribute__((visibility("default"))) Optimizer {
