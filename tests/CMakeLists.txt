@@ -37,6 +37,9 @@ backplane_add_test_folder(ops backplane_gradcheck_search nlohmann_json::nlohmann
 target_sources(test_ops PRIVATE ../tools/gradcheck/src/cases/case_file.cpp ../tools/gradcheck/src/cases/json.cpp)
 add_subdirectory(gradcheck)
 
+backplane_add_test_folder(mpi backplane::mpi)
+add_subdirectory(mpi)
+
 add_test(NAME wrappers_are_current COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_wrappers.py --check)
 add_test(NAME operator_docs_are_current
          COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_operator_docs.py ${PROJECT_BINARY_DIR} --check)

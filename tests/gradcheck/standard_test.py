@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from command import BUILD, ROOT, GradcheckTest
 
 ZERO_GRADIENT = {"floor", "ceil", "round", "sign"}
+COLLECTIVES = {"all_reduce", "broadcast", "all_gather", "reduce_scatter"}
 
 
 def inline_toml(value):
@@ -39,7 +40,8 @@ class StandardOperators(GradcheckTest):
         for op in json.loads(listing.stdout)["operators"]:
             report = reports[op["name"]]
             with self.subTest(op["name"]):
-                self.assertEqual(report["verdict"], "skipped" if op["differentiable"] == "no gradient" else "pass")
+                skipped = op["differentiable"] == "no gradient" or op["name"] in COLLECTIVES
+                self.assertEqual(report["verdict"], "skipped" if skipped else "pass")
                 if report["verdict"] == "skipped":
                     continue
                 self.assertEqual(report["order"], 2)

@@ -1,0 +1,137 @@
+// One program on several ranks. It needs neither mpi.h nor a link to MPI: the plugin is loaded on first use.
+// Without a launcher, a program is rank 0 of 1.
+//
+// Every rank must make the same calls in the same order, but for rank(), size() and shard(). Gradients are those of the
+// sum of all ranks' losses.
+#pragma once
+
+#include <backplane/core.hpp>
+#include <backplane/mpi/detail.hpp>
+#include <backplane/named_tensor.hpp>
+#include <backplane/ops.hpp>
+#include <filesystem>
+
+namespace backplane::mpi {
+namespace detail {
+
+/// False if backplane was built without MPI, which does for a single process.
+inline bool has_plugin() {
+  static const bool loaded = [] {
+    if (std::ranges::any_of(operators(), [](Operator op) { return op.name() == "mpi_world"; })) return true;
+    const auto library = std::filesystem::path(standard_manifest()).replace_filename("libbackplane_mpi.so");
+    if (std::error_code ignored; std::filesystem::exists(library, ignored)) {
+      load(library.string());
+      return true;
+    }
+    require(!was_launched(), "mpi: a launcher started this program, but there is no ", library.string(),
+            "; install MPI and build backplane again");
+    return false;
+  }();
+  return loaded;
+}
+
+/// The rank and the size.
+inline std::vector<int64_t> world() {
+  if (!has_plugin()) return {0, 1};
+  static const Operator op("mpi_world");
+  return op().to_vector<int64_t>();
+}
+
+}  // namespace detail
+
+/// This process's number, from 0.
+inline int64_t rank() { return detail::world()[0]; }
+/// The number of ranks.
+inline int64_t size() { return detail::world()[1]; }
+
+/// The "sum", "mean", "max" or "min" of all ranks' x, element by element.
+inline Tensor all_reduce(const Tensor& x, std::string_view reduction = "sum") {
+  if (!detail::has_plugin()) {
+    detail::check_reduction(reduction, x.dtype());
+    return x.clone();
+  }
+  static const Operator op("all_reduce");
+  return op(x, reduction);
+}
+
+/// The x of rank `root`. The others pass a tensor like it, whose values are ignored.
+inline Tensor broadcast(const Tensor& x, int64_t root = 0) {
+  if (!detail::has_plugin()) {
+    detail::check_root(root, 1);
+    return x.clone();
+  }
+  static const Operator op("broadcast");
+  return op(x, root);
+}
+
+/// All ranks' x, along a new first dim.
+inline Tensor all_gather(const Tensor& x) {
+  if (!detail::has_plugin()) return unsqueeze(x, 0).clone();
+  static const Operator op("all_gather");
+  return op(x);
+}
+
+/// The sum of all ranks' x[rank()].
+inline Tensor reduce_scatter(const Tensor& x) {
+  if (!detail::has_plugin()) {
+    detail::check_rows(x, 1);
+    return sum(x, 0);
+  }
+  static const Operator op("reduce_scatter");
+  return op(x);
+}
+
+/// A view of this rank's rows of x. The shards follow each other, and differ by at most one row: some may be empty.
+inline Tensor shard(const Tensor& x) {
+  require(x.rank() > 0, "shard: x must have rows, but is a scalar");
+  const int64_t ranks = size();
+  const auto start = [&](int64_t of) { return x.size(0) / ranks * of + std::min(of, x.size(0) % ranks); };
+  return slice(x, 0, start(rank()), start(rank() + 1));
+}
+
+/// Overwrites the tensors with those of rank `root`, so that all ranks start alike. If it fails, none has changed.
+inline void copy_from_root(TensorList tensors, int64_t root = 0) {
+  const NoGrad no_grad;
+  const std::vector<int64_t> counts = all_gather(scalar(std::ssize(tensors))).to_vector<int64_t>();
+  require(std::ranges::count(counts, counts[0]) == std::ssize(counts),
+          "copy_from_root: the ranks disagree on the number of tensors: they have ", counts);
+  std::vector<Tensor> received;
+  for (const Tensor& tensor : tensors) {
+    try {
+      received.push_back(broadcast(tensor, root));
+    } catch (const Error& error) {
+      fail("copy_from_root: tensor ", received.size(), ": ", error.what());
+    }
+  }
+  if (rank() == root) return;
+  for (std::size_t i = 0; i < tensors.size(); ++i) tensors[i].copy_from(received[i]);
+}
+
+/// The same for the state of a module or an optimiser.
+inline void copy_from_root(const NamedTensors& state, int64_t root = 0) {
+  std::vector<Tensor> tensors;
+  for (const NamedTensor& each : state) tensors.push_back(each.tensor);
+  copy_from_root(tensors, root);
+}
+
+/// Replaces each parameter's gradient by its mean over the ranks, all in one message.
+///
+/// A rank counts `weight` times: where losses are means over shards, pass the shard's length to get the gradient of the
+/// mean over the whole batch. The gradients of a rank of weight 0 are not read. A missing gradient counts as zero, and
+/// one that is missing everywhere stays so.
+inline void average_gradients(TensorList parameters, double weight = 1) {
+  if (!detail::has_plugin()) return detail::check_weights(weight, weight);
+  static const Operator op("mpi_average");
+  std::vector<Tensor> gradients;
+  std::vector<int64_t> missing;
+  for (const Tensor& parameter : parameters) {
+    const Tensor gradient = parameter.grad();
+    if (!gradient.defined()) missing.push_back(std::ssize(gradients));
+    gradients.push_back(gradient.defined() ? gradient : parameter);
+  }
+  const std::vector<Tensor> means = op.call_list(gradients, missing, weight);
+  const auto* given = means.back().data<bool>();
+  for (std::size_t i = 0; i < parameters.size(); ++i) parameters[i].set_grad(given[i] ? means[i] : Tensor());
+}
+
+}  // namespace backplane::mpi
