@@ -1,0 +1,55 @@
+// Named tensors in the safetensors format, as Python's library reads and writes it.
+#pragma once
+
+#include <backplane/named_tensor.hpp>
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+
+#pragma GCC visibility push(default)
+namespace backplane {
+
+/// Free text that a file carries beside its tensors, in UTF-8.
+using Metadata = std::map<std::string, std::string>;
+
+/// What a file held. Its tensors are dense, need no gradients and come in order of name. Narrower types are widened
+/// exactly, to float32 or int64.
+struct Safetensors {
+  NamedTensors tensors;
+  Metadata metadata;
+
+  bool contains(std::string_view name) const;
+  /// The error for an unknown name suggests the nearest one.
+  Tensor operator[](std::string_view name) const;
+};
+
+/// Atomic: whatever happens, `path` holds the whole old file or the whole new one. The same names, values and
+/// metadata give the same bytes, in any order and with any strides.
+void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors, const Metadata& metadata = {});
+
+Safetensors load_safetensors(const std::filesystem::path& path);
+/// The same for a file that is already in memory. The result does not refer to `bytes`.
+Safetensors parse_safetensors(std::span<const std::byte> bytes);
+/// Reads only the header: to learn, say, which model to build before restoring it.
+Metadata load_safetensors_metadata(const std::filesystem::path& path);
+
+struct RestoreOptions {
+  /// Takes the target "weight" from the tensor `prefix + "weight"`, and ignores names that start otherwise.
+  std::string prefix{};  // NOLINT(readability-redundant-string-init): so that leaving it out draws no warning
+  /// A target with no tensor of its name stays as it is. It is still an error if that is true of all of them.
+  bool allow_missing = false;
+  /// A tensor with no target of its name is skipped.
+  bool allow_extra = false;
+};
+
+/// Writes a file's tensors into the targets of the same names, unrecorded, and returns its metadata. After a failure
+/// no target has changed. Shapes must be equal, and dtypes of one kind: floating, integer or bool.
+Metadata restore(const std::filesystem::path& path, const NamedTensors& targets, const RestoreOptions& options = {});
+/// The same from tensors in memory, such as a file's after they have been renamed or transposed.
+void restore(const NamedTensors& sources, const NamedTensors& targets, const RestoreOptions& options = {});
+
+}  // namespace backplane
+#pragma GCC visibility pop

@@ -1,0 +1,42 @@
+// Parts of the errors about files.
+#pragma once
+
+#include <backplane/error.hpp>
+#include <filesystem>
+#include <new>
+#include <string>
+#include <string_view>
+
+namespace backplane::files {
+
+/// Text from a file, made fit for a message: in quotes, of bounded length, and with no control characters.
+std::string in_quotes(std::string_view text);
+
+/// Names the format that a file with these first bytes has, if it is often mistaken for ours; else is empty.
+std::string_view likely_format(std::string_view start);
+
+/// Runs `body`, and puts `where` before the message of its failure.
+template <class Body>
+decltype(auto) within(const std::string& where, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    fail(where, ": ", error.what());
+  } catch (const std::bad_alloc&) {
+    fail(where, ": out of memory");
+  }
+}
+
+template <class Body>
+decltype(auto) within_file(const char* function, const std::filesystem::path& path, const Body& body) {
+  require(!path.empty(), function, ": the path is empty");
+  require(path.native().find('\0') == std::string::npos, function, ": the path has a null character in it");
+  return within(message(function, ": ", path.string()), body);
+}
+
+template <class Body>
+decltype(auto) within_tensor(std::string_view name, const Body& body) {
+  return within("tensor " + in_quotes(name), body);
+}
+
+}  // namespace backplane::files

@@ -1,0 +1,98 @@
+"""NumPy writes a file, backplane loads and saves it, and NumPy judges the result."""
+import io
+import itertools
+import os
+import pickle
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+CODES = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+
+
+def as_file(array, version=None):
+    file = io.BytesIO()
+    np.lib.format.write_array(file, array, version)
+    return file.getvalue()
+
+
+def widened(array):
+    wide = {"b": "?", "i": "<i8", "u": "<i8", "f": "<f8" if array.itemsize == 8 else "<f4"}[array.dtype.kind]
+    return array.astype(wide, order="C")
+
+
+def sample(code, shape):
+    random = np.random.default_rng(1)
+    if code[0] in "iu":
+        limits = np.iinfo(code)
+        return np.asarray(random.integers(limits.min, min(limits.max, 2**63 - 1), shape, code, endpoint=True))
+    values = np.asarray(random.normal(size=shape))
+    return np.asarray(values > 0) if code == "b1" else values.astype(code)
+
+
+def rewrite(files):
+    """Returns the files as backplane saved them, and its error."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{index}.npy") for index in range(len(files))]
+        for path, content in zip(paths, files):
+            path.write_bytes(content)
+        run = subprocess.run([os.environ["REWRITE_NPY"], *paths], capture_output=True, text=True)
+        assert run.returncode == bool(run.stderr), run
+        return [path.read_bytes() for path in paths], run.stderr
+
+
+class Exchange(unittest.TestCase):
+    def assert_survive(self, arrays, version=None):
+        results, error = rewrite([as_file(array, version) for array in arrays])
+        self.assertEqual(error, "")
+        for array, result in zip(arrays, results):
+            self.assertTrue(result == as_file(widened(array)), f"{array.dtype.str} {array.shape} {array.strides}")
+
+    def test_every_type_order_and_version_comes_back_as_numpy_would_write_it(self):
+        for version in [(1, 0), (2, 0), (3, 0)]:
+            cases = itertools.product(CODES, "<>", "CF")
+            self.assert_survive([sample(code, (2, 3, 4)).astype(end + code, order) for code, end, order in cases], version)
+
+    def test_scalars_empty_arrays_and_high_ranks_survive(self):
+        shapes = [(), (0,), (1,), (3, 0, 2), (10**9, 0), *[(2,) + (1,) * ones + (3,) for ones in range(31)]]
+        self.assert_survive([sample("f4", shape).copy("F") for shape in shapes] + [sample("i2", ()), sample("u1", (0, 2))])
+
+    def test_arrays_larger_than_the_conversion_buffer_survive(self):
+        cases = itertools.product(["<f8", ">f4", "<i2"], "CF")
+        self.assert_survive([sample(code[1:], (61, 37, 41)).astype(code, order) for code, order in cases])
+
+    def test_every_float16_is_widened_exactly(self):
+        halves = np.arange(2**16, dtype="u2").view("f2")
+        (result,), error = rewrite([as_file(halves)])
+        self.assertEqual(error, "")
+        got, is_number = np.load(io.BytesIO(result)), ~np.isnan(halves)
+        np.testing.assert_array_equal(np.isnan(got), ~is_number)
+        self.assertEqual(got[is_number].tobytes(), halves[is_number].astype("f4").tobytes())
+
+    def test_of_several_arrays_in_one_file_the_first_is_read(self):
+        first = as_file(np.arange(3.0))
+        self.assertEqual(rewrite([first + as_file(np.arange(5))]), ([first], ""))
+
+    def test_what_no_tensor_can_hold_is_refused_by_name(self):
+        archive = io.BytesIO()
+        np.savez(archive, x=np.ones(2))
+        files = {
+            "complex": as_file(np.ones(2, "c8")),
+            "Python objects": as_file(np.array([{}, None])),
+            "structured": as_file(np.zeros(2, [("a", "f4"), ("b", "i4")])),
+            "datetimes": as_file(np.array(["2020-01-01"], "M8[D]")),
+            "timedeltas": as_file(np.zeros(1, "m8[s]")),
+            "strings": as_file(np.array(["ab"])),
+            "9223372036854775808 does not fit in int64": as_file(np.array([1, 2**63], "u8")),
+            ".npz": archive.getvalue(),
+            "pickle": pickle.dumps(np.ones(2)),
+        }
+        for cause, content in files.items():
+            self.assertIn(cause, rewrite([content])[1])
+
+
+if __name__ == "__main__":
+    unittest.main()
