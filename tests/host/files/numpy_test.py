@@ -54,11 +54,13 @@ class Exchange(unittest.TestCase):
     def test_every_type_order_and_version_comes_back_as_numpy_would_write_it(self):
         for version in [(1, 0), (2, 0), (3, 0)]:
             cases = itertools.product(CODES, "<>", "CF")
-            self.assert_survive([sample(code, (2, 3, 4)).astype(end + code, order) for code, end, order in cases], version)
+            arrays = [sample(code, (2, 3, 4)).astype(end + code, order) for code, end, order in cases]
+            self.assert_survive(arrays, version)
 
     def test_scalars_empty_arrays_and_high_ranks_survive(self):
         shapes = [(), (0,), (1,), (3, 0, 2), (10**9, 0), *[(2,) + (1,) * ones + (3,) for ones in range(31)]]
-        self.assert_survive([sample("f4", shape).copy("F") for shape in shapes] + [sample("i2", ()), sample("u1", (0, 2))])
+        self.assert_survive([sample("f4", shape).copy("F") for shape in shapes])
+        self.assert_survive([sample("i2", ()), sample("u1", (0, 2))])
 
     def test_arrays_larger_than_the_conversion_buffer_survive(self):
         cases = itertools.product(["<f8", ">f4", "<i2"], "CF")

@@ -32,6 +32,7 @@ narrow = {
 }
 for name in ["int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64"]:
     dtype = getattr(torch, name)
-    narrow[name] = torch.tensor([[torch.iinfo(dtype).min, 1], [100, min(torch.iinfo(dtype).max, 2**63 - 1)]], dtype=dtype)
+    limits = torch.iinfo(dtype)
+    narrow[name] = torch.tensor([[limits.min, 1], [100, min(limits.max, 2**63 - 1)]], dtype=dtype)
 wide = {f"{name}.wide": x.float() if x.is_floating_point() else x.long() for name, x in narrow.items()}
 save_file(narrow | wide, HERE / "narrow.safetensors")
