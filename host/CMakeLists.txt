@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(backplane_host SHARED ${sources})
 add_library(backplane::backplane ALIAS backplane_host)
-target_include_directories(backplane_host PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(backplane_host PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)
 target_link_libraries(backplane_host PUBLIC backplane::core backplane::plugin)
 target_link_libraries(backplane_host PRIVATE nlohmann_json::nlohmann_json)
 # The core exports only its C table, so its "did you mean" is compiled here too.

@@ -1,10 +1,16 @@
 // All that a host needs.
 #pragma once
 
+#include <backplane/batches.hpp>
+#include <backplane/clip.hpp>
 #include <backplane/core.hpp>
 #include <backplane/graph_text.hpp>
+#include <backplane/lbfgs.hpp>
+#include <backplane/nn.hpp>
 #include <backplane/npy.hpp>
 #include <backplane/ops.hpp>
 #include <backplane/optimizer.hpp>
 #include <backplane/safetensors.hpp>
+#include <backplane/schedule.hpp>
+#include <backplane/transforms.hpp>
 #include <iostream>

@@ -24,8 +24,8 @@ class __attribute__((visibility("default"))) Optimizer {
   void set_learning_rate(double rate);
 
   /// All that steps carry over, named by parameter: "0.steps", "0.first_moment". These are the tensors themselves,
-  /// and exist from the start, so copy_from restores a saved run.
-  std::vector<NamedTensor> state() const;
+  /// and exist from the start, so `restore` continues a saved run.
+  NamedTensors state() const;
 
  protected:
   /// One parameter's turn. Its tensors are dense and share one shape and dtype.
@@ -47,17 +47,13 @@ class __attribute__((visibility("default"))) Optimizer {
   /// Writes the parameter and its buffers. It runs under NoGrad.
   virtual void apply(const Update& update) = 0;
 
-  /// These refuse an option by its name: one that is negative or not finite, and one outside [0, 1).
-  void require_not_negative(const char* option, double value) const;
-  void require_fraction(const char* option, double value) const;
+  const std::string& name() const { return name_; }
 
  private:
   struct ParameterState {
     Tensor steps;
     std::vector<Tensor> buffers;
   };
-
-  void check_parameters() const;
 
   std::string name_;
   std::vector<Tensor> parameters_;
@@ -99,14 +95,33 @@ struct AdamOptions {
 
 /// Adam, as PyTorch defines it: parameter -= learning_rate * m / (sqrt(v) + eps), where m and v are the running means
 /// of the gradient and of its square, corrected for having started at zero.
-class __attribute__((visibility("default"))) Adam final : public Optimizer {
+class __attribute__((visibility("default"))) Adam : public Optimizer {
  public:
   explicit Adam(std::vector<Tensor> parameters, const AdamOptions& options = {});
 
+ protected:
+  Adam(std::string name, std::vector<Tensor> parameters, const AdamOptions& options, bool decouples_decay);
+
  private:
-  void apply(const Update& update) override;
+  void apply(const Update& update) final;
 
   AdamOptions options_;
+  bool decouples_decay_;
+};
+
+struct AdamWOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double eps = 1e-8;
+  /// Each step first shrinks a parameter by learning_rate times this share of it.
+  double weight_decay = 0.01;
+};
+
+/// Adam, with a weight decay that stays out of the running means.
+class __attribute__((visibility("default"))) AdamW final : public Adam {
+ public:
+  explicit AdamW(std::vector<Tensor> parameters, const AdamWOptions& options = {});
 };
 
 }  // namespace backplane

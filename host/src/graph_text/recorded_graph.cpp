@@ -1,4 +1,4 @@
-#include "recorded_graph.hpp"
+#include "graph_text/recorded_graph.hpp"
 
 #include <backplane/detail/adapter.hpp>
 

@@ -2,7 +2,7 @@
 #include <map>
 #include <set>
 
-#include "recorded_graph.hpp"
+#include "graph_text/recorded_graph.hpp"
 
 namespace backplane {
 namespace {

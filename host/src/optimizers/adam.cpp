@@ -1,17 +1,26 @@
 #include <backplane/optimizer.hpp>
 #include <cmath>
 
-#include "update_loop.hpp"
+#include "checks.hpp"
+#include "optimizers/update_loop.hpp"
 
 namespace backplane {
 
 Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options)
-    : Optimizer("Adam", std::move(parameters), options.learning_rate, {"first_moment", "second_moment"}),
-      options_(options) {
-  require_fraction("beta1", options.beta1);
-  require_fraction("beta2", options.beta2);
-  require_not_negative("weight_decay", options.weight_decay);
-  require(options.eps > 0 && std::isfinite(options.eps), "Adam: eps must be finite and positive, but is ", options.eps);
+    : Adam("Adam", std::move(parameters), options, false) {}
+
+AdamW::AdamW(std::vector<Tensor> parameters, const AdamWOptions& options)
+    : Adam("AdamW", std::move(parameters),
+           {options.learning_rate, options.beta1, options.beta2, options.eps, options.weight_decay}, true) {}
+
+Adam::Adam(std::string name, std::vector<Tensor> parameters, const AdamOptions& options, bool decouples_decay)
+    : Optimizer(std::move(name), std::move(parameters), options.learning_rate, {"first_moment", "second_moment"}),
+      options_(options),
+      decouples_decay_(decouples_decay) {
+  host::require_fraction(this->name(), "beta1", options.beta1);
+  host::require_fraction(this->name(), "beta2", options.beta2);
+  host::require_not_negative(this->name(), "weight_decay", options.weight_decay);
+  host::require_positive(this->name(), "eps", options.eps);
 }
 
 void Adam::apply(const Update& update) {
@@ -28,7 +37,8 @@ void Adam::apply(const Update& update) {
     const T second_rate = 1 - options_.beta2;
     const T beta2 = options_.beta2;
     const T eps = options_.eps;
-    const T decay = options_.weight_decay;
+    const T decay = decouples_decay_ ? 0 : options_.weight_decay;
+    const T kept = decouples_decay_ ? 1 - learning_rate() * options_.weight_decay : 1;
 
     host::update_elements(update.parameter.numel(), [=](int64_t i) {
       const T value = parameter[i];
@@ -37,7 +47,7 @@ void Adam::apply(const Update& update) {
       const T v = host::without_subnormals(beta2 * second_moment[i] + second_rate * g * g);
       first_moment[i] = m;
       second_moment[i] = v;
-      parameter[i] = value - step_size * (m / (std::sqrt(v) * root_correction + eps));
+      parameter[i] = kept * value - step_size * (m / (std::sqrt(v) * root_correction + eps));
     });
   });
 }

@@ -1,6 +1,7 @@
 #include <backplane/optimizer.hpp>
 
-#include "update_loop.hpp"
+#include "checks.hpp"
+#include "optimizers/update_loop.hpp"
 
 namespace backplane {
 
@@ -8,9 +9,9 @@ Sgd::Sgd(std::vector<Tensor> parameters, const SgdOptions& options)
     : Optimizer("Sgd", std::move(parameters), options.learning_rate,
                 std::vector<std::string>(options.momentum != 0 ? 1 : 0, "velocity")),
       options_(options) {
-  require_not_negative("momentum", options.momentum);
-  require_not_negative("weight_decay", options.weight_decay);
-  require_fraction("dampening", options.dampening);
+  host::require_not_negative(name(), "momentum", options.momentum);
+  host::require_not_negative(name(), "weight_decay", options.weight_decay);
+  host::require_fraction(name(), "dampening", options.dampening);
   require(!options.nesterov || (options.momentum > 0 && options.dampening == 0),
           "Sgd: nesterov needs a momentum and no dampening, but momentum is ", options.momentum, " and dampening is ",
           options.dampening);

@@ -1,6 +1,6 @@
 #include <backplane/graph_text.hpp>
 
-#include "recorded_graph.hpp"
+#include "graph_text/recorded_graph.hpp"
 
 namespace backplane {
 namespace {

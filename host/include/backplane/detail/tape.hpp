@@ -1,0 +1,50 @@
+// What the transforms do once structures have become lists of leaves.
+#pragma once
+
+#include <backplane/structure.hpp>
+#include <functional>
+
+#pragma GCC visibility push(default)
+namespace backplane::detail {
+
+using FlatFunction = std::function<Leaves(const Leaves&)>;
+
+/// One recorded run of a function.
+///
+/// Its derivatives are recorded in their turn exactly if somebody could differentiate them: if the caller is recording,
+/// and an input or something that the function captured needs gradients.
+class Tape {
+ public:
+  /// `who` opens error messages, and must outlive the tape.
+  Tape(const char* who, const Leaves& inputs, const FlatFunction& function);
+
+  Leaves values() const;
+  /// Of the first output, which is a scalar. It spends the tape.
+  Leaves gradient();
+  Leaves pull_back(const Leaves& cotangents) const;
+  Leaves push_forward(const Leaves& tangents) const;
+  /// [all outputs' elements, all inputs' elements], with one pass for each row or for each column.
+  Tensor jacobian_by_rows() const;
+  Tensor jacobian_by_columns() const;
+
+ private:
+  bool is_recorded(const Leaves& seeds = {}) const;
+  /// The pull-back as a recorded function of the cotangents. It is linear, so its own pull-back pushes forward.
+  Tape transposed() const;
+  Leaves pass(const Leaves& seeds, BackwardOptions options) const;
+
+  const char* who_;
+  Leaves inputs_;
+  Leaves outputs_;
+  bool is_connected_ = false;
+};
+
+/// The Hessian as a matrix: exactly, and from central differences.
+Tensor differentiate_gradient(const FlatFunction& gradient, const Leaves& point);
+Tensor difference_gradients(const FlatFunction& gradient, const Leaves& point, double step);
+
+/// Gives each side of a Jacobian the shape of its tensor, or leaves it flat if that is undefined.
+Tensor shape_sides(const Tensor& matrix, const Tensor& rows_like, const Tensor& columns_like);
+
+}  // namespace backplane::detail
+#pragma GCC visibility pop

@@ -1,0 +1,72 @@
+// L-BFGS with a strong Wolfe line search, for smooth functions that give the same value each time.
+#pragma once
+
+#include <backplane/transforms.hpp>
+
+#pragma GCC visibility push(default)
+namespace backplane {
+
+enum class LbfgsStop {
+  small_gradient,
+  small_change,
+  /// No step lowers the function: the rest is rounding, the function has a kink here, or its gradient is wrong.
+  no_descent,
+  iteration_limit,
+  by_callback
+};
+
+std::string_view to_string(LbfgsStop stop);
+
+struct LbfgsReport {
+  double value = 0;
+  /// The largest magnitude in the gradient.
+  double gradient_size = 0;
+  int64_t iterations = 0;
+  int64_t evaluations = 0;
+  LbfgsStop stop = LbfgsStop::iteration_limit;
+
+  bool converged() const { return stop == LbfgsStop::small_gradient || stop == LbfgsStop::small_change; }
+};
+
+struct LbfgsOptions {
+  int64_t max_iterations = 10000;
+  /// The number of recent steps from which it estimates the curvature.
+  int64_t history = 10;
+  /// It has converged when no element of the gradient exceeds this,
+  double gradient_tolerance = 1e-8;
+  /// or when a step lowers the value by less than this share of it. With 0 that is the rounding of the dtype.
+  double value_tolerance = 0;
+  /// Sees the state after each iteration, and returns whether to go on.
+  std::function<bool(const LbfgsReport&)> on_iteration{};
+};
+
+/// Minimises `loss()` over parameters that it reads, such as a module's, and leaves the best point in them, also if it
+/// throws. Frozen ones stay as they are, and no grad() changes.
+LbfgsReport lbfgs_in_place(const std::function<Tensor()>& loss, TensorList parameters,
+                           const LbfgsOptions& options = {});
+
+}  // namespace backplane
+#pragma GCC visibility pop
+
+namespace backplane {
+
+template <class X>
+struct Minimum : LbfgsReport {
+  X point;
+};
+
+/// Minimises a scalar function of a structure, from `start`. A step to where the function is not finite is shortened.
+template <class Function, class X>
+Minimum<detail::Plain<X>> lbfgs(const Function& function, const X& start, const LbfgsOptions& options = {}) {
+  std::vector<Tensor> variables = leaves(start);
+  for (Tensor& variable : variables) variable = variable.detach().clone().requires_grad(true);
+  const auto loss = [&]() -> Tensor {
+    auto traced = detail::with_leaves<detail::Traced<X>>(start, variables);
+    return std::invoke(function, traced);
+  };
+  const LbfgsReport report = lbfgs_in_place(loss, variables, options);
+  for (Tensor& variable : variables) variable = variable.detach();
+  return {report, detail::with_leaves<detail::Plain<X>>(start, variables)};
+}
+
+}  // namespace backplane

@@ -1,0 +1,141 @@
+// The usual layers. They start in float32, and their tensors have PyTorch's names, shapes and first distributions.
+#pragma once
+
+#include <array>
+#include <backplane/nn/module.hpp>
+
+#pragma GCC visibility push(default)
+namespace backplane::nn {
+
+struct LinearOptions {
+  bool bias = true;
+};
+
+/// [..., inputs] to [..., outputs].
+class Linear final : public Layer {
+ public:
+  Linear(int64_t inputs, int64_t outputs, const LinearOptions& options = {});
+  Tensor forward(Tensor x) const override;
+
+  Parameter& weight;
+  Parameter& bias;
+};
+
+/// One number for both directions, or {height, width}.
+struct Size2d : std::array<int64_t, 2> {
+  Size2d(int64_t both) : Size2d(both, both) {}
+  Size2d(int64_t height, int64_t width) : array{height, width} {}
+};
+
+struct Conv2dOptions {
+  Size2d stride = 1;
+  Size2d padding = 0;
+  Size2d dilation = 1;
+  int64_t groups = 1;
+  bool bias = true;
+};
+
+/// [batch, inputs, height, width] to [batch, outputs, height', width'].
+class Conv2d final : public Layer {
+ public:
+  Conv2d(int64_t inputs, int64_t outputs, Size2d kernel, const Conv2dOptions& options = {});
+  Tensor forward(Tensor x) const override;
+
+  Parameter& weight;
+  Parameter& bias;
+
+ private:
+  Conv2dOptions options_;
+};
+
+/// Indices [...] below `count` to rows [..., features].
+class Embedding final : public Layer {
+ public:
+  Embedding(int64_t count, int64_t features);
+  Tensor forward(Tensor indices) const override;
+
+  Parameter& weight;
+};
+
+struct LayerNormOptions {
+  double eps = 1e-5;
+  /// Whether it has a weight and a bias.
+  bool affine = true;
+};
+
+/// Normalises the last dim.
+class LayerNorm final : public Layer {
+ public:
+  explicit LayerNorm(int64_t features, const LayerNormOptions& options = {});
+  Tensor forward(Tensor x) const override;
+
+  Parameter& weight;
+  Parameter& bias;
+
+ private:
+  int64_t features_;
+  double eps_;
+};
+
+struct BatchNormOptions {
+  double eps = 1e-5;
+  /// The share of a batch in the running statistics.
+  double momentum = 0.1;
+  bool affine = true;
+};
+
+/// Normalises each channel of [batch, channels, ...]: in training by the batch's statistics, and else by running ones.
+class BatchNorm final : public Layer {
+ public:
+  explicit BatchNorm(int64_t channels, const BatchNormOptions& options = {});
+  Tensor forward(Tensor x) const override;
+
+  Parameter& weight;
+  Parameter& bias;
+  Tensor& running_mean;
+  Tensor& running_var;
+  Tensor& num_batches_tracked;
+
+ private:
+  Tensor with_running_statistics(Tensor x) const;
+
+  BatchNormOptions options_;
+};
+
+/// In training, zeroes each element with probability `p` and scales up the rest. It draws on the stream of manual_seed.
+class Dropout final : public Layer {
+ public:
+  explicit Dropout(double p = 0.5);
+  Tensor forward(Tensor x) const override;
+
+ private:
+  double p_;
+};
+
+struct AttentionOptions {
+  /// A position sees no later one.
+  bool causal = false;
+  bool bias = true;
+};
+
+/// Attention over [batch..., length, features].
+class MultiheadAttention final : public Layer {
+ public:
+  MultiheadAttention(int64_t features, int64_t heads, const AttentionOptions& options = {});
+  /// Of a sequence to itself.
+  Tensor forward(Tensor x) const override;
+  /// `mask` broadcasts to [batch..., heads, queries, keys]. It is added to the scores, or is true where a query may
+  /// look.
+  Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask = {}) const;
+
+  Parameter& in_proj_weight;
+  Parameter& in_proj_bias;
+  Linear& out_proj;
+
+ private:
+  int64_t heads_;
+  bool causal_;
+};
+
+}  // namespace backplane::nn
+#pragma GCC visibility pop

@@ -1,0 +1,201 @@
+// Derivatives of ordinary callables, whose arguments and results are structures (see structure.hpp).
+//
+// The callable receives a Tensor of rank 0 in the place of each number that is differentiated, and derivatives come
+// back in the argument's own type. Transforms nest, work under NoGrad too, and change no tensor's grad().
+#pragma once
+
+#include <backplane/autograd.hpp>
+#include <backplane/detail/tape.hpp>
+
+namespace backplane {
+
+template <class Value, class Gradient>
+struct ValueAndGrad {
+  Value value;
+  Gradient grad;
+};
+
+template <class Value, class Tangent>
+struct ValueAndTangent {
+  Value value;
+  Tangent tangent;
+};
+
+template <class Value, class Pullback>
+struct ValueAndPullback {
+  Value value;
+  Pullback pullback;
+};
+
+struct JacobianOptions {
+  /// One pass for each element of the argument, not of the result. It needs backwards that can be differentiated.
+  bool forward = false;
+};
+
+struct HessianOptions {
+  /// Central differences of gradients, for a function with an operator whose backward is first-order only.
+  bool differences = false;
+  /// Their step is this times the larger of |x| and 1. With 0 it is the cube root of the dtype's epsilon.
+  double step = 0;
+};
+
+namespace detail {
+
+template <class Result>
+struct Run {
+  Result result;
+  Tape tape;
+
+  Result value() const { return with_leaves<Result>(result, tape.values()); }
+};
+
+template <class Function, class X>
+auto record(const char* who, const Function& function, const X& x) {
+  std::optional<Plain<std::invoke_result_t<const Function&, Traced<X>&>>> result;
+  Tape tape(who, leaves(x), [&](const Leaves& inputs) {
+    auto traced = with_leaves<Traced<X>>(x, inputs);
+    return leaves(result.emplace(std::invoke(function, traced)));
+  });
+  return Run<typename decltype(result)::value_type>{std::move(*result), std::move(tape)};
+}
+
+/// Calls body(a function of the chosen arguments alone, those arguments). Several come as one tuple.
+template <std::size_t... Chosen, class Function, class Body, class... Args>
+auto with_chosen(const Function& function, const Body& body, Args&... args) {
+  if constexpr (sizeof...(Chosen) == 0) {
+    return with_chosen<0>(function, body, args...);
+  } else {
+    static_assert(((Chosen < sizeof...(Args)) && ...), "the call lacks an argument that was chosen to differentiate");
+    const auto all = std::tie(args...);
+    const auto call = [&](auto chosen) {
+      const auto pick = [&]<std::size_t Position>() -> auto& {
+        constexpr std::array positions{Chosen...};
+        constexpr std::size_t slot = std::find(positions.begin(), positions.end(), Position) - positions.begin();
+        if constexpr (slot < positions.size()) {
+          return std::get<slot>(chosen);
+        } else {
+          return std::get<Position>(all);
+        }
+      };
+      return [&]<std::size_t... Positions>(std::index_sequence<Positions...>) {
+        return std::invoke(function, pick.template operator()<Positions>()...);
+      }(std::index_sequence_for<Args...>());
+    };
+    if constexpr (sizeof...(Chosen) == 1) {
+      return body([&](auto& x) { return call(std::tie(x)); }, std::get<Chosen>(all)...);
+    } else {
+      using Several = std::tuple<Plain<decltype(std::get<Chosen>(all))>...>;
+      return body(call, Several(std::get<Chosen>(all)...));
+    }
+  }
+}
+
+/// The callable that a transform returns.
+template <std::size_t... Chosen, class Function, class Body>
+auto transformed(Function function, Body body) {
+  return [function = std::move(function), body](auto&&... args) {
+    return with_chosen<Chosen...>(function, body, args...);
+  };
+}
+
+template <class Function, class X>
+auto value_and_grad_at(const char* who, const Function& function, const X& x) {
+  auto run = record(who, function, x);
+  using Result = decltype(run.result);
+  if constexpr (TupleOrPair<Result>) {
+    static_assert(Leaf<std::tuple_element_t<0, Result>>, "the first of several results must be the scalar");
+    require(is_differentiable(std::get<0>(run.result)), who, ": the function's first result must be floating");
+  } else {
+    static_assert(Leaf<Result>, "the function must return a scalar, or a pair or tuple that starts with one");
+  }
+  return ValueAndGrad<Result, Plain<X>>{run.value(), with_leaves<Plain<X>>(x, run.tape.gradient())};
+}
+
+/// The tensor whose shape a side of a Jacobian takes; undefined for a nesting.
+template <class Structure>
+Tensor side_of(const Structure& structure) {
+  if constexpr (Leaf<Structure>) {
+    if (is_differentiable(structure)) return leaves(structure).front();
+  }
+  return {};
+}
+
+/// The gradient as a function of leaves.
+template <class Function, class X>
+FlatFunction flat_gradient(const char* who, const Function& function, const X& x) {
+  return [who, &function, &x](const Leaves& point) {
+    return leaves(value_and_grad_at(who, function, with_leaves<Traced<X>>(x, point)).grad);
+  };
+}
+
+}  // namespace detail
+
+/// `value_and_grad(f)(x, more...)` gives f's result and its gradient with respect to x. `value_and_grad<1>(f)` chooses
+/// another argument, and `<0, 2>` gives a tuple. f returns a scalar, or a pair or tuple that starts with one.
+template <std::size_t... Chosen, class Function>
+auto value_and_grad(Function function) {
+  return detail::transformed<Chosen...>(std::move(function), [](const auto& f, const auto& x) {
+    return detail::value_and_grad_at("value_and_grad", f, x);
+  });
+}
+
+/// The same, without the value.
+template <std::size_t... Chosen, class Function>
+auto grad(Function function) {
+  return detail::transformed<Chosen...>(
+      std::move(function), [](const auto& f, const auto& x) { return detail::value_and_grad_at("grad", f, x).grad; });
+}
+
+/// f(x), and a callable that takes a cotangent like f(x) to cotangent · Jacobian, as often as wanted.
+template <class Function, class X>
+auto vjp(const Function& function, const X& x) {
+  auto run = detail::record("vjp", function, x);
+  auto value = run.value();
+  auto pullback = [run = std::move(run), x = detail::Plain<X>(x)](const auto& cotangent) {
+    detail::require_same_structure("vjp", "the cotangent", cotangent, "the result", run.result);
+    return detail::with_leaves<detail::Plain<X>>(x, run.tape.pull_back(leaves(cotangent)));
+  };
+  return ValueAndPullback<decltype(value), decltype(pullback)>{std::move(value), std::move(pullback)};
+}
+
+/// f(x), and Jacobian · tangent for a tangent like x. It needs backwards that can be differentiated.
+template <class Function, class X, class Tangent = X>
+auto jvp(const Function& function, const X& x, const Tangent& tangent) {
+  detail::require_same_structure("jvp", "the tangent", tangent, "the argument", x);
+  const auto run = detail::record("jvp", function, x);
+  using Result = decltype(run.result);
+  return ValueAndTangent<Result, Result>{
+      run.value(), detail::with_leaves<Result>(run.result, run.tape.push_forward(leaves(tangent)))};
+}
+
+/// Hessian · vector of a scalar function, for a vector like x, at the cost of two gradients.
+template <class Function, class X, class Vector = X>
+detail::Plain<X> hvp(const Function& function, const X& x, const Vector& vector) {
+  detail::require_same_structure("hvp", "the vector", vector, "the argument", x);
+  const detail::Tape tape("hvp", leaves(x), detail::flat_gradient("hvp", function, x));
+  return detail::with_leaves<detail::Plain<X>>(x, tape.pull_back(leaves(vector)));
+}
+
+/// `jacobian(f)(x, more...)` is one tensor: the result's dims, and then x's. A side that is a nesting has one dim, over
+/// all its elements in the order of to_flat.
+template <std::size_t... Chosen, class Function>
+auto jacobian(Function function, JacobianOptions options = {}) {
+  return detail::transformed<Chosen...>(std::move(function), [options](const auto& f, const auto& x) {
+    const auto run = detail::record("jacobian", f, x);
+    return detail::shape_sides(options.forward ? run.tape.jacobian_by_columns() : run.tape.jacobian_by_rows(),
+                               detail::side_of(run.result), detail::side_of(x));
+  });
+}
+
+/// The Jacobian of the gradient.
+template <std::size_t... Chosen, class Function>
+auto hessian(Function function, HessianOptions options = {}) {
+  return detail::transformed<Chosen...>(std::move(function), [options](const auto& f, const auto& x) {
+    const detail::FlatFunction gradient = detail::flat_gradient("hessian", f, x);
+    const Tensor matrix = options.differences ? detail::difference_gradients(gradient, leaves(x), options.step)
+                                              : detail::differentiate_gradient(gradient, leaves(x));
+    return detail::shape_sides(matrix, detail::side_of(x), detail::side_of(x));
+  });
+}
+
+}  // namespace backplane

@@ -1,0 +1,32 @@
+// Refusals that several parts share. `who` opens the message.
+#pragma once
+
+#include <backplane/tensor.hpp>
+#include <cmath>
+
+namespace backplane::host {
+
+inline void require_not_negative(std::string_view who, const char* option, double value) {
+  require(value >= 0 && std::isfinite(value), who, ": ", option, " must be finite and not negative, but is ", value);
+}
+
+inline void require_positive(std::string_view who, const char* option, double value) {
+  require(value > 0 && std::isfinite(value), who, ": ", option, " must be finite and positive, but is ", value);
+}
+
+inline void require_fraction(std::string_view who, const char* option, double value) {
+  require(value >= 0 && value < 1, who, ": ", option, " must be at least 0 and below 1, but is ", value);
+}
+
+inline void require_share(std::string_view who, const char* option, double value) {
+  require(value >= 0 && value <= 1, who, ": ", option, " must be from 0 to 1, but is ", value);
+}
+
+inline void require_at_least(std::string_view who, const char* option, int64_t value, int64_t least) {
+  require(value >= least, who, ": ", option, " must be at least ", least, ", but is ", value);
+}
+
+/// At least one; each a floating leaf that can be written, and none twice.
+void require_updatable(std::string_view who, TensorList parameters);
+
+}  // namespace backplane::host

@@ -1,0 +1,130 @@
+#include <backplane/autograd.hpp>
+#include <backplane/nn/module.hpp>
+#include <deque>
+#include <functional>
+#include <map>
+#include <set>
+#include <variant>
+
+namespace backplane::nn {
+
+Parameter::Parameter(const Tensor& values) : Tensor(values.detach().requires_grad(true)) {}
+
+void Parameter::freeze(bool frozen) const {
+  requires_grad(!frozen);
+  if (frozen) clear_grad();
+}
+
+struct __attribute__((visibility("hidden"))) Module::Parts {
+  using Child = std::unique_ptr<Module>;
+  using Part = std::variant<Parameter, Tensor, Child>;
+  using Visit = std::function<void(const std::string& path, Tensor& tensor, bool is_parameter)>;
+
+  template <class Kind>
+  Kind& add(std::string name, Kind part) {
+    require(!name.empty() && name.front() != '.' && name.back() != '.', "Module: \"", name, "\" is no name for a part");
+    // A dot may stand in a name, as in "blocks.0", but must not lead into another part.
+    for (const auto& [other, unused] : named) {
+      require(other != name && !other.starts_with(name + '.') && !name.starts_with(other + '.'), "Module: \"", name,
+              "\" clashes with the part \"", other, '"');
+    }
+    return std::get<Kind>(named.emplace_back(std::move(name), Part(std::in_place_type<Kind>, std::move(part))).second);
+  }
+
+  /// A module's own tensors come before its children's, as in PyTorch.
+  void for_each_tensor(const Visit& visit, const std::string& prefix = {}) {
+    for (auto& [name, part] : named) {
+      Tensor* const parameter = std::get_if<Parameter>(&part);
+      Tensor* const tensor = parameter != nullptr ? parameter : std::get_if<Tensor>(&part);
+      if (tensor != nullptr && tensor->defined()) visit(prefix + name, *tensor, parameter != nullptr);
+    }
+    for (auto& [name, part] : named) {
+      if (const Child* child = std::get_if<Child>(&part)) (*child)->parts().for_each_tensor(visit, prefix + name + '.');
+    }
+  }
+
+  /// A deque, because references to the parts are handed out.
+  std::deque<std::pair<std::string, Part>> named;
+  bool training = true;
+};
+
+Module::Module() : parts_(std::make_unique<Parts>()) {}
+Module::Module(Module&& other) noexcept = default;
+Module::~Module() = default;
+
+Module::Parts& Module::parts() const {
+  require(parts_ != nullptr, "Module: this one was moved into another; use the reference that `add` returned");
+  return *parts_;
+}
+
+Module& Module::add_child(std::string name, std::unique_ptr<Module> child) {
+  require(child != nullptr, "Module: the child \"", name, "\" is null");
+  return *parts().add(std::move(name), std::move(child));
+}
+
+Parameter& Module::add_parameter(std::string name, const Tensor& values) {
+  return parts().add(std::move(name), values.defined() ? Parameter(values) : Parameter());
+}
+
+Parameter& Module::add_parameter(std::string name, const Parameter& shared) {
+  return parts().add(std::move(name), shared);
+}
+
+Tensor& Module::add_buffer(std::string name, Tensor values) { return parts().add(std::move(name), std::move(values)); }
+
+NamedTensors Module::named_parameters() const {
+  NamedTensors found;
+  std::set<const bp_tensor*> seen;
+  parts().for_each_tensor([&](const std::string& path, const Tensor& tensor, bool is_parameter) {
+    if (is_parameter && seen.insert(tensor.handle()).second) found.push_back({path, tensor});
+  });
+  return found;
+}
+
+std::vector<Tensor> Module::parameters() const {
+  std::vector<Tensor> found;
+  for (NamedTensor& named : named_parameters()) found.push_back(std::move(named.tensor));
+  return found;
+}
+
+NamedTensors Module::state() const {
+  NamedTensors found;
+  parts().for_each_tensor([&](const std::string& path, const Tensor& tensor, bool) {
+    found.push_back({path, tensor});
+  });
+  return found;
+}
+
+bool Module::is_training() const { return parts().training; }
+
+void Module::train(bool on) {
+  parts().training = on;
+  for (const auto& [name, part] : parts().named) {
+    if (const auto* child = std::get_if<Parts::Child>(&part)) (*child)->train(on);
+  }
+}
+
+void Module::freeze(bool frozen) const {
+  parts().for_each_tensor([&](const std::string& /*path*/, const Tensor& tensor, bool is_parameter) {
+    if (is_parameter) static_cast<const Parameter&>(tensor).freeze(frozen);
+  });
+}
+
+void Module::zero_grad() const {
+  for (const Tensor& parameter : parameters()) parameter.clear_grad();
+}
+
+void Module::to(DType dtype) {
+  require(is_floating(dtype), "Module::to: dtype must be floating, but is ", dtype);
+  // All are converted before any is replaced: running out of memory then changes nothing, and ties hold.
+  std::map<const bp_tensor*, Tensor> converted;
+  for (const auto& [path, tensor] : state()) {
+    if (!is_floating(tensor.dtype()) || tensor.dtype() == dtype) continue;
+    converted[tensor.handle()] = tensor.detach().to(dtype).requires_grad(tensor.requires_grad());
+  }
+  parts().for_each_tensor([&](const std::string& /*path*/, Tensor& tensor, bool /*is_parameter*/) {
+    if (const auto found = converted.find(tensor.handle()); found != converted.end()) tensor = found->second;
+  });
+}
+
+}  // namespace backplane::nn

@@ -1,0 +1,202 @@
+#include <backplane/lbfgs.hpp>
+#include <backplane/ops.hpp>
+#include <deque>
+#include <limits>
+
+#include "checks.hpp"
+#include "optimizers/line_search.hpp"
+
+namespace backplane {
+namespace {
+
+/// A point, with its value and gradient. Vectors are float64 whatever the parameters are.
+struct Sample {
+  Tensor point;
+  double value = 0;
+  Tensor gradient;
+};
+
+double inner(const Tensor& a, const Tensor& b) { return sum(a * b).item(); }
+double largest_magnitude(const Tensor& vector) { return vector.numel() > 0 ? amax(abs(vector)).item() : 0; }
+
+/// The loss as a function of one vector.
+class Objective {
+ public:
+  Objective(const std::function<Tensor()>& loss, TensorList parameters) : loss_(loss) {
+    host::require_updatable("lbfgs", parameters);
+    std::ranges::copy_if(parameters, std::back_inserter(free_), [](const Tensor& x) { return x.requires_grad(); });
+    require(!free_.empty(), "lbfgs: no parameter requires gradients");
+  }
+
+  Tensor point() const { return to_flat(free_).to(float64); }
+  void move_to(const Tensor& point) const {
+    const std::vector<Tensor> parts = from_flat(free_, point);
+    for (std::size_t i = 0; i < parts.size(); ++i) free_[i].copy_from(parts[i]);
+  }
+
+  Sample at(const Tensor& point) {
+    move_to(point);
+    ++evaluations;
+    const Tensor loss = [&] {
+      const GradMode recording(true);
+      return loss_();
+    }();
+    require(loss.defined() && loss.numel() == 1 && loss.requires_grad(),
+            "lbfgs: the function must return a scalar that was computed from the parameters");
+    epsilon = loss.dtype() == float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+    // The point as the parameters hold it, rounded.
+    return {this->point(), loss.item(), to_flat(grad({loss}, free_, {}, {.allow_unused = true})).to(float64)};
+  }
+
+  int64_t evaluations = 0;
+  double epsilon = 0;
+
+ private:
+  const std::function<Tensor()>& loss_;
+  std::vector<Tensor> free_;
+};
+
+/// The latest steps and the changes of the gradient along them, which stand for the inverse Hessian.
+class Curvature {
+ public:
+  explicit Curvature(int64_t capacity) : capacity_(capacity) {}
+
+  bool is_known() const { return !pairs_.empty(); }
+  void forget() { pairs_.clear(); }
+
+  void learn(const Sample& before, const Sample& after) {
+    Pair pair{after.point - before.point, after.gradient - before.gradient};
+    pair.product = inner(pair.step, pair.change);
+    // Anything less would leave the estimate indefinite.
+    if (!(pair.product > -1e-10 * inner(pair.step, before.gradient)) || !std::isnormal(pair.product)) return;
+    pairs_.push_back(std::move(pair));
+    if (std::ssize(pairs_) > capacity_) pairs_.pop_front();
+  }
+
+  /// The two-loop recursion. With nothing known, a step downhill whose largest element is 1.
+  Tensor direction(const Tensor& gradient) const {
+    if (pairs_.empty()) return gradient / -largest_magnitude(gradient);
+    Tensor result = -gradient;
+    std::vector<double> weights(pairs_.size());
+    for (std::size_t i = pairs_.size(); i-- > 0;) {
+      weights[i] = inner(pairs_[i].step, result) / pairs_[i].product;
+      result = std::move(result) - weights[i] * pairs_[i].change;
+    }
+    result = std::move(result) * (pairs_.back().product / inner(pairs_.back().change, pairs_.back().change));
+    for (std::size_t i = 0; i < pairs_.size(); ++i) {
+      const double excess = inner(pairs_[i].change, result) / pairs_[i].product;
+      result = std::move(result) + (weights[i] - excess) * pairs_[i].step;
+    }
+    return result;
+  }
+
+ private:
+  struct Pair {
+    Tensor step;
+    Tensor change;
+    double product = 0;
+  };
+
+  int64_t capacity_;
+  std::deque<Pair> pairs_;
+};
+
+std::optional<Sample> descend(Objective& objective, const Sample& from, const Tensor& direction) {
+  const host::LinePoint start{0, from.value, inner(from.gradient, direction)};
+  if (!(start.slope < 0)) return {};
+  Sample latest;
+  double latest_step = 0;
+  const auto evaluate = [&](double step) {
+    latest = objective.at(from.point + step * direction);
+    latest_step = step;
+    return host::LinePoint{step, latest.value, inner(latest.gradient, direction)};
+  };
+  const double step = host::search_line(evaluate, start, 1, 8 * objective.epsilon * std::abs(from.value)).step;
+  if (step == 0) return {};
+  if (step != latest_step) evaluate(step);
+  return latest;
+}
+
+/// `best` is kept current, for a caller that meets an exception.
+LbfgsReport iterate(Objective& objective, Sample& best, const LbfgsOptions& options) {
+  best = objective.at(best.point);
+  LbfgsReport report;
+  const auto update_report = [&] {
+    report.value = best.value;
+    report.gradient_size = largest_magnitude(best.gradient);
+    report.evaluations = objective.evaluations;
+  };
+  const auto stop = [&](LbfgsStop reason) {
+    update_report();
+    report.stop = reason;
+    return report;
+  };
+  update_report();
+  require(std::isfinite(report.value) && std::isfinite(report.gradient_size), "lbfgs: at the start the value is ",
+          report.value, " and the gradient reaches ", report.gradient_size, ", but both must be finite");
+
+  Curvature curvature(options.history);
+  // One small step proves little in a narrow valley.
+  constexpr int patience = 3;
+  int small_steps = 0;
+  while (report.gradient_size > options.gradient_tolerance) {
+    if (small_steps == patience) return stop(LbfgsStop::small_change);
+    if (report.iterations == options.max_iterations) return stop(LbfgsStop::iteration_limit);
+    const Tensor direction = curvature.direction(best.gradient);
+    const double negligible = std::max(options.value_tolerance, objective.epsilon) * std::abs(best.value);
+    const std::optional<Sample> next = descend(objective, best, direction);
+    if (!next) {
+      if (!curvature.is_known()) return stop(small_steps > 0 ? LbfgsStop::small_change : LbfgsStop::no_descent);
+      // A sum of many terms is noisier than one rounding, and may hide all that there is left to gain.
+      if (-inner(best.gradient, direction) <= 1000 * negligible) ++small_steps;
+      curvature.forget();
+      continue;
+    }
+    small_steps = best.value - next->value <= negligible ? small_steps + 1 : 0;
+    curvature.learn(best, *next);
+    best = *next;
+    ++report.iterations;
+    update_report();
+    if (options.on_iteration && !options.on_iteration(report)) return stop(LbfgsStop::by_callback);
+  }
+  return stop(LbfgsStop::small_gradient);
+}
+
+}  // namespace
+
+LbfgsReport lbfgs_in_place(const std::function<Tensor()>& loss, TensorList parameters, const LbfgsOptions& options) {
+  host::require_at_least("lbfgs", "max_iterations", options.max_iterations, 0);
+  host::require_at_least("lbfgs", "history", options.history, 1);
+  host::require_not_negative("lbfgs", "gradient_tolerance", options.gradient_tolerance);
+  host::require_not_negative("lbfgs", "value_tolerance", options.value_tolerance);
+  require(loss != nullptr, "lbfgs: needs a function to minimise");
+  const NoGrad no_grad;
+  Objective objective(loss, parameters);
+  Sample best{objective.point(), 0, {}};
+  try {
+    const LbfgsReport report = iterate(objective, best, options);
+    objective.move_to(best.point);
+    return report;
+  } catch (...) {
+    objective.move_to(best.point);
+    throw;
+  }
+}
+
+std::string_view to_string(LbfgsStop stop) {
+  switch (stop) {
+    case LbfgsStop::small_gradient:
+      return "the gradient is within its tolerance";
+    case LbfgsStop::small_change:
+      return "the value no longer falls";
+    case LbfgsStop::no_descent:
+      return "no step along the gradient lowers the value";
+    case LbfgsStop::iteration_limit:
+      return "the iterations are used up";
+    case LbfgsStop::by_callback:
+      return "the callback asked to stop";
+  }
+  return "unknown";
+}
+
+}  // namespace backplane

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+namespace backplane::host {
+
+/// A function along a line, at one distance from the start.
+struct LinePoint {
+  double step = 0;
+  double value = 0;
+  double slope = 0;
+};
+
+/// Looks for a step that meets the strong Wolfe conditions, starting with `first_step`; `start.slope` is negative.
+/// Values within `noise` of the start's count as level, and the slope then decides alone. Failing that, it returns the
+/// lowest point that met the first condition, which may be `start`.
+LinePoint search_line(const std::function<LinePoint(double step)>& evaluate, const LinePoint& start, double first_step,
+                      double noise);
+
+}  // namespace backplane::host
