@@ -4,10 +4,13 @@ find_package(ZLIB REQUIRED)
 function(backplane_add_example name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(example_${name} ${sources})
+  target_include_directories(example_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(example_${name} PRIVATE backplane::backplane ${ARGN})
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name}
                                                    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
   backplane_optimise_for_build_time(example_${name})
 endfunction()
 
+backplane_add_example(char_transformer CLI11::CLI11)
 backplane_add_example(fashion_mnist CLI11::CLI11 ZLIB::ZLIB)
+backplane_add_example(ode_fit)

@@ -1,15 +1,14 @@
-// Trains a multilayer perceptron to tell ten kinds of clothing apart.
-#include <CLI/CLI.hpp>
-#include <algorithm>
+// Trains a network to tell ten kinds of clothing apart.
 #include <backplane/backplane.hpp>
 #include <chrono>
 #include <cstdio>
 #include <filesystem>
-#include <numeric>
 
-#include "idx.hpp"
+#include "command_line.hpp"
+#include "dataset.hpp"
 
 namespace bp = backplane;
+namespace nn = backplane::nn;
 
 namespace {
 
@@ -17,123 +16,157 @@ constexpr int64_t classes = 10;
 
 struct Settings {
   std::string data = "/usr/share/datasets/fashion-mnist";
+  std::string model = "mlp";
   int epochs = 5;
   int batch_size = 128;
   int hidden = 256;
-  double learning_rate = 2e-3;
+  double learning_rate = 3e-3;
   uint64_t seed = 1;
+  std::string checkpoint;
+  int checkpoint_every = 100;
+
+  /// All that a continued run must share with the run that it continues.
+  std::string text() const {
+    return bp::message("--model ", model, " --epochs ", epochs, " --batch-size ", batch_size, " --hidden ", hidden,
+                       " --learning-rate ", learning_rate, " --seed ", seed);
+  }
 };
 
-struct Dataset {
-  bp::Tensor images;  // [n, pixels], from 0 to 1
-  bp::Tensor labels;  // [n]
-};
+bp::Tensor flatten(const bp::Tensor& x) { return bp::reshape(x, {x.size(0), -1}); }
+bp::Tensor halve(const bp::Tensor& x) { return bp::max_pool2d(x, {2, 2}); }
 
-Dataset load(const std::string& folder, const std::string& part) {
-  bp::require(std::filesystem::is_directory(folder), folder,
-              ": no such folder; install Debian's dataset-fashion-mnist, or give --data");
-  const std::string prefix = folder + "/" + part;
-  const IdxArray images = read_idx(prefix + "-images-idx3-ubyte.gz", 3);
-  const IdxArray labels = read_idx(prefix + "-labels-idx1-ubyte.gz", 1);
-  const int64_t count = labels.shape[0];
-  bp::require(!images.bytes.empty() && images.shape[0] == count, prefix, ": images ", images.shape, " do not go with ",
-              count, " labels");
-
-  const bp::Tensor pixels = bp::empty({count, images.shape[1] * images.shape[2]});
-  std::ranges::transform(images.bytes, pixels.mutable_data<float>(), [](float shade) { return shade / 255; });
-  return {pixels, bp::tensor(labels.bytes)};
+nn::Sequential make_model(const Settings& settings, int64_t height, int64_t width) {
+  const int64_t hidden = settings.hidden;
+  bp::manual_seed(settings.seed);
+  // Braces make the layers, and so draw their weights, from left to right.
+  if (settings.model == "mlp") {
+    return nn::Sequential{flatten,
+                          nn::Linear(height * width, hidden),
+                          bp::relu,  //
+                          nn::Linear(hidden, hidden),
+                          bp::relu,
+                          nn::Linear(hidden, classes)};
+  }
+  return nn::Sequential{nn::Conv2d(1, 16, 3, {.padding = 1}),
+                        halve,
+                        bp::relu,  //
+                        nn::Conv2d(16, 32, 3, {.padding = 1}),
+                        halve,
+                        bp::relu,
+                        flatten,  //
+                        nn::Linear(32 * (height / 4) * (width / 4), hidden),
+                        bp::relu,
+                        nn::Linear(hidden, classes)};
 }
 
-class Perceptron {
+/// A model in training, with all that it takes to go on after a kill.
+class Training {
  public:
-  /// `widths` runs from the input to the output.
-  Perceptron(const std::vector<int64_t>& widths, bp::Generator& generator) {
-    for (std::size_t i = 1; i < widths.size(); ++i) {
-      const bp::Tensor noise = bp::randn({widths[i], widths[i - 1]}, bp::float32, generator);
-      parameters_.push_back((noise * std::sqrt(2.0 / widths[i - 1])).requires_grad(true));
-      parameters_.push_back(bp::zeros({widths[i]}).requires_grad(true));
-    }
+  Training(const Settings& settings, const Dataset& data)
+      : settings_(settings),
+        data_(data),
+        model_(make_model(settings, data.images.size(2), data.images.size(3))),
+        adam_(model_.parameters()),
+        batches_(data.labels.numel(), {.size = settings.batch_size, .seed = settings.seed}),
+        rate_(bp::schedule::cosine(settings.learning_rate, 0, settings.epochs * batches_.per_epoch())) {
+    if (std::filesystem::exists(settings.checkpoint)) resume();
   }
 
-  /// Each layer's weight and bias.
-  const std::vector<bp::Tensor>& parameters() const { return parameters_; }
+  const nn::Sequential& model() const { return model_; }
+  int64_t epochs_done() const { return steps_done() / batches_.per_epoch(); }
 
-  bp::Tensor logits(bp::Tensor x) const {
-    for (std::size_t i = 0; i < parameters_.size(); i += 2) {
-      x = bp::linear(i == 0 ? x : bp::relu(x), parameters_[i], parameters_[i + 1]);
+  /// Returns the epoch's mean loss.
+  double finish_epoch() {
+    const std::vector<bp::Tensor> batches = batches_.epoch(epochs_done());
+    const int64_t first = steps_done() % batches_.per_epoch();
+    if (first == 0) epoch_loss_.copy_from(bp::scalar(0.0));
+    for (const bp::Tensor& rows : std::span(batches).subspan(first)) {
+      step(rows);
+      if (steps_done() % settings_.checkpoint_every == 0 || &rows == &batches.back()) save();
     }
-    return x;
+    return epoch_loss_.item() / data_.labels.numel();
   }
 
  private:
-  std::vector<bp::Tensor> parameters_;
+  int64_t steps_done() const { return steps_.item<int64_t>(); }
+
+  void step(const bp::Tensor& rows) {
+    const bp::Tensor loss = bp::cross_entropy(model_(data_.images[rows]), data_.labels[rows]);
+    adam_.zero_grad();
+    loss.backward();
+    adam_.set_learning_rate(rate_(steps_done()));
+    adam_.step();
+    epoch_loss_.add_from(bp::scalar(loss.item() * rows.numel()));
+    steps_.add_from(bp::scalar(1));
+  }
+
+  bp::NamedTensors state() const {
+    const bp::NamedTensors progress{{"steps", steps_}, {"epoch_loss", epoch_loss_}};
+    return bp::nest({{"model", model_.state()}, {"optimizer", adam_.state()}, {"progress", progress}});
+  }
+
+  void save() const {
+    if (!settings_.checkpoint.empty()) bp::save_safetensors(settings_.checkpoint, state(), {{"run", settings_.text()}});
+  }
+
+  void resume() {
+    const std::string earlier = bp::load_safetensors_metadata(settings_.checkpoint)["run"];
+    bp::require(earlier == settings_.text(), settings_.checkpoint, ": it was saved by another run: \"", earlier,
+                "\", not \"", settings_.text(), '"');
+    bp::restore(settings_.checkpoint, state());
+    std::printf("continuing after step %s\n", bp::message(steps_done()).c_str());
+  }
+
+  const Settings& settings_;
+  const Dataset& data_;
+  nn::Sequential model_;
+  bp::Adam adam_;
+  bp::Batches batches_;
+  bp::Schedule rate_;
+  bp::Tensor steps_ = bp::scalar(0);
+  bp::Tensor epoch_loss_ = bp::scalar(0.0);
 };
 
-/// One pass over the data in a new order. Returns the mean loss.
-double train_epoch(const Perceptron& model, bp::Optimizer& optimizer, const Dataset& data, int64_t batch_size,
-                   bp::Generator& generator) {
-  const int64_t count = data.labels.numel();
-  std::vector<int64_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::shuffle(order, generator);
-  const bp::Tensor shuffled = bp::tensor(order);
-
-  double total = 0;
-  for (int64_t first = 0; first < count; first += batch_size) {
-    const bp::Tensor batch = shuffled[bp::Slice(first, first + batch_size)];
-    const bp::Tensor loss = bp::cross_entropy(model.logits(data.images[batch]), data.labels[batch]);
-    optimizer.zero_grad();
-    loss.backward();
-    optimizer.step();
-    total += loss.item() * batch.numel();
-  }
-  return total / count;
-}
-
-double accuracy(const Perceptron& model, const Dataset& data) {
+double accuracy(const nn::Layer& model, const Dataset& data) {
   const bp::NoGrad no_grad;
-  return bp::sum(bp::argmax(model.logits(data.images), 1) == data.labels).item() / data.labels.numel();
+  double right = 0;
+  for (const bp::Tensor& rows : bp::Batches(data.labels.numel(), {.size = 250, .shuffle = false}).epoch(0)) {
+    right += bp::sum(bp::argmax(model(data.images[rows]), 1) == data.labels[rows]).item();
+  }
+  return right / data.labels.numel();
 }
 
 void run(const Settings& settings) {
-  const Dataset training = load(settings.data, "train");
-  const Dataset test = load(settings.data, "t10k");
-  bp::Generator generator(settings.seed);
-  const Perceptron model({training.images.size(1), settings.hidden, settings.hidden, classes}, generator);
-  bp::Adam adam(model.parameters(), {.learning_rate = settings.learning_rate});
-
-  for (int epoch = 0; epoch < settings.epochs; ++epoch) {
-    // Steps that shrink towards the end leave the parameters settled.
-    adam.set_learning_rate(settings.learning_rate * (settings.epochs - epoch) / settings.epochs);
+  const Dataset data = load_dataset(settings.data, "train");
+  const Dataset test = load_dataset(settings.data, "t10k");
+  Training training(settings, data);
+  while (training.epochs_done() < settings.epochs) {
     const auto start = std::chrono::steady_clock::now();
-    const double loss = train_epoch(model, adam, training, settings.batch_size, generator);
+    const double loss = training.finish_epoch();
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    std::printf("epoch %d/%d  loss %.4f  %.1f s\n", epoch + 1, settings.epochs, loss, time.count());
+    std::printf("epoch %d/%d  loss %.6f  %.1f s\n", static_cast<int>(training.epochs_done()), settings.epochs, loss,
+                time.count());
     std::fflush(stdout);
   }
-  std::printf("test accuracy %.4f\n", accuracy(model, test));
+  std::printf("test accuracy %.4f\n", accuracy(training.model(), test));
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   Settings settings;
-  CLI::App app("Trains a multilayer perceptron on Fashion-MNIST.");
+  CLI::App app("Trains a network on Fashion-MNIST.");
   const CLI::Range count(1, 1 << 20);
   app.option_defaults()->always_capture_default();
   app.add_option("--data", settings.data, "The folder with the four gzipped IDX files");
+  app.add_option("--model", settings.model, "A perceptron, or a convolutional network")
+      ->check(CLI::IsMember({"mlp", "cnn"}));
   app.add_option("--epochs", settings.epochs, "Passes over the training images")->check(count);
   app.add_option("--batch-size", settings.batch_size, "Images in one step")->check(count);
-  app.add_option("--hidden", settings.hidden, "The width of the two hidden layers")->check(count);
-  app.add_option("--learning-rate", settings.learning_rate, "Adam's rate in the first epoch");
+  app.add_option("--hidden", settings.hidden, "The width of the hidden layers")->check(count);
+  app.add_option("--learning-rate", settings.learning_rate, "Adam's first rate, which then falls to 0");
   app.add_option("--seed", settings.seed, "For the first weights and the order of the images");
-  try {
-    app.parse(argc, argv);
-    run(settings);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  } catch (const std::exception& error) {
-    std::cerr << "fashion_mnist: " << error.what() << '\n';
-    return 1;
-  }
+  app.add_option("--checkpoint", settings.checkpoint, "A safetensors file to save to, and to go on from if it exists");
+  app.add_option("--checkpoint-every", settings.checkpoint_every, "Steps between saves")->check(count);
+  return run_example(app, argc, argv, [&] { run(settings); });
 }
