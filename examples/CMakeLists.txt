@@ -12,5 +12,5 @@ function(backplane_add_example name)
 endfunction()
 
 backplane_add_example(char_transformer CLI11::CLI11)
-backplane_add_example(fashion_mnist CLI11::CLI11 ZLIB::ZLIB)
+backplane_add_example(fashion_mnist backplane::mpi CLI11::CLI11 ZLIB::ZLIB)
 backplane_add_example(ode_fit)

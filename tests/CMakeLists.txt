@@ -59,7 +59,10 @@ if(BACKPLANE_BUILD_EXAMPLES)
 endif()
 
 backplane_add_test_folder(mpi backplane::mpi)
-add_subdirectory(mpi)
+if(TARGET backplane_mpi)
+  add_subdirectory(mpi)
+  backplane_add_test_scripts(mpi)
+endif()
 
 add_test(NAME wrappers_are_current COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_wrappers.py --check)
 add_test(NAME operator_docs_are_current

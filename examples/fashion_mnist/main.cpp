@@ -1,5 +1,6 @@
-// Trains a network to tell ten kinds of clothing apart.
+// Trains a network to tell ten kinds of clothing apart. Under mpirun, the ranks share each batch.
 #include <backplane/backplane.hpp>
+#include <backplane/mpi.hpp>
 #include <chrono>
 #include <cstdio>
 #include <filesystem>
@@ -8,6 +9,7 @@
 #include "dataset.hpp"
 
 namespace bp = backplane;
+namespace mpi = backplane::mpi;
 namespace nn = backplane::nn;
 
 namespace {
@@ -69,7 +71,8 @@ class Training {
         adam_(model_.parameters()),
         batches_(data.labels.numel(), {.size = settings.batch_size, .seed = settings.seed}),
         rate_(bp::schedule::cosine(settings.learning_rate, 0, settings.epochs * batches_.per_epoch())) {
-    if (std::filesystem::exists(settings.checkpoint)) resume();
+    if (mpi::rank() == 0 && std::filesystem::exists(settings.checkpoint)) resume();
+    mpi::copy_from_root(state());
   }
 
   const nn::Sequential& model() const { return model_; }
@@ -81,7 +84,7 @@ class Training {
     const int64_t first = steps_done() % batches_.per_epoch();
     if (first == 0) epoch_loss_.copy_from(bp::scalar(0.0));
     for (const bp::Tensor& rows : std::span(batches).subspan(first)) {
-      step(rows);
+      step(mpi::shard(rows));
       if (steps_done() % settings_.checkpoint_every == 0 || &rows == &batches.back()) save();
     }
     return epoch_loss_.item() / data_.labels.numel();
@@ -91,12 +94,18 @@ class Training {
   int64_t steps_done() const { return steps_.item<int64_t>(); }
 
   void step(const bp::Tensor& rows) {
-    const bp::Tensor loss = bp::cross_entropy(model_(data_.images[rows]), data_.labels[rows]);
+    double summed_loss = 0;
     adam_.zero_grad();
-    loss.backward();
+    // A short batch may leave a rank without rows.
+    if (rows.numel() > 0) {
+      const bp::Tensor loss = bp::cross_entropy(model_(data_.images[rows]), data_.labels[rows]);
+      loss.backward();
+      summed_loss = loss.item() * rows.numel();
+    }
+    mpi::average_gradients(adam_.parameters(), rows.numel());
     adam_.set_learning_rate(rate_(steps_done()));
     adam_.step();
-    epoch_loss_.add_from(bp::scalar(loss.item() * rows.numel()));
+    epoch_loss_.add_from(mpi::all_reduce(bp::scalar(summed_loss)));
     steps_.add_from(bp::scalar(1));
   }
 
@@ -106,7 +115,8 @@ class Training {
   }
 
   void save() const {
-    if (!settings_.checkpoint.empty()) bp::save_safetensors(settings_.checkpoint, state(), {{"run", settings_.text()}});
+    if (mpi::rank() != 0 || settings_.checkpoint.empty()) return;
+    bp::save_safetensors(settings_.checkpoint, state(), {{"run", settings_.text()}});
   }
 
   void resume() {
@@ -143,12 +153,13 @@ void run(const Settings& settings) {
   while (training.epochs_done() < settings.epochs) {
     const auto start = std::chrono::steady_clock::now();
     const double loss = training.finish_epoch();
+    if (mpi::rank() != 0) continue;
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     std::printf("epoch %d/%d  loss %.6f  %.1f s\n", static_cast<int>(training.epochs_done()), settings.epochs, loss,
                 time.count());
     std::fflush(stdout);
   }
-  std::printf("test accuracy %.4f\n", accuracy(training.model(), test));
+  if (mpi::rank() == 0) std::printf("test accuracy %.4f\n", accuracy(training.model(), test));
 }
 
 }  // namespace
@@ -162,7 +173,7 @@ int main(int argc, char** argv) {
   app.add_option("--model", settings.model, "A perceptron, or a convolutional network")
       ->check(CLI::IsMember({"mlp", "cnn"}));
   app.add_option("--epochs", settings.epochs, "Passes over the training images")->check(count);
-  app.add_option("--batch-size", settings.batch_size, "Images in one step")->check(count);
+  app.add_option("--batch-size", settings.batch_size, "Images in one step, over all ranks")->check(count);
   app.add_option("--hidden", settings.hidden, "The width of the hidden layers")->check(count);
   app.add_option("--learning-rate", settings.learning_rate, "Adam's first rate, which then falls to 0");
   app.add_option("--seed", settings.seed, "For the first weights and the order of the images");
