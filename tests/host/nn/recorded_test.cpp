@@ -1,0 +1,54 @@
+// Each module takes PyTorch's state as it is, and must then do what PyTorch did.
+#include "support/expect.hpp"
+
+namespace nn = bp::nn;
+
+namespace {
+
+using Inputs = std::function<bp::Tensor(int)>;
+
+void check_against_pytorch(const std::string& name, nn::Layer& module,
+                           const std::function<bp::Tensor(const Inputs&)>& call = {}) {
+  const bp::Safetensors recorded = bp::load_safetensors(SOURCE_DIR "/tests/host/recorded/modules.safetensors");
+  const auto check = [&](const bp::Tensor& got, const auto&... key) {
+    BOOST_TEST_INFO(bp::message(name, key...));
+    BOOST_TEST(is_close(got, recorded[bp::message(name, key...)], 1e-10, 1e-12));
+  };
+  const Inputs input = [&](int i) { return recorded[bp::message(name, ".input.", i)]; };
+  module.to(bp::float64);
+  bp::restore(recorded.tensors, module.state(), {.prefix = name + ".before."});
+  for (int turn = 0; turn < 3; ++turn) {
+    module.train(turn < 2);
+    const bp::Tensor output = call ? call(input) : module(input(0));
+    bp::sum(bp::sin(output)).backward();
+    check(output, ".output.", turn);
+  }
+  for (const auto& [key, tensor] : module.state()) check(tensor, ".after.", key);
+  for (const auto& [key, tensor] : module.named_parameters()) check(tensor.grad(), ".grad.", key);
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_CASE(a_convolutional_network_matches_pytorch) {
+  nn::Sequential model{nn::Conv2d(2, 4, {3, 2}, {.stride = {1, 2}, .padding = {2, 1}, .dilation = {2, 1}, .groups = 2}),
+                       nn::BatchNorm(4, {.momentum = 0.3}), bp::tanh, nn::Linear(3, 5, {.bias = false})};
+  check_against_pytorch("convolutional", model);
+}
+
+BOOST_AUTO_TEST_CASE(embeddings_and_norms_match_pytorch) {
+  nn::Sequential model{nn::Embedding(7, 4), nn::LayerNorm(4), nn::Linear(4, 3), nn::BatchNorm(5, {.affine = false})};
+  check_against_pytorch("textual", model);
+}
+
+BOOST_AUTO_TEST_CASE(causal_attention_matches_pytorch_also_beside_a_mask) {
+  for (const bp::Tensor& mask : {bp::Tensor(), bp::ones({4}, bp::boolean), bp::zeros({2, 1, 1, 4}, bp::float64)}) {
+    nn::MultiheadAttention attention(6, 3, {.causal = true});
+    check_against_pytorch("causal", attention,
+                          [&](const Inputs& x) { return attention.attend(x(0), x(0), x(0), mask); });
+  }
+}
+
+BOOST_AUTO_TEST_CASE(attention_to_another_sequence_matches_pytorch) {
+  nn::MultiheadAttention attention(6, 2);
+  check_against_pytorch("cross", attention, [&](const Inputs& x) { return attention.attend(x(0), x(1), x(2), x(3)); });
+}

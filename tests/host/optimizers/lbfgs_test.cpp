@@ -1,0 +1,98 @@
+#include "support/expect.hpp"
+
+namespace {
+
+bp::Tensor rosenbrock(const bp::Tensor& x) {
+  const bp::Tensor head = x[bp::Slice(0, -1)];
+  const bp::Tensor valley = x[bp::Slice(1)] - head * head;
+  return bp::sum(100 * valley * valley + (1 - head) * (1 - head));
+}
+
+bp::Tensor usual_start(int64_t size, bp::DType dtype) { return bp::tile(bp::tensor({-1.2, 1.0}, dtype), size / 2); }
+
+struct WrongSquare : bp::Function<WrongSquare> {
+  static constexpr auto signature = "wrong_square(Tensor x) -> Tensor";
+  static bp::Tensor forward(bp::Context& ctx, const bp::Tensor& x) {
+    ctx.save(x);
+    return x * x;
+  }
+  static bp::Tensor backward(const bp::Context& ctx, const bp::Tensor& grad) { return -2 * ctx.saved(0) * grad; }
+};
+
+}  // namespace
+
+BOOST_AUTO_TEST_CASE(lbfgs_solves_rosenbrock_in_100_dimensions) {
+  const auto minimum = bp::lbfgs(rosenbrock, usual_start(100, bp::float64));
+  BOOST_TEST(minimum.converged());
+  BOOST_TEST(is_close(minimum.point, bp::ones({100}, bp::float64), 1e-7));
+  BOOST_TEST(!minimum.point.requires_grad());
+  // A quasi-Newton step is nearly always taken as it is.
+  BOOST_TEST(minimum.iterations < 700);
+  BOOST_TEST(minimum.evaluations < 1.4 * minimum.iterations);
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_converges_to_the_rounding_of_float32) {
+  const auto minimum = bp::lbfgs([](const bp::Tensor& x) { return rosenbrock(x) + 1; }, usual_start(10, bp::float32));
+  BOOST_TEST(minimum.converged());
+  BOOST_TEST(is_close(minimum.point, bp::ones({10}), 1e-2));
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_does_not_mind_the_scale_of_the_function) {
+  for (const double scale : {1e-30, 1e30}) {
+    const auto scaled = [=](const bp::Tensor& x) { return scale * rosenbrock(x); };
+    const auto minimum = bp::lbfgs(scaled, usual_start(4, bp::float64), {.gradient_tolerance = 1e-8 * scale});
+    BOOST_TEST(is_close(minimum.point, bp::ones({4}, bp::float64), 1e-7));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_backs_out_of_where_the_function_is_not_finite) {
+  const auto minimum = bp::lbfgs([](const bp::Tensor& x) { return 1000 * x - bp::log(x); }, 0.5);
+  BOOST_TEST(minimum.converged());
+  BOOST_TEST(minimum.point == 1e-3, boost::test_tools::tolerance(1e-7));
+  CHECK_FAILS(bp::lbfgs([](const bp::Tensor& x) { return bp::log(x); }, -1.0), "at the start the value is", "nan");
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_reaches_a_minimum_that_is_far_away) {
+  const auto minimum = bp::lbfgs([](const bp::Tensor& x) { return bp::sqrt(1 + (x - 1e7) * (x - 1e7)); }, 0.0);
+  BOOST_TEST(minimum.point == 1e7, boost::test_tools::tolerance(1e-13));
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_says_why_it_stopped) {
+  const bp::Tensor start = usual_start(4, bp::float64);
+  const auto limited = bp::lbfgs(rosenbrock, start, {.max_iterations = 3});
+  BOOST_TEST((limited.stop == bp::LbfgsStop::iteration_limit && limited.iterations == 3 && !limited.converged()));
+  BOOST_TEST(rosenbrock(limited.point).item() == limited.value);
+
+  const auto first_two = [](const bp::LbfgsReport& report) { return report.iterations < 2; };
+  BOOST_TEST((bp::lbfgs(rosenbrock, start, {.on_iteration = first_two}).stop == bp::LbfgsStop::by_callback));
+
+  const auto wrong = bp::lbfgs([](const bp::Tensor& x) { return WrongSquare::apply(x); }, 3.0);
+  BOOST_TEST((wrong.stop == bp::LbfgsStop::no_descent && wrong.point == 3.0));
+  BOOST_TEST(!bp::lbfgs([](const bp::Tensor& x) { return 2 * x; }, 0.0, {.max_iterations = 50}).converged());
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_in_place_fits_a_module_and_spares_what_is_frozen) {
+  bp::nn::Linear line(2, 1);
+  line.to(bp::float64);
+  bp::nn::init::constant(line.bias, 5);
+  line.bias.freeze();
+  const bp::Tensor x = bp::randn({10, 2}, bp::float64);
+  const bp::Tensor y = bp::matmul(x, bp::tensor({{2.0}, {-3.0}})) + 5;
+  BOOST_TEST(bp::lbfgs_in_place([&] { return bp::mse_loss(line(x), y); }, line.parameters()).converged());
+  BOOST_TEST(is_close(line.weight, {{2.0, -3.0}}, 1e-7));
+  BOOST_TEST(is_close(line.bias, {5.0}, 0));
+  BOOST_TEST(!line.weight.grad().defined());
+}
+
+BOOST_AUTO_TEST_CASE(an_exception_leaves_the_best_point_in_the_parameters) {
+  const bp::Tensor x = usual_start(2, bp::float64).requires_grad(true);
+  double best = 0;
+  int calls = 0;
+  const auto loss = [&] {
+    bp::require(++calls < 12, "the simulation broke");
+    return rosenbrock(x);
+  };
+  const auto note = [&](const bp::LbfgsReport& report) { return (best = report.value) > 0; };
+  CHECK_FAILS(bp::lbfgs_in_place(loss, {x}, {.on_iteration = note}), "the simulation broke");
+  BOOST_TEST(rosenbrock(x).item() == best);
+}

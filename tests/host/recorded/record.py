@@ -1,0 +1,84 @@
+"""Records what PyTorch's optimisers and modules do, into the two files beside this one.
+
+It needs PyTorch and safetensors. The files were written by PyTorch 2.10.
+"""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+from torch import nn, optim
+
+OPTIMIZERS = {
+    "sgd": lambda x: optim.SGD(x, lr=0.05),
+    "sgd_momentum": lambda x: optim.SGD(x, lr=0.05, momentum=0.9, weight_decay=0.1, dampening=0.2),
+    "sgd_nesterov": lambda x: optim.SGD(x, lr=0.05, momentum=0.8, nesterov=True),
+    "adam": optim.Adam,
+    "adam_decay": lambda x: optim.Adam(x, lr=0.1, betas=(0.8, 0.95), eps=1e-3, weight_decay=0.1),
+    "adamw": optim.AdamW,
+    "adamw_decay": lambda x: optim.AdamW(x, lr=0.1, betas=(0.8, 0.95), eps=1e-3, weight_decay=0.3),
+}
+
+
+def trajectory(make, dtype):
+    x = torch.linspace(-2, 3, 9, dtype=torch.float64).to(dtype).requires_grad_()
+    optimizer = make([x])
+    points = []
+    for step in range(20):
+        optimizer.zero_grad()
+        (torch.sin(x + step) + 0.1 * x * x * x.flip(0)).sum().backward()
+        optimizer.step()
+        points.append(x.detach().clone())
+    return torch.stack(points)
+
+
+def module_case(name, module, inputs, call=lambda module, *inputs: module(*inputs)):
+    """Two calls in training and one in evaluation, and the gradients of all three."""
+    for parameter in module.parameters():
+        nn.init.normal_(parameter, std=0.5)
+    case = {f"before.{key}": value.clone() for key, value in module.state_dict().items()}
+    case |= {f"input.{i}": x for i, x in enumerate(inputs)}
+    for turn in range(3):
+        output = call(module.train(turn < 2), *inputs)
+        output.sin().sum().backward()
+        case[f"output.{turn}"] = output.detach()
+    case |= {f"after.{key}": value for key, value in module.state_dict().items()}
+    case |= {f"grad.{key}": value.grad for key, value in module.named_parameters()}
+    return {f"{name}.{key}": value.contiguous() for key, value in case.items()}
+
+
+def modules():
+    convolutional = nn.Sequential(
+        nn.Conv2d(2, 4, (3, 2), stride=(1, 2), padding=(2, 1), dilation=(2, 1), groups=2),
+        nn.BatchNorm2d(4, momentum=0.3),
+        nn.Tanh(),
+        nn.Linear(3, 5, bias=False),
+    )
+    textual = nn.Sequential(nn.Embedding(7, 4), nn.LayerNorm(4), nn.Linear(4, 3), nn.BatchNorm1d(5, affine=False))
+    later = torch.ones(4, 4, dtype=torch.bool).triu(1)
+    return (
+        module_case("convolutional", convolutional, [torch.randn(2, 2, 3, 5)])
+        | module_case("textual", textual, [torch.randint(7, (2, 5))])
+        | module_case(
+            "causal",
+            nn.MultiheadAttention(6, 3, batch_first=True),
+            [torch.randn(2, 4, 6)],
+            lambda module, x: module(x, x, x, attn_mask=later)[0],
+        )
+        | module_case(
+            "cross",
+            nn.MultiheadAttention(6, 2, batch_first=True),
+            [torch.randn(3, 6), torch.randn(5, 6), torch.randn(5, 6), torch.randn(3, 5)],
+            lambda module, query, key, value, mask: module(query, key, value, attn_mask=mask)[0],
+        )
+    )
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent
+    torch.manual_seed(1)
+    torch.set_default_dtype(torch.float64)
+    dtypes = {"float32": torch.float32, "float64": torch.float64}
+    paths = {f"{name}.{key}": trajectory(make, dtypes[key]) for name, make in OPTIMIZERS.items() for key in dtypes}
+    save_file(paths, folder / "optimizers.safetensors")
+    save_file(modules(), folder / "modules.safetensors")
