@@ -64,6 +64,7 @@ if(TARGET backplane_mpi)
   backplane_add_test_scripts(mpi)
 endif()
 
+add_subdirectory(docs)
 add_test(NAME wrappers_are_current COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_wrappers.py --check)
 add_test(NAME operator_docs_are_current
          COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_operator_docs.py ${PROJECT_BINARY_DIR} --check)
