@@ -30,8 +30,9 @@ struct Constant {
 
 }  // namespace backplane
 
-/// Inside a struct, after its fields: `struct Spring { Tensor stiffness, length; BACKPLANE_FIELDS(stiffness, length)
-/// };`
+/// Inside a struct, after its fields. It lists them all, in order:
+///
+///     struct Spring { Tensor stiffness, length; BACKPLANE_FIELDS(stiffness, length) };
 #define BACKPLANE_FIELDS(...)                                             \
   static constexpr std::string_view backplane_field_names = #__VA_ARGS__; \
   auto backplane_fields() { return std::tie(__VA_ARGS__); }               \

@@ -25,6 +25,7 @@ struct LbfgsReport {
   int64_t evaluations = 0;
   LbfgsStop stop = LbfgsStop::iteration_limit;
 
+  /// Like any test of slopes and progress, it can be met early if the variables differ widely in scale.
   bool converged() const { return stop == LbfgsStop::small_gradient || stop == LbfgsStop::small_change; }
 };
 
@@ -56,8 +57,9 @@ struct Minimum : LbfgsReport {
 };
 
 /// Minimises a scalar function of a structure, from `start`. A step to where the function is not finite is shortened.
+/// The point is a constant: no gradient flows through it to what the function captured.
 template <class Function, class X>
-Minimum<detail::Plain<X>> lbfgs(const Function& function, const X& start, const LbfgsOptions& options = {}) {
+Minimum<detail::Plain<X>> lbfgs(Function&& function, const X& start, const LbfgsOptions& options = {}) {
   std::vector<Tensor> variables = leaves(start);
   for (Tensor& variable : variables) variable = variable.detach().clone().requires_grad(true);
   const auto loss = [&]() -> Tensor {

@@ -97,7 +97,7 @@ detail::Plain<Structure> from_flat(const Structure& like, const Tensor& vector) 
 /// A structure like `first`, of function(a leaf of `first`, the same leaf of each of the others), all as tensors:
 /// `map_leaves([](Tensor p, Tensor g) { return p - 0.1 * g; }, parameters, gradient)`.
 template <class Function, class Structure, class... Others>
-detail::Plain<Structure> map_leaves(const Function& function, const Structure& first, const Others&... others) {
+detail::Plain<Structure> map_leaves(Function&& function, const Structure& first, const Others&... others) {
   (detail::require_same_structure("map_leaves", "a later structure", others, "the first", first), ...);
   std::vector<Tensor> results = leaves(first);
   [&](const auto&... rest) {

@@ -50,8 +50,13 @@ struct Run {
 };
 
 template <class Function, class X>
-auto record(const char* who, const Function& function, const X& x) {
-  std::optional<Plain<std::invoke_result_t<const Function&, Traced<X>&>>> result;
+auto record(const char* who, Function& function, const X& x) {
+  // Inside a structure these pass through. Alone they would come back looking like their own derivative.
+  static_assert(!std::integral<X>, "an integer cannot be differentiated: write 2.0 for 2");
+  if constexpr (std::derived_from<X, Tensor>) {
+    require(is_floating(x.dtype()), who, ": the argument must be floating, but is ", x.dtype());
+  }
+  std::optional<Plain<std::invoke_result_t<Function&, Traced<X>&>>> result;
   Tape tape(who, leaves(x), [&](const Leaves& inputs) {
     auto traced = with_leaves<Traced<X>>(x, inputs);
     return leaves(result.emplace(std::invoke(function, traced)));
@@ -61,7 +66,7 @@ auto record(const char* who, const Function& function, const X& x) {
 
 /// Calls body(a function of the chosen arguments alone, those arguments). Several come as one tuple.
 template <std::size_t... Chosen, class Function, class Body, class... Args>
-auto with_chosen(const Function& function, const Body& body, Args&... args) {
+auto with_chosen(Function& function, const Body& body, Args&... args) {
   if constexpr (sizeof...(Chosen) == 0) {
     return with_chosen<0>(function, body, args...);
   } else {
@@ -91,15 +96,22 @@ auto with_chosen(const Function& function, const Body& body, Args&... args) {
 }
 
 /// The callable that a transform returns.
+template <class Function, class Body, std::size_t... Chosen>
+struct Transformed {
+  /// As in a std::function, so that a callable with state of its own can be called.
+  mutable Function function;
+  Body body;
+
+  auto operator()(auto&&... args) const { return with_chosen<Chosen...>(function, body, args...); }
+};
+
 template <std::size_t... Chosen, class Function, class Body>
-auto transformed(Function function, Body body) {
-  return [function = std::move(function), body](auto&&... args) {
-    return with_chosen<Chosen...>(function, body, args...);
-  };
+Transformed<Function, Body, Chosen...> transformed(Function function, Body body) {
+  return {std::move(function), std::move(body)};
 }
 
 template <class Function, class X>
-auto value_and_grad_at(const char* who, const Function& function, const X& x) {
+auto value_and_grad_at(const char* who, Function& function, const X& x) {
   auto run = record(who, function, x);
   using Result = decltype(run.result);
   if constexpr (TupleOrPair<Result>) {
@@ -122,7 +134,7 @@ Tensor side_of(const Structure& structure) {
 
 /// The gradient as a function of leaves.
 template <class Function, class X>
-FlatFunction flat_gradient(const char* who, const Function& function, const X& x) {
+FlatFunction flat_gradient(const char* who, Function& function, const X& x) {
   return [who, &function, &x](const Leaves& point) {
     return leaves(value_and_grad_at(who, function, with_leaves<Traced<X>>(x, point)).grad);
   };
@@ -148,7 +160,7 @@ auto grad(Function function) {
 
 /// f(x), and a callable that takes a cotangent like f(x) to cotangent · Jacobian, as often as wanted.
 template <class Function, class X>
-auto vjp(const Function& function, const X& x) {
+auto vjp(Function&& function, const X& x) {
   auto run = detail::record("vjp", function, x);
   auto value = run.value();
   auto pullback = [run = std::move(run), x = detail::Plain<X>(x)](const auto& cotangent) {
@@ -160,7 +172,7 @@ auto vjp(const Function& function, const X& x) {
 
 /// f(x), and Jacobian · tangent for a tangent like x. It needs backwards that can be differentiated.
 template <class Function, class X, class Tangent = X>
-auto jvp(const Function& function, const X& x, const Tangent& tangent) {
+auto jvp(Function&& function, const X& x, const Tangent& tangent) {
   detail::require_same_structure("jvp", "the tangent", tangent, "the argument", x);
   const auto run = detail::record("jvp", function, x);
   using Result = decltype(run.result);
@@ -170,7 +182,7 @@ auto jvp(const Function& function, const X& x, const Tangent& tangent) {
 
 /// Hessian · vector of a scalar function, for a vector like x, at the cost of two gradients.
 template <class Function, class X, class Vector = X>
-detail::Plain<X> hvp(const Function& function, const X& x, const Vector& vector) {
+detail::Plain<X> hvp(Function&& function, const X& x, const Vector& vector) {
   detail::require_same_structure("hvp", "the vector", vector, "the argument", x);
   const detail::Tape tape("hvp", leaves(x), detail::flat_gradient("hvp", function, x));
   return detail::with_leaves<detail::Plain<X>>(x, tape.pull_back(leaves(vector)));

@@ -15,7 +15,7 @@ void Parameter::freeze(bool frozen) const {
   if (frozen) clear_grad();
 }
 
-struct __attribute__((visibility("hidden"))) Module::Parts {
+struct Module::Parts {
   using Child = std::unique_ptr<Module>;
   using Part = std::variant<Parameter, Tensor, Child>;
   using Visit = std::function<void(const std::string& path, Tensor& tensor, bool is_parameter)>;

@@ -5,6 +5,7 @@
 
 #include "checks.hpp"
 #include "optimizers/line_search.hpp"
+#include "transforms/nesting.hpp"
 
 namespace backplane {
 namespace {
@@ -39,6 +40,7 @@ class Objective {
     ++evaluations;
     const Tensor loss = [&] {
       const GradMode recording(true);
+      const host::RunningTransform running;
       return loss_();
     }();
     require(loss.defined() && loss.numel() == 1 && loss.requires_grad(),
@@ -136,11 +138,11 @@ LbfgsReport iterate(Objective& objective, Sample& best, const LbfgsOptions& opti
           report.value, " and the gradient reaches ", report.gradient_size, ", but both must be finite");
 
   Curvature curvature(options.history);
-  // One small step proves little in a narrow valley.
-  constexpr int patience = 3;
+  // One small step proves little in a narrow valley. Where rounding hides the gain, slopes may yet lead off a plateau.
+  const int patience = options.value_tolerance > objective.epsilon ? 3 : 20;
   int small_steps = 0;
   while (report.gradient_size > options.gradient_tolerance) {
-    if (small_steps == patience) return stop(LbfgsStop::small_change);
+    if (small_steps >= patience) return stop(LbfgsStop::small_change);
     if (report.iterations == options.max_iterations) return stop(LbfgsStop::iteration_limit);
     const Tensor direction = curvature.direction(best.gradient);
     const double negligible = std::max(options.value_tolerance, objective.epsilon) * std::abs(best.value);
@@ -148,7 +150,9 @@ LbfgsReport iterate(Objective& objective, Sample& best, const LbfgsOptions& opti
     if (!next) {
       if (!curvature.is_known()) return stop(small_steps > 0 ? LbfgsStop::small_change : LbfgsStop::no_descent);
       // A sum of many terms is noisier than one rounding, and may hide all that there is left to gain.
-      if (-inner(best.gradient, direction) <= 1000 * negligible) ++small_steps;
+      // Near a value of zero, what hides it is the rounding of the point.
+      const double noise = negligible + objective.epsilon * inner(abs(best.gradient), abs(best.point));
+      if (-inner(best.gradient, direction) <= 1000 * noise) ++small_steps;
       curvature.forget();
       continue;
     }

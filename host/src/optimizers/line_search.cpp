@@ -49,7 +49,8 @@ LinePoint search_line(const std::function<LinePoint(double step)>& evaluate, con
     if (is_finite(point) && is_flatter && (decreases || is_level)) return point;
 
     const LinePoint previous = low;
-    if (!is_finite(point) || !(decreases || (is_level && !high && point.slope < 0))) {
+    const bool leads_on = decreases || (is_level && !high && point.slope < 0);
+    if (!is_finite(point) || !leads_on) {
       high = point;
     } else {
       if (point.slope * (high ? high->step - low.step : 1) >= 0) high = low;

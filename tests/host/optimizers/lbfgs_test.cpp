@@ -37,6 +37,24 @@ BOOST_AUTO_TEST_CASE(lbfgs_converges_to_the_rounding_of_float32) {
   BOOST_TEST(is_close(minimum.point, bp::ones({10}), 1e-2));
 }
 
+BOOST_AUTO_TEST_CASE(lbfgs_knows_that_it_has_converged_where_the_minimum_is_zero) {
+  const auto minimum = bp::lbfgs(rosenbrock, usual_start(100, bp::float32));
+  BOOST_TEST(minimum.converged());
+  BOOST_TEST(is_close(minimum.point, bp::ones({100}), 1e-4));
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_follows_the_slope_where_rounding_hides_the_gain) {
+  const auto raised = [](const bp::Tensor& x) { return rosenbrock(x) + 1e6; };
+  BOOST_TEST(is_close(bp::lbfgs(raised, usual_start(2, bp::float32)).point, bp::ones({2}), 1e-2));
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_refuses_an_inner_derivative_that_comes_back_as_a_number) {
+  const auto loss = [](const bp::Tensor& x) {
+    return x * x + bp::grad([&](const bp::Tensor& y) { return x * y; })(1.0);
+  };
+  CHECK_FAILS(bp::lbfgs(loss, 0.0), "cannot come back as a number");
+}
+
 BOOST_AUTO_TEST_CASE(lbfgs_does_not_mind_the_scale_of_the_function) {
   for (const double scale : {1e-30, 1e30}) {
     const auto scaled = [=](const bp::Tensor& x) { return scale * rosenbrock(x); };

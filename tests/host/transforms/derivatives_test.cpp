@@ -133,3 +133,21 @@ BOOST_AUTO_TEST_CASE(grad_refuses_a_result_that_is_no_scalar) {
   CHECK_FAILS(bp::grad([](const Tensor& x) { return x > 0; })(1.0), "must return a floating scalar");
   CHECK_FAILS(bp::grad(cubic)(bp::scalar(2)), "floating");
 }
+
+BOOST_AUTO_TEST_CASE(an_integer_argument_is_refused_and_does_not_pass_for_its_gradient) {
+  const auto f = [](const Tensor& x) { return bp::sum(1.5 * x); };
+  CHECK_FAILS(bp::grad(f)(bp::arange(3)), "grad: the argument must be floating, but is int64");
+  CHECK_FAILS(bp::jacobian(f)(bp::arange(3)), "jacobian: the argument must be floating");
+}
+
+BOOST_AUTO_TEST_CASE(a_callable_may_have_state_and_need_not_be_copyable) {
+  auto counting = [calls = 0, step = std::make_unique<int>(1)](const Tensor& x) mutable {
+    return (calls += *step) * x * x;
+  };
+  BOOST_TEST(bp::vjp(counting, 3.0).pullback(1.0) == 6);
+  BOOST_TEST(bp::jvp(counting, 3.0, 1.0).tangent.item() == 12);
+  BOOST_TEST(bp::hvp(counting, 3.0, 1.0) == 6);
+  const auto second = bp::grad(bp::grad(std::move(counting)));
+  BOOST_TEST(second(3.0) == 8);
+  BOOST_TEST(second(3.0) == 10);
+}

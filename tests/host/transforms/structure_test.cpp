@@ -13,6 +13,25 @@ struct Spring {
   BACKPLANE_FIELDS(stiffness, damping, coils, step)
 };
 
+template <class T, int Links>
+struct Chain {
+  std::array<T, Links> lengths;
+  BACKPLANE_FIELDS(lengths)
+};
+
+struct FirstLeftOut {
+  double step;
+  bp::Tensor rate;
+  BACKPLANE_FIELDS(rate)
+};
+
+struct LastLeftOut {
+  bp::Tensor rate, amount;
+  BACKPLANE_FIELDS(rate)
+};
+
+static_assert(!bp::detail::ListsEveryField<FirstLeftOut> && !bp::detail::ListsEveryField<LastLeftOut>);
+
 struct Network {
   std::vector<std::pair<bp::Tensor, std::string>> layers;
   std::map<std::string, bp::Tensor> extras;
@@ -69,6 +88,11 @@ BOOST_AUTO_TEST_CASE(numbers_are_differentiated_at_any_depth) {
   BOOST_TEST((std::get<0>(gradient.at(9)).stiffness == 40 && !std::get<0>(gradient.at(9)).damping));
   BOOST_TEST(is_close(bp::hessian(energy)(springs), {{0, 5, 0}, {5, 0, 0}, {0, 0, 10}}));
   BOOST_TEST(bp::named_leaves(springs)[1].name == "7.0.damping");
+}
+
+BOOST_AUTO_TEST_CASE(a_struct_may_be_a_template_over_sizes_too) {
+  const auto area = [](const Chain<bp::Tensor, 2>& chain) { return chain.lengths[0] * chain.lengths[1]; };
+  BOOST_TEST((bp::grad(area)(Chain<double, 2>{{2, 3}}).lengths == std::array{3.0, 2.0}));
 }
 
 BOOST_AUTO_TEST_CASE(a_mismatch_names_the_path_to_the_part_that_differs) {

@@ -61,6 +61,12 @@ struct Trace<Template<Args...>> {
   using Type = Template<Traced<Args>...>;
 };
 
+template <template <class, auto, auto...> class Template, class T, auto First, auto... Rest>
+  requires HasFields<Template<T, First, Rest...>>
+struct Trace<Template<T, First, Rest...>> {
+  using Type = Template<Traced<T>, First, Rest...>;
+};
+
 /// The type in which a derivative of T comes back.
 template <class T>
 using Plain = std::conditional_t<std::derived_from<std::decay_t<T>, Tensor>, Tensor, std::decay_t<T>>;
@@ -114,7 +120,7 @@ bool is_differentiable(const T& value) {
 /// values of one type, in words.
 template <class T, class Visitor>
 void walk(const T& value, Visitor& visitor, const Path& path = {}) {
-  [[maybe_unused]] const auto note = [&](const auto& describe) {
+  [[maybe_unused]] const auto note = [&]([[maybe_unused]] const auto& describe) {
     if constexpr (requires { &Visitor::note; }) visitor.note(path, describe());
   };
   if constexpr (std::floating_point<T>) {
@@ -145,27 +151,38 @@ void walk(const T& value, Visitor& visitor, const Path& path = {}) {
     if (value) walk(*value, visitor, path);
   } else {
     static_assert(PassesThrough<T>,
-                  "backplane cannot see into this type: give it BACKPLANE_FIELDS, or wrap it in bp::Constant");
+                  "backplane cannot see into this type: give it BACKPLANE_FIELDS, wrap it in bp::Constant, or use a "
+                  "std::vector, array or map for a container");
   }
 }
 
 template <class To, class From, class Source>
 To rebuild(const From& from, Source& next_leaf);
 
+/// Whether that is certain: the fields fill the struct, or initialise it and leave no room for another.
 template <class Struct, class... Field>
-constexpr bool has_more_fields_than(std::type_identity<std::tuple<Field&...>> /*listed*/) {
-  return std::is_aggregate_v<Struct> && requires(Field... fields) { Struct{fields..., {}}; };
+constexpr bool has_only(std::type_identity<std::tuple<Field&...>> /*listed*/) {
+  constexpr bool takes_these = requires(Field... fields) { Struct{fields...}; };
+  constexpr bool takes_more = requires(Field... fields) { Struct{fields..., {}}; };
+  return (sizeof(Field) + ... + 0) == sizeof(Struct) || (std::is_aggregate_v<Struct> && takes_these && !takes_more);
 }
+
+template <class Struct>
+concept ListsEveryField = has_only<Struct>(std::type_identity<decltype(Fields<Struct>::of(std::declval<Struct&>()))>());
 
 template <class To, class From, class Source>
 To rebuild_struct(const From& from, Source& next_leaf) {
   using Listed = decltype(Fields<To>::of(std::declval<To&>()));
   To to = [&] {
     if constexpr (std::same_as<To, From>) {
+      static_assert(
+          ListsEveryField<To> || !std::is_aggregate_v<To> || !requires { To::backplane_field_names; },
+          "list every field in BACKPLANE_FIELDS, in order: another would pass for its own gradient");
       return from;
     } else {
-      static_assert(!has_more_fields_than<To>(std::type_identity<Listed>()),
-                    "list every field of a struct that is a template: the others would be lost");
+      static_assert(ListsEveryField<To>,
+                    "a struct that is a template must be an aggregate, with every field listed in order: another would "
+                    "be lost");
       return To{};
     }
   }();
@@ -173,7 +190,7 @@ To rebuild_struct(const From& from, Source& next_leaf) {
     using Field = std::remove_reference_t<std::tuple_element_t<i, Listed>>;
     static_assert(!std::same_as<To, Traced<To>> || std::same_as<Field, Traced<Field>>,
                   "a number in this struct cannot be differentiated, because a Tensor cannot take its place: make it a "
-                  "Tensor, make the struct a template over its type, or wrap it in bp::Constant");
+                  "Tensor, make the struct a template whose first parameter is its type, or wrap it in bp::Constant");
     std::get<i>(Fields<To>::of(to)) = rebuild<Field>(std::get<i>(Fields<From>::of(from)), next_leaf);
   });
   return to;
