@@ -8,7 +8,7 @@ find_package(LAPACK REQUIRED)
 find_package(Armadillo REQUIRED)
 
 # What the families share, once for each CPU level. Integers wrap around, as NumPy's do.
-file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
 backplane_cpu_levels(levels)
 foreach(level IN LISTS levels)
   set(kernels backplane_kernels.${level})

@@ -31,4 +31,8 @@ MatrixView<T> row_major(T* data, int64_t rows, int64_t columns) {
 template <class T>
 void gemm(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, T alpha = 1, T beta = 0);
 
+/// c = a b + addend, for an addend with a column stride of 0 or 1. With a stride of 0 it is a bias.
+template <class T>
+void gemm_plus(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, MatrixView<const T> addend);
+
 }  // namespace backplane::kernels

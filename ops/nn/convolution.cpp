@@ -138,12 +138,14 @@ void convolve(const Convolution& conv, const T* x, const T* weight, const T* bia
       const int64_t stack = item / band_count;
       const int64_t band = item % band_count;
       const MatrixView<T> outputs = bands.outputs(y, stack, band);
-      for (int64_t channel = 0; channel < conv.out && bias != nullptr; ++channel) {
-        const simd::Pack<T> offset = bias[stack % conv.groups * conv.out + channel];
-        Slab<T>{channel * outputs.row_stride, outputs.columns}.each(
-            [=](Spot<T> at) { at.store(outputs.data, offset); });
+      const MatrixView<const T> filters = bands.filters(weight, stack);
+      const MatrixView<const T> patches = bands.patches(x, stack, band);
+      if (bias == nullptr) {
+        gemm<T>(outputs, filters, patches);
+      } else {
+        gemm_plus<T>(outputs, filters, patches,
+                     {bias + stack % conv.groups * conv.out, conv.out, outputs.columns, 1, 0});
       }
-      gemm<T>(outputs, bands.filters(weight, stack), bands.patches(x, stack, band), 1, bias != nullptr ? 1 : 0);
     }
   });
 }

@@ -32,19 +32,15 @@ MatrixView<const T> as_linear_operand(const Tensor& tensor, int64_t rows, int64_
 
 template <class T>
 void run_linear(const LinearSizes& sizes, const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& y) {
-  const int64_t out = sizes.out;
-  T* results = y.mutable_data<T>();
-  if (bias.defined() && weight.rank() == 2 && bias.shape() == Dims{out} && bias.is_contiguous()) {
-    const T* offsets = bias.data<T>();
-    parallel_for(sizes.rows, grain_for(out), [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) std::copy_n(offsets, out, results + row * out);
-    });
-  } else if (bias.defined()) {
-    y.copy_from(bias);
-  }
   Tensors<2> copies;
-  gemm<T>(row_major(results, sizes.rows, out), as_linear_operand<T>(x, sizes.rows, sizes.in, copies[0]),
-          as_linear_operand<T>(weight, out, sizes.in, copies[1]).transposed(), 1, bias.defined() ? 1 : 0);
+  const MatrixView<T> results = row_major(y.mutable_data<T>(), sizes.rows, sizes.out);
+  const MatrixView<const T> rows = as_linear_operand<T>(x, sizes.rows, sizes.in, copies[0]);
+  const MatrixView<const T> weights = as_linear_operand<T>(weight, sizes.out, sizes.in, copies[1]).transposed();
+  if (bias.defined() && weight.rank() == 2 && bias.shape() == Dims{sizes.out} && bias.is_contiguous()) {
+    return gemm_plus<T>(results, rows, weights, {bias.data<T>(), sizes.rows, sizes.out, 0, 1});
+  }
+  if (bias.defined()) y.copy_from(bias);
+  gemm<T>(results, rows, weights, 1, bias.defined() ? 1 : 0);
 }
 
 /// a b as the gradient of an input, added to what that has received so far.

@@ -1,0 +1,204 @@
+// A block of b stays in the second-level cache, as panels that are one tile wide. Each strip of a, one tile high, stays
+// in the first-level cache while it meets all those panels. An operand is copied only if its layout would slow that.
+#include <unistd.h>
+
+#include <backplane/create.hpp>
+
+#include "kernels/gemm/tile.hpp"
+#include "kernels/transpose.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+int64_t divide_up(int64_t total, int64_t part) { return (total + part - 1) / part; }
+
+/// The size of the fewest equal parts that are at most `most`, in whole units.
+int64_t even_part(int64_t total, int64_t most, int64_t unit) {
+  return total <= most ? total : divide_up(divide_up(total, divide_up(total, most)), unit) * unit;
+}
+
+/// It decides how wide a block is, which changes no result.
+int64_t block_bytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  static const int64_t half_the_cache = sysconf(_SC_LEVEL2_CACHE_SIZE) / 2;
+  if (half_the_cache > 0) return std::clamp<int64_t>(half_the_cache, 128 << 10, 1 << 20);
+#endif
+  return 256 << 10;
+}
+
+/// The width of the next panel. Tiles of one pack are slow, so the last four packs make two panels of two.
+template <class T>
+int64_t panel_packs(int64_t columns_left) {
+  const int64_t packs = divide_up(columns_left, simd::Pack<T>::lanes);
+  return tile_packs == 3 && packs == 4 ? 2 : std::min<int64_t>(packs, tile_packs);
+}
+
+/// Copies `from` to rows that are `pitch` apart, with zeros to the end of the last pack.
+template <class T>
+HWY_NOINLINE void copy_panel(MatrixView<const T> from, T* to, int64_t pitch) {
+  using Pack = simd::Pack<T>;
+  constexpr int64_t lanes = Pack::lanes;
+  if (from.column_stride == 1) {
+    for (int64_t k = 0; k < from.rows; ++k, to += pitch) {
+      const T* row = from.data + k * from.row_stride;
+#pragma GCC unroll 4
+      for (int64_t j = 0; j < tile_packs * lanes; j += lanes) {
+        if (j < from.columns) Pack::load(row + j, from.columns - j, 0).store(to + j);
+      }
+    }
+    return;
+  }
+  constexpr int64_t step = simd::block_lanes<T>;
+  for (int64_t j = 0; j < from.columns; j += lanes) {
+    const T* first = from.data + j * from.column_stride;
+    const int64_t width = std::min(lanes, from.columns - j);
+    int64_t k = 0;
+    for (; from.row_stride == 1 && width == lanes && k + step <= from.rows; k += step) {
+      const auto rows = simd::load_transposed(first + k, from.column_stride);
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < step; ++i) rows[i].store(to + (k + i) * pitch + j);
+    }
+    for (; k < from.rows; ++k) {
+      Pack(0).store(to + k * pitch + j);
+      for (int64_t i = 0; i < width; ++i) to[k * pitch + j + i] = first[k * from.row_stride + i * from.column_stride];
+    }
+  }
+}
+
+template <int Packs = tile_packs, class T>
+void run_tile(const Product<T>& tile, int64_t packs, const T* upcoming) {
+  if constexpr (Packs > 1) {
+    if (packs < Packs) return run_tile<Packs - 1>(tile, packs, upcoming);
+  }
+  if (tile.a.column_stride != 1) return multiply_tile<tile_rows, Packs, Dense::columns>(tile, upcoming);
+  if (tile.c.rows > 4) return multiply_tile<tile_rows, Packs, Dense::rows>(tile, upcoming);
+  if (tile.c.rows > 2) return multiply_tile<4, Packs, Dense::rows>(tile, upcoming);
+  multiply_tile<2, Packs, Dense::rows>(tile, upcoming);
+}
+
+template <class T>
+class BlockMultiplier {
+ public:
+  explicit BlockMultiplier(const Product<T>& p) : whole_(p), depth_(even_part(p.depth(), 384, terms_in_a_turn)) {
+    const int64_t span_of_a = depth_ * std::abs(p.a.column_stride) * element;
+    copies_a_ = p.a.column_stride != 1 && (p.a.row_stride != 1 || p.c.rows % tile_rows != 0 || span_of_a > (32 << 10));
+
+    // If all of a stays in the cache, narrow blocks cost nothing, and their copies are quicker.
+    const int64_t widest = block_bytes() / element / std::max<int64_t>(depth_, 256);
+    const bool keeps_a = !copies_a_ && 2 * p.c.rows <= widest;
+    width_ = even_part(p.c.columns, keeps_a ? 3 * panel_width : widest, panel_width);
+
+    // Rows that lie a multiple of 1 KiB apart crowd into few sets of a cache.
+    const int64_t pitch_of_b = std::abs(p.b.row_stride) * element;
+    const bool is_aligned = (reinterpret_cast<uintptr_t>(p.b.data) | pitch_of_b) % (lanes * element) == 0;
+    const bool suits_cache = depth_ * pitch_of_b <= (is_aligned && pitch_of_b % 1024 != 0 ? block_bytes() : 16 << 10);
+    copies_b_ = p.b.column_stride != 1 || (p.c.rows > tile_rows && !suits_cache);
+
+    const int64_t last_panel = p.c.columns % lanes != 0 ? panel_width : 0;
+    const int64_t size_of_b = depth_ * (copies_b_ ? divide_up(width_, lanes) * lanes : last_panel);
+    const int64_t size_of_a = copies_a_ ? band_rows * depth_ : 0;
+    if (size_of_a + size_of_b == 0) return;
+    memory_ = empty({size_of_a + size_of_b}, dtype_of<T>);
+    panels_ = memory_.mutable_data<T>();
+    band_ = panels_ + size_of_b;
+  }
+
+  void run() const {
+    for (int64_t k = 0; k < whole_.depth(); k += depth_) {
+      const Product<T> terms = whole_.terms(k, std::min(k + depth_, whole_.depth()));
+      for (int64_t column = 0; column < terms.c.columns; column += width_) {
+        run_block(terms.columns(column, std::min(column + width_, terms.c.columns)));
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t lanes = simd::Pack<T>::lanes;
+  static constexpr int64_t element = sizeof(T);
+  static constexpr int64_t panel_width = tile_packs * lanes;
+  static constexpr int64_t band_rows = 8 * tile_rows;
+
+  void run_block(const Product<T>& block) const {
+    copy_panels(block.b);
+    for (int64_t top = 0; top < block.c.rows; top += band_rows) {
+      const Product<T> band = block.rows(top, std::min(top + band_rows, block.c.rows));
+      if (copies_a_) copy_band(band.a);
+      for (int64_t row = 0; row < band.c.rows; row += tile_rows) {
+        Product<T> strip = band.rows(row, std::min(row + tile_rows, band.c.rows));
+        if (copies_a_) strip.a = {band_ + row * strip.depth(), strip.c.rows, strip.depth(), 1, tile_rows};
+        const int64_t rows_below = block.c.rows - (top + row + tile_rows);
+        run_strip(strip, strip.a.column_stride == 1 ? std::min<int64_t>(rows_below, tile_rows) : 0);
+      }
+    }
+  }
+
+  /// Each tile fetches one of the rows of a that come next.
+  void run_strip(const Product<T>& strip, int64_t next_rows) const {
+    Product<T> tile = strip;
+    for (int64_t column = 0, count = 0; column < strip.c.columns; column += tile.c.columns, ++count) {
+      const int64_t packs = panel_packs<T>(strip.c.columns - column);
+      tile.c.data = strip.c.data + column;
+      tile.c.columns = std::min(packs * lanes, strip.c.columns - column);
+      tile.addend.data = strip.addend.data + column * strip.addend.column_stride;
+      const bool copied = is_copied(tile.c.columns);
+      tile.b.data = copied ? panel_at(column, strip.depth()) : strip.b.data + column;
+      tile.b.row_stride = copied ? packs * lanes : strip.b.row_stride;
+      run_tile(tile, packs, strip.a.data + (count < next_rows ? tile_rows + count : 0) * strip.a.row_stride);
+    }
+  }
+
+  /// A panel that ends within a pack is always copied, since a tile reads whole packs.
+  bool is_copied(int64_t columns) const { return copies_b_ || columns % lanes != 0; }
+  T* panel_at(int64_t column, int64_t depth) const { return panels_ + (copies_b_ ? column * depth : 0); }
+
+  void copy_panels(MatrixView<const T> b) const {
+    // A few rows at a time, so that a matrix with dense rows is read in the order of memory.
+    const int64_t height = b.column_stride == 1 && copies_b_ ? 8 : b.rows;
+    for (int64_t k = 0; k < b.rows; k += height) {
+      for (int64_t column = 0, pitch = 0; column < b.columns; column += pitch) {
+        pitch = panel_packs<T>(b.columns - column) * lanes;
+        const auto part = b.block(k, column, std::min(height, b.rows - k), std::min(pitch, b.columns - column));
+        if (is_copied(part.columns)) copy_panel(part, panel_at(column, b.rows) + k * pitch, pitch);
+      }
+    }
+  }
+
+  /// Each strip gets dense columns, with zeros for the rows that the last one lacks.
+  HWY_NOINLINE void copy_band(MatrixView<const T> a) const {
+    const int64_t whole_rows = a.row_stride == 1 ? a.rows / tile_rows * tile_rows : 0;
+    T* const band = band_;
+    for (int64_t k = 0; k < a.columns; ++k) {
+      const T* column = a.data + k * a.column_stride;
+      for (int64_t row = 0; row < whole_rows; row += tile_rows) {
+        __builtin_prefetch(column + row + 12 * a.column_stride);
+        std::memcpy(band + row * a.columns + k * tile_rows, column + row, tile_rows * sizeof(T));
+      }
+      for (int64_t row = whole_rows; row < a.rows; row += tile_rows) {
+        T* to = band + row * a.columns + k * tile_rows;
+        for (int64_t i = 0; i < tile_rows; ++i) to[i] = row + i < a.rows ? column[(row + i) * a.row_stride] : 0;
+      }
+    }
+  }
+
+  const Product<T>& whole_;
+  /// Of a block of b.
+  int64_t depth_;
+  int64_t width_;
+  bool copies_a_;
+  bool copies_b_;
+  Tensor memory_;
+  T* panels_ = nullptr;
+  T* band_ = nullptr;
+};
+
+}  // namespace
+
+template <class T>
+void multiply_in_tiles(const Product<T>& product) {
+  BlockMultiplier<T>(product).run();
+}
+
+template void multiply_in_tiles(const Product<float>&);
+template void multiply_in_tiles(const Product<double>&);
+
+}  // namespace backplane::kernels
