@@ -1,3 +1,3 @@
 # peer/ is a project of its own, which run-peer builds.
-add_executable(bench main.cpp inputs.cpp workloads.cpp)
+add_executable(bench main.cpp families.cpp inputs.cpp scaling.cpp sweep.cpp workloads.cpp)
 target_link_libraries(bench PRIVATE backplane::backplane)

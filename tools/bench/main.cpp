@@ -1,10 +1,12 @@
-// Times the workloads by the method of README.md, and prints a line of JSON for each.
+// Times the workloads by the method of README.md and prints a line of JSON for each, or runs one of the other studies.
 #include <algorithm>
 #include <backplane/backplane.hpp>
 #include <charconv>
 #include <chrono>
 #include <cstdio>
 
+#include "scaling.hpp"
+#include "sweep.hpp"
 #include "workloads.hpp"
 
 namespace backplane::bench {
@@ -55,30 +57,69 @@ void measure(const NamedWorkload& named) {
   std::fflush(stdout);
 }
 
-/// Sets the number of threads, and returns the workloads to run.
-std::vector<NamedWorkload> read_arguments(const std::vector<std::string_view>& words) {
-  const std::span<const NamedWorkload> known = all_workloads();
-  std::vector<NamedWorkload> chosen;
+/// One thing to measure. It returns whether its figures pass.
+struct Task {
+  std::string_view name;
+  std::function<bool()> run;
+};
+
+enum class Mode : uint8_t { workloads, sweep, scaling };
+
+std::vector<Task> tasks_of(Mode mode) {
+  std::vector<Task> tasks;
+  if (mode == Mode::scaling) {
+    tasks.push_back({"reads", show_scaling});
+  } else if (mode == Mode::sweep) {
+    for (const Family& family : all_families()) tasks.push_back({family.name, [family] { return sweep(family); }});
+  } else {
+    for (const NamedWorkload& workload : all_workloads()) {
+      tasks.push_back({workload.name, [workload] {
+                         measure(workload);
+                         return true;
+                       }});
+    }
+  }
+  return tasks;
+}
+
+/// Sets the number of threads, and returns the tasks to run.
+std::vector<Task> read_arguments(const std::vector<std::string_view>& words) {
+  Mode mode = Mode::workloads;
+  std::vector<std::string_view> names;
   int count = 1;
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (*word == "--threads") {
       require(++word != words.end(), "--threads needs a number");
       const auto [end, error] = std::from_chars(word->begin(), word->end(), count);
       require(error == std::errc() && end == word->end(), "--threads needs a number, but got ", *word);
+    } else if (*word == "--sweep" || *word == "--scaling") {
+      require(mode == Mode::workloads, "give one of --sweep and --scaling, once");
+      mode = *word == "--sweep" ? Mode::sweep : Mode::scaling;
     } else {
-      const auto found = std::ranges::find(known, *word, &NamedWorkload::name);
-      require(found != known.end(), *word, " is neither a workload nor an option");
-      chosen.push_back(*found);
+      names.push_back(*word);
     }
   }
   set_threads(count);
-  if (chosen.empty()) chosen.assign(known.begin(), known.end());
-  return chosen;
+  const std::vector<Task> known = tasks_of(mode);
+  std::vector<Task> chosen;
+  for (const std::string_view name : names) {
+    const auto found = std::ranges::find(known, name, &Task::name);
+    require(mode != Mode::scaling, "--scaling takes no names, but got ", name);
+    require(found != known.end(), name, " is neither a ", mode == Mode::sweep ? "family" : "workload",
+            " nor an option");
+    chosen.push_back(*found);
+  }
+  return names.empty() ? known : chosen;
 }
 
 void print_usage(std::ostream& out) {
-  out << "usage: bench [--threads N] [WORKLOAD...]\nworkloads:";
-  for (const NamedWorkload& workload : all_workloads()) out << ' ' << workload.name;
+  out << "usage: bench [--threads N] [WORKLOAD...]         time each workload\n"
+         "       bench [--threads N] --sweep [FAMILY...]   look for shapes at under half their neighbours' rate\n"
+         "       bench [--threads N] --scaling             time the backward of n reads as n grows\n"
+         "workloads:";
+  for (const Task& task : tasks_of(Mode::workloads)) out << ' ' << task.name;
+  out << "\nfamilies:";
+  for (const Task& task : tasks_of(Mode::sweep)) out << ' ' << task.name;
   out << '\n';
 }
 
@@ -87,7 +128,7 @@ int run(const std::vector<std::string_view>& words) {
     print_usage(std::cout);
     return 0;
   }
-  std::vector<NamedWorkload> chosen;
+  std::vector<Task> chosen;
   try {
     chosen = read_arguments(words);
   } catch (const Error& error) {
@@ -95,11 +136,11 @@ int run(const std::vector<std::string_view>& words) {
     return 2;
   }
   int status = 0;
-  for (const NamedWorkload& workload : chosen) {
+  for (const Task& task : chosen) {
     try {
-      measure(workload);
+      if (!task.run()) status = 1;
     } catch (const Error& error) {
-      std::cerr << "bench: " << workload.name << ": " << error.what() << '\n';
+      std::cerr << "bench: " << task.name << ": " << error.what() << '\n';
       status = 1;
     }
   }
