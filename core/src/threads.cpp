@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <chrono>
 #include <exception>
 #include <utility>
 
@@ -17,9 +18,38 @@ constexpr int64_t most_threads = 1024;
 constinit std::atomic<int64_t> chosen_threads = 0;
 constinit std::atomic<bool> split_all = false;
 
+int64_t nanoseconds() { return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1); }
+
+/// OpenMP's threads spin while they wait. If other work keeps one of them from its core, a loop of microseconds takes a
+/// whole time slice. So a caller whose loops have lost time by their threads runs all their parts itself for a while.
+class ThreadsAccount {
+ public:
+  bool is_overdrawn(int64_t now) const { return now < alone_until_; }
+
+  /// `busy` is the sum of the times that the parts took.
+  void record(int64_t start, int64_t end, int64_t busy) {
+    gain_ = std::min(gain_ + busy - (end - start), most_credit);
+    if (gain_ >= 0) return;
+    alone_until_ = end + time_alone;
+    gain_ = trial_credit;
+  }
+
+ private:
+  static constexpr int64_t millisecond = 1'000'000;
+  static constexpr int64_t most_credit = 100 * millisecond;
+  static constexpr int64_t trial_credit = 10 * millisecond;
+  static constexpr int64_t time_alone = 200 * millisecond;
+
+  int64_t gain_ = most_credit;
+  int64_t alone_until_ = 0;
+};
+
+constinit thread_local ThreadsAccount account;
+
 }  // namespace
 
 int64_t thread_count() {
+  if (this_thread.in_parallel_loop) return 1;
   if (const int64_t chosen = chosen_threads.load(std::memory_order_relaxed); chosen > 0) return chosen;
   static const int64_t from_environment = std::min<int64_t>(omp_get_max_threads(), most_threads);
   return from_environment;
@@ -37,16 +67,20 @@ void set_split_all_loops(bool on) { split_all = on; }
 void run_parallel(int64_t count, int64_t grain, bp_status (*body)(void*, int64_t, int64_t), void* user) {
   if (count <= 0) return;
   if (grain < 1 || splits_all_loops()) grain = 1;
-  const int64_t parts = count / 2 < grain || this_thread.in_parallel_loop ? 1 : std::min(count / grain, thread_count());
+  const int64_t parts = count / 2 < grain ? 1 : std::min(count / grain, thread_count());
   if (parts == 1) return run_callback([&] { return body(user, 0, count); });
 
   const Mode mode = this_thread.mode;
   const auto boundary = [&](int64_t part) { return count / parts * part + std::min(part, count % parts); };
   std::exception_ptr failure;
   int64_t failed_part = parts;
+  const int64_t start = nanoseconds();
+  const bool uses_threads = splits_all_loops() || !account.is_overdrawn(start);
+  int64_t busy = 0;
   // The clause sets the team's size without touching the host's own OpenMP settings.
-#pragma omp parallel for num_threads(static_cast<int>(parts)) schedule(static, 1)
+#pragma omp parallel for if (uses_threads) num_threads(static_cast<int>(parts)) schedule(static, 1) reduction(+ : busy)
   for (int64_t part = 0; part < parts; ++part) {
+    const int64_t part_start = nanoseconds();
     const ModeScope scope(mode);
     this_thread.in_parallel_loop = true;
     try {
@@ -59,7 +93,9 @@ void run_parallel(int64_t count, int64_t grain, bp_status (*body)(void*, int64_t
       }
     }
     this_thread.in_parallel_loop = false;
+    busy += nanoseconds() - part_start;
   }
+  if (uses_threads) account.record(start, nanoseconds(), busy);
   if (failure) std::rethrow_exception(failure);
 }
 

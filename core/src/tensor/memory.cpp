@@ -50,8 +50,11 @@ class BufferCache {
     const std::scoped_lock lock(mutex_);
     void* buffer = take(size.index);
     if (buffer == nullptr) {
-      // When shapes change, old sizes make way: the cache never takes the process far beyond its peak use.
-      const std::size_t allowed = std::max(peak_, in_use_ + size.bytes) / 4 * 5;
+      // When shapes change, old sizes make way: the cache never takes the process far beyond its peak use. It grows
+      // when a size that made way is wanted again, as it is in a loop whose stages use different sizes.
+      if (std::exchange(made_way_[size.index], false)) regrets_ += size.bytes;
+      const std::size_t peak = std::max(peak_, in_use_ + size.bytes);
+      const std::size_t allowed = peak + std::min(peak / 4 + regrets_, peak + least_room);
       shrink_to(allowed - std::min(allowed, in_use_ + size.bytes));
       buffer = allocate_pages(size.bytes);
       if (buffer == nullptr) {
@@ -89,6 +92,7 @@ class BufferCache {
   }
 
  private:
+  static constexpr std::size_t least_room = std::size_t{8} << 20;
   static constexpr std::size_t steps_per_doubling = 8;
   static constexpr std::size_t class_count = 65 * steps_per_doubling;
 
@@ -122,12 +126,15 @@ class BufferCache {
         if (lists_[i] != nullptr && (stalest == class_count || last_used_[i] < last_used_[stalest])) stalest = i;
       }
       std::free(take(stalest));
+      made_way_[stalest] = true;
     }
   }
 
   std::mutex mutex_;
   std::array<FreeBuffer*, class_count> lists_{};
   std::array<uint64_t, class_count> last_used_{};
+  std::array<bool, class_count> made_way_{};
+  std::size_t regrets_ = 0;
   uint64_t clock_ = 0;
   std::size_t held_ = 0;
   std::size_t in_use_ = 0;
