@@ -1,6 +1,4 @@
 // Divides a product among the host's threads, and a very long sum into halves.
-#include <omp.h>
-
 #include <backplane/create.hpp>
 #include <backplane/parallel.hpp>
 
@@ -78,7 +76,7 @@ template <class T>
 [[gnu::noinline]] void multiply_on_threads(const Product<T>& p) {
   // A product with a vector waits for memory, so a multiply-add takes several times as long.
   const double worth = p.work() * (p.has_vector() ? 8 : 1) / least_work_for_a_thread;
-  if (worth < 2 || omp_in_parallel() != 0) return multiply_on_one_thread(p);
+  if (worth < 2) return multiply_on_one_thread(p);
   const int64_t longest_side = std::max(p.c.rows, p.c.columns);
   const int64_t most_parts = std::min<int64_t>(threads(), std::max(longest_side, p.depth()) / 16);
   const auto parts = static_cast<int64_t>(std::min(worth, static_cast<double>(most_parts)));

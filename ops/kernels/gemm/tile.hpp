@@ -88,6 +88,14 @@ HWY_NOINLINE void multiply_tile(const Product<T>& p, const T* upcoming) {
     b += b_step;
     column += a_step;
   };
+  // Short sums leave no time to fetch their own part of c, so they fetch one further on.
+  if (depth < Rows * terms_in_a_turn / 2) {
+#pragma GCC unroll 8
+    for (int i = 0; i < Rows; ++i) {
+#pragma GCC unroll 4
+      for (int j = 0; j < Packs; ++j) __builtin_prefetch(p.c.data + i * p.c.row_stride + (Packs + j) * lanes);
+    }
+  }
   int64_t k = 0;
   for (int64_t row = 0; k + terms_in_a_turn <= depth; k += terms_in_a_turn, ++row) {
     // A few requests at a time leave the cache free to serve b.

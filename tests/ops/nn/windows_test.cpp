@@ -53,6 +53,20 @@ BOOST_AUTO_TEST_CASE(conv2d_matches_its_definition_with_groups_strides_and_dilat
   check_convolution({3, 4, 9, 9}, 6, 2, {.kernel{1, 1}, .stride{2, 2}});
 }
 
+BOOST_AUTO_TEST_CASE(conv2d_matches_its_definition_with_small_images_side_by_side) {
+  check_convolution({23, 6, 7, 7}, 40, 2, {.kernel{3, 3}, .padding{1, 1}});
+  check_convolution({11, 20, 3, 5}, 7, 1, {.kernel{1, 1}});
+  check_convolution({9, 3, 5, 41}, 4, 1, {.kernel{3, 5}, .stride{2, 2}, .padding{0, 2}});
+}
+
+BOOST_AUTO_TEST_CASE(an_infinity_at_the_end_of_a_row_does_not_reach_the_next_row) {
+  const bp::Tensor x = bp::zeros({1, 4, 20}).requires_grad(true);
+  x.detach()[{0, bp::ellipsis, -1}].copy_from(bp::scalar(INFINITY));
+  const bp::Tensor y = bp::conv2d(x, bp::ones({1, 1, 3, 3}), std::nullopt, 1, 1);
+  const bp::Tensor slope = bp::grad({y}, {x}, {x.detach()})[0];
+  for (const bp::Tensor& result : {y, slope}) BOOST_TEST(is_close(result[{0, bp::ellipsis, 0}], bp::zeros({4})));
+}
+
 BOOST_AUTO_TEST_CASE(windows_take_one_image_and_one_number_for_both_dims) {
   const bp::Tensor x = noise({3, 8, 9}, 1);
   const bp::Tensor batch = bp::unsqueeze(x, 0);
@@ -66,7 +80,8 @@ BOOST_AUTO_TEST_CASE(windows_take_one_image_and_one_number_for_both_dims) {
 BOOST_AUTO_TEST_CASE(poolings_match_their_definitions) {
   for (const Sliding& window : {Sliding{{2, 2}, {2, 2}}, Sliding{{3, 3}, {2, 2}, {1, 1}},
                                 Sliding{{2, 5}, {1, 1}, {1, 2}}, Sliding{{4, 3}, {3, 4}, {2, 0}}}) {
-    for (const bp::Shape& shape : {bp::Shape{5, 18, 21, 53}, bp::Shape{40, 6, 7}}) {
+    for (const bp::Shape& shape :
+         {bp::Shape{5, 18, 21, 53}, bp::Shape{40, 6, 7}, bp::Shape{70, 5, 4}, bp::Shape{9, 4, 32}}) {
       check_against_definition(
           [&](const Inputs& in) { return bp::max_pool2d(in[0], window.kernel, window.stride, window.padding); },
           [&](const Inputs& in) { return bp::amax(window.taps(in[0], -INFINITY), -3); }, {shape});
@@ -86,6 +101,12 @@ BOOST_AUTO_TEST_CASE(max_pool2d_gives_a_tie_to_the_first_element_and_never_to_pa
     BOOST_TEST(is_close(y, bp::full({5, 5, 5}, value)));
     BOOST_TEST(is_close(bp::grad(bp::sum(y), x), bp::outer(firsts, firsts).broadcast_to(x.shape())));
   }
+}
+
+BOOST_AUTO_TEST_CASE(halving_gives_a_tie_to_the_first_element) {
+  const bp::Tensor x = bp::ones({40, 2, 6}).requires_grad(true);
+  const bp::Tensor firsts = bp::tensor({{1, 0, 1, 0, 1, 0}, {0, 0, 0, 0, 0, 0}}, bp::float32);
+  BOOST_TEST(is_close(bp::grad(bp::sum(bp::max_pool2d(x, 2)), x), firsts.broadcast_to(x.shape())));
 }
 
 BOOST_AUTO_TEST_CASE(max_pool2d_passes_nan_on_from_anywhere_in_a_window) {

@@ -1,41 +1,13 @@
 #include <backplane/function.hpp>
 #include <backplane/ops.hpp>
-#include <numeric>
 
 #include "kernels/family.hpp"
 #include "nn/buffers.hpp"
-#include "nn/slab.hpp"
-#include "nn/window.hpp"
+#include "nn/halving.hpp"
+#include "nn/pooling.hpp"
 
 namespace backplane::kernels {
 namespace {
-
-/// The checked sizes of a pooling. A plane is one channel of one image. No window is all padding.
-struct Pooling : Window {
-  int64_t planes;
-
-  Pooling(Dims x, Dims kernel, std::optional<Dims> stride, Dims padding)
-      : Window(x, kernel, stride && !stride->empty() ? *stride : kernel, padding, {1}),
-        planes(x.first(x.rank() - 2).product()) {
-    require(x.last(3)[0] > 0, "an image must have channels, but x is ", x);
-    require(down.padding <= down.kernel / 2 && across.padding <= across.kernel / 2,
-            "padding must be at most half of kernel_size, but they are ", padding, " and ", kernel);
-  }
-
-  /// Calls visit(plane) on the host's threads.
-  template <class Visit>
-  void for_each_plane(const Visit& visit) const {
-    parallel_for(planes, grain_for(input_area()), [&](int64_t begin, int64_t end) {
-      for (int64_t plane = begin; plane < end; ++plane) visit(plane);
-    });
-  }
-};
-
-// ---- The maximum ----
-
-/// Where in its plane a maximum was found. As wide as T, so that packs of both have the same lanes.
-template <class T>
-using Position = hwy::MakeSigned<T>;
 
 /// Finds the maxima of one plane. NaN wins, and of equals the first.
 template <class T>
@@ -46,6 +18,21 @@ struct PlaneMaxima {
   int64_t x_size;
   T* y;
   Position<T>* winners;
+
+  void find_in(Interval planes) const {
+    if (Halving<T>::suits(pool)) planes.begin = Halving<T>(pool).find_maxima(x, y, winners, planes);
+    // Stores cannot touch a local copy, so its members stay in registers.
+    const PlaneMaxima local = *this;
+    for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
+      if (pool.across.stride == 1) {
+        local.find<1>(plane);
+      } else if (pool.across.stride == 2) {
+        local.find<2>(plane);
+      } else {
+        local.find<0>(plane);
+      }
+    }
+  }
 
   /// `Stride` is the stride across, or 0 for one that needs gathering.
   template <int Stride>
@@ -90,7 +77,6 @@ struct PlaneMaxima {
   /// Adjacent windows, one in each lane.
   template <int Stride>
   HWY_INLINE void find_pack(const T* plane, Interval rows, int64_t column, int64_t out, int64_t room) const {
-    namespace hn = simd::hn;
     using Pack = simd::Pack<T>;
     const typename Pack::Tag tag;
     const hn::RebindToSigned<typename Pack::Tag> integers;
@@ -147,13 +133,7 @@ struct MaxPool2d : Function<MaxPool2d> {
       const Tensor winners = ctx.needs_grad(0) ? empty({words}, int64) : Tensor();
       const PlaneMaxima<T> maxima{pool, x.data<T>(), x.numel(), y.mutable_data<T>(),
                                   reinterpret_cast<Position<T>*>(mutable_data_or_null<int64_t>(winners))};
-      pool.for_each_plane([&](int64_t plane) {
-        // Stores cannot touch a local copy, so its members stay in registers.
-        const PlaneMaxima<T> local = maxima;
-        if (pool.across.stride == 1) return local.template find<1>(plane);
-        if (pool.across.stride == 2) return local.template find<2>(plane);
-        local.template find<0>(plane);
-      });
+      pool.share_planes([&](Interval planes) { maxima.find_in(planes); });
       ctx.save(winners);
     });
     return y;
@@ -164,12 +144,16 @@ struct MaxPool2d : Function<MaxPool2d> {
     const Pooling pool(ctx.input_shape(0), kernel, stride, padding);
     Tensor result = empty_gradient(ctx, 0);
     dispatch_floating(grad.dtype(), [&]<class T> {
-      pool.for_each_plane([inputs = pool.input_area(), outputs = pool.output_area(), g = grad.data<T>(),
-                           winners = static_cast<const Position<T>*>(ctx.saved(0).raw_data()),
-                           planes = result.mutable_data<T>()](int64_t plane) {
-        T* sums = planes + plane * inputs;
-        std::fill_n(sums, inputs, 0);
-        for (int64_t i = plane * outputs; i < (plane + 1) * outputs; ++i) sums[winners[i]] += g[i];
+      pool.share_planes([&pool, g = grad.data<T>(), winners = static_cast<const Position<T>*>(ctx.saved(0).raw_data()),
+                         x = result.mutable_data<T>()](Interval planes) {
+        if (Halving<T>::suits(pool)) planes.begin = Halving<T>(pool).spread_gradient(g, winners, x, planes);
+        const int64_t inputs = pool.input_area();
+        const int64_t outputs = pool.output_area();
+        for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
+          T* sums = x + plane * inputs;
+          std::fill_n(sums, inputs, 0);
+          for (int64_t i = plane * outputs; i < (plane + 1) * outputs; ++i) sums[winners[i]] += g[i];
+        }
       });
     });
     return result;
@@ -188,102 +172,7 @@ struct MaxPool2d : Function<MaxPool2d> {
   }
 };
 
-// ---- The average ----
-
-/// Calls visit(plane, row of the output, line) on the host's threads, with a line of zeros as wide as the input.
-/// Windows are summed down into it and then across, or spread the other way round.
-template <class Visit>
-void for_each_pooled_row(const Pooling& pool, const Visit& visit) {
-  parallel_for(pool.planes, grain_for(pool.input_area()), [&](int64_t begin, int64_t end) {
-    const Workspace<double> line({pool.across.input});
-    for (int64_t plane = begin; plane < end; ++plane) {
-      for (int64_t row = 0; row < pool.down.output; ++row) {
-        std::fill_n(line.data(), pool.across.input, 0);
-        visit(plane, row, line.data());
-      }
-    }
-  });
-}
-
-template <class To, class From>
-void add_converted(To* sums, const From* terms, int64_t count) {
-#pragma omp simd
-  for (int64_t i = 0; i < count; ++i) sums[i] += static_cast<To>(terms[i]);
-}
-
-double share_of_window(const Pooling& pool) {
-  return 1 / (static_cast<double>(pool.down.kernel) * static_cast<double>(pool.across.kernel));
-}
-
-template <class T>
-void average_windows(const Pooling& pool, const T* x, T* y) {
-  const double share = share_of_window(pool);
-  for_each_pooled_row(pool, [=](int64_t plane, int64_t row, double* line) {
-    const Interval rows = pool.down.inputs_of(row);
-    for (int64_t i = rows.begin; i < rows.end; ++i) {
-      add_converted(line, x + plane * pool.input_area() + i * pool.across.input, pool.across.input);
-    }
-    T* out = y + plane * pool.output_area() + row * pool.across.output;
-    for (int64_t column = 0; column < pool.across.output; ++column) {
-      const Interval columns = pool.across.inputs_of(column);
-      out[column] = static_cast<T>(share * std::accumulate(line + columns.begin, line + columns.end, 0.0));
-    }
-  });
-}
-
-template <class T>
-void spread_over_windows(const Pooling& pool, const T* grad, T* x) {
-  const double share = share_of_window(pool);
-  for_each_pooled_row(pool, [=](int64_t plane, int64_t row, double* line) {
-    T* sums = x + plane * pool.input_area();
-    if (row == 0) std::fill_n(sums, pool.input_area(), 0);
-    const T* g = grad + plane * pool.output_area() + row * pool.across.output;
-    for (int64_t column = 0; column < pool.across.output; ++column) {
-      const Interval columns = pool.across.inputs_of(column);
-      for (int64_t j = columns.begin; j < columns.end; ++j) line[j] += share * g[column];
-    }
-    const Interval rows = pool.down.inputs_of(row);
-    for (int64_t i = rows.begin; i < rows.end; ++i)
-      add_converted(sums + i * pool.across.input, line, pool.across.input);
-  });
-}
-
-/// The average is linear, so it and its gradient are each other's gradients. `shape` is the result's.
-struct AvgPoolGradient : Function<AvgPoolGradient> {
-  static constexpr auto signature =
-      "avg_pool2d_gradient(Tensor grad, int[] shape, int[] kernel_size, int[] stride, int[] padding) -> Tensor";
-
-  static Tensor forward(Context& /*ctx*/, const Tensor& grad, Dims shape, Dims kernel, Dims stride, Dims padding) {
-    const Pooling pool(shape, kernel, stride, padding);
-    Tensor x = empty(shape, grad.dtype());
-    dispatch_floating(x.dtype(), [&]<class T> { spread_over_windows(pool, grad.data<T>(), x.mutable_data<T>()); });
-    return x;
-  }
-  static Tensor backward(const Context& /*ctx*/, const Tensor& x, Dims /*shape*/, Dims kernel, Dims stride,
-                         Dims padding) {
-    return avg_pool2d(x, kernel, stride, padding);
-  }
-};
-
-struct AvgPool2d : Function<AvgPool2d> {
-  static constexpr auto signature =
-      "avg_pool2d(Tensor x, int[] kernel_size, int[]? stride=None, int[] padding=[0,0]) -> Tensor";
-  static constexpr auto description =
-      "The mean of each window over the last two dims, in which padding counts as zeros";
-
-  static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims kernel, std::optional<Dims> stride, Dims padding) {
-    const Pooling pool(x.shape(), kernel, stride, padding);
-    Tensor y = empty(pool.output_shape(x.shape()), x.dtype());
-    dispatch_floating(x.dtype(), [&]<class T> { average_windows(pool, x.data<T>(), y.mutable_data<T>()); });
-    return y;
-  }
-  static Tensor backward(const Context& ctx, const Tensor& grad, Dims kernel, std::optional<Dims> stride,
-                         Dims padding) {
-    return AvgPoolGradient::apply(grad, ctx.input_shape(0), kernel, stride.value_or(kernel), padding);
-  }
-};
-
-const Registered<MaxPool2d, AvgPool2d> poolings;
+const Registered<MaxPool2d> max_pooling;
 
 }  // namespace
 }  // namespace backplane::kernels
