@@ -34,7 +34,8 @@ add_library(
   src/loading/registry.cpp
   src/operators/signature.cpp
   src/tensor/format.cpp
-  src/tensor/kernels.cpp)
+  src/tensor/kernels.cpp
+  src/tensor/transposed_copy.cpp)
 add_library(backplane::core ALIAS backplane_core)
 target_link_libraries(backplane_core PUBLIC backplane_core_headers
                       PRIVATE backplane_manifest Boost::headers OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
@@ -43,8 +44,8 @@ target_compile_definitions(backplane_core PRIVATE BOOST_DLL_USE_STD_FS
 # Tensors and threads may outlive a dlclose of the library that brought the core in.
 target_link_options(backplane_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     LINKER:-z,nodelete)
-# Loops over a few dims or inputs lose by being vectorised; those over elements gain.
-target_compile_options(backplane_core PRIVATE -fno-tree-vectorize)
+# Loops over a few dims or inputs lose by being vectorised or turned into calls of memcpy; those over elements gain.
+target_compile_options(backplane_core PRIVATE -fno-tree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 set_source_files_properties(src/tensor/kernels.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 # The first batch is the path of a small operator's call, which gains from being inlined as one unit.
 set_target_properties(backplane_core PROPERTIES OUTPUT_NAME backplane SOVERSION 1 UNITY_BUILD_BATCH_SIZE 14)

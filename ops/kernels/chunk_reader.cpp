@@ -1,7 +1,9 @@
 #include "kernels/chunk_reader.hpp"
 
 #include <backplane/create.hpp>
-#include <cstring>
+
+#include "kernels/simd.hpp"
+#include "kernels/transposed_copy.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -36,8 +38,31 @@ void copy_strided(DType dtype, void* to, const void* from, int64_t step, int64_t
                    [&]<class T> { copy_strided(static_cast<T*>(to), static_cast<const T*>(from), step, count); });
 }
 
+/// Repeats each of `rows` elements, a multiple of the lanes, `length` times: one shuffle makes each pack.
+template <class T>
+void repeat_each(T* to, const T* from, int64_t rows, int64_t length) {
+  using Pack = simd::Pack<T>;
+  namespace hn = simd::hn;
+  const typename Pack::Tag tag;
+  for (int64_t first = 0; first < length * Pack::lanes; first += Pack::lanes) {
+    const Pack sources = (Pack(hn::Iota(tag, 0)) + first) / length;
+    const auto lanes = IndicesFromVec(tag, ConvertTo(hn::RebindToSigned<typename Pack::Tag>(), sources.raw));
+    for (int64_t row = 0; row < rows; row += Pack::lanes) {
+      Pack(TableLookupLanes(Pack::load(from + row).raw, lanes)).store(to + row * length + first);
+    }
+  }
+}
+
 template <class T>
 void copy_block(T* to, const T* from, int64_t row_step, int64_t step, int64_t rows, int64_t length) {
+  if (row_step == 1 && step != 0) return copy_transposed(to, length, from, step, length, rows);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (const int64_t whole = rows / simd::Pack<T>::lanes * simd::Pack<T>::lanes; row_step == 1 && whole > 0) {
+      repeat_each(to, from, whole, length);
+      for (int64_t row = whole; row < rows; ++row) copy_strided(to + row * length, from + row, 0, length);
+      return;
+    }
+  }
   if (length >= 16) {
     for (int64_t row = 0; row < rows; ++row) copy_strided(to + row * length, from + row * row_step, step, length);
     return;
@@ -46,49 +71,6 @@ void copy_block(T* to, const T* from, int64_t row_step, int64_t step, int64_t ro
   for (int64_t i = 0; i < length; ++i) {
 #pragma GCC unroll 4
     for (int64_t row = 0; row < rows; ++row) to[row * length + i] = from[row * row_step + i * step];
-  }
-}
-
-/// A square of 4 by 4, with a quarter of the stores that single elements would take.
-void transpose_square(float* to, int64_t pitch, const float* from, int64_t step) {
-  using Four [[gnu::vector_size(4 * sizeof(float))]] = float;
-  const auto load = [&](int64_t column) {
-    Four four;
-    std::memcpy(&four, from + column * step, sizeof four);
-    return four;
-  };
-  const auto store = [&](int64_t row, Four four) { std::memcpy(to + row * pitch, &four, sizeof four); };
-  const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
-  const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
-  const std::array even{low(load(0), load(2)), high(load(0), load(2))};
-  const std::array odd{low(load(1), load(3)), high(load(1), load(3))};
-  store(0, low(even[0], odd[0]));
-  store(1, high(even[0], odd[0]));
-  store(2, low(even[1], odd[1]));
-  store(3, high(even[1], odd[1]));
-}
-
-/// Turns `columns` stretches of `rows` elements, which lie `step` apart, into rows that lie `pitch` apart.
-template <class T>
-void transpose_band(T* to, int64_t pitch, const T* from, int64_t step, int64_t rows, int64_t columns) {
-  // The CPU does not foresee jumps this long.
-  constexpr int64_t ahead = 16;
-  for (int64_t first = 0; first < columns; first += 4) {
-    const int64_t last = std::min(first + 4, columns);
-    for (int64_t column = first + ahead; column < std::min(last + ahead, columns); ++column) {
-      __builtin_prefetch(from + column * step);
-      __builtin_prefetch(from + column * step + rows / 2);
-      __builtin_prefetch(from + column * step + rows - 1);
-    }
-    int64_t row = 0;
-    if constexpr (std::is_same_v<T, float>) {
-      for (; last == first + 4 && row + 4 <= rows; row += 4) {
-        transpose_square(to + row * pitch + first, pitch, from + first * step + row, step);
-      }
-    }
-    for (; row < rows; ++row) {
-      for (int64_t column = first; column < last; ++column) to[row * pitch + column] = from[column * step + row];
-    }
   }
 }
 
@@ -180,8 +162,8 @@ const std::byte* ChunkReader::row_of_band(int64_t row, const std::byte* start) {
     band_begin_ = row;
     band_end_ = row + rows;
     dispatch_storage(dtype_, [&]<class T> {
-      transpose_band(reinterpret_cast<T*>(band), pitch, reinterpret_cast<const T*>(start), blocks_.step(), rows,
-                     blocks_.run_length());
+      copy_transposed(reinterpret_cast<T*>(band), pitch, reinterpret_cast<const T*>(start), blocks_.step(),
+                      blocks_.run_length(), rows);
     });
   }
   return band + (row - band_begin_) * pitch * size_;

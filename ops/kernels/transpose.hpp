@@ -21,11 +21,10 @@ HWY_INLINE hn::Vec<Tag> load_blocks(Tag tag, const T* from, int64_t step) {
   }
 }
 
-/// Reads the first block_lanes elements of each of `lanes` lines, `pitch` apart. Pack i gets element i of every line.
-template <class T>
-HWY_INLINE std::array<Pack<T>, block_lanes<T>> load_transposed(const T* from, int64_t pitch) {
-  const typename Pack<T>::Tag tag;
-  const auto line = [&](int64_t i) { return load_blocks(tag, from + i * pitch, block_lanes<T> * pitch); };
+/// Transposes the squares that line(0), line(1), ... make in each block of 128 bits.
+template <class T, class Line>
+HWY_INLINE std::array<Pack<T>, block_lanes<T>> transposed_blocks(const Line& line) {
+  [[maybe_unused]] const typename Pack<T>::Tag tag;
   if constexpr (block_lanes<T> == 1) {
     return {line(0)};
   } else if constexpr (block_lanes<T> == 2) {
@@ -41,6 +40,14 @@ HWY_INLINE std::array<Pack<T>, block_lanes<T>> load_transposed(const T* from, in
     return {InterleaveLower(tag, low_even, low_odd), InterleaveUpper(tag, low_even, low_odd),
             InterleaveLower(tag, high_even, high_odd), InterleaveUpper(tag, high_even, high_odd)};
   }
+}
+
+/// Reads the first block_lanes elements of each of `lanes` lines, `pitch` apart. Pack i gets element i of every line.
+template <class T>
+HWY_INLINE std::array<Pack<T>, block_lanes<T>> load_transposed(const T* from, int64_t pitch) {
+  return transposed_blocks<T>([&](int64_t i) __attribute__((always_inline)) {
+    return load_blocks(typename Pack<T>::Tag(), from + i * pitch, block_lanes<T> * pitch);
+  });
 }
 
 /// With a Count of `lanes`, lane i of the result is the sum of the lanes of packs[i].

@@ -1,29 +1,33 @@
 #include "kernels/family.hpp"
+#include "nn/band.hpp"
 #include "nn/buffers.hpp"
 #include "nn/moments.hpp"
 
 namespace backplane::kernels {
 namespace {
 
-/// Calls visit(slab, first channel) on the host's threads. Where channels are adjacent, a slab is a pack of them.
+/// Calls visit(lines, first channel) on the host's threads: with a Slab for each channel, or with a Band of several
+/// where their stretches of memory are short.
 template <class T, class Visit>
 void for_each_channel(Dims shape, const Visit& visit) {
   const AroundDim sizes(shape, 1);
-  const bool by_lane = sizes.inner == 1;
-  const int64_t together = by_lane ? simd::Pack<T>::lanes : 1;
-  const int64_t grain = grain_for(norm_work * std::min(sizes.outer * sizes.inner, default_grain) * together);
-  parallel_for((sizes.size + together - 1) / together, grain, [&](int64_t begin, int64_t end) {
-    for (int64_t channel = begin * together; channel < end * together; channel += together) {
-      const int64_t length = by_lane ? std::min(together, sizes.size - channel) : sizes.inner;
-      const int64_t segments = length > 0 ? sizes.outer : 0;
-      visit(Slab<T>{channel * sizes.inner, length, segments, sizes.size * sizes.inner, by_lane}, channel);
+  const int64_t columns = sizes.size * sizes.inner;
+  if (sizes.inner <= Band<T>::widest / 4 && shape.product() > 0) {
+    return for_each_band<T>(1, sizes.outer, columns, sizes.inner, norm_work,
+                            [&](const Band<T>& band) { visit(band, band.first / sizes.inner); });
+  }
+  const int64_t grain = grain_for(norm_work * std::min(sizes.outer * sizes.inner, default_grain));
+  parallel_for(sizes.size, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t channel = begin; channel < end; ++channel) {
+      visit(Slab<T>{channel * sizes.inner, sizes.inner, sizes.inner > 0 ? sizes.outer : 0, columns}, channel);
     }
   });
 }
 
-template <class T>
-simd::Pack<T> channel_parameter(Slab<T> slab, const T* parameters, int64_t channel, T otherwise) {
-  return parameters != nullptr ? slab.load_statistic(parameters + channel) : otherwise;
+template <class T, class Lines>
+auto channel_parameter(const Lines& lines, const T* parameters, int64_t channel, T otherwise) {
+  return parameters != nullptr ? lines.load_statistic(parameters + channel)
+                               : lines.derive([=] { return simd::Pack<T>(otherwise); });
 }
 
 template <class T>
@@ -36,15 +40,19 @@ Tensors<3> batch_norm_forward(Context& ctx, const Tensor& x, const Tensor& weigh
   const auto normalise = [eps, channels, from = x.data<T>(), weights = data_or_null<T>(weight),
                           biases = data_or_null<T>(bias), all_moments = kept.mutable_data<T>(),
                           y = results[0].mutable_data<T>(), means = results[1].mutable_data<T>(),
-                          variances = results[2].mutable_data<T>()](Slab<T> slab, int64_t channel) {
-    const Moments<T> moments = Moments<T>::of(slab, from, Centring::yes);
-    moments.store(slab, all_moments + channel, channels);
+                          variances = results[2].mutable_data<T>()](auto lines, int64_t channel) HWY_FLATTEN {
+    const auto moments = Moments<T>::of(lines, from, Centring::yes);
+    Moments<T>::store(lines, moments, all_moments + channel, channels);
     // An infinite mean leaves a remainder of NaN.
-    slab.store_statistic(means + channel, moments.mean + where(isnan(moments.remainder), 0, moments.remainder));
-    slab.store_statistic(variances + channel, moments.variance);
-    const Pack scale = moments.inverse_deviation(eps) * channel_parameter<T>(slab, weights, channel, 1);
-    const Pack shift = channel_parameter<T>(slab, biases, channel, 0);
-    slab.each([=](Spot<T> at) { at.store(y, mul_add(moments.centred(at.load(from)), scale, shift)); });
+    const auto whole_mean = [](const Moments<T>& m) { return m.mean + where(isnan(m.remainder), 0, m.remainder); };
+    lines.store_statistic(means + channel, lines.derive(whole_mean, moments));
+    lines.store_statistic(variances + channel, lines.derive([](const Moments<T>& m) { return m.variance; }, moments));
+    const auto scale = lines.derive([=](const Moments<T>& m, Pack factor) { return m.inverse_deviation(eps) * factor; },
+                                    moments, channel_parameter<T>(lines, weights, channel, 1));
+    const auto shift = channel_parameter<T>(lines, biases, channel, 0);
+    lines.each([&, in = from, out = y](Spot<T> at) {
+      at.store(out, mul_add(at.of(moments).centred(at.load(in)), at.of(scale), at.of(shift)));
+    });
   };
   for_each_channel<T>(x.shape(), normalise);
   return results;
@@ -58,26 +66,29 @@ Tensors<3> batch_norm_backward(const Context& ctx, const Tensor& grad, double ep
   const auto differentiate = [eps, channels = grad.size(1), g = grad.data<T>(), x = ctx.saved(0).data<T>(),
                               weights = data_or_null<T>(ctx.saved(1)), all_moments = ctx.saved(2).data<T>(),
                               of_x = mutable_data_or_null<T>(grads[0]), of_weight = mutable_data_or_null<T>(grads[1]),
-                              of_bias = mutable_data_or_null<T>(grads[2])](Slab<T> slab, int64_t channel) {
-    const Moments<T> moments = Moments<T>::load(slab, all_moments + channel, channels);
-    const Pack scale = moments.inverse_deviation(eps);
-    PackSum<T> plain;
-    PackSum<T> weighted;
-    slab.each([&](Spot<T> at) {
-      plain.add(at.load(g));
-      weighted.add(at.masked(at.load(g) * moments.centred(at.load(x))));
+                              of_bias = mutable_data_or_null<T>(grads[2])](auto lines, int64_t channel) HWY_FLATTEN {
+    const auto moments = Moments<T>::load(lines, all_moments + channel, channels);
+    const auto scale = lines.derive([=](const Moments<T>& m) { return m.inverse_deviation(eps); }, moments);
+    const auto centred = [&moments, x](Spot<T> at) { return at.of(moments).centred(at.load(x)); };
+    auto plain = lines.new_sum();
+    auto weighted = lines.new_sum();
+    lines.each([&](Spot<T> at) {
+      at.of(plain).add(at.load(g));
+      at.of(weighted).add(at.masked(at.load(g) * centred(at)));
     });
-    const Pack along_ones = slab.total(plain);
-    const Pack along_x = slab.total(weighted) * scale;
-    if (of_bias != nullptr) slab.store_statistic(of_bias + channel, along_ones);
-    if (of_weight != nullptr) slab.store_statistic(of_weight + channel, along_x);
+    const auto along_ones = lines.total(plain);
+    const auto along_x = lines.derive(std::multiplies<>(), lines.total(weighted), scale);
+    if (of_bias != nullptr) lines.store_statistic(of_bias + channel, along_ones);
+    if (of_weight != nullptr) lines.store_statistic(of_weight + channel, along_x);
     if (of_x == nullptr) return;
 
-    const Pack offset = along_ones / slab.population();
-    const Pack slope = along_x / slab.population() * scale;
-    const Pack factor = scale * channel_parameter<T>(slab, weights, channel, 1);
-    slab.each(
-        [=](Spot<T> at) { at.store(of_x, ((at.load(g) - offset) - moments.centred(at.load(x)) * slope) * factor); });
+    const auto average = [&](Pack total) { return total / lines.population(); };
+    const auto offset = lines.derive(average, along_ones);
+    const auto slope = lines.derive(std::multiplies<>(), lines.derive(average, along_x), scale);
+    const auto factor = lines.derive(std::multiplies<>(), scale, channel_parameter<T>(lines, weights, channel, 1));
+    lines.each([&, upstream = g, out = of_x](Spot<T> at) {
+      at.store(out, ((at.load(upstream) - at.of(offset)) - centred(at) * at.of(slope)) * at.of(factor));
+    });
   };
   for_each_channel<T>(grad.shape(), differentiate);
   return grads;

@@ -2,8 +2,10 @@
 // backward only scales that, and usually not even this.
 #include <backplane/function.hpp>
 #include <backplane/ops.hpp>
+#include <numeric>
 
 #include "kernels/family.hpp"
+#include "nn/band.hpp"
 #include "nn/buffers.hpp"
 #include "nn/loss_reduction.hpp"
 #include "nn/parallel_sum.hpp"
@@ -65,6 +67,55 @@ struct CrossEntropyRows {
     return log_total + (1 - smoothing) * gap + spread * all_gaps;
   }
 
+  /// The same for a pack of turned rows, whose logits lie `pitch` apart and become their gradients.
+  HWY_NOINLINE HWY_FLATTEN simd::Pack<T> losses_side_by_side(T* x, int64_t pitch, int64_t count,
+                                                             simd::Pack<T> label) const {
+    using Pack = simd::Pack<T>;
+    const auto each_class = [&](const auto& visit) {
+      Pack index = 0;
+      for (int64_t c = 0; c < classes; ++c, index += 1)
+        visit(x + c * pitch, Pack::load(x + c * pitch, count, 0), index == label);
+    };
+    Pack peak = -simd::infinity<T>;
+    each_class([&](T* /*place*/, Pack logit, auto /*is_target*/) { peak = fast_max(logit, peak); });
+    Pack gap = 0;
+    Pack all_gaps = 0;
+    Pack own = 0;
+    Pack others = 0;
+    each_class([&](T* place, Pack logit, auto is_target) {
+      const Pack term = exp(logit - peak);
+      term.store(place);
+      gap = where(is_target, peak - logit, gap);
+      all_gaps += peak - logit;
+      own = where(is_target, term, own);
+      others += where(is_target, 0, term);
+    });
+    const Pack total = own + others;
+    const Pack log_total = log1p(where(gap == 0, others, total - 1));
+
+    const double spread = smoothing / static_cast<double>(classes);
+    const auto ignored = label < 0;
+    const Pack factor = weight / total;
+    const Pack of_target = weight * (smoothing - spread - others / total);
+    each_class([&](T* place, Pack term, auto is_target) {
+      where(ignored, 0, where(is_target, of_target, mul_add(term, factor, -weight * spread))).store(place);
+    });
+    return where(ignored, 0, log_total + (smoothing == 0 ? gap : (1 - smoothing) * gap + spread * all_gaps));
+  }
+
+  /// Up to TurnedRows::most_rows short rows. `slopes` may be null.
+  void short_rows(const T* x, std::span<const int64_t> labels, int64_t ignore_index, T* losses, T* slopes) const {
+    const int64_t rows = std::ssize(labels);
+    TurnedRows<T> turned(x, rows, classes);
+    std::ranges::transform(labels, losses,
+                           [=](int64_t label) { return static_cast<T>(label == ignore_index ? -1 : label); });
+    for_each_pack<T>(rows, [&](int64_t i, int64_t count) {
+      const auto label = simd::Pack<T>::load(losses + i, count, 0);
+      losses_side_by_side(turned.data() + i, turned.band().stride, count, label).store(losses + i, count);
+    });
+    if (slopes != nullptr) turned.turn_back(slopes);
+  }
+
   /// The total of the rows' losses. `losses` and `slopes` are filled if they are defined.
   double run(const Tensor& x, const Tensor& target, int64_t ignore_index, const Tensor& losses,
              const Tensor& slopes) const {
@@ -75,6 +126,20 @@ struct CrossEntropyRows {
     const bool wants_slopes = slopes.defined();
     double total = 0;
     const int64_t grain = grain_for(softmax_work * std::min(classes + 16, default_grain));
+    const auto add_short_rows = [&](int64_t begin, int64_t end, double* partial) {
+      std::array<T, TurnedRows<T>::most_rows> values;
+      for (int64_t i = begin; i < end; i += std::ssize(values)) {
+        const int64_t rows = std::min(std::ssize(values), end - i);
+        short_rows(logits + i * classes, std::span(labels + i, rows), ignore_index, values.data(),
+                   wants_slopes ? row_slopes + i * classes : nullptr);
+        if (row_losses != nullptr) std::copy_n(values.data(), rows, row_losses + i);
+        *partial = std::accumulate(values.data(), values.data() + rows, *partial);
+      }
+    };
+    if (classes > 0 && TurnedRows<T>::pays(target.numel(), classes)) {
+      parallel_sum(target.numel(), grain, &total, 1, add_short_rows);
+      return total;
+    }
     parallel_sum(target.numel(), grain, &total, 1, [&](int64_t begin, int64_t end, double* partial) {
       const Workspace<T> spare({wants_slopes ? 0 : classes});
       for (int64_t i = begin; i < end; ++i) {

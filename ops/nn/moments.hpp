@@ -25,30 +25,37 @@ struct Moments {
   Pack variance = 0;
 
   /// Two passes, since the mean of squares minus the squared mean would cancel.
-  static HWY_INLINE Moments of(Slab<T> slab, const T* x, Centring centring) {
-    const Pack count = slab.population();
-    Moments moments;
-    if (centring == Centring::yes) moments.mean = slab.sum([&](Spot<T> at) { return at.load(x); }) / count;
-    PackSum<T> deviations;
-    PackSum<T> squares;
-    slab.each([&](Spot<T> at) {
-      const Pack deviation = at.masked(at.load(x) - moments.mean);
-      deviations.add(deviation);
-      squares.add(deviation * deviation);
+  template <class Lines>
+  static HWY_INLINE auto of(const Lines& lines, const T* x, Centring centring) {
+    const Pack count = lines.population();
+    const auto average = [&](Pack total) { return centring == Centring::yes ? total / count : 0; };
+    const auto means = centring == Centring::yes
+                           ? lines.derive(average, lines.sum([&](Spot<T> at) { return at.load(x); }))
+                           : lines.derive([] { return Pack(0); });
+    auto deviations = lines.new_sum();
+    auto squares = lines.new_sum();
+    lines.each([&](Spot<T> at) {
+      const Pack deviation = at.masked(at.load(x) - at.of(means));
+      at.of(deviations).add(deviation);
+      at.of(squares).add(deviation * deviation);
     });
-    if (centring == Centring::yes) moments.remainder = slab.total(deviations) / count;
-    moments.variance = maximum(slab.total(squares) / count - moments.remainder * moments.remainder, 0);
-    return moments;
+    const auto finish = [&](Pack centre, Pack of_deviations, Pack of_squares) {
+      const Pack rest = average(of_deviations);
+      return Moments{centre, rest, maximum(of_squares / count - rest * rest, 0)};
+    };
+    return lines.derive(finish, means, lines.total(deviations), lines.total(squares));
   }
 
-  static HWY_INLINE Moments load(Slab<T> slab, const T* from, int64_t array_length) {
-    return {slab.load_statistic(from), slab.load_statistic(from + array_length),
-            slab.load_statistic(from + 2 * array_length)};
+  template <class Lines>
+  static HWY_INLINE auto load(const Lines& lines, const T* from, int64_t array_length) {
+    return lines.derive([](auto... parts) { return Moments{parts...}; }, lines.load_statistic(from),
+                        lines.load_statistic(from + array_length), lines.load_statistic(from + 2 * array_length));
   }
-  HWY_INLINE void store(Slab<T> slab, T* to, int64_t array_length) const {
-    slab.store_statistic(to, mean);
-    slab.store_statistic(to + array_length, remainder);
-    slab.store_statistic(to + 2 * array_length, variance);
+  template <class Lines, class Statistic>
+  static HWY_INLINE void store(const Lines& lines, const Statistic& moments, T* to, int64_t array_length) {
+    lines.store_statistic(to, lines.derive([](const Moments& m) { return m.mean; }, moments));
+    lines.store_statistic(to + array_length, lines.derive([](const Moments& m) { return m.remainder; }, moments));
+    lines.store_statistic(to + 2 * array_length, lines.derive([](const Moments& m) { return m.variance; }, moments));
   }
 
   HWY_INLINE Pack centred(Pack x) const { return (x - mean) - remainder; }

@@ -38,7 +38,7 @@ HWY_FLATTEN void normalise_row(const RowNorm<T> norm, int64_t index, const T* bi
   using Pack = simd::Pack<T>;
   const Slab<T> row{index * norm.width, norm.width};
   const Moments<T> moments = Moments<T>::of(row, norm.x, norm.centring);
-  if (kept != nullptr) moments.store(row, kept + index, norm.rows);
+  if (kept != nullptr) Moments<T>::store(row, moments, kept + index, norm.rows);
   const Pack scale = moments.inverse_deviation(norm.eps);
   row.each([&](Spot<T> at) {
     const Pack value = norm.weighted(at, moments.centred(at.load(norm.x)) * scale);

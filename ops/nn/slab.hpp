@@ -1,5 +1,6 @@
 // The elements that share a statistic, such as a maximum or a mean, walked a pack at a time. A kernel written against
-// a Slab serves rows, columns and channels alike. Mark it HWY_FLATTEN, or its larger lambdas cost a call for each pack.
+// a Slab serves rows and channels, and through a Band columns too. Mark it HWY_FLATTEN, or its larger lambdas cost a
+// call for each pack.
 #pragma once
 
 #include <backplane/parallel.hpp>
@@ -36,7 +37,7 @@ struct Spot {
   /// The position in its segment.
   int64_t column;
   int64_t count;
-  /// A pack that will be wanted soon, and too far away for the CPU to foresee; 0 if there is none.
+  /// How far on a pack lies that will be wanted soon, and is too far away for the CPU to foresee; 0 if there is none.
   int64_t upcoming = 0;
 
   HWY_INLINE Pack load(const T* array, T fill = 0) const {
@@ -48,7 +49,16 @@ struct Spot {
     values.store(array + offset, count);
   }
   HWY_INLINE void prefetch(const T* array) const {
-    if (upcoming != 0) __builtin_prefetch(array + upcoming);
+    if (upcoming != 0) __builtin_prefetch(array + offset + upcoming);
+  }
+  /// This place's part of a statistic: all of a Slab's, and one item of a Band's.
+  template <class Statistic>
+  HWY_INLINE auto& of(Statistic& statistic) const {
+    if constexpr (requires { statistic[0]; }) {
+      return statistic[static_cast<std::size_t>(column) / Pack::lanes];
+    } else {
+      return statistic;
+    }
   }
   /// The same place in an array that is as long as one segment.
   HWY_INLINE Spot in_segment() const { return {column, column, count}; }
@@ -83,8 +93,7 @@ class PackSum {
   int pending_ = 0;
 };
 
-/// Equally spaced segments of adjacent elements. Its statistics are packs: with `by_lane`, a segment is at most one
-/// pack long and each lane is a column with statistics of its own, and otherwise all lanes hold the same number.
+/// Equally spaced segments of adjacent elements. Its statistics are packs whose lanes all hold the same number.
 template <class T>
 struct Slab {
   using Pack = simd::Pack<T>;
@@ -93,24 +102,29 @@ struct Slab {
   int64_t length;
   int64_t segments = 1;
   int64_t stride = 0;
-  bool by_lane = false;
 
   /// How many elements share a statistic.
-  int64_t population() const { return by_lane ? segments : segments * length; }
+  int64_t population() const { return segments * length; }
 
   template <class Visit>
   HWY_INLINE void each(const Visit& visit) const {
     const Slab slab = *this;
     for (int64_t segment = 0; segment < slab.segments; ++segment) {
       const int64_t start = slab.first + segment * slab.stride;
-      // A column's pack may straddle two cache lines, and its last element names the one not yet seen.
-      const int64_t upcoming =
-          slab.by_lane && segment + 16 < slab.segments ? start + 16 * slab.stride + slab.length - 1 : 0;
+      // The CPU does not foresee the jump to the next segment.
+      const int64_t upcoming = segment + 1 < slab.segments ? slab.stride : 0;
       for_each_pack<T>(slab.length, [&](int64_t i, int64_t count) { visit(Spot<T>{start + i, i, count, upcoming}); });
     }
   }
 
-  HWY_INLINE Pack total(const PackSum<T>& sum) const { return by_lane ? sum.value() : sum_of_lanes(sum.value()); }
+  /// A statistic made from others.
+  template <class Formula, class... Statistics>
+  HWY_INLINE auto derive(const Formula& formula, const Statistics&... statistics) const {
+    return formula(statistics...);
+  }
+
+  HWY_INLINE PackSum<T> new_sum() const { return {}; }
+  HWY_INLINE Pack total(const PackSum<T>& sum) const { return sum_of_lanes(sum.value()); }
 
   template <class Term>
   HWY_INLINE Pack sum(const Term& term) const {
@@ -123,12 +137,12 @@ struct Slab {
   HWY_INLINE Pack peak(const T* array) const {
     Pack highest = -simd::infinity<T>;
     each([&](Spot<T> at) { highest = fast_max(at.load(array, -simd::infinity<T>), highest); });
-    return by_lane ? highest : fast_max_of_lanes(highest);
+    return fast_max_of_lanes(highest);
   }
 
-  /// Statistics are stored as one number, or one for each column.
-  HWY_INLINE Pack load_statistic(const T* from) const { return by_lane ? Pack::load(from, length, 0) : Pack(*from); }
-  HWY_INLINE void store_statistic(T* to, Pack statistic) const { statistic.store(to, by_lane ? length : 1); }
+  /// Statistics are stored as one number.
+  HWY_INLINE Pack load_statistic(const T* from) const { return *from; }
+  HWY_INLINE void store_statistic(T* to, Pack statistic) const { *to = first_lane(statistic); }
 };
 
 /// The sum of a dense array.

@@ -3,6 +3,8 @@
 #include <backplane/parallel.hpp>
 #include <backplane/strided.hpp>
 
+#include "kernels/transposed_copy.hpp"
+
 namespace backplane::kernels {
 namespace {
 
@@ -10,7 +12,7 @@ namespace {
 // cache.
 constexpr int64_t fold_tile = 2048;
 // A kernel's call costs about as much as this many elements.
-constexpr int64_t short_run = 16;
+constexpr int64_t short_run = 32;
 
 /// Dims of x that are all reduced or all kept, ordered for the walk: the last moves fastest.
 struct Axes {
@@ -51,6 +53,8 @@ struct Axes {
 
 template <class Item>
 void gather_items(void* buffer, const void* elements, int64_t row_stride, int64_t step, int64_t rows, int64_t width) {
+  if (row_stride == 1)
+    return copy_transposed(static_cast<Item*>(buffer), width, static_cast<const Item*>(elements), step, width, rows);
   for (int64_t row = 0; row < rows; ++row) {
     const Item* in = static_cast<const Item*>(elements) + row * row_stride;
     Item* out = static_cast<Item*>(buffer) + row * width;
@@ -63,19 +67,21 @@ void gather_items(void* buffer, const void* elements, int64_t row_stride, int64_
 class Elements {
  public:
   explicit Elements(const Tensor& x)
-      : first_(static_cast<const std::byte*>(x.raw_data())), size_(static_cast<int64_t>(element_size(x.dtype()))) {}
+      : first_(static_cast<const std::byte*>(x.raw_data())),
+        dtype_(x.dtype()),
+        size_(static_cast<int64_t>(element_size(x.dtype()))) {}
 
   const void* at(int64_t offset) const { return first_ + offset * size_; }
 
   void gather(void* buffer, int64_t offset, int64_t row_stride, int64_t step, int64_t rows, int64_t width) const {
-    const auto copy = size_ == 1   ? gather_items<std::array<std::byte, 1>>
-                      : size_ == 4 ? gather_items<std::array<std::byte, 4>>
-                                   : gather_items<std::array<std::byte, 8>>;
+    const auto copy =
+        dtype_ == boolean ? gather_items<uint8_t> : dispatch_numeric(dtype_, []<class T> { return &gather_items<T>; });
     copy(buffer, at(offset), row_stride, step, rows, width);
   }
 
  private:
   const std::byte* first_;
+  DType dtype_;
   int64_t size_;
 };
 
@@ -98,6 +104,13 @@ struct Results {
   template <class T>
   void store_as(int64_t offset, int64_t step, const Total* totals, int64_t count) const {
     T* out = static_cast<T*>(data) + offset;
+    // A loop is vectorised only if its step is known.
+    if (step == 1) return store_each(out, std::integral_constant<int64_t, 1>(), totals, count);
+    store_each(out, step, totals, count);
+  }
+
+  template <class T, class Step>
+  void store_each(T* out, Step step, const Total* totals, int64_t count) const {
     if (divisor == 1) {
 #pragma omp simd
       for (int64_t i = 0; i < count; ++i) out[i * step] = static_cast<T>(totals[i]);
@@ -166,8 +179,9 @@ class FoldWalk {
   /// Reduces `span` of the elements of each of `outputs`.
   void fold_part(Span outputs, Span span, const Results<Total>& results) const {
     const auto [in_step, out_step] = kept_.steps();
-    // Strided columns are gathered, several rows at a time.
-    const int64_t tile = along_ || in_step == 1 ? fold_tile : fold_tile / 4;
+    // Strided columns are gathered several rows at a time, and all at once if those are few.
+    const int64_t rows = reduced_.run_length() <= short_run ? std::max<int64_t>(reduced_.run_length(), 4) : 4;
+    const int64_t tile = along_ || in_step == 1 ? fold_tile : fold_tile / rows / 16 * 16;
     kept_.for_each(outputs.begin, outputs.end, [&, in_step = in_step, out_step = out_step](Offsets at, int64_t length) {
       Buffer<Total> totals;
       Buffer<double> anchors;
@@ -176,8 +190,10 @@ class FoldWalk {
         const int64_t width = std::min(tile, length);
         const int64_t padded = (width + Wide::lanes - 1) / Wide::lanes * Wide::lanes;
         std::fill_n(totals.data(), padded, kernels_.identity);
-        for (int64_t i = 0; context_.anchors != nullptr && i < padded; ++i) {
-          anchors[i] = context_.anchors[at[1] + (i < width ? i * out_step : 0)];
+        if (context_.anchors != nullptr) {
+          const double* from = context_.anchors + at[1];
+          for (int64_t i = 0; i < width; ++i) anchors[i] = from[i * out_step];
+          std::fill(anchors.data() + width, anchors.data() + padded, *from);
         }
         reduced_.for_each(span.begin, span.end, [&](const Offsets& from, int64_t count) {
           (this->*(along_ ? &FoldWalk::take_along : &FoldWalk::take_across))(totals.data(), anchors.data(), width,

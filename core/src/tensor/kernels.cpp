@@ -7,6 +7,8 @@
 #include <numeric>
 #include <vector>
 
+#include "tensor/transposed_copy.hpp"
+
 namespace backplane::core {
 namespace {
 
@@ -29,9 +31,32 @@ T plus(T a, T b) {
   }
 }
 
+/// Calls visit(offsets, steps, count) on the host's threads, for runs that cover the shape.
 template <std::size_t N, class Visit>
-void for_each_run(const StridedRuns<N>& runs, const Visit& visit) {
-  parallel_for(runs.count(), default_grain, [&](int64_t begin, int64_t end) { runs.for_each(begin, end, visit); });
+void for_each_run(Dims shape, const std::array<Dims, N>& strides, const Visit& visit) {
+  constexpr int64_t short_run = 12;
+  constexpr int64_t rows_together = 128;
+  const StridedRuns<N> runs(shape, strides);
+  const int64_t length = runs.run_length();
+  if (length >= short_run || runs.count() < rows_together * short_run) {
+    return parallel_for(runs.count(), default_grain, [&](int64_t begin, int64_t end) {
+      runs.for_each(begin, end, [&](const auto& at, int64_t count) { visit(at, runs.steps(), count); });
+    });
+  }
+  // Short runs are walked down their columns, where the loop is long.
+  int64_t rank = shape.rank();
+  for (int64_t inside = 1; inside < length;) inside *= shape[--rank];
+  const StridedRuns<N> starts(shape.first(rank), strides);
+  parallel_for(starts.count(), grain_for(length), [&](int64_t begin, int64_t end) {
+    for (; begin < end; begin += rows_together) {
+      starts.for_each(begin, std::min(begin + rows_together, end), [&](auto at, int64_t rows) {
+        for (int64_t column = 0; column < length; ++column) {
+          visit(at, starts.steps(), rows);
+          for (std::size_t k = 0; k < N; ++k) at[k] += runs.steps()[k];
+        }
+      });
+    }
+  });
 }
 
 template <class To, class From>
@@ -41,61 +66,21 @@ void copy_run(To* out, int64_t out_step, const From* in, int64_t in_step, int64_
   } else if (out_step == 1 && in_step == 0) {
     std::fill_n(out, count, convert<To>(*in));
   } else {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) out[i * out_step] = convert<To>(in[i * in_step]);
   }
 }
 
-/// The dim, other than the last, along which a source is contiguous while its last dim is not; else -1.
-int64_t transposed_dim(const TensorImpl& source) {
-  constexpr int64_t least_size = 8;
-  const int64_t last = source.rank - 1;
-  if (last < 1 || source.shape[last] < least_size || std::abs(source.strides[last]) <= 1) return -1;
-  for (int64_t dim = last - 1; dim >= 0; --dim) {
-    if (source.strides[dim] == 1 && source.shape[dim] >= least_size) return dim;
-  }
-  return -1;
-}
-
-/// Copies in tiles, since a row at a time would fetch a cache line of the source for each element.
-template <class To, class From>
-void copy_transposed(const TensorImpl& target, const TensorImpl& source, int64_t dim) {
-  constexpr int64_t tile = 32;
-  const int64_t last = source.rank - 1;
-  const int64_t rows = source.shape[dim];
-  const int64_t columns = source.shape[last];
-  Shape others = source.dims();
-  others[dim] = others[last] = 1;
-  const StridedRuns<2> matrices(others, {target.steps(), source.steps()});
-  const int64_t bands = (rows + tile - 1) / tile;
-  parallel_for(matrices.count() * bands, grain_for(tile * columns), [&](int64_t begin, int64_t end) {
-    for (int64_t band = begin; band < end; ++band) {
-      const int64_t first_row = band % bands * tile;
-      matrices.for_each(band / bands, band / bands + 1, [&](const auto& at, int64_t /*one*/) {
-        for (int64_t column = 0; column < columns; column += tile) {
-          for (int64_t row = first_row; row < std::min(first_row + tile, rows); ++row) {
-            copy_run(static_cast<To*>(target.data) + at[0] + row * target.strides[dim] + column * target.strides[last],
-                     target.strides[last],
-                     static_cast<const From*>(source.data) + at[1] + row + column * source.strides[last],
-                     source.strides[last], std::min(tile, columns - column));
-          }
-        }
-      });
-    }
-  });
-}
-
 void copy_elements(const TensorImpl& target, const TensorImpl& source) {
+  if (try_transposed_copy(target, source)) return;
   dispatch(target.type(), [&]<class To> {
     dispatch(source.type(), [&]<class From> {
       auto* out = static_cast<To*>(target.data);
       const auto* in = static_cast<const From*>(source.data);
-      if constexpr (std::is_same_v<To, From>) {
-        if (const int64_t dim = transposed_dim(source); dim >= 0) return copy_transposed<To, From>(target, source, dim);
-      }
-      const StridedRuns<2> runs(target.dims(), {target.steps(), source.steps()});
-      for_each_run(runs, [&](const auto& at, int64_t count) {
-        copy_run(out + at[0], runs.steps()[0], in + at[1], runs.steps()[1], count);
-      });
+      for_each_run<2>(target.dims(), {target.steps(), source.steps()},
+                      [&](const auto& at, const auto& steps, int64_t count) {
+                        copy_run(out + at[0], steps[0], in + at[1], steps[1], count);
+                      });
     });
   });
 }
@@ -188,10 +173,15 @@ void add_elements(const TensorImpl& out, const TensorImpl& a, const TensorImpl& 
     if (out.numel <= default_grain && (out.flags & a.flags & b.flags & BP_TENSOR_CONTIGUOUS) != 0) {
       return add_run(sums, left, right, {1, 1, 1}, out.numel);
     }
-    const StridedRuns<3> runs(out.dims(), {out.steps(), a.steps(), b.steps()});
-    for_each_run(runs, [&](const auto& at, int64_t count) {
-      add_run(sums + at[0], left + at[1], right + at[2], runs.steps(), count);
-    });
+    // Two more passes in tiles cost less than a cache line for each element.
+    if (out.numel > default_grain && out.is_contiguous()) {
+      if (is_transposed(out, a)) return add_elements(out, *dense_copy(a, a.type()), b);
+      if (is_transposed(out, b)) return add_elements(out, a, *dense_copy(b, b.type()));
+    }
+    for_each_run<3>(out.dims(), {out.steps(), a.steps(), b.steps()},
+                    [&](const auto& at, const auto& steps, int64_t count) {
+                      add_run(sums + at[0], left + at[1], right + at[2], steps, count);
+                    });
   });
 }
 
