@@ -39,7 +39,7 @@ static_assert(offsetof(bp_operator_info, flags) == 4 && offsetof(bp_operator_inf
               offsetof(bp_operator_info, library) == 32 && offsetof(bp_operator_info, parameters) == 40 &&
               offsetof(bp_operator_info, results) == 48 && offsetof(bp_operator_info, parameter_count) == 56 &&
               offsetof(bp_operator_info, result_count) == 60 && offsetof(bp_operator_info, dtypes) == 64 &&
-              offsetof(bp_operator_info, order) == 68);
+              offsetof(bp_operator_info, order) == 68 && offsetof(bp_operator_info, replaced) == 72);
 
 static_assert(offsetof(bp_load_listener, user) == 8 && offsetof(bp_load_listener, on_operator) == 16 &&
               offsetof(bp_load_listener, on_note) == 24);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
+#include <type_traits>
 
 namespace backplane::core {
 
@@ -19,7 +21,8 @@ class SmallVector {
   SmallVector& operator=(const SmallVector&) = delete;
   ~SmallVector() {
     clear();
-    if (capacity_ > N) ::operator delete(items_);
+    if (capacity_ > N) [[unlikely]]
+      ::operator delete(items_);
   }
 
   std::size_t size() const { return size_; }
@@ -34,8 +37,16 @@ class SmallVector {
 
   T& push_back(T item) {
     if (size_ == capacity_) [[unlikely]]
-      grow();
+      grow(2 * size());
     return *new (items_ + size_++) T(std::move(item));
+  }
+  /// Leaves the new items for the caller to write.
+  T* resize_for_overwrite(std::size_t count) {
+    static_assert(std::is_trivial_v<T>);
+    if (count > N && count > capacity_) [[unlikely]]
+      grow(count);
+    size_ = static_cast<uint32_t>(count);
+    return items_;
   }
   void clear() {
     std::destroy_n(items_, size_);
@@ -45,19 +56,20 @@ class SmallVector {
  private:
   static constexpr std::size_t item_bytes = sizeof(T);  // NOLINT(bugprone-sizeof-expression): T may be a pointer
 
-  [[gnu::noinline]] void grow() {
-    T* larger = static_cast<T*>(::operator new(2 * capacity_ * item_bytes));
+  [[gnu::noinline, gnu::cold]] void grow(std::size_t capacity) {
+    if (capacity > UINT32_MAX) throw std::bad_alloc();
+    T* larger = static_cast<T*>(::operator new(capacity* item_bytes));
     std::uninitialized_move_n(items_, size_, larger);
     std::destroy_n(items_, size_);
     if (capacity_ > N) ::operator delete(items_);
     items_ = larger;
-    capacity_ *= 2;
+    capacity_ = static_cast<uint32_t>(capacity);
   }
 
   alignas(T) std::array<std::byte, N * item_bytes> inline_;
   T* items_ = reinterpret_cast<T*>(inline_.data());
-  std::size_t size_ = 0;
-  std::size_t capacity_ = N;
+  uint32_t size_ = 0;
+  uint32_t capacity_ = N;
 };
 
 }  // namespace backplane::core

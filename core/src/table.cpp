@@ -58,12 +58,30 @@ DType dtype_from(bp_dtype dtype) {
   return static_cast<DType>(dtype);
 }
 
+// Every operator passes these two, so all that they usually run is inlined into them. What is rare is `noinline`.
+
+/// Where the rank is a constant, the loops over the dims vanish.
+template <class Rank>
+[[gnu::noinline, gnu::flatten]] bp_tensor* allocate_of_rank(bp_dtype dtype, Rank rank, const int64_t* shape) noexcept {
+  return or_null([&] { return allocate(dtype_from(dtype), dims_of(rank, shape)); });
+}
+
+bp_tensor* allocate_entry(bp_dtype dtype, int32_t rank, const int64_t* shape) noexcept {
+  if (rank == 1) return allocate_of_rank(dtype, std::integral_constant<int32_t, 1>(), shape);
+  if (rank == 0) return allocate_of_rank(dtype, std::integral_constant<int32_t, 0>(), shape);
+  if (rank == 2) return allocate_of_rank(dtype, std::integral_constant<int32_t, 2>(), shape);
+  return allocate_of_rank(dtype, rank, shape);
+}
+
+[[gnu::flatten]] bp_status call_entry(const bp_operator* op, const bp_value* args, uint32_t arg_count,
+                                      bp_tensor** results, uint32_t result_count) noexcept {
+  return guarded([&] { call_operator(given(op, "the operator").get(), {args, arg_count}, {results, result_count}); });
+}
+
 void fill_tensor_functions(bp_api& table) {
   table.retain = [](bp_tensor* tensor) noexcept { intrusive_ptr_add_ref(impl(tensor)); };
   table.release = [](bp_tensor* tensor) noexcept { adopt(impl(tensor)); };
-  table.allocate = [](bp_dtype dtype, int32_t rank, const int64_t* shape) noexcept {
-    return or_null([&] { return allocate(dtype_from(dtype), dims_of(rank, shape)); });
-  };
+  table.allocate = allocate_entry;
   table.wrap = [](void* data, bp_dtype dtype, int32_t rank, const int64_t* shape, const int64_t* strides,
                   uint32_t flags, void (*release)(void*), void* owner) noexcept {
     return or_null([&] {
@@ -181,17 +199,7 @@ void fill_registry_functions(bp_api& table) {
 }
 
 void fill_call_functions(bp_api& table) {
-  table.call = [](const bp_operator* op, const bp_value* args, uint32_t arg_count, bp_tensor** results,
-                  uint32_t result_count) noexcept {
-    return guarded([&] {
-      const Implementation& callee = given(op, "the operator").get();
-      Handles outputs;
-      call_operator(callee, {args, arg_count}, outputs);
-      require(outputs.size() == result_count, callee.name(), ": has ", outputs.size(), " results, but was called for ",
-              result_count, "; call_list takes any number");
-      for (uint32_t i = 0; i < result_count; ++i) results[i] = outputs.take(i).detach();
-    });
-  };
+  table.call = call_entry;
   table.call_list = [](const bp_operator* op, const bp_value* args, uint32_t arg_count,
                        bp_status (*receive)(void*, bp_tensor* const*, uint32_t), void* user) noexcept {
     return guarded([&] {

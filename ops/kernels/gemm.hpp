@@ -27,7 +27,8 @@ MatrixView<T> row_major(T* data, int64_t rows, int64_t columns) {
 }
 
 /// c = alpha a b + beta c, for float and double. `c` has a column stride of 1, and is not read if beta is 0.
-/// It uses the host's threads, unless it is called from inside a parallel loop.
+/// It uses the host's threads, unless it is called from inside a parallel loop. If a plugin overrides matmul,
+/// that does the work.
 template <class T>
 void gemm(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, T alpha = 1, T beta = 0);
 

@@ -8,9 +8,6 @@
 namespace backplane::kernels {
 namespace {
 
-/// Below this, allocating is as cheap as asking whether memory can be reused, and no plan repays its making.
-constexpr int64_t least_worth_planning = 256;
-
 /// The inputs' broadcast shape, which is put in `storage` only if it is not simply that of one of them.
 Dims common_shape(MapInputs inputs, Shape& storage) {
   Dims shape = inputs[0]->shape();
@@ -131,32 +128,15 @@ HWY_NOINLINE Tensor run_any_map(const Context* ctx, const DenseLoop& loop, MapIn
   return out;
 }
 
-}  // namespace
-
-Tensor run_map(const Context* ctx, const DenseLoop& loop, MapInputs inputs) {
-  // The commonest call has small dense inputs of one shape, and every instruction on its way counts.
-  const Dims shape = inputs[0]->shape();
-  const int64_t count = inputs[0]->numel();
-  if (count >= least_worth_planning) return run_any_map(ctx, loop, inputs);
-  std::array<const void*, most_map_inputs> in;
-  for (std::size_t k = 0; k < inputs.size(); ++k) {
-    if (!inputs[k]->is_contiguous() || (k > 0 && inputs[k]->shape() != shape)) return run_any_map(ctx, loop, inputs);
-    in[k] = inputs[k]->raw_data();
-  }
-  Tensor out = empty(shape, loop.result);
-  loop.run(loop.formula, out.raw_mutable_data(), in.data(), count);
-  return out;
-}
-
-Tensor run_gradient_map(const Context& ctx, std::size_t input, Recycle recycle, const DenseLoop& loop,
-                        MapInputs inputs) {
-  if (!is_worth_planning(inputs)) return run_map(nullptr, loop, inputs);
-  GradientPlan plan(ctx, {input, loop, inputs});
+HWY_NOINLINE Tensor run_any_gradient_map(const Context& ctx, const GradientMap& map, Recycle recycle) {
+  if (!is_worth_planning(map.inputs)) return run_any_map(nullptr, map.loop, map.inputs);
+  GradientPlan plan(ctx, map);
   run_jobs(plan.visited(), {plan.job(recycle == Recycle::yes ? &ctx : nullptr)});
   return plan.take_result();
 }
 
-std::array<Tensor, 2> run_gradient_maps(const Context& ctx, const GradientMap& a, const GradientMap& b) {
+HWY_NOINLINE std::array<Tensor, 2> run_any_gradient_maps(const Context& ctx, const GradientMap& a,
+                                                         const GradientMap& b) {
   const auto alone = [&](const GradientMap& map, Recycle recycle) {
     return ctx.needs_grad(map.input) ? run_gradient_map(ctx, map.input, recycle, map.loop, map.inputs) : Tensor();
   };
@@ -179,9 +159,58 @@ std::array<Tensor, 2> run_gradient_maps(const Context& ctx, const GradientMap& a
   return {plans[0].take_result(), plans[1].take_result()};
 }
 
-Tensor sum_gradient(const Context& ctx, std::size_t input, const Tensor& grad) {
-  if (!ctx.needs_grad(input)) return {};
-  if (grad.numel() < least_worth_planning || grad.numel() == ctx.input_shape(input).product()) return grad;
+/// The commonest map has small dense inputs of one shape, or one element each, and every instruction on its way counts:
+/// it reads the handles themselves. Undefined for any other map.
+HWY_INLINE Tensor try_small_map(const DenseLoop& loop, MapInputs inputs) {
+  const bp_api& table = api();
+  const bp_tensor* model = inputs[0]->handle();
+  // While a backward is being recorded, reads have to be reported.
+  if (model == nullptr || model->numel >= least_worth_planning ||
+      __atomic_load_n(table.recorded_backwards, __ATOMIC_RELAXED) != 0) {
+    return {};
+  }
+  const int64_t count = model->numel;
+  std::array<const void*, most_map_inputs> in;
+  const void** next = in.data();
+  for (const Tensor* each : inputs) {
+    const bp_tensor* input = each->handle();
+    if (input == nullptr || input->numel != count) return {};
+    if (count == 1) {
+      if (input->rank > model->rank) model = input;
+    } else if (!each->is_contiguous() || (input != model && each->shape() != inputs[0]->shape())) {
+      return {};
+    }
+    *next++ = input->data;
+  }
+  bp_tensor* const out = detail::check(table.allocate(static_cast<bp_dtype>(loop.result), model->rank, model->shape));
+  Tensor result = Tensor::adopt(out);
+  loop.run(loop.formula, out->data, in.data(), count);
+  return result;
+}
+
+}  // namespace
+
+Tensor run_map(const Context* ctx, const DenseLoop& loop, MapInputs inputs) {
+  if (Tensor result = try_small_map(loop, inputs); result.defined()) return result;
+  return run_any_map(ctx, loop, inputs);
+}
+
+Tensor run_gradient_map(const Context& ctx, std::size_t input, Recycle recycle, const DenseLoop& loop,
+                        MapInputs inputs) {
+  if (Tensor result = try_small_map(loop, inputs); result.defined()) return result;
+  return run_any_gradient_map(ctx, {input, loop, inputs}, recycle);
+}
+
+std::array<Tensor, 2> run_gradient_maps(const Context& ctx, const GradientMap& a, const GradientMap& b) {
+  const bool needs_a = ctx.needs_grad(a.input);
+  const bool needs_b = ctx.needs_grad(b.input);
+  Tensor of_a = needs_a ? try_small_map(a.loop, a.inputs) : Tensor();
+  if (needs_a && !of_a.defined()) return run_any_gradient_maps(ctx, a, b);
+  return {std::move(of_a), needs_b ? run_gradient_map(ctx, b.input, Recycle::yes, b.loop, b.inputs) : Tensor()};
+}
+
+Tensor sum_large_gradient(const Context& ctx, std::size_t input, const Tensor& grad) {
+  if (grad.numel() == ctx.input_shape(input).product()) return grad;
   return map_gradient(
       ctx, input, Recycle::no, [](auto g) { return g; }, grad);
 }

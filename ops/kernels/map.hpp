@@ -11,6 +11,8 @@
 namespace backplane::kernels {
 
 inline constexpr std::size_t most_map_inputs = 5;
+/// Below this, allocating is as cheap as asking whether memory can be reused, and no plan repays its making.
+inline constexpr int64_t least_worth_planning = 256;
 
 using MapInputs = List<const Tensor*>;
 
@@ -42,8 +44,13 @@ struct GradientMap {
 /// undefined, as its tensors may be.
 std::array<Tensor, 2> run_gradient_maps(const Context& ctx, const GradientMap& a, const GradientMap& b);
 
+Tensor sum_large_gradient(const Context& ctx, std::size_t input, const Tensor& grad);
+
 /// `grad` itself as the gradient of an input, for an operator that broadcasts; undefined if that is not needed.
-Tensor sum_gradient(const Context& ctx, std::size_t input, const Tensor& grad);
+HWY_INLINE Tensor sum_gradient(const Context& ctx, std::size_t input, const Tensor& grad) {
+  if (!ctx.needs_grad(input)) return {};
+  return grad.numel() < least_worth_planning ? grad : sum_large_gradient(ctx, input, grad);
+}
 
 /// A formula of N packs, for a floating dtype.
 template <std::size_t N, class Formula>

@@ -25,9 +25,13 @@ inline MatrixDims column_if_vector(Dims shape) { return {.columns = shape.rank()
 
 /// It borrows the tensor. Write only through a stack of a tensor that the operator has made itself.
 struct Stack {
-  Stack(const Tensor& tensor, MatrixDims has = {}) : data(const_cast<void*>(tensor.raw_data())), dtype(tensor.dtype()) {
-    const Dims sizes = tensor.shape();
-    const Dims steps = tensor.strides();
+  [[gnu::always_inline]] Stack(const Tensor& tensor, MatrixDims has = {})
+      : Stack(tensor.shape(), tensor.strides(), tensor.dtype(), has) {
+    data = const_cast<void*>(tensor.raw_data());
+  }
+
+  /// A layout without memory.
+  [[gnu::always_inline]] Stack(Dims sizes, Dims steps, DType type, MatrixDims has) : dtype(type) {
     int64_t rank = sizes.rank();
     if (has.columns) {
       columns = sizes[--rank];
@@ -67,7 +71,7 @@ struct Stack {
   /// Throws an error such as "a[1, 0] is singular".
   [[noreturn]] void fail_at(int64_t item, std::string_view problem) const;
 
-  void* data;
+  void* data = nullptr;
   DType dtype;
   Dims batch;
   Dims batch_strides;

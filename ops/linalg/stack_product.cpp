@@ -139,16 +139,17 @@ class FoldedProduct {
   BatchLoop summed_;
 };
 
+[[gnu::noinline]] void multiply_batches(const Stack& c, const Stack& a, const Stack& b, int scale, Store store) {
+  if (c.count() > 0) dispatch_numeric(c.dtype, [&]<class T> { FoldedProduct(c, a, b, scale).run<T>(store); });
+}
+
 }  // namespace
 
 void multiply_stacks(const Stack& c, const Stack& a, const Stack& b, int scale, Store store) {
-  if (c.rows == 0 || c.columns == 0 || c.count() == 0) return;
+  if (c.rows == 0 || c.columns == 0) return;
+  if (!c.batch.empty() || !a.batch.empty() || !b.batch.empty()) return multiply_batches(c, a, b, scale, store);
   dispatch_numeric(c.dtype, [&]<class T> {
-    if (c.batch.empty() && a.batch.empty() && b.batch.empty()) {
-      multiply_matrices(c.at_offset<T>(0), a.at_offset<const T>(0), b.at_offset<const T>(0), scale, store);
-    } else {
-      FoldedProduct(c, a, b, scale).run<T>(store);
-    }
+    multiply_matrices(c.at_offset<T>(0), a.at_offset<const T>(0), b.at_offset<const T>(0), scale, store);
   });
 }
 

@@ -184,6 +184,9 @@ typedef struct bp_parameter {
 
 enum { BP_ORDER_NONE = 0, BP_ORDER_FIRST = 1, BP_ORDER_ANY = 2 };
 
+/* Never freed, so look one up once and keep it. One that was found by name follows an override. */
+typedef struct bp_operator bp_operator;
+
 typedef struct bp_operator_info {
   uint32_t struct_size;
   uint32_t flags;
@@ -197,10 +200,10 @@ typedef struct bp_operator_info {
   uint32_t result_count;
   bp_dtype dtypes;
   int32_t order; /* BP_ORDER_*: how often it claims to be differentiable */
+  /* What this one took the place of as an override, or NULL. An override may call it for cases that it leaves alone. */
+  const bp_operator* replaced;
 } bp_operator_info;
 
-/* Never freed, so look one up once and keep it. It follows an override. */
-typedef struct bp_operator bp_operator;
 /* Collects a plugin's operators during its `init`. */
 typedef struct bp_registrar bp_registrar;
 
@@ -362,7 +365,8 @@ typedef struct bp_api {
   const uint32_t* recorded_backwards;
 
   /* Runs `body` on parts of [0, count), each of at least `grain`, on the host's threads. The parts depend only on
-   * these two numbers and the thread count. A loop inside a loop runs on the thread that meets it. */
+   * these two numbers and the thread count. Two parts may run on one thread, so none may wait for another.
+   * Inside a loop the thread count is 1. */
   bp_status (*parallel_for)(int64_t count, int64_t grain, bp_status (*body)(void* user, int64_t begin, int64_t end),
                             void* user);
   /* BP_OPTION_*, for the whole process. An unknown option reads as -1. */

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iosfwd>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -46,6 +47,11 @@ constexpr std::string_view dtype_name(DType dtype) {
   if (dtype == boolean) return "bool";
   if (dtype == int64) return "int64";
   return dtype == float32 ? "float32" : "float64";
+}
+
+template <class Traits>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, DType dtype) {
+  return out << dtype_name(dtype);
 }
 
 constexpr std::optional<DType> dtype_named(std::string_view name) {

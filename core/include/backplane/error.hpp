@@ -59,9 +59,12 @@ std::string message(const Parts&... parts) {
 
 namespace detail {
 
-// Text of every length shares one instantiation.
+// Text of every length shares one instantiation. Small parts go by value, or a check that passes would still have to
+// put them in memory.
 template <class Part>
-using MessagePart = std::conditional_t<std::is_array_v<Part>, const char*, const Part&>;
+using MessagePart = std::conditional_t<
+    std::is_array_v<Part>, const char*,
+    std::conditional_t<std::is_trivially_copy_constructible_v<Part> && sizeof(Part) <= 16, Part, const Part&>>;
 
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void throw_error(Parts... parts) {

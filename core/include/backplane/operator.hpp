@@ -32,6 +32,11 @@ class Operator {
   std::string_view description() const { return info().description; }
   std::span<const bp_parameter* const> parameters() const { return {info().parameters, info().parameter_count}; }
   std::span<const bp_parameter* const> results() const { return {info().results, info().result_count}; }
+  /// For an override: what it took the place of, to which it can leave some cases.
+  Operator replaced() const {
+    require(info().replaced != nullptr, name(), ": has replaced no other operator");
+    return Operator(info().replaced);
+  }
 
   /// Calls an operator that has one result.
   template <class... Args>

@@ -5,6 +5,7 @@
 #include <backplane/error.hpp>
 #include <cstdint>
 #include <initializer_list>
+#include <iosfwd>
 #include <optional>
 #include <span>
 
@@ -117,6 +118,12 @@ class Shape {
   int64_t rank_ = 0;
   std::array<int64_t, BP_MAX_RANK> items_;
 };
+
+/// As "[2, 3]". A Shape converts.
+template <class Traits>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, Dims dims) {
+  return out << message(dims);
+}
 
 /// Counts a negative dim from the end. Rank 0 accepts 0 and -1, as if it had one dim.
 inline int64_t normalize_dim(int64_t dim, int64_t rank) {

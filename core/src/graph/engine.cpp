@@ -19,15 +19,23 @@ namespace backplane::core {
 namespace {
 
 /// Adds in place only where nobody else can see it.
-void accumulate(TensorRef& total, TensorRef grad) {
-  if (!total) {
-    total = std::move(grad);
-  } else if (!this_thread.mode.recording && (total->is_exclusive() || grad->is_exclusive())) {
+[[gnu::noinline]] void add_any(TensorRef& total, TensorRef grad) {
+  if (!this_thread.mode.recording && (total->is_exclusive() || grad->is_exclusive())) {
     if (!total->is_exclusive()) total.swap(grad);
     add_elements(*total, *total, *grad);
     if (total->node != nullptr) total = alias(*total);
   } else {
     total = recorded_add(*total, *grad);
+  }
+}
+
+void accumulate(TensorRef& total, TensorRef grad) {
+  if (!total) {
+    total = std::move(grad);
+  } else if (total->numel == 1 && total->node == nullptr && !this_thread.mode.recording && total->is_exclusive()) {
+    dispatch_floating(total->type(), [&]<class T> { *static_cast<T*>(total->data) += *static_cast<T*>(grad->data); });
+  } else {
+    add_any(total, std::move(grad));
   }
 }
 
@@ -81,11 +89,11 @@ class Targets {
             "; allow_unused gives it zeros");
   }
 
-  bool wants(const Edge& edge) const {
+  [[gnu::noinline]] bool wants(const Edge& edge) const {
     return leading_.contains(edge.node) || positions_.contains({edge.node, edge.output});
   }
 
-  void capture(Node* node, std::span<const TensorRef> grads) {
+  [[gnu::noinline]] void capture(Node* node, std::span<const TensorRef> grads) {
     for (uint32_t output = 0; output < grads.size(); ++output) {
       for_each_position({node, output}, [&](std::size_t i) { grads_[i] = grads[output]; });
     }
@@ -128,10 +136,7 @@ class Pass {
                        std::span(request_.inputs, request_.input_count),
                        (request_.flags & BP_BACKWARD_ALLOW_UNUSED) != 0);
     }
-    while (!agenda_.empty()) {
-      const Agenda::Taken next = agenda_.take_newest();
-      visit(*next->node, next->grads());
-    }
+    visit_all();
     if (targets_) {
       targets_->hand_over(request_.grads);
     } else {
@@ -150,30 +155,61 @@ class Pass {
     accumulate(agenda_.find_or_add(*edge.node).grads()[edge.output], std::move(grad));
   }
 
-  void visit(Node& node, std::span<TensorRef> upstream) {
-    if (node.extras.load(std::memory_order_acquire) != nullptr) {
-      run_hooks(node, upstream);
-      for (uint32_t output = 0; output < upstream.size() && !targets_; ++output) {
-        if (upstream[output] && is_retaining(node, output))
-          retained_.push_back({{&node, output}, dense_copy(*upstream[output], upstream[output]->type())});
-      }
+  /// All that a step usually runs is inlined here. What is rare is `noinline`.
+  [[gnu::noinline, gnu::flatten]] void visit_all() {
+    while (!agenda_.empty()) {
+      const Agenda::Taken next = agenda_.take_newest();
+      visit(*next->node, next->grads());
     }
+  }
+
+  [[gnu::noinline]] void visit_extras(Node& node, std::span<TensorRef> upstream) {
+    run_hooks(node, upstream);
+    for (uint32_t output = 0; output < upstream.size() && !targets_; ++output) {
+      if (upstream[output] && is_retaining(node, output))
+        retained_.push_back({{&node, output}, dense_copy(*upstream[output], upstream[output]->type())});
+    }
+  }
+
+  void visit(Node& node, std::span<TensorRef> upstream) {
+    if (node.extras.load(std::memory_order_acquire) != nullptr) visit_extras(node, upstream);
     if (targets_) {
       targets_->capture(&node, upstream);
     } else if (node.kind == Node::Kind::leaf) {
       arrived_.push_back({static_cast<Leaf*>(&node), std::move(upstream[0])});
     }
-    wanted_.clear();
-    bool any_wanted = false;
-    for (const Edge& edge : node.edges) any_wanted |= wanted_.push_back(wants(edge) ? 1 : 0) != 0;
-    if (!any_wanted) return;
+    // With these numbers as constants, the loops of a step vanish.
+    if (upstream.size() == 1 && node.edges.size() == 2) return step_with<2>(node, upstream[0]);
+    if (upstream.size() == 1 && node.edges.size() == 1) return step_with<1>(node, upstream[0]);
+    step_with_any(node, upstream);
+  }
 
-    Handles grads;
-    run_node(node, upstream, {wanted_.data(), wanted_.size()}, retain_, agenda_, grads);
+  template <std::size_t Inputs>
+  void step_with(Node& node, TensorRef& upstream) {
+    std::array<uint8_t, Inputs> wanted;
+    std::array<TensorRef, Inputs> grads;
+    step(node, {&upstream, 1}, wanted, grads);
+  }
+
+  [[gnu::noinline]] void step_with_any(Node& node, std::span<TensorRef> upstream) {
+    const std::size_t inputs = node.edges.size();
+    SmallVector<uint8_t> wanted;
+    Handles grads(inputs);
+    step(node, upstream, {wanted.resize_for_overwrite(inputs), inputs}, grads.refs());
+  }
+
+  /// `wanted` and `grads` have a place for each input.
+  void step(Node& node, std::span<TensorRef> upstream, std::span<uint8_t> wanted, std::span<TensorRef> grads) {
+    const Edge* edges = node.edges.data();
+    uint8_t any_wanted = 0;
+    for (std::size_t i = 0; i < wanted.size(); ++i) any_wanted |= wanted[i] = wants(edges[i]) ? 1 : 0;
+    if (any_wanted == 0) return;
+
+    run_node(node, upstream, wanted, retain_, agenda_, grads);
     // Letting go first leaves a gradient that was passed straight through with one owner.
-    std::ranges::fill(upstream, nullptr);
-    for (std::size_t i = 0; i < wanted_.size(); ++i) {
-      if (wanted_[i] != 0 && grads[i] != nullptr) send(node.edges[i], grads.take(i));
+    for (TensorRef& grad : upstream) grad.reset();
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (wanted[i] != 0 && grads[i]) send(edges[i], std::move(grads[i]));
     }
   }
 
@@ -198,7 +234,6 @@ class Pass {
   Agenda agenda_;
   SmallVector<std::pair<Leaf*, TensorRef>> arrived_;
   std::vector<std::pair<Edge, TensorRef>> retained_;
-  SmallVector<uint8_t> wanted_;
 };
 
 }  // namespace

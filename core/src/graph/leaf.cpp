@@ -15,11 +15,7 @@ Leaf& ensure_leaf(TensorImpl& tensor, const char* action) {
   }
   require(is_floating(tensor.type()), action, ": only floating tensors have gradients, but this one is ",
           tensor.type());
-  if (tensor.node == nullptr) {
-    tensor.node = make_leaf().detach();
-    tensor.owns_leaf = true;
-    leaf_of(tensor.node)->name = tensor.name;
-  }
+  if (tensor.node == nullptr) make_leaf(tensor);
   return *leaf_of(tensor.node);
 }
 

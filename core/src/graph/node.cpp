@@ -14,7 +14,7 @@ namespace {
 /// Deals out the arrays that follow a node. Every type here has the alignment of a pointer.
 class Carver {
  public:
-  explicit Carver(Node* node) : next_(reinterpret_cast<std::byte*>(node + 1)) {}
+  explicit Carver(void* block) : next_(static_cast<std::byte*>(block) + sizeof(Node)) {}
 
   template <class T>
   std::span<T> take(std::size_t count) {
@@ -47,40 +47,39 @@ const bp_value* copy_settings(std::span<const bp_value> args, Carver& carver) {
   return copies.data();
 }
 
-Node* allocate_node(Node::Kind kind, const Implementation& op, std::size_t trailing_bytes) {
-  auto* node = new (allocate_block(sizeof(Node) + trailing_bytes)) Node;
-  node->kind = kind;
-  node->op = &op;
-  node->bytes = sizeof(Node) + trailing_bytes;
-  return node;
-}
-
-Edge edge_to(Node* node, uint32_t output) {
+/// `clock` is raised to the node's order.
+Edge edge_to(Node* node, uint32_t output, uint64_t& clock) {
   intrusive_ptr_add_ref(node);
-  this_thread.clock = std::max(this_thread.clock, node->order);
+  clock = std::max(clock, node->order);
   return {node, output};
 }
 
-Edge edge_to(const bp_tensor* handle) {
+Edge edge_to(const bp_tensor* handle, uint64_t& clock) {
   const TensorImpl* tensor = impl(handle);
-  if (tensor != nullptr && tensor->requires_grad()) return edge_to(tensor->node, tensor->output);
+  if (tensor != nullptr && tensor->requires_grad()) return edge_to(tensor->node, tensor->output, clock);
   if (tensor == nullptr || tensor->rank > 0) return {nullptr, 0};
   return {nullptr, 0,
           dispatch(tensor->type(), [&]<class T> { return static_cast<double>(*static_cast<T*>(tensor->data)); })};
 }
 
-/// The user's own leaf tensor is never saved: see Leaf.
-TensorRef graph_alias(const TensorImpl& leaf) {
-  TensorRef stand_in = alias(leaf);
-  if (leaf.requires_grad()) attach(*stand_in, Ref<Node>(leaf.node), 0);
-  return stand_in;
+[[gnu::noinline]] void keep_input_names(Node& node, std::span<bp_tensor* const> inputs) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const TensorImpl* input = impl(inputs[i]);
+    // A leaf's node has its name already.
+    if (input == nullptr || !input->name || (input->owns_leaf && input->requires_grad())) continue;
+    extras_of(node).input_names.resize(inputs.size());
+    extras_of(node).input_names[i] = input->name;
+  }
 }
 
+void bury(Node* node) noexcept { node->next_dead = std::exchange(this_thread.dead_nodes, node); }
+
 void free_node(Node* node) noexcept {
-  node->free_saved();
-  delete node->extras.load(std::memory_order_relaxed);
+  if (node->has_saved && !node->spent.load(std::memory_order_relaxed)) node->free_saved();
+  if (const Extras* extras = node->extras.load(std::memory_order_relaxed)) [[unlikely]]
+    delete extras;
   for (const Edge& edge : node->edges) {
-    if (edge.node != nullptr) intrusive_ptr_release(edge.node);
+    if (edge.node != nullptr && edge.node->refs.decrement()) bury(edge.node);
   }
   const std::size_t bytes = node->bytes;
   if (node->kind == Node::Kind::leaf) {
@@ -107,6 +106,7 @@ void Node::free_saved() noexcept {
 }
 
 void Leaf::abandon() noexcept {
+  stand_in.reset();
   TensorRef dropped;
   const std::scoped_lock lock(mutex);
   abandoned = true;
@@ -114,9 +114,9 @@ void Leaf::abandon() noexcept {
 }
 
 // Freeing a node frees the nodes before it, through edges, saved tensors and state. A queue keeps the stack flat.
-void destroy(Node* node) noexcept {
+[[gnu::noinline]] void destroy(Node* node) noexcept {
   ThreadState& thread = this_thread;
-  node->next_dead = std::exchange(thread.dead_nodes, node);
+  bury(node);
   if (std::exchange(thread.freeing_nodes, true)) return;
   while (thread.dead_nodes != nullptr) free_node(std::exchange(thread.dead_nodes, thread.dead_nodes->next_dead));
   thread.freeing_nodes = false;
@@ -124,74 +124,90 @@ void destroy(Node* node) noexcept {
 
 Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, std::span<bp_tensor* const> inputs,
                     std::size_t output_count, std::span<Saved> saved, State state) {
-  std::size_t bytes =
-      inputs.size() * (sizeof(Edge) + sizeof(bp_input)) + saved.size() * (sizeof(void*) + sizeof(SavedRecord));
+  std::size_t bytes = sizeof(Node) + inputs.size() * (sizeof(Edge) + sizeof(bp_input)) +
+                      saved.size() * (sizeof(void*) + sizeof(SavedRecord));
   for (const bp_tensor* input : inputs) bytes += input != nullptr ? input->rank * sizeof(int64_t) : 0;
-  if (op.blank_args.empty()) {
+  const bool has_settings = op.blank_args.empty();
+  if (has_settings) {
     for (const bp_value& value : args) bytes += sizeof(bp_value) + payload_words(value) * sizeof(int64_t);
   }
-  for (Saved& each : saved) {
-    if (each.tensor && each.tensor->owns_leaf) each.tensor = graph_alias(*each.tensor);
-  }
 
-  Node* node = allocate_node(Node::Kind::call, op, bytes);
-  Carver carver(node);
-  node->output_count = static_cast<uint32_t>(output_count);
-  node->args = op.blank_args.empty() ? copy_settings(args, carver) : op.blank_args.data();
-  node->edges = carver.take<Edge>(inputs.size());
+  void* block = allocate_block(bytes);
+  Carver carver(block);
+  const std::span<Edge> edges = carver.take<Edge>(inputs.size());
   const std::span<bp_input> described = carver.take<bp_input>(inputs.size());
-  node->inputs = described.data();
+  uint64_t clock = this_thread.clock;
+  bool any_named = false;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    node->edges[i] = edge_to(inputs[i]);
-    described[i] = {};
-    if (inputs[i] == nullptr) continue;
-    int64_t* shape = carver.take<int64_t>(inputs[i]->rank).data();
-    for (int32_t dim = 0; dim < inputs[i]->rank; ++dim) shape[dim] = inputs[i]->shape[dim];
-    described[i] = {shape, inputs[i]->rank, inputs[i]->dtype};
-  }
-  node->order = ++this_thread.clock;
-
-  node->has_saved = state.get() != nullptr;
-  node->state = std::move(state);
-  node->saved = carver.take<bp_tensor*>(saved.size());
-  const std::span<SavedRecord> records = carver.take<SavedRecord>(saved.size());
-  node->saved_records = records.data();
-  for (std::size_t i = 0; i < saved.size(); ++i) {
-    node->has_saved = node->has_saved || saved[i].tensor;
-    records[i] = {saved[i].tensor ? *saved[i].tensor->version : 0, saved[i].role};
-    node->saved[i] = saved[i].tensor.detach();
-  }
-
-  Ref<Node> owned = adopt(node);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    // A leaf's node has its name already.
-    if (inputs[i] == nullptr || !impl(inputs[i])->name ||
-        (impl(inputs[i])->owns_leaf && impl(inputs[i])->requires_grad()))
+    const TensorImpl* input = impl(inputs[i]);
+    edges[i] = edge_to(input, clock);
+    if (input == nullptr) {
+      described[i] = {};
       continue;
-    extras_of(*node).input_names.resize(inputs.size());
-    extras_of(*node).input_names[i] = impl(inputs[i])->name;
+    }
+    const int32_t rank = input->rank;
+    int64_t* shape = carver.take<int64_t>(static_cast<std::size_t>(rank)).data();
+    described[i] = {shape, rank, input->dtype};
+    for (int32_t dim = 0; dim < rank; ++dim) shape[dim] = input->shape[dim];
+    if (input->name) any_named = true;
   }
-  return owned;
+  this_thread.clock = ++clock;
+
+  const std::span<bp_tensor*> kept = carver.take<bp_tensor*>(saved.size());
+  const std::span<SavedRecord> records = carver.take<SavedRecord>(saved.size());
+  bool has_saved = state.get() != nullptr;
+  for (std::size_t i = 0; i < saved.size(); ++i) {
+    TensorImpl* tensor = saved[i].tensor.detach();
+    if (tensor != nullptr) has_saved = true;
+    records[i] = {tensor != nullptr ? *tensor->version : 0, saved[i].role};
+    kept[i] = tensor;
+  }
+
+  const bp_value* settings = has_settings ? copy_settings(args, carver) : op.blank_args.data();
+  Ref<Node> node = adopt(new (block) Node{.has_saved = has_saved,
+                                          .output_count = static_cast<uint32_t>(output_count),
+                                          .bytes = bytes,
+                                          .order = clock,
+                                          .op = &op,
+                                          .edges = edges,
+                                          .inputs = described.data(),
+                                          .args = settings,
+                                          .saved = kept,
+                                          .saved_records = records.data(),
+                                          .state = std::move(state)});
+  if (any_named) keep_input_names(*node, inputs);
+  return node;
 }
 
-Ref<Node> make_first_order_node(Node& source, std::span<bp_tensor* const> upstream) {
+[[gnu::noinline]] Ref<Node> make_first_order_node(Node& source, std::span<bp_tensor* const> upstream) {
   // No gradient passes these edges. They show a pass which of its inputs the result depends on.
-  Node* node = allocate_node(Node::Kind::first_order, *source.op, 2 * upstream.size() * sizeof(Edge));
-  node->edges = Carver(node).take<Edge>(2 * upstream.size());
+  const std::size_t bytes = sizeof(Node) + 2 * upstream.size() * sizeof(Edge);
+  void* block = allocate_block(bytes);
+  const std::span<Edge> edges = Carver(block).take<Edge>(2 * upstream.size());
+  uint64_t& clock = this_thread.clock;
   for (std::size_t i = 0; i < upstream.size(); ++i) {
-    node->edges[2 * i] = edge_to(&source, static_cast<uint32_t>(i));
-    node->edges[2 * i + 1] = edge_to(upstream[i]);
+    edges[2 * i] = edge_to(&source, static_cast<uint32_t>(i), clock);
+    edges[2 * i + 1] = edge_to(upstream[i], clock);
   }
-  node->order = ++this_thread.clock;
-  return adopt(node);
+  return adopt(new (block) Node{
+      .kind = Node::Kind::first_order, .bytes = bytes, .order = ++clock, .op = source.op, .edges = edges});
 }
 
-Ref<Node> make_leaf() {
+void make_leaf(TensorImpl& tensor) {
+  TensorRef stand_in = alias(tensor);
   auto* leaf = new (allocate_block(sizeof(Leaf))) Leaf;
   leaf->kind = Node::Kind::leaf;
   leaf->bytes = sizeof(Leaf);
   leaf->order = ++this_thread.clock;
-  return adopt<Node>(leaf);
+  leaf->name = tensor.name;
+  attach(*stand_in, Ref<Node>(leaf), 0);
+  leaf->stand_in = std::move(stand_in);
+  tensor.node = leaf;
+  tensor.owns_leaf = true;
+}
+
+TensorRef stand_in_for(const TensorImpl& leaf) {
+  return leaf.requires_grad() ? static_cast<const Leaf*>(leaf.node)->stand_in : alias(leaf);
 }
 
 Extras& extras_of(Node& node) {

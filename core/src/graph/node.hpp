@@ -43,7 +43,7 @@ struct Node {
     first_order
   };
 
-  RefCount refs;
+  RefCount refs{};
   Kind kind = Kind::call;
   /// Whether there is anything that a backward frees, and whether one has.
   bool has_saved = false;
@@ -55,12 +55,12 @@ struct Node {
   /// Higher than that of every node that it has an edge to.
   uint64_t order = 0;
   const Implementation* op = nullptr;
-  std::span<Edge> edges;
+  std::span<Edge> edges{};
   const bp_input* inputs = nullptr;
   const bp_value* args = nullptr;
-  std::span<bp_tensor*> saved;
+  std::span<bp_tensor*> saved{};
   const SavedRecord* saved_records = nullptr;
-  State state;
+  State state{};
   /// Owned; null for nearly every node.
   std::atomic<Extras*> extras = nullptr;
   Node* next_dead = nullptr;
@@ -78,8 +78,10 @@ struct Leaf : Node {
   bool abandoned = false;
   std::atomic<bool> wants_grad = false;
   std::shared_ptr<const std::string> name;
+  /// What graphs save in place of the user's tensor. It holds this node, until abandon() drops it.
+  TensorRef stand_in;
 
-  void abandon() noexcept;
+  [[gnu::noinline]] void abandon() noexcept;
 };
 
 void destroy(Node* node) noexcept;
@@ -88,11 +90,15 @@ inline void intrusive_ptr_release(Node* node) noexcept {
   if (node->refs.decrement()) destroy(node);
 }
 
+/// None of `saved` is a user's own leaf.
 Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, std::span<bp_tensor* const> inputs,
                     std::size_t output_count, std::span<Saved> saved, State state);
 /// For what `source`'s backward made from its saved tensors and `upstream`, in a way that was not recorded.
 Ref<Node> make_first_order_node(Node& source, std::span<bp_tensor* const> upstream);
-Ref<Node> make_leaf();
+/// Makes a tensor that has no node yet the user's own leaf.
+void make_leaf(TensorImpl& tensor);
+/// The user's own leaf tensor is never saved: see Leaf.
+TensorRef stand_in_for(const TensorImpl& leaf);
 
 /// Makes a tensor that has no node yet an output of `node`.
 inline void attach(TensorImpl& tensor, Ref<Node> node, std::size_t output) {

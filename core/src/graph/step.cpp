@@ -21,54 +21,57 @@ bool spend(Node& node) {
   return before;
 }
 
+bool fits(const TensorImpl& grad, const bp_input& input) {
+  return grad.dtype == input.dtype && grad.dims() == Dims(input.shape, static_cast<std::size_t>(input.rank));
+}
+
 class BackwardFrame final : public Frame {
  public:
-  BackwardFrame(Node& node, std::span<const uint8_t> wanted, bool retain, Agenda& agenda)
-      : node_(node), op_(*node.op), agenda_(agenda), frees_saved_(node.has_saved && !retain) {
-    require(!node.has_saved || !(retain ? node.spent.load() : spend(node)),
-            "an earlier pass has freed its saved tensors; give that pass retain_graph");
+  BackwardFrame(Node& node, std::span<TensorRef> incoming, std::span<const uint8_t> wanted, bool retain, Agenda& agenda)
+      : node_(node), agenda_(agenda), frees_saved_(node.has_saved && !retain) {
     args = node.args;
-    arg_count = static_cast<uint32_t>(op_.parameters.size());
+    arg_count = node.op->info.parameter_count;
     needs_grad = wanted.data();
     input_count = static_cast<uint32_t>(wanted.size());
-    output_count = node.output_count;
+    output_count = static_cast<uint32_t>(incoming.size());
     inputs = node.inputs;
+    upstream = as_handles(incoming.data());
     saved = node.saved.data();
     saved_count = static_cast<uint32_t>(node.saved.size());
+    require(!node.has_saved || !(retain ? node.spent.load() : spend(node)),
+            "an earlier pass has freed its saved tensors; give that pass retain_graph");
   }
   ~BackwardFrame() {
     if (frees_saved_) node_.free_saved();
   }
 
-  void run(std::span<TensorRef> incoming, Handles& grads) {
-    require(op_.info.order != BP_ORDER_NONE, "the operator has no backward");
-    if (node_.checkpointed) {
+  void run(std::span<TensorRef> incoming, std::span<TensorRef> grads) {
+    require(op().info.order != BP_ORDER_NONE, "the operator has no backward");
+    if (node_.checkpointed) [[unlikely]] {
       restored_ = restore_saved(node_);
       saved = restored_->tensors.data();
-    } else {
+    } else if (node_.has_saved) {
       node_.require_saved_unchanged();
     }
     for (TensorRef& grad : incoming) {
-      if (grad && !grad->is_contiguous() && !op_.has(BP_OPERATOR_STRIDED)) grad = recorded_copy(*grad, grad->type());
-      upstream_.push_back(grad.get());
+      if (!op().has(BP_OPERATOR_STRIDED) && grad && !grad->is_contiguous()) grad = recorded_copy(*grad, grad->type());
     }
-    upstream = upstream_.data();
-    grads.reset(input_count);
     const bool watches = watches_for_anomalies() && !has_nan({upstream, output_count});
 
-    if (recording_ && op_.def.differentiable_backward != nullptr) {
+    if (recording_ && op().def.differentiable_backward != nullptr) {
       run_recorded(grads);
     } else {
       first_order_.store(true, std::memory_order_relaxed);
-      invoke(op_.def.backward != nullptr ? op_.def.backward : op_.def.differentiable_backward, {false, true}, grads);
+      invoke(op().def.backward != nullptr ? op().def.backward : op().def.differentiable_backward, {false, true}, grads);
     }
     for (const auto& [input, partial] : taken_) {
-      require(grads[input] != nullptr && grads[input]->storage == partial, "took the partial gradient of ",
-              op_.input_name(args, input), ", but did not return it");
+      if (grads[input] != nullptr && grads[input]->storage == partial) continue;
+      fail("took the partial gradient of ", op().input_name(args, input), ", but did not return it");
     }
-    for (uint32_t i = 0; i < input_count; ++i) {
-      if (grads[i] != nullptr && needs_grad[i] != 0) finish(i, grads);
-      if (watches && needs_grad[i] != 0 && has_nan({grads.data() + i, 1})) fail_with_anomaly(node_, i);
+    for (uint32_t i = 0; i < grads.size(); ++i) {
+      if (grads[i] == nullptr || needs_grad[i] == 0) continue;
+      if (recording_ || grads[i]->node != nullptr || !fits(*grads[i], inputs[i])) finish(i, grads);
+      if (watches && has_nan({as_handles(&grads[i]), 1})) fail_with_anomaly(node_, i);
     }
   }
 
@@ -80,7 +83,7 @@ class BackwardFrame final : public Frame {
   TensorRef recycle(const TensorImpl& tensor) override {
     if (recording_ || !tensor.is_exclusive()) return {};
     const auto holds = [&](const auto& handles) { return std::ranges::count(handles, &tensor) > 0; };
-    return holds(upstream_) || (frees_saved_ && holds(node_.saved)) ? alias(tensor) : nullptr;
+    return holds(std::span(upstream, output_count)) || (frees_saved_ && holds(node_.saved)) ? alias(tensor) : nullptr;
   }
 
   TensorRef take_partial_gradient(uint32_t input) override {
@@ -94,13 +97,15 @@ class BackwardFrame final : public Frame {
   }
 
  private:
-  void invoke(bp_backward_fn backward, Mode mode, Handles& grads) {
-    const SerialScope serial(op_);
+  const Implementation& op() const { return *node_.op; }
+
+  void invoke(bp_backward_fn backward, Mode mode, std::span<TensorRef> grads) {
+    const SerialScope serial(op());
     const ModeScope scope(mode);
-    run_callback([&] { return backward(op_.def.user, this, grads.data()); });
+    run_callback([&] { return backward(op().def.user, this, as_handles(grads.data())); });
   }
 
-  void run_recorded(Handles& grads) {
+  [[gnu::noinline]] void run_recorded(std::span<TensorRef> grads) {
     // Saved outputs were kept without their node, which would have been a cycle.
     Handles reattached(saved_count);
     for (uint32_t i = 0; i < saved_count; ++i) {
@@ -116,7 +121,7 @@ class BackwardFrame final : public Frame {
       Counted() { __atomic_add_fetch(&recorded_backwards, 1, __ATOMIC_RELAXED); }
       ~Counted() { __atomic_sub_fetch(&recorded_backwards, 1, __ATOMIC_RELAXED); }
     } const counted;
-    invoke(op_.def.differentiable_backward, {true, true, &first_order_}, grads);
+    invoke(op().def.differentiable_backward, {true, true, &first_order_}, grads);
   }
 
   Ref<Node> first_order_node() {
@@ -124,42 +129,41 @@ class BackwardFrame final : public Frame {
     return first_order_node_;
   }
 
-  void finish(uint32_t input, Handles& grads) {
+  /// Checks a gradient, sums it down, and gives it its place in the graph.
+  [[gnu::noinline]] void finish(uint32_t input, std::span<TensorRef> grads) {
     const Dims shape(inputs[input].shape, static_cast<std::size_t>(inputs[input].rank));
     const auto dtype = static_cast<DType>(inputs[input].dtype);
     const TensorImpl& grad = *grads[input];
     const bool same_shape = grad.dims() == shape;
     if (grad.type() != dtype ||
-        !(same_shape || (op_.has(BP_OPERATOR_BROADCASTS) && broadcasts_to(shape, grad.dims())))) {
-      const std::string name = op_.input_name(args, input);
+        !(same_shape || (op().has(BP_OPERATOR_BROADCASTS) && broadcasts_to(shape, grad.dims())))) {
+      const std::string name = op().input_name(args, input);
       fail("the gradient of ", name, " is ", grad.type(), ' ', grad.dims(), ", but ", name, " is ", dtype, ' ', shape);
     }
     const bool first_order = first_order_.load(std::memory_order_relaxed);
-    if (first_order && (recording_ || grad.node != nullptr)) grads.put(input, alias(grad));
+    if (first_order && (recording_ || grad.node != nullptr)) grads[input] = alias(grad);
     if (first_order && recording_) attach(*grads[input], first_order_node(), 0);
-    if (!same_shape) grads.put(input, recorded_sum_to(*grads[input], shape));
+    if (!same_shape) grads[input] = recorded_sum_to(*grads[input], shape);
   }
 
   Node& node_;
-  const Implementation& op_;
   Agenda& agenda_;
   const bool frees_saved_;
   const bool recording_ = this_thread.mode.recording;
   std::atomic<bool> first_order_ = false;
   Ref<Node> first_order_node_;
   std::unique_ptr<Restored> restored_;
-  SmallVector<bp_tensor*, 4> upstream_;
   SmallVector<std::pair<uint32_t, const Storage*>, 2> taken_;
 };
 
 }  // namespace
 
 void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain, Agenda& agenda,
-              Handles& grads) {
+              std::span<TensorRef> grads) {
   require(node.kind != Node::Kind::first_order, node.op->name(),
           ": its backward is first-order only, so its gradient cannot be differentiated");
   try {
-    BackwardFrame(node, wanted, retain, agenda).run(upstream, grads);
+    BackwardFrame(node, upstream, wanted, retain, agenda).run(upstream, grads);
   } catch (const Error& error) {
     fail(node.op->name(), " backward: ", error.what());
   }

@@ -7,10 +7,11 @@
 
 namespace backplane::core {
 
-/// Runs a node's backward, recorded if this thread is recording. Each wanted gradient in `grads` is then null or has
-/// its input's shape and dtype. Unless `retain`, the node's saved tensors are freed. Errors name the operator.
+/// Runs a node's backward, recorded if this thread is recording. `grads` comes with an empty place for each input,
+/// and each wanted one is then null or has its input's shape and dtype.
+/// Unless `retain`, the node's saved tensors are freed. Errors name the operator.
 void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain, Agenda& agenda,
-              Handles& grads);
+              std::span<TensorRef> grads);
 
 /// How many differentiable backwards are being recorded in the process.
 extern uint32_t recorded_backwards;

@@ -100,6 +100,7 @@ class Transaction {
   void add_operator(Implementation& op, bool overrides) {
     bp_operator* slot = slot_named(op.name());
     if (slot == nullptr) {
+      op.info.replaced = nullptr;
       new_slots_[op.name()].current = &op;
       return;
     }
@@ -109,6 +110,7 @@ class Transaction {
             " has registered already; to replace it, give this plugin override = true");
     require(op.signature == earlier.signature, op.library, " cannot override \"", op.name(), "\": its signature is ",
             op.signature_text, ", but that of ", earlier.library, " is ", earlier.signature_text);
+    op.info.replaced = &earlier.own_slot;
     overrides_[slot] = &op;
   }
 

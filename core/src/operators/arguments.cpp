@@ -9,20 +9,9 @@
 namespace backplane::core {
 namespace {
 
-bool is_number(bp_kind kind) { return kind == BP_KIND_FLOAT || kind == BP_KIND_INT || kind == BP_KIND_BOOL; }
-
 DType number_dtype(bp_kind kind) { return kind == BP_KIND_FLOAT ? float64 : kind == BP_KIND_INT ? int64 : boolean; }
 
 DType lowest(bp_dtype set) { return static_cast<DType>(set & (~set + 1)); }
-
-TensorRef number_tensor(const bp_value& number, DType dtype) {
-  TensorRef tensor = allocate(dtype, {});
-  dispatch(dtype, [&]<class T> {
-    *static_cast<T*>(tensor->data) =
-        number.kind == BP_KIND_FLOAT ? static_cast<T>(number.as.real) : static_cast<T>(number.as.integer);
-  });
-  return tensor;
-}
 
 /// Finds the one dtype in which the plain Tensor arguments arrive.
 class Promotion {
@@ -64,31 +53,16 @@ void require_present(const bp_parameter& parameter, const bp_value& value) {
 
 }  // namespace
 
-void Arguments::bind(const Implementation& op, std::span<const bp_value> given) {
-  if (!bind_ready_tensors(op, given)) bind_any(op, given);
+[[gnu::noinline, gnu::flatten]] TensorRef number_tensor(const bp_value& number, DType dtype) {
+  TensorRef tensor = allocate(dtype, {});
+  dispatch(dtype, [&]<class T> {
+    *static_cast<T*>(tensor->data) =
+        number.kind == BP_KIND_FLOAT ? static_cast<T>(number.as.real) : static_cast<T>(number.as.integer);
+  });
+  return tensor;
 }
 
-/// The commonest call: only tensors, which need no change.
-bool Arguments::bind_ready_tensors(const Implementation& op, std::span<const bp_value> given) {
-  if (!op.takes_only_plain_tensors || given.size() != op.info.parameter_count) return false;
-  bp_dtype dtypes = 0;
-  uint32_t common_flags = BP_TENSOR_CONTIGUOUS;
-  for (const bp_value& value : given) {
-    if (value.kind != BP_KIND_TENSOR || value.as.tensor == nullptr) return false;
-    dtypes |= value.as.tensor->dtype;
-    common_flags &= value.as.tensor->flags;
-  }
-  const bool one_declared_dtype = (dtypes & (dtypes - 1)) == 0 && (dtypes & op.def.dtypes) != 0;
-  if (!one_declared_dtype || (common_flags == 0 && !op.has(BP_OPERATOR_STRIDED))) return false;
-  for (const bp_value& value : given) {
-    values_.push_back({BP_KIND_TENSOR, 0, 0, value.as});
-    inputs_.push_back(value.as.tensor);
-    if ((value.flags & BP_VALUE_EXPIRING) != 0) expiring_.push_back(value.as.tensor);
-  }
-  return true;
-}
-
-void Arguments::bind_any(const Implementation& op, std::span<const bp_value> given) {
+[[gnu::noinline]] void Arguments::bind(const Implementation& op, std::span<const bp_value> given) {
   require(given.size() <= op.parameters.size(), "takes ", op.parameters.size(), " arguments, but was given ",
           given.size(), "; it is ", op.signature_text);
   Promotion promotion;
@@ -167,15 +141,10 @@ void Arguments::add_input(const Implementation& op, const bp_parameter& paramete
   } else {
     expiring = (value.flags & BP_VALUE_EXPIRING) != 0;
   }
+  if (expiring) expiring_ |= only_input(inputs_.size());
   inputs_.push_back(tensor);
-  if (expiring) expiring_.push_back(tensor);
 }
 
 TensorImpl* Arguments::keep(TensorRef temporary) { return temporaries_.push_back(std::move(temporary)).get(); }
-
-bool Arguments::is_expiring(const TensorImpl& tensor) const {
-  const bp_tensor* handle = &tensor;
-  return std::ranges::find(expiring_, handle) != expiring_.end() && std::ranges::count(inputs_, handle) == 1;
-}
 
 }  // namespace backplane::core

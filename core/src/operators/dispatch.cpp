@@ -1,6 +1,9 @@
+// One function runs every forward. For the commonest calls it is inlined where the numbers of inputs and outputs are
+// constants, and its loops vanish: so those numbers travel as arguments, and not in the frame, which the plugin sees.
 #include "operators/dispatch.hpp"
 
 #include <backplane/api.hpp>
+#include <optional>
 
 #include "errors.hpp"
 #include "graph/anomaly.hpp"
@@ -11,155 +14,207 @@
 namespace backplane::core {
 namespace {
 
+using Inputs = std::span<bp_tensor* const>;
+
+bool is_differentiable(const Implementation& op, std::span<const TensorRef> outputs, std::size_t output) {
+  return op.result(output).differentiable != 0 && is_floating(outputs[output]->type());
+}
+
+/// What a saved tensor is to the graph.
+int32_t role_of(const TensorImpl& tensor, const Implementation& op, Inputs inputs, std::span<const TensorRef> outputs) {
+  // The forward ran unrecorded, so only an input can need gradients.
+  if (tensor.requires_grad() || !is_floating(tensor.type())) return Saved::as_is;
+  for (const bp_tensor* input : inputs) {
+    if (input == &tensor) return Saved::as_is;
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] == &tensor && is_differentiable(op, outputs, i)) return static_cast<int32_t>(i);
+  }
+  return Saved::intermediate;
+}
+
 class ForwardFrame final : public Frame {
  public:
-  ForwardFrame(const Implementation& op, const Arguments& arguments, Handles& outputs)
-      : op_(op), arguments_(arguments), outputs_(outputs) {
-    for (const bp_tensor* input : arguments.inputs()) {
-      recorded_ |= needs_grad_.push_back(input != nullptr && impl(input)->is_being_recorded() ? 1 : 0) != 0;
-    }
-    args = arguments.values().data();
-    arg_count = static_cast<uint32_t>(arguments.values().size());
-    needs_grad = needs_grad_.data();
-    input_count = static_cast<uint32_t>(needs_grad_.size());
-  }
-
-  void run() {
-    outputs_.reset(op_.returns_list() ? 0 : op_.results.size());
-    const Mode outer = this_thread.mode;
-    const bool composite = op_.has(BP_OPERATOR_COMPOSITE);
-    {
-      const SerialScope serial(op_);
-      const ModeScope mode(composite ? Mode{outer.recording, true, outer.first_order} : Mode{false, true, nullptr});
-      run_callback([&] { return op_.def.forward(op_.def.user, this, outputs_.data()); });
-    }
-    check_outputs();
-    if (composite) return detach_constant_outputs();
-    if (outer.first_order != nullptr && !outer.recording && any_output_differentiable() &&
-        std::ranges::any_of(arguments_.inputs(),
-                            [](const bp_tensor* input) { return input != nullptr && impl(input)->requires_grad(); })) {
-      note_unrecorded_use();
-    }
-
-    const Ref<Node> node = recorded_ && any_output_differentiable() ? record() : nullptr;
-    for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      // An output may be an input, or saved, or kept by the plugin: its place in the graph needs a handle of its own.
-      if (!outputs_[i]->refs.is_one() || outputs_[i]->node != nullptr) outputs_.put(i, alias(*outputs_[i]));
-      if (node && is_differentiable(i)) attach(*outputs_[i], node, i);
-    }
-    if (node && this_thread.detects_anomalies) note_call_site(*node);
-    if (node && this_thread.checkpoint != nullptr) this_thread.checkpoint->note_node(node, arguments_.inputs());
+  /// `list` is null unless the operator returns one.
+  ForwardFrame(std::span<const bp_value> values, Inputs given, const uint8_t* needs, bool recorded, InputSet recyclable,
+               Handles* list)
+      : given_(given.data()), recyclable_(recyclable), list_(list), recorded_(recorded) {
+    args = values.data();
+    arg_count = static_cast<uint32_t>(values.size());
+    needs_grad = needs;
+    input_count = static_cast<uint32_t>(given.size());
+    output_count = saved_count = 0;
+    inputs = nullptr;
+    upstream = saved = nullptr;
   }
 
   void save(TensorImpl* tensor, bool constant) override {
-    require(tensor == nullptr || std::ranges::count(recycled_, tensor) == 0,
-            "saved an input after recycling it; save first");
+    require(recycled_ == 0 || (recycled_ & places_of(tensor)) == 0, "saved an input after recycling it; save first");
     if (recorded_) saved_.push_back({TensorRef(tensor), constant ? Saved::as_is : Saved::intermediate});
   }
 
   void set_state(State state) override { state_ = std::move(state); }
 
   bp_tensor** output_list(uint32_t count) override {
-    require(op_.returns_list(), "asked for a list of outputs, but does not return Tensor[]");
-    outputs_.reset(count);
-    return outputs_.data();
+    require(list_ != nullptr, "asked for a list of outputs, but does not return Tensor[]");
+    list_->reset(count);
+    return list_->data();
   }
 
   TensorRef recycle(const TensorImpl& tensor) override {
-    if (!tensor.is_exclusive() || op_.has(BP_OPERATOR_COMPOSITE) || !arguments_.is_expiring(tensor)) return {};
-    recycled_.push_back(&tensor);
-    return alias(tensor);
+    if (!tensor.is_exclusive() || std::count(given_, given_ + input_count, &tensor) != 1) return {};
+    const InputSet place = places_of(&tensor) & recyclable_;
+    recycled_ |= place;
+    return place != 0 ? alias(tensor) : nullptr;
   }
 
- private:
-  bool is_differentiable(std::size_t output) const {
-    return op_.result(output).differentiable != 0 && is_floating(outputs_[output]->type());
-  }
-
-  bool any_output_differentiable() const {
-    for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      if (is_differentiable(i)) return true;
-    }
-    return false;
-  }
-
-  void check_outputs() const {
-    for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      require(outputs_[i] != nullptr, "the forward returned no tensor for output ", i);
-      const DTypes declared(op_.result(i).dtypes);
-      require(declared.bits == 0 || declared.contains(outputs_[i]->type()), "output ", i, " is declared ", declared,
-              ", but is ", outputs_[i]->type());
-    }
-  }
-
-  void detach_constant_outputs() {
-    for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      if (outputs_[i]->requires_grad() && !is_differentiable(i)) outputs_.put(i, alias(*outputs_[i]));
-    }
-  }
-
-  /// What a saved tensor is to the graph.
-  int32_t role_of(const TensorImpl& tensor) const {
-    const auto given = arguments_.inputs();
-    // The forward ran unrecorded, so only an input can need gradients.
-    if (tensor.requires_grad() || !is_floating(tensor.type()) ||
-        std::ranges::find(given, static_cast<const bp_tensor*>(&tensor)) != given.end()) {
-      return Saved::as_is;
-    }
-    for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      if (outputs_[i] == &tensor && is_differentiable(i)) return static_cast<int32_t>(i);
-    }
-    return Saved::intermediate;
-  }
-
-  Ref<Node> record() {
+  Ref<Node> record(const Implementation& op, Inputs given, std::span<const TensorRef> outputs) {
     for (Saved& each : saved_) {
       if (!each.tensor) continue;
       if (each.role == Saved::intermediate) {
-        each.role = role_of(*each.tensor);
+        each.role = role_of(*each.tensor, op, given, outputs);
       } else if (each.tensor->node != nullptr) {
         each.tensor = alias(*each.tensor);
       }
+      if (each.tensor->owns_leaf) each.tensor = stand_in_for(*each.tensor);
     }
-    return make_node(op_, arguments_.values(), arguments_.inputs(), outputs_.size(), {saved_.data(), saved_.size()},
-                     std::move(state_));
+    return make_node(op, {args, arg_count}, given, outputs.size(), {saved_.data(), saved_.size()}, std::move(state_));
   }
 
-  const Implementation& op_;
-  const Arguments& arguments_;
-  Handles& outputs_;
-  SmallVector<uint8_t> needs_grad_;
+ private:
+  [[gnu::noinline]] InputSet places_of(const TensorImpl* tensor) const {
+    InputSet places = 0;
+    for (uint32_t i = 0; i < input_count; ++i) places |= given_[i] == tensor ? only_input(i) : 0;
+    return places;
+  }
+
+  bp_tensor* const* given_;
+  InputSet recyclable_;
+  InputSet recycled_ = 0;
+  Handles* list_;
   SmallVector<Saved, 4> saved_;
-  SmallVector<const TensorImpl*, 2> recycled_;
   State state_;
-  bool recorded_ = false;
+  bool recorded_;
 };
 
-/// The same call, in anomaly mode.
-void call_observed(const Implementation& op, std::span<const bp_value> given, Handles& outputs) {
-  const CallSiteScope site;
-  Arguments arguments;
-  arguments.bind(op, given);
+/// Returns the place after the last differentiable one, or 0.
+std::size_t check_outputs(const Implementation& op, std::span<const TensorRef> outputs) {
+  std::size_t differentiable_end = 0;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    require(outputs[i] != nullptr, "the forward returned no tensor for output ", i);
+    const DTypes declared(op.result(i).dtypes);
+    require(declared.bits == 0 || declared.contains(outputs[i]->type()), "output ", i, " is declared ", declared,
+            ", but is ", outputs[i]->type());
+    if (is_differentiable(op, outputs, i)) differentiable_end = i + 1;
+  }
+  return differentiable_end;
+}
 
-  const bool watches = watches_for_anomalies() && !has_nan(arguments.inputs());
-  ForwardFrame(op, arguments, outputs).run();
+[[gnu::noinline]] void detach_constant_outputs(const Implementation& op, std::span<TensorRef> outputs) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i]->requires_grad() && !is_differentiable(op, outputs, i)) outputs[i] = alias(*outputs[i]);
+  }
+}
 
-  if (watches && has_nan({outputs.data(), outputs.size()})) fail_with_anomaly();
+[[gnu::noinline]] void note_unrecorded_inputs(Inputs inputs) {
+  for (const bp_tensor* input : inputs) {
+    if (input != nullptr && impl(input)->requires_grad()) note_unrecorded_use();
+  }
+}
+
+/// `needs` has a place for each input. The forward fills `outputs`, or else `list`.
+template <class Bound>
+void run_forward(const Implementation& op, const Bound& arguments, uint8_t* needs, std::span<TensorRef> outputs,
+                 Handles* list) {
+  const Inputs inputs = arguments.inputs();
+  const Mode outer = this_thread.mode;
+  uint8_t recorded = 0;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    recorded |= needs[i] = outer.recording && inputs[i] != nullptr && impl(inputs[i])->requires_grad() ? 1 : 0;
+  }
+  const bool composite = op.has(BP_OPERATOR_COMPOSITE);
+  ForwardFrame frame(arguments.values(), inputs, needs, recorded != 0, composite ? 0 : arguments.expiring(), list);
+  {
+    const SerialScope serial(op);
+    const ModeScope mode(composite ? Mode{outer.recording, true, outer.first_order} : Mode{false, true, nullptr});
+    run_callback([&] { return op.def.forward(op.def.user, &frame, as_handles(outputs.data())); });
+  }
+  if (list != nullptr) outputs = list->refs();
+  const std::size_t differentiable_end = check_outputs(op, outputs);
+  if (composite) return detach_constant_outputs(op, outputs);
+
+  Ref<Node> node;
+  if (recorded != 0 && differentiable_end > 0) {
+    node = frame.record(op, inputs, outputs);
+    if (this_thread.detects_anomalies) note_call_site(*node);
+    if (this_thread.checkpoint != nullptr) this_thread.checkpoint->note_node(Ref<Node>(node), inputs);
+  } else if (this_thread.mode.first_order != nullptr && !this_thread.mode.recording && differentiable_end > 0) {
+    note_unrecorded_inputs(inputs);
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    // An output may be an input, or saved, or kept by the plugin: its place in the graph needs a handle of its own.
+    if (!outputs[i]->refs.is_one() || outputs[i]->node != nullptr) outputs[i] = alias(*outputs[i]);
+    if (!node) continue;
+    if (i + 1 == differentiable_end) {
+      attach(*outputs[i], std::exchange(node, nullptr), i);
+    } else if (is_differentiable(op, outputs, i)) {
+      attach(*outputs[i], node, i);
+    }
+  }
+}
+
+/// Calls an operator that has N leading tensors and one result, if its arguments are ready.
+template <std::size_t N>
+bool call_if_ready(const Implementation& op, std::span<const bp_value> given, bp_tensor*& result) {
+  try {
+    ReadyArguments<N> arguments;
+    if (!arguments.bind(op, given)) return false;
+    std::array<uint8_t, N> needs;
+    TensorRef output;
+    run_forward(op, arguments, needs.data(), {&output, 1}, nullptr);
+    result = output.detach();
+    return true;
+  } catch (const Error& error) {
+    fail(op.name(), ": ", error.what());
+  }
+}
+
+[[gnu::noinline]] void call_for_count(const Implementation& op, std::span<const bp_value> args,
+                                      std::span<bp_tensor*> results) {
+  Handles outputs;
+  call_operator(op, args, outputs);
+  require(outputs.size() == results.size(), op.name(), ": has ", outputs.size(), " results, but was called for ",
+          results.size(), "; call_list takes any number");
+  for (std::size_t i = 0; i < results.size(); ++i) results[i] = outputs.take(i).detach();
 }
 
 }  // namespace
 
 void call_operator(const Implementation& op, std::span<const bp_value> args, Handles& outputs) {
   try {
-    if (this_thread.detects_anomalies) [[unlikely]] {
-      return call_observed(op, args, outputs);
-    }
+    std::optional<CallSiteScope> site;
+    if (this_thread.detects_anomalies) site.emplace();
     Arguments arguments;
     arguments.bind(op, args);
-    ForwardFrame(op, arguments, outputs).run();
+    const bool watches = watches_for_anomalies() && !has_nan(arguments.inputs());
+
+    SmallVector<uint8_t> needs;
+    outputs.reset(op.fixed_output_count);
+    run_forward(op, arguments, needs.resize_for_overwrite(arguments.inputs().size()), outputs.refs(),
+                op.returns_list() ? &outputs : nullptr);
+    if (watches && has_nan({outputs.data(), outputs.size()})) fail_with_anomaly();
   } catch (const Error& error) {
     fail(op.name(), ": ", error.what());
   }
+}
+
+void call_operator(const Implementation& op, std::span<const bp_value> args, std::span<bp_tensor*> results) {
+  if (results.size() == 1 && op.fixed_output_count == 1 && !this_thread.detects_anomalies) {
+    if (op.leading_tensors == 2 && call_if_ready<2>(op, args, results[0])) return;
+    if (op.leading_tensors == 1 && call_if_ready<1>(op, args, results[0])) return;
+    if (op.leading_tensors == 3 && call_if_ready<3>(op, args, results[0])) return;
+  }
+  call_for_count(op, args, results);
 }
 
 }  // namespace backplane::core

@@ -15,30 +15,20 @@ class Handles {
  public:
   Handles() {}  // NOLINT(modernize-use-equals-default): see SmallVector
   explicit Handles(std::size_t count) { reset(count); }
-  Handles(const Handles&) = delete;
-  Handles& operator=(const Handles&) = delete;
-  ~Handles() { clear(); }
 
   void reset(std::size_t count) {
-    clear();
-    for (std::size_t i = 0; i < count; ++i) handles_.push_back(nullptr);
+    tensors_.clear();
+    for (std::size_t i = 0; i < count; ++i) tensors_.push_back(nullptr);
   }
-  std::size_t size() const { return handles_.size(); }
-  bp_tensor** data() { return handles_.data(); }
-  TensorImpl* operator[](std::size_t index) const { return impl(handles_[index]); }
-  TensorRef take(std::size_t index) { return adopt(impl(std::exchange(handles_[index], nullptr))); }
-  void put(std::size_t index, TensorRef tensor) {
-    take(index);
-    handles_[index] = tensor.detach();
-  }
+  std::size_t size() const { return tensors_.size(); }
+  bp_tensor** data() { return as_handles(tensors_.data()); }
+  std::span<TensorRef> refs() { return {tensors_.data(), tensors_.size()}; }
+  TensorImpl* operator[](std::size_t index) const { return tensors_[index].get(); }
+  TensorRef take(std::size_t index) { return std::move(tensors_[index]); }
+  void put(std::size_t index, TensorRef tensor) { tensors_[index] = std::move(tensor); }
 
  private:
-  void clear() {
-    for (bp_tensor* handle : handles_) adopt(impl(handle));
-    handles_.clear();
-  }
-
-  SmallVector<bp_tensor*, 4> handles_;
+  SmallVector<TensorRef, 4> tensors_;
 };
 
 /// An operator's opaque state.
@@ -80,7 +70,8 @@ class Frame : public bp_call {
   virtual TensorRef take_partial_gradient(uint32_t /*input*/) { return {}; }
 
  protected:
-  Frame() : bp_call{} { struct_size = sizeof(bp_call); }
+  /// The derived frame fills in the rest.
+  Frame() { struct_size = sizeof(bp_call); }
   ~Frame() = default;
 };
 

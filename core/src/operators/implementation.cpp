@@ -66,8 +66,12 @@ Implementation::Implementation(const bp_operator_def& given) : def(read_sized(gi
   }
   if (std::ranges::all_of(parameters, [](const bp_parameter& each) { return each.kind == BP_KIND_TENSOR; })) {
     blank_args.resize(parameters.size());
-    takes_only_plain_tensors =
-        std::ranges::all_of(parameters, [](const bp_parameter& each) { return each.dtypes == 0; });
+  }
+  if (results[0].kind != BP_KIND_TENSOR_LIST) fixed_output_count = static_cast<uint32_t>(results.size());
+  const auto first_setting = std::ranges::find_if(
+      parameters, [](const bp_parameter& each) { return each.kind != BP_KIND_TENSOR || each.dtypes != 0; });
+  if (std::ranges::none_of(first_setting, parameters.end(), detail::is_tensor_kind, &bp_parameter::kind)) {
+    leading_tensors = static_cast<uint32_t>(first_setting - parameters.begin());
   }
   info = {.struct_size = sizeof info,
           .flags = def.flags,
@@ -80,7 +84,8 @@ Implementation::Implementation(const bp_operator_def& given) : def(read_sized(gi
           .parameter_count = static_cast<uint32_t>(parameters.size()),
           .result_count = static_cast<uint32_t>(results.size()),
           .dtypes = def.dtypes,
-          .order = order_of(def)};
+          .order = order_of(def),
+          .replaced = nullptr};
 }
 
 std::string Implementation::input_name(const bp_value* args, std::size_t input) const {
@@ -99,15 +104,10 @@ void Implementation::set_library(const std::string& path) {
 }
 
 const bp_operator* define_operator(const bp_operator_def& def) {
-  struct Defined {
-    explicit Defined(const bp_operator_def& def) : implementation(def) {}
-    Implementation implementation;
-    bp_operator slot{&implementation};
-  };
   static std::mutex mutex;
-  static auto* const defined = new std::deque<Defined>;
+  static auto* const defined = new std::deque<Implementation>;
   const std::scoped_lock lock(mutex);
-  return &defined->emplace_back(def).slot;
+  return &defined->emplace_back(def).own_slot;
 }
 
 std::recursive_mutex& SerialScope::mutex() {

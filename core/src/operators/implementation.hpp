@@ -10,6 +10,17 @@
 #include "operators/signature.hpp"
 
 namespace backplane::core {
+struct Implementation;
+}
+
+/// A permanent slot, whose implementation an override swaps.
+struct bp_operator {
+  std::atomic<backplane::core::Implementation*> current;
+
+  backplane::core::Implementation& get() const { return *current.load(std::memory_order_acquire); }
+};
+
+namespace backplane::core {
 
 /// An operator's code and description. It is never freed or moved: nodes and the C structs point into it.
 struct Implementation {
@@ -19,7 +30,7 @@ struct Implementation {
 
   const std::string& name() const { return signature.name; }
   bool has(uint32_t flag) const { return (def.flags & flag) != 0; }
-  bool returns_list() const { return results[0].kind == BP_KIND_TENSOR_LIST; }
+  bool returns_list() const { return fixed_output_count == 0; }
   const bp_parameter& result(std::size_t output) const { return results[returns_list() ? 0 : output]; }
   /// Such as "x" or "tensors[2]". `args` gives the lists' lengths.
   std::string input_name(const bp_value* args, std::size_t input) const;
@@ -35,8 +46,13 @@ struct Implementation {
   std::vector<const bp_parameter*> pointers;
   /// What a backward gets if every parameter is a single tensor, so that its node stores no arguments; else empty.
   std::vector<bp_value> blank_args;
-  bool takes_only_plain_tensors = false;
+  /// 0 for a list.
+  uint32_t fixed_output_count = 0;
+  /// How many plain tensors it takes, if they come before all its other parameters and those are no tensors; else 0.
+  uint32_t leading_tensors = 0;
   bp_operator_info info{};
+  /// Not the registry's slot: this one never changes.
+  bp_operator own_slot{this};
 };
 
 const bp_operator* define_operator(const bp_operator_def& def);
@@ -44,20 +60,20 @@ const bp_operator* define_operator(const bp_operator_def& def);
 /// Holds one lock for all operators that are not thread-safe: they may share state, and may call each other.
 class SerialScope {
  public:
-  explicit SerialScope(const Implementation& op) {
-    if (op.has(BP_OPERATOR_NOT_THREAD_SAFE)) lock_ = std::unique_lock(mutex());
+  explicit SerialScope(const Implementation& op) : locked_(op.has(BP_OPERATOR_NOT_THREAD_SAFE)) {
+    if (locked_) [[unlikely]]
+      mutex().lock();
+  }
+  SerialScope(const SerialScope&) = delete;
+  SerialScope& operator=(const SerialScope&) = delete;
+  ~SerialScope() {
+    if (locked_) [[unlikely]]
+      mutex().unlock();
   }
 
  private:
-  static std::recursive_mutex& mutex();
-  std::unique_lock<std::recursive_mutex> lock_;
+  [[gnu::noinline]] static std::recursive_mutex& mutex();
+  const bool locked_;
 };
 
 }  // namespace backplane::core
-
-/// A permanent slot, whose implementation an override swaps.
-struct bp_operator {
-  std::atomic<backplane::core::Implementation*> current;
-
-  backplane::core::Implementation& get() const { return *current.load(std::memory_order_acquire); }
-};

@@ -71,7 +71,7 @@ struct Accumulate : Function<Accumulate> {
 
 }  // namespace
 
-TensorRef recorded_copy(TensorImpl& x, DType dtype) {
+[[gnu::noinline]] TensorRef recorded_copy(TensorImpl& x, DType dtype) {
   return needs_operator(x) ? record<Copy>(outer(x), dtype_name(dtype)) : dense_copy(x, dtype);
 }
 

@@ -1,5 +1,6 @@
 #include "tensor/tensor.hpp"
 
+#include <bit>
 #include <new>
 
 #include "graph/node.hpp"
@@ -8,74 +9,112 @@
 namespace backplane::core {
 namespace {
 
-static_assert(sizeof(Storage) <= block_alignment);
-
 // Far beyond any machine's memory, and low enough that no sum of offsets or sizes can overflow.
 constexpr int64_t most_elements = int64_t{1} << 56;
 
 constinit std::atomic<const bp_allocator*> custom_allocator{nullptr};
 
-std::size_t block_size(const Storage& storage) {
-  return block_alignment + (storage.source == Storage::Source::same_block ? storage.bytes : 0);
-}
-
-std::size_t block_size(int64_t rank) {
+constexpr std::size_t header_bytes(int64_t rank) {
   return sizeof(TensorImpl) + 2 * static_cast<std::size_t>(rank) * sizeof(int64_t);
 }
 
-void release(Storage* storage) noexcept {
-  if (storage == nullptr || !storage->refs.decrement()) return;
-  if (storage->source == Storage::Source::own_block) {
-    free_block(storage->begin, storage->bytes);
-  } else if (storage->source == Storage::Source::allocator) {
-    storage->allocator->release(storage->allocator->user, storage->begin, storage->bytes);
-  } else if (storage->release_owner != nullptr) {
-    storage->release_owner(storage->owner);
+static_assert(largest_small_block <= UINT16_MAX && sizeof(Storage) + header_bytes(BP_MAX_RANK) <= largest_small_block);
+
+[[gnu::noinline]] void release_elements(const Storage& storage) noexcept {
+  if (storage.source == Storage::Source::own_block) {
+    free_block(storage.begin, storage.bytes);
+  } else if (storage.source == Storage::Source::allocator) {
+    storage.allocator->release(storage.allocator->user, storage.begin, storage.bytes);
+  } else if (storage.release_owner != nullptr) {
+    storage.release_owner(storage.owner);
   }
-  free_block(storage, block_size(*storage));
 }
 
-void use_storage(TensorImpl& tensor, Storage* storage, void* data) {
-  tensor.storage = storage;
-  tensor.version = &storage->version;
-  tensor.data = data;
-}
-
-/// A tensor without storage. Null strides mean row-major.
-[[gnu::always_inline]] inline TensorRef make_layout(DType dtype, Dims shape, const int64_t* strides) {
+/// Refuses a shape that no tensor can have.
+int64_t element_count(Dims shape) {
   require(shape.rank() <= BP_MAX_RANK, "a tensor has at most ", BP_MAX_RANK, " dims, not ", shape.rank());
-  auto* tensor = new (allocate_block(block_size(shape.rank()))) TensorImpl;
+  int64_t count = 1;
+  bool is_empty = false;
+  for (const int64_t size : shape) {
+    if (size > 0) [[likely]] {
+      require(!__builtin_mul_overflow(count, size, &count) && count <= most_elements, "shape ", shape, " is too large");
+    } else {
+      require(size == 0, "shape ", shape, " has a negative size");
+      is_empty = true;
+    }
+  }
+  return is_empty ? 0 : count;
+}
+
+/// A tensor at `place`, which has header_bytes, that takes over a reference to `storage`. Null strides mean row-major.
+TensorImpl* lay_out(void* place, DType dtype, Dims shape, const int64_t* strides, int64_t numel, Storage* storage,
+                    void* data) {
+  auto* tensor = new (place) TensorImpl;
   auto* sizes = reinterpret_cast<int64_t*>(tensor + 1);
   int64_t* steps = sizes + shape.rank();
-  static_cast<bp_tensor&>(*tensor) = {.struct_size = sizeof(bp_tensor),
-                                      .flags = 0,
-                                      .data = nullptr,
-                                      .shape = sizes,
-                                      .strides = steps,
-                                      .numel = 0,
-                                      .rank = static_cast<int32_t>(shape.rank()),
-                                      .dtype = static_cast<bp_dtype>(dtype),
-                                      .version = nullptr,
-                                      .device = BP_DEVICE_CPU,
-                                      .device_index = 0};
-  TensorRef owned = adopt(tensor);
-
   int64_t dense_stride = 1;
-  bool is_empty = false;
   bool contiguous = true;
   for (int64_t dim = shape.rank() - 1; dim >= 0; --dim) {
-    require(shape[dim] >= 0, "shape ", shape, " has a negative size");
-    sizes[dim] = shape[dim];
-    steps[dim] = strides != nullptr && shape[dim] > 1 ? strides[dim] : dense_stride;
+    const int64_t size = sizes[dim] = shape[dim];
+    steps[dim] = strides != nullptr && size > 1 ? strides[dim] : dense_stride;
     contiguous = contiguous && steps[dim] == dense_stride;
-    is_empty = is_empty || shape[dim] == 0;
-    require(!__builtin_mul_overflow(dense_stride, std::max<int64_t>(shape[dim], 1), &dense_stride) &&
-                dense_stride <= most_elements,
-            "shape ", shape, " is too large");
+    if (size > 1) dense_stride *= size;
   }
-  tensor->numel = is_empty ? 0 : dense_stride;
-  if (contiguous || is_empty) tensor->flags = BP_TENSOR_CONTIGUOUS;
-  return owned;
+  tensor->struct_size = sizeof(bp_tensor);
+  tensor->flags = contiguous || numel == 0 ? BP_TENSOR_CONTIGUOUS : 0;
+  tensor->data = data;
+  tensor->shape = sizes;
+  tensor->strides = steps;
+  tensor->numel = numel;
+  tensor->rank = static_cast<int32_t>(shape.rank());
+  tensor->dtype = static_cast<bp_dtype>(dtype);
+  tensor->version = &storage->version;
+  tensor->device = BP_DEVICE_CPU;
+  tensor->device_index = 0;
+  tensor->storage = storage;
+  return tensor;
+}
+
+/// Where the elements begin in a storage's block.
+std::size_t elements_offset(Dims shape) {
+  return block_units(sizeof(Storage) + header_bytes(shape.rank())) * block_alignment;
+}
+
+/// A storage with its first tensor and `bytes` for elements, in one block.
+TensorRef make_with_storage(DType dtype, Dims shape, const int64_t* strides, int64_t numel, std::size_t bytes) {
+  const std::size_t offset = elements_offset(shape);
+  auto* block = static_cast<std::byte*>(allocate_block(offset + bytes));
+  auto* storage = new (block) Storage;
+  storage->block_bytes = static_cast<uint16_t>(offset + bytes);
+  storage->begin = block + offset;
+  storage->bytes = bytes;
+  TensorImpl* tensor = lay_out(storage + 1, dtype, shape, strides, numel, storage, storage->begin);
+  tensor->in_storage_block = true;
+  return adopt(tensor);
+}
+
+[[gnu::noinline]] TensorRef allocate_apart(DType dtype, Dims shape, int64_t numel, const bp_allocator* allocator) {
+  // The tensor comes first, so that a failure leaks nothing.
+  TensorRef tensor = make_with_storage(dtype, shape, nullptr, numel, 0);
+  const std::size_t bytes = static_cast<std::size_t>(numel) * element_size(dtype);
+  tensor->data =
+      allocator != nullptr ? allocator->allocate(allocator->user, bytes, tensor->dtype) : allocate_block(bytes);
+  require(tensor->data != nullptr, "out of memory: cannot allocate ", bytes, " bytes");
+  Storage& storage = *tensor->storage;
+  storage.source = allocator != nullptr ? Storage::Source::allocator : Storage::Source::own_block;
+  storage.allocator = allocator;
+  storage.begin = static_cast<std::byte*>(tensor->data);
+  storage.bytes = bytes;
+  return tensor;
+}
+
+/// Another layout of base's memory, from the same first element on.
+TensorRef share_storage(const TensorImpl& base, Dims shape, const int64_t* strides, int64_t numel) {
+  TensorImpl* tensor =
+      lay_out(allocate_block(header_bytes(shape.rank())), base.type(), shape, strides, numel, base.storage, base.data);
+  base.storage->refs.increment();
+  tensor->flags |= base.flags & BP_TENSOR_READ_ONLY;
+  return adopt(tensor);
 }
 
 /// The lowest and highest element offsets of a layout that is not empty.
@@ -92,93 +131,72 @@ std::pair<int64_t, int64_t> reach(const TensorImpl& tensor) {
   return {low, high};
 }
 
-void share_storage(TensorImpl& tensor, const TensorImpl& base, int64_t byte_offset) {
-  base.storage->refs.increment();
-  use_storage(tensor, base.storage, static_cast<std::byte*>(base.data) + byte_offset);
-  tensor.flags |= base.flags & BP_TENSOR_READ_ONLY;
-}
-
 }  // namespace
 
-void destroy(TensorImpl* tensor) noexcept {
-  if (tensor->owns_leaf) static_cast<Leaf*>(tensor->node)->abandon();
-  if (tensor->node != nullptr) intrusive_ptr_release(tensor->node);
-  release(tensor->storage);
-  const std::size_t bytes = block_size(tensor->rank);
+[[gnu::noinline]] void destroy(TensorImpl* tensor) noexcept {
+  if (Node* node = tensor->node) {
+    if (tensor->owns_leaf) static_cast<Leaf*>(node)->abandon();
+    intrusive_ptr_release(node);
+  }
+  Storage* storage = tensor->storage;
+  const bool has_own_block = !tensor->in_storage_block;
+  const int32_t rank = tensor->rank;
   tensor->~TensorImpl();
-  free_block(tensor, bytes);
+  if (has_own_block) free_block(tensor, header_bytes(rank));
+  if (!storage->refs.decrement()) return;
+  if (storage->source != Storage::Source::same_block) release_elements(*storage);
+  free_block(storage, storage->block_bytes);
 }
 
-TensorRef allocate(DType dtype, Dims shape) {
-  TensorRef tensor = make_layout(dtype, shape, nullptr);
-  const std::size_t bytes = static_cast<std::size_t>(tensor->numel) * element_size(dtype);
+[[gnu::flatten]] TensorRef allocate(DType dtype, Dims shape) {
+  const int64_t numel = element_count(shape);
+  const std::size_t bytes = static_cast<std::size_t>(numel) * element_size(dtype);
   const bp_allocator* allocator = custom_allocator.load(std::memory_order_acquire);
-  if (allocator == nullptr && block_alignment + bytes <= largest_small_block) {
-    auto* block = static_cast<std::byte*>(allocate_block(block_alignment + bytes));
-    use_storage(*tensor, new (block) Storage{.refs = {}, .begin = block + block_alignment, .bytes = bytes},
-                block + block_alignment);
-    return tensor;
+  if (allocator != nullptr || elements_offset(shape) + bytes > largest_small_block) {
+    return allocate_apart(dtype, shape, numel, allocator);
   }
-
-  // The tensor owns the empty storage first, so that a failure below leaks nothing.
-  auto* storage = new (allocate_block(block_alignment)) Storage;
-  tensor->storage = storage;
-  void* data =
-      allocator != nullptr ? allocator->allocate(allocator->user, bytes, tensor->dtype) : allocate_block(bytes);
-  require(data != nullptr, "out of memory: cannot allocate ", bytes, " bytes");
-  storage->source = allocator != nullptr ? Storage::Source::allocator : Storage::Source::own_block;
-  storage->allocator = allocator;
-  storage->begin = static_cast<std::byte*>(data);
-  storage->bytes = bytes;
-  use_storage(*tensor, storage, data);
-  return tensor;
+  return make_with_storage(dtype, shape, nullptr, numel, bytes);
 }
 
 TensorRef wrap(void* data, DType dtype, Dims shape, Dims strides, bool read_only, void (*release)(void*), void* owner) {
-  TensorRef tensor = make_layout(dtype, shape, strides.data());
+  TensorRef tensor = make_with_storage(dtype, shape, strides.data(), element_count(shape), 0);
   const auto size = static_cast<int64_t>(element_size(dtype));
   require(data != nullptr || tensor->numel == 0, "wrap: the data is null, but the shape is ", shape);
   require(reinterpret_cast<uintptr_t>(data) % element_size(dtype) == 0, "wrap: the data is not aligned for ", dtype);
   const auto [low, high] = tensor->numel == 0 ? std::pair<int64_t, int64_t>{0, -1} : reach(*tensor);
-  use_storage(*tensor,
-              new (allocate_block(block_alignment)) Storage{.refs = {},
-                                                            .source = Storage::Source::host,
-                                                            .begin = static_cast<std::byte*>(data) + low * size,
-                                                            .bytes = static_cast<std::size_t>((high - low + 1) * size),
-                                                            .release_owner = release,
-                                                            .owner = owner},
-              data);
+  Storage& storage = *tensor->storage;
+  storage.source = Storage::Source::host;
+  storage.begin = static_cast<std::byte*>(data) + low * size;
+  storage.bytes = static_cast<std::size_t>((high - low + 1) * size);
+  storage.release_owner = release;
+  storage.owner = owner;
+  tensor->data = data;
   if (read_only) tensor->flags |= BP_TENSOR_READ_ONLY;
   return tensor;
 }
 
-TensorRef view(const TensorImpl& base, Dims shape, Dims strides, int64_t offset) {
-  TensorRef tensor = make_layout(base.type(), shape, strides.data());
-  const auto size = static_cast<int64_t>(element_size(base.type()));
-  if (tensor->numel == 0) {
-    offset = 0;
-  } else {
-    const auto [low, high] = reach(*tensor);
-    const int64_t start = (static_cast<std::byte*>(base.data) - base.storage->begin) / size;
-    const int64_t capacity = static_cast<int64_t>(base.storage->bytes) / size;
-    require(offset >= -(start + low) && offset < capacity - (start + high), "a view of shape ", shape, ", strides ",
-            strides, " and offset ", offset, " reaches outside its ", capacity, " elements of storage");
-  }
-  share_storage(*tensor, base, offset * size);
+[[gnu::flatten]] TensorRef view(const TensorImpl& base, Dims shape, Dims strides, int64_t offset) {
+  TensorRef tensor = share_storage(base, shape, strides.data(), element_count(shape));
+  if (tensor->numel == 0) return tensor;
+  const auto [low, high] = reach(*tensor);
+  // Dividing by the size would take as long as all the rest.
+  const int size_bits = std::countr_zero(element_size(base.type()));
+  const int64_t start = (static_cast<std::byte*>(base.data) - base.storage->begin) >> size_bits;
+  const auto capacity = static_cast<int64_t>(base.storage->bytes >> size_bits);
+  require(offset >= -(start + low) && offset < capacity - (start + high), "a view of shape ", shape, ", strides ",
+          strides, " and offset ", offset, " reaches outside its ", capacity, " elements of storage");
+  tensor->data = static_cast<std::byte*>(base.data) + (offset << size_bits);
   return tensor;
 }
 
-TensorRef alias(const TensorImpl& base) {
-  TensorRef tensor = make_layout(base.type(), base.dims(), base.strides);
-  share_storage(*tensor, base, 0);
-  return tensor;
+[[gnu::noinline, gnu::flatten]] TensorRef alias(const TensorImpl& base) {
+  return share_storage(base, base.dims(), base.strides, base.numel);
 }
 
 TensorRef broadcast_view(const TensorImpl& base, Dims shape) {
   require(broadcasts_to(base.dims(), shape), "shape ", base.dims(), " does not broadcast to ", shape);
-  TensorRef tensor = make_layout(base.type(), shape, broadcast_strides(base.dims(), base.steps(), shape.rank()).data());
-  share_storage(*tensor, base, 0);
-  return tensor;
+  const int64_t numel = element_count(shape);
+  return share_storage(base, shape, broadcast_strides(base.dims(), base.steps(), shape.rank()).data(), numel);
 }
 
 void set_allocator(const bp_allocator* allocator) { custom_allocator.store(allocator, std::memory_order_release); }

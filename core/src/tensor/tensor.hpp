@@ -13,18 +13,21 @@
 
 namespace backplane::core {
 
-/// The memory that views share. A small tensor's elements follow it in the same block.
+/// The memory that views share. Its block also holds the first tensor over it and, if they are few, the elements.
 struct Storage {
   enum class Source : uint8_t { same_block, own_block, allocator, host };
 
   RefCount refs;
   Source source = Source::same_block;
+  uint16_t block_bytes;
   uint64_t version = 0;
-  std::byte* begin = nullptr;
-  std::size_t bytes = 0;
-  const bp_allocator* allocator = nullptr;
-  void (*release_owner)(void*) = nullptr;
-  void* owner = nullptr;
+  std::byte* begin;
+  std::size_t bytes;
+  /// Set only for Source::allocator.
+  const bp_allocator* allocator;
+  /// Set only for Source::host.
+  void (*release_owner)(void*);
+  void* owner;
 };
 
 /// Its shape and strides follow it in the same block.
@@ -38,6 +41,8 @@ struct TensorImpl : bp_tensor {
   std::shared_ptr<const std::string> name;
   /// The user's own leaf, as against a graph's alias of it: the gradient lasts as long as this does.
   bool owns_leaf = false;
+  /// Whether it lies in its storage's block, as against one of its own.
+  bool in_storage_block = false;
 
   Dims dims() const { return {shape, static_cast<std::size_t>(rank)}; }
   Dims steps() const { return {strides, static_cast<std::size_t>(rank)}; }
@@ -61,6 +66,10 @@ inline void intrusive_ptr_release(TensorImpl* tensor) noexcept {
 
 inline TensorImpl* impl(bp_tensor* handle) { return static_cast<TensorImpl*>(handle); }
 inline const TensorImpl* impl(const bp_tensor* handle) { return static_cast<const TensorImpl*>(handle); }
+
+// A TensorRef is exactly its handle, so an array of them can be lent to a plugin.
+static_assert(sizeof(TensorRef) == sizeof(void*));
+inline bp_tensor** as_handles(TensorRef* tensors) { return reinterpret_cast<bp_tensor**>(tensors); }
 
 /// Dense and not initialised.
 TensorRef allocate(DType dtype, Dims shape);

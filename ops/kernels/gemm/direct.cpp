@@ -25,10 +25,30 @@ MatrixView<const T> with_dense_rows(MatrixView<const T> matrix, Tensor& storage)
   return matrix.column_stride == 1 || matrix.columns == 1 ? matrix : packed(matrix, storage);
 }
 
+/// Adds a column times a row to a block of c, as the gradient of a weight does for each vector that it met.
+template <int Packs, class T>
+HWY_INLINE void add_outer_product_in_block(const Product<T>& p, int64_t column) {
+  using Pack = simd::Pack<T>;
+  const auto [c, a, b, addend, alpha, beta] = p;
+  std::array<Pack, Packs> row;
+#pragma GCC unroll 4
+  for (int s = 0; s < Packs; ++s) row[s] = Pack::load(b.data + column + s * Pack::lanes);
+  for (int64_t i = 0; i < c.rows; ++i) {
+    const Pack weight = a.data[i * a.row_stride];
+    T* out = c.data + i * c.row_stride + column;
+#pragma GCC unroll 4
+    for (int s = 0; s < Packs; ++s)
+      mul_add(weight, row[s], Pack::load(out + s * Pack::lanes)).store(out + s * Pack::lanes);
+  }
+}
+
 /// A block of c, `Packs` packs wide from `column` on, as sums of b's rows. The last pack holds `last` elements.
 template <int Packs, class T>
 HWY_INLINE void combine_rows_in_block(const Product<T>& p, int64_t column, int64_t last) {
   using Pack = simd::Pack<T>;
+  if (p.depth() == 1 && last >= Pack::lanes && p.alpha == 1 && p.beta == 1) {
+    return add_outer_product_in_block<Packs>(p, column);
+  }
   const auto [c, a, b, addend, alpha, beta] = p;
   const auto width = [&](int pack) { return pack == Packs - 1 ? last : Pack::lanes; };
   for (int64_t i = 0; i < c.rows; ++i) {

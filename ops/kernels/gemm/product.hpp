@@ -1,4 +1,4 @@
-// One matrix product, its parts, and the two ways in which a thread computes a part.
+// One matrix product, its parts, and the ways of computing one.
 #pragma once
 
 #include "kernels/gemm.hpp"
@@ -56,5 +56,9 @@ void multiply_directly(const Product<T>& product);
 /// For all others: tiles of the result in registers, from blocks of the operands in the caches.
 template <class T>
 void multiply_in_tiles(const Product<T>& product);
+
+/// Hands the product to a plugin that overrides matmul, and returns whether there is one.
+template <class T>
+bool multiply_with_override(const Product<T>& product);
 
 }  // namespace backplane::kernels

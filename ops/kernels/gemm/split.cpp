@@ -89,7 +89,7 @@ template <class T>
 void multiply(const Product<T>& p) {
   require(p.a.rows == p.c.rows && p.b.columns == p.c.columns && p.a.columns == p.b.rows,
           "gemm: the sizes do not fit together");
-  if (p.c.rows == 0 || p.c.columns == 0) return;
+  if (p.c.rows == 0 || p.c.columns == 0 || multiply_with_override(p)) return;
   p.is_tiny() ? multiply_directly(p) : multiply_on_threads(p);
 }
 

@@ -171,8 +171,9 @@ bp_status run_backward(void* /*user*/, const bp_call* call, bp_tensor** grads) n
     const std::span<Tensor> returned = as_span(result);
     // Gradients may be left off the end only for inputs that can have none, such as indices.
     const auto can_have_gradient = [](const bp_input& input) { return is_floating(static_cast<DType>(input.dtype)); };
-    require(returned.size() <= call->input_count &&
-                std::none_of(call->inputs + returned.size(), call->inputs + call->input_count, can_have_gradient),
+    require(returned.size() == call->input_count ||
+                (returned.size() < call->input_count &&
+                 std::none_of(call->inputs + returned.size(), call->inputs + call->input_count, can_have_gradient)),
             "returned ", returned.size(), " gradients for ", call->input_count, " inputs");
     for (Tensor& grad : returned) *grads++ = grad.release();
   });
