@@ -29,7 +29,8 @@ endfunction()
 
 # backplane_add_plugin(NAME source... [CPU_LEVELS] [LINK library...])
 #
-# Builds libNAME.so, which exports one symbol and links nothing of backplane, as the target NAME.
+# Builds libNAME.so, which exports one symbol and links nothing of backplane, as the target NAME. It lies in the
+# current build folder, or in BACKPLANE_PLUGIN_OUTPUT_DIRECTORY or CMAKE_LIBRARY_OUTPUT_DIRECTORY if one is set.
 # With CPU_LEVELS it builds libNAME.avx2.so and its like instead, as the targets NAME.avx2 and so on, among which the
 # loader picks. "<LEVEL>" in a library's name then stands for the level.
 function(backplane_add_plugin name)
@@ -46,6 +47,7 @@ function(backplane_add_plugin name)
     _backplane_add_plugin_library(${name}.${level} ${file_name} "${arg_UNPARSED_ARGUMENTS}" "${libraries}")
     target_compile_options(${name}.${level} PRIVATE ${BACKPLANE_FLAGS_${level}})
     add_dependencies(${name} ${name}.${level})
+    set_property(TARGET ${name} APPEND PROPERTY BACKPLANE_LEVEL_TARGETS ${name}.${level})
   endforeach()
 endfunction()
 
@@ -56,8 +58,32 @@ function(_backplane_add_plugin_library target file_name sources libraries)
   target_link_options(${target} PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plugin.map")
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} C_VISIBILITY_PRESET hidden
                                              CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-  if(BACKPLANE_PLUGIN_OUTPUT_DIRECTORY)
-    set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${BACKPLANE_PLUGIN_OUTPUT_DIRECTORY}")
-  endif()
+  _backplane_place_plugin(${target})
+  _backplane_optimise_by_default(${target})
   set_property(GLOBAL APPEND PROPERTY BACKPLANE_PLUGIN_TARGETS ${target})
+endfunction()
+
+# A manifest finds a library by its name and folder, so neither may depend on the configuration.
+function(_backplane_place_plugin target)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}")
+  if(BACKPLANE_PLUGIN_OUTPUT_DIRECTORY)
+    set(folder "${BACKPLANE_PLUGIN_OUTPUT_DIRECTORY}")
+  elseif(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+    set(folder "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+  endif()
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${folder}$<0:>")
+  foreach(configuration IN LISTS CMAKE_BUILD_TYPE CMAKE_CONFIGURATION_TYPES)
+    string(TOUPPER ${configuration} configuration)
+    set_property(TARGET ${target} PROPERTY ${configuration}_POSTFIX)
+    set_property(TARGET ${target} PROPERTY LIBRARY_OUTPUT_DIRECTORY_${configuration})
+  endforeach()
+endfunction()
+
+# With no build type and no -O among the flags, CMake would not optimise at all.
+function(_backplane_optimise_by_default target)
+  foreach(language C CXX Fortran)
+    if(NOT " ${CMAKE_${language}_FLAGS}" MATCHES " -O")
+      target_compile_options(${target} BEFORE PRIVATE $<$<AND:$<CONFIG:>,$<COMPILE_LANGUAGE:${language}>>:-O2>)
+    endif()
+  endforeach()
 endfunction()

@@ -12,11 +12,30 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-# The build tree is laid out like an installation.
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# The build tree is laid out like an installation. $<0:> keeps generators from adding a folder for each configuration.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin$<0:>)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib$<0:>)
 set(BACKPLANE_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/backplane)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+# Dependencies outside the system's folders, such as a conda environment's, are still found once installed.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+# Inside a host's build, its settings reach these directories. Those that would do harm here are undone.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    string(PREPEND CMAKE_C_FLAGS "${CMAKE_C_FLAGS_RELEASE} ")
+    string(PREPEND CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS_RELEASE} ")
+  endif()
+  add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-fno-fast-math>)
+  if(NOT BACKPLANE_WARNINGS_AS_ERRORS)
+    add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-w>)
+  endif()
+  foreach(configuration IN LISTS CMAKE_BUILD_TYPE CMAKE_CONFIGURATION_TYPES)
+    string(TOUPPER ${configuration} configuration)
+    set(CMAKE_LIBRARY_OUTPUT_DIRECTORY_${configuration} ${PROJECT_BINARY_DIR}/lib)
+  endforeach()
+  set(CMAKE_INSTALL_RPATH "")
+endif()
 
 if(BACKPLANE_WARNINGS_AS_ERRORS)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Werror>")

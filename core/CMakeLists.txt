@@ -1,6 +1,7 @@
 add_library(backplane_core_headers INTERFACE)
-target_include_directories(backplane_core_headers INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_compile_features(backplane_core_headers INTERFACE cxx_std_20)
+backplane_ship_library(backplane_core_headers AS core_headers HEADERS include)
+# A project in C or Fortran has no C++ compiler to ask this of.
+target_compile_features(backplane_core_headers INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 
 # Reading manifests, which gradcheck does too.
 add_library(backplane_manifest STATIC src/loading/manifest.cpp src/loading/search.cpp src/loading/text_file.cpp
@@ -36,7 +37,7 @@ add_library(
   src/tensor/format.cpp
   src/tensor/kernels.cpp
   src/tensor/transposed_copy.cpp)
-add_library(backplane::core ALIAS backplane_core)
+backplane_ship_library(backplane_core AS core)
 target_link_libraries(backplane_core PUBLIC backplane_core_headers
                       PRIVATE backplane_manifest Boost::headers OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_compile_definitions(backplane_core PRIVATE BOOST_DLL_USE_STD_FS

@@ -1,11 +1,22 @@
 # Every folder here is built, and ../ops.toml includes every folder's manifest.
-file(GLOB drop_in_lists CONFIGURE_DEPENDS */CMakeLists.txt)
+set(drop_in_lists "")
+foreach(pattern IN LISTS BACKPLANE_DROP_INS)
+  file(GLOB matches CONFIGURE_DEPENDS ${pattern}/CMakeLists.txt)
+  if(NOT matches AND NOT pattern STREQUAL "*")
+    message(FATAL_ERROR "BACKPLANE_DROP_INS names \"${pattern}\", which is no folder of ${CMAKE_CURRENT_SOURCE_DIR}")
+  endif()
+  list(APPEND drop_in_lists ${matches})
+endforeach()
+list(REMOVE_DUPLICATES drop_in_lists)
+
 set(CMAKE_UNITY_BUILD OFF)
 set(CMAKE_C_EXTENSIONS ON)
 set_property(GLOBAL PROPERTY BACKPLANE_PLUGIN_TARGETS "")
 foreach(list_file IN LISTS drop_in_lists)
   get_filename_component(folder ${list_file} DIRECTORY)
+  get_filename_component(name ${folder} NAME)
   add_subdirectory(${folder})
+  backplane_ship_drop_in(${name} ${folder})
 endforeach()
 
 get_property(drop_ins GLOBAL PROPERTY BACKPLANE_PLUGIN_TARGETS)

@@ -1,7 +1,6 @@
 # The header serves without the plugin too, for one process, so a host builds wherever backplane does.
 add_library(backplane_mpi_header INTERFACE)
-add_library(backplane::mpi ALIAS backplane_mpi_header)
-target_include_directories(backplane_mpi_header INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+backplane_ship_library(backplane_mpi_header AS mpi HEADERS include)
 target_link_libraries(backplane_mpi_header INTERFACE backplane::backplane)
 
 # FindMPI stops the whole configuration where there is MPI's compiler but not its headers, so try the compiler first.

@@ -1,7 +1,9 @@
 # peer/ is a project of its own, which run-peer builds.
-add_executable(bench main.cpp families.cpp inputs.cpp scaling.cpp sweep.cpp workloads.cpp)
-target_link_libraries(bench PRIVATE backplane::backplane)
+add_executable(backplane_bench main.cpp families.cpp inputs.cpp scaling.cpp sweep.cpp workloads.cpp)
+target_link_libraries(backplane_bench PRIVATE backplane::backplane)
+set_target_properties(backplane_bench PROPERTIES OUTPUT_NAME bench)
 
-add_executable(bench_start_up start_up.cpp)
-target_link_libraries(bench_start_up PRIVATE backplane::backplane)
-add_dependencies(bench bench_start_up)
+add_executable(backplane_bench_start_up start_up.cpp)
+target_link_libraries(backplane_bench_start_up PRIVATE backplane::backplane)
+set_target_properties(backplane_bench_start_up PROPERTIES OUTPUT_NAME bench_start_up)
+add_dependencies(backplane_bench backplane_bench_start_up)

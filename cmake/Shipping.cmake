@@ -1,0 +1,106 @@
+# How a folder says which of its targets and files users get. PackageFiles.cmake then describes them to other builds.
+
+# backplane_ship_library(TARGET AS name [HEADERS folder])
+#
+# Users know TARGET as backplane::name, in this build and once installed.
+function(backplane_ship_library target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "AS;HEADERS" "")
+  add_library(backplane::${arg_AS} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${arg_AS})
+  get_target_property(type ${target} TYPE)
+  set(scope PUBLIC)
+  if(type STREQUAL "INTERFACE_LIBRARY")
+    set(scope INTERFACE)
+  elseif(type STREQUAL "SHARED_LIBRARY")
+    # The built file is the installed one, so backplane_install_host can copy it from either tree.
+    set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+  endif()
+  if(arg_HEADERS)
+    target_include_directories(${target} ${scope} $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/${arg_HEADERS}>)
+  endif()
+  if(NOT backplane_IS_TOP_LEVEL)
+    # A host's own warnings are not for these headers.
+    set_target_properties(${target} PROPERTIES SYSTEM ON)
+  endif()
+  if(BACKPLANE_INSTALL)
+    install(TARGETS ${target} EXPORT backplane LIBRARY DESTINATION lib ARCHIVE DESTINATION lib
+            INCLUDES DESTINATION include)
+    if(arg_HEADERS)
+      install(DIRECTORY ${arg_HEADERS}/ DESTINATION include)
+    endif()
+  endif()
+endfunction()
+
+# Users know the target backplane_NAME as backplane::NAME.
+function(backplane_ship_programs)
+  foreach(target IN LISTS ARGN)
+    string(REGEX REPLACE "^backplane_" "" name ${target})
+    add_executable(backplane::${name} ALIAS ${target})
+    set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} INSTALL_RPATH $ORIGIN/../lib
+                                               BUILD_WITH_INSTALL_RPATH ON)
+    if(BACKPLANE_INSTALL)
+      install(TARGETS ${target} EXPORT backplane RUNTIME DESTINATION bin)
+    endif()
+  endforeach()
+endfunction()
+
+# Sets `out` to the plugins that `folder` and the folders below it build.
+function(_backplane_plugins_of out folder)
+  get_property(plugins GLOBAL PROPERTY BACKPLANE_PLUGIN_TARGETS)
+  set(found "")
+  foreach(target IN LISTS plugins)
+    get_target_property(source ${target} SOURCE_DIR)
+    get_target_property(excluded ${target} EXCLUDE_FROM_ALL)
+    cmake_path(IS_PREFIX folder "${source}" inside)
+    if(inside AND NOT excluded)
+      list(APPEND found ${target})
+    endif()
+  endforeach()
+  set(${out} ${found} PARENT_SCOPE)
+endfunction()
+
+# Ships the plugins of `folder` in lib/backplane, and its manifests in lib/backplane/`place`. Their paths from
+# lib/backplane go into `property` of backplane::core, which is where backplane_install_host reads them.
+function(backplane_ship_plugins property folder place)
+  set(files "")
+  _backplane_plugins_of(plugins ${folder})
+  foreach(target IN LISTS plugins)
+    get_target_property(type ${target} TYPE)
+    get_target_property(name ${target} OUTPUT_NAME)
+    if(NOT name)
+      set(name ${target})
+    endif()
+    set(file ${CMAKE_SHARED_MODULE_PREFIX}${name}${CMAKE_SHARED_MODULE_SUFFIX})
+    list(APPEND files ${file})
+    if(BACKPLANE_INSTALL AND type STREQUAL "UTILITY")
+      # Made by a compiler that CMake does not know.
+      install(FILES ${BACKPLANE_PLUGIN_OUTPUT_DIRECTORY}/${file} DESTINATION lib/backplane)
+    elseif(BACKPLANE_INSTALL)
+      install(TARGETS ${target} LIBRARY DESTINATION lib/backplane)
+    endif()
+  endforeach()
+
+  file(GLOB_RECURSE manifests CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.toml)
+  list(FILTER manifests EXCLUDE REGEX "(^|/)(\\.|Cargo\\.toml$|rustfmt\\.toml$)")
+  foreach(manifest IN LISTS manifests)
+    cmake_path(SET file NORMALIZE ${place}/${manifest})
+    list(APPEND files ${file})
+    configure_file(${folder}/${manifest} ${BACKPLANE_PLUGIN_OUTPUT_DIRECTORY}/${file} COPYONLY)
+    if(BACKPLANE_INSTALL)
+      cmake_path(GET file PARENT_PATH parent)
+      install(FILES ${folder}/${manifest} DESTINATION lib/backplane/${parent})
+    endif()
+  endforeach()
+  set_property(TARGET backplane_core PROPERTY ${property} ${files})
+  set_property(TARGET backplane_core APPEND PROPERTY EXPORT_PROPERTIES ${property})
+endfunction()
+
+# The manifests of a folder of plugins/ go to lib/backplane/plugins/NAME, which the standard manifest does not include.
+# A folder that built nothing, for want of a compiler or a library, is left out.
+function(backplane_ship_drop_in name folder)
+  _backplane_plugins_of(plugins ${folder})
+  if(plugins)
+    string(MAKE_C_IDENTIFIER "${name}" identifier)
+    backplane_ship_plugins(BACKPLANE_FILES_OF_${identifier} ${folder} plugins/${name})
+  endif()
+endfunction()
