@@ -1,0 +1,1 @@
+backplane_add_plugin(swish swish.cpp)
