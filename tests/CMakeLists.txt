@@ -47,6 +47,10 @@ foreach(family elementwise reduce shape linalg nn)
   backplane_add_test_folder(ops/${family} ${OpenMP_CXX_LIBRARIES})
 endforeach()
 
+backplane_add_test_folder(override)
+backplane_add_plugin(counting_matmul override/counting_matmul.cpp)
+add_dependencies(test_override counting_matmul backplane_drop_ins)
+
 backplane_add_plugin(zoo_adapter zoo/adapter.cpp LINK ${CMAKE_DL_LIBS})
 
 backplane_add_test_folder(gradcheck backplane::gradcheck)
