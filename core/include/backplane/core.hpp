@@ -3,6 +3,7 @@
 
 #include <backplane/autograd.hpp>
 #include <backplane/checkpoint.hpp>
+#include <backplane/column_major.hpp>
 #include <backplane/create.hpp>
 #include <backplane/function.hpp>
 #include <backplane/hook.hpp>
@@ -10,5 +11,7 @@
 #include <backplane/parallel.hpp>
 #include <backplane/random.hpp>
 #include <backplane/registry.hpp>
+#include <backplane/span.hpp>
 #include <backplane/strided.hpp>
 #include <backplane/tensor.hpp>
+#include <backplane/view.hpp>

@@ -7,17 +7,6 @@
 
 namespace backplane {
 
-/// What an operator declares about itself, as `static constexpr Traits traits{.strided = true};`.
-struct Traits {
-  /// Inputs arrive in one of these: the lowest that holds them all.
-  DTypes dtypes = floating_dtypes;
-  /// Inputs and upstream gradients may have any strides. Otherwise they arrive dense and row-major.
-  bool strided = false;
-  /// A gradient may have a shape that its input broadcasts to, and the engine sums it down.
-  bool broadcasts = false;
-  bool thread_safe = true;
-};
-
 /// Several results, or one gradient for each input. An undefined gradient is zero.
 template <std::size_t N>
 using Tensors = std::array<Tensor, N>;
@@ -30,7 +19,8 @@ using Tensors = std::array<Tensor, N>;
 ///     backward(const Context&, upstream, the arguments that are not tensors...)
 ///
 /// Both return a Tensor, Tensors<N> or std::vector<Tensor>. `upstream` is a Tensor, or a TensorList if there are
-/// several results. A backward may leave out all the further arguments.
+/// several results. A backward may leave out all the further arguments. Either may be a `template <class T>`, and T is
+/// then the element type in which the inputs arrived.
 ///
 /// A backward made of operators can be differentiated again. One that reads elements is first-order: add a
 /// `differentiable_backward` of the same form, which takes over while gradients are being recorded.
@@ -67,9 +57,7 @@ struct Function {
   }
 
   static Operator define() {
-    Traits declared;
-    if constexpr (requires { Derived::traits; }) declared = Derived::traits;
-
+    constexpr Traits declared = detail::traits_of<Derived>();
     bp_operator_def def{};
     def.struct_size = sizeof def;
     def.signature = Derived::signature;
@@ -79,11 +67,11 @@ struct Function {
                 (declared.thread_safe ? 0 : BP_OPERATOR_NOT_THREAD_SAFE) |
                 (detail::Composite<Derived> ? BP_OPERATOR_COMPOSITE : 0);
     def.forward = detail::run_forward<Derived>;
-    if constexpr (requires { &Derived::backward; }) {
-      def.backward = def.differentiable_backward = detail::run_backward<Derived, &Derived::backward>;
+    if constexpr (detail::Has<Derived, detail::Backward>) {
+      def.backward = def.differentiable_backward = detail::run_backward<Derived, detail::Backward>;
     }
-    if constexpr (requires { &Derived::differentiable_backward; }) {
-      def.differentiable_backward = detail::run_backward<Derived, &Derived::differentiable_backward>;
+    if constexpr (detail::HasPlain<Derived, detail::DifferentiableBackward>) {
+      def.differentiable_backward = detail::run_backward<Derived, detail::DifferentiableBackward>;
     }
 
     const Operator op(detail::check(api().define_operator(&def)));

@@ -32,6 +32,11 @@ class Operator {
   std::string_view description() const { return info().description; }
   std::span<const bp_parameter* const> parameters() const { return {info().parameters, info().parameter_count}; }
   std::span<const bp_parameter* const> results() const { return {info().results, info().result_count}; }
+  /// Whether any result can have a gradient with respect to any argument.
+  bool has_gradient() const {
+    const auto differentiable = [](const bp_parameter* each) { return each->differentiable != 0; };
+    return std::ranges::any_of(results(), differentiable) && std::ranges::any_of(parameters(), differentiable);
+  }
   /// For an override: what it took the place of, to which it can leave some cases.
   Operator replaced() const {
     require(info().replaced != nullptr, name(), ": has replaced no other operator");

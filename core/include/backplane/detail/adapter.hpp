@@ -3,7 +3,7 @@
 
 #include <array>
 #include <backplane/context.hpp>
-#include <backplane/operator.hpp>
+#include <backplane/detail/members.hpp>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -67,10 +67,8 @@ struct Reader<std::optional<T>> : ReaderOf<Reader<T>::kind, true> {
 template <class T>
 using ReaderFor = Reader<std::remove_cvref_t<T>>;
 
-constexpr bool is_tensor_kind(bp_kind kind) { return kind == BP_KIND_TENSOR || kind == BP_KIND_TENSOR_LIST; }
-
-inline std::span<Tensor> as_span(Tensor& tensor) { return {&tensor, 1}; }
-inline std::span<Tensor> as_span(std::span<Tensor> tensors) { return tensors; }
+inline std::span<Tensor> tensors_in(Tensor& tensor) { return {&tensor, 1}; }
+inline std::span<Tensor> tensors_in(std::span<Tensor> tensors) { return tensors; }
 
 /// The result and the arguments that a forward has in C++.
 template <class Result, class... Params>
@@ -124,8 +122,11 @@ template <class F>
 auto prototype_of() {
   if constexpr (Composite<F>) {
     return decltype(prototype_of_compose(&F::compose)){};
-  } else {
+  } else if constexpr (HasPlain<F, Forward>) {
     return decltype(prototype_of_forward(&F::forward)){};
+  } else {
+    static_assert(Has<F, Forward>, "a Function needs one static forward(Context&, ...), or compose(...)");
+    return decltype(prototype_of_forward(Forward::typed<F, Declared<F>>())){};
   }
 }
 
@@ -140,26 +141,27 @@ bp_status run_forward(void* /*user*/, const bp_call* call, bp_tensor** outputs) 
         return F::compose(args...);
       } else {
         Context context(call);
-        return F::forward(context, args...);
+        return member_for<F, Forward>(call)(context, args...);
       }
     });
     if constexpr (PrototypeOf<F>::result_count == 0) {
       outputs = check(api().output_list(call, static_cast<uint32_t>(result.size())));
     }
-    for (Tensor& output : as_span(result)) *outputs++ = output.release();
+    for (Tensor& output : tensors_in(result)) *outputs++ = output.release();
   });
 }
 
-template <class F, auto Backward>
+template <class F, class Member>
 bp_status run_backward(void* /*user*/, const bp_call* call, bp_tensor** grads) noexcept {
   return guarded([&] {
     auto result = PrototypeOf<F>::with_settings(call, [&](const auto&... settings) {
       const Context context(call);
       const auto run = [&](const auto& upstream) {
-        if constexpr (requires { Backward(context, upstream); }) {
-          return Backward(context, upstream);
+        const auto backward = member_for<F, Member>(call);
+        if constexpr (requires { backward(context, upstream); }) {
+          return backward(context, upstream);
         } else {
-          return Backward(context, upstream, settings...);
+          return backward(context, upstream, settings...);
         }
       };
       if constexpr (PrototypeOf<F>::result_count == 1) {
@@ -168,7 +170,7 @@ bp_status run_backward(void* /*user*/, const bp_call* call, bp_tensor** grads) n
         return run(TensorList(as_tensors(call->upstream), call->output_count));
       }
     });
-    const std::span<Tensor> returned = as_span(result);
+    const std::span<Tensor> returned = tensors_in(result);
     // Gradients may be left off the end only for inputs that can have none, such as indices.
     const auto can_have_gradient = [](const bp_input& input) { return is_floating(static_cast<DType>(input.dtype)); };
     require(returned.size() == call->input_count ||

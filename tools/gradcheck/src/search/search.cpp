@@ -22,13 +22,10 @@ uint64_t seed_for(uint64_t seed, std::string_view name, int64_t errand, int64_t 
   return seed;
 }
 
-bool has_gradient(const bp_parameter* parameter) { return parameter->differentiable != 0; }
-
 }  // namespace
 
 std::string reason_to_skip(Operator op, const std::vector<Plan>& hinted) {
-  if (std::ranges::none_of(op.results(), has_gradient) || std::ranges::none_of(op.parameters(), has_gradient))
-    return "It declares no gradient.";
+  if (!op.has_gradient()) return "It declares no gradient.";
   const bool all_skipped =
       !hinted.empty() && std::ranges::none_of(hinted, [](const Plan& plan) { return plan.skip.empty(); });
   return all_skipped ? hinted.front().skip : "";
@@ -46,7 +43,7 @@ Search::Search(Operator op, const std::vector<Plan>& hinted, uint64_t seed, Effo
   if (!skip_.empty()) return;
   DTypes dtypes(op.info().dtypes);
   for (const bp_parameter* parameter : op.parameters()) {
-    if (has_gradient(parameter) && parameter->dtypes != 0) dtypes.bits &= parameter->dtypes;
+    if (parameter->differentiable != 0 && parameter->dtypes != 0) dtypes.bits &= parameter->dtypes;
   }
   Plan blank;
   blank.args.resize(op.parameters().size());
@@ -77,7 +74,7 @@ void Search::require_every_input(Tally& tally) const {
     for (std::size_t i = 0; i < plan.args.size(); ++i) {
       const bool floating =
           std::ranges::any_of(plan.args[i].tensors, [](const TensorHint& tensor) { return !tensor.dtype; });
-      if (floating && has_gradient(op_.parameters()[i])) tally.of(op_.parameters()[i]->name);
+      if (floating && op_.parameters()[i]->differentiable != 0) tally.of(op_.parameters()[i]->name);
     }
   }
 }
