@@ -1,6 +1,7 @@
 # peer/ is a project of its own, which run-peer builds.
 add_executable(backplane_bench main.cpp families.cpp inputs.cpp scaling.cpp sweep.cpp workloads.cpp)
 target_link_libraries(backplane_bench PRIVATE backplane::backplane)
+target_compile_definitions(backplane_bench PRIVATE BACKPLANE_VERSION="${PROJECT_VERSION}")
 set_target_properties(backplane_bench PROPERTIES OUTPUT_NAME bench)
 
 add_executable(backplane_bench_start_up start_up.cpp)

@@ -128,6 +128,10 @@ int run(const std::vector<std::string_view>& words) {
     print_usage(std::cout);
     return 0;
   }
+  if (std::ranges::count(words, "--version") > 0) {
+    std::cout << "bench " BACKPLANE_VERSION "\n";
+    return 0;
+  }
   std::vector<Task> chosen;
   try {
     chosen = read_arguments(words);
