@@ -1,4 +1,4 @@
-// All that the core knows of Linux, ELF and x86.
+// All that the core and the tools know of Linux, ELF and x86.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +11,19 @@ namespace backplane::core {
 
 /// Memory aligned to 64 bytes, for std::free; null if there is none. `bytes` is a multiple of 64.
 void* allocate_pages(std::size_t bytes);
+
+/// Makes malloc keep large blocks that are freed, where it would map and unmap each.
+void keep_freed_blocks();
+
+/// The descriptor of a new file in memory, closed on exec; -1, with errno set, if there is none.
+int create_memory_file(const char* label);
+
+/// The file of the running program.
+std::filesystem::path program_file();
+/// Makes this process die with its parent, whatever it then does to signals.
+void die_with_parent();
+/// The CPUs that this process may run on.
+unsigned usable_cpus();
 
 inline constexpr std::string_view library_extension = ".so";
 

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstring>
+
+#include "platform.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -20,7 +20,7 @@ Status checked_call(Status status, const char* action) {
 }  // namespace
 
 MemoryFile::MemoryFile(std::size_t size) {
-  const int created = checked_call(memfd_create("gradcheck", MFD_CLOEXEC), "create a file in memory");
+  const int created = checked_call(core::create_memory_file("gradcheck"), "create a file in memory");
   // Above the numbers that a worker gets, so that handing them out overwrites none.
   descriptor_ = fcntl(created, F_DUPFD_CLOEXEC, witness_descriptor + 1);
   close(created);
@@ -51,7 +51,5 @@ MappedWitness map_witness(int descriptor) {
   checked_call(memory == MAP_FAILED ? -1 : 0, "map a worker's memory");
   return {static_cast<Witness*>(memory), [](Witness* witness) { munmap(witness, sizeof(Witness)); }};
 }
-
-void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 }  // namespace backplane::gradcheck

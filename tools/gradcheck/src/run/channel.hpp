@@ -47,7 +47,4 @@ void write_all(int descriptor, std::string_view text);
 using MappedWitness = std::unique_ptr<Witness, void (*)(Witness*)>;
 MappedWitness map_witness(int descriptor);
 
-/// Makes this process die with its parent, whatever the operator does to signals.
-void die_with_parent();
-
 }  // namespace backplane::gradcheck

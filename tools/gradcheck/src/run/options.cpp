@@ -1,17 +1,12 @@
 #include "run/options.hpp"
 
-#include <sched.h>
-
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include "platform.hpp"
+
 namespace backplane::gradcheck {
 namespace {
-
-unsigned usable_cpus() {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? static_cast<unsigned>(CPU_COUNT(&cpus)) : 1;
-}
 
 template <class T>
 bool parse_whole(std::string_view text, T& value) {
@@ -41,7 +36,7 @@ std::string shell_quoted(const std::string& word) {
 
 std::variant<CommandLine, ExitStatus> parse_command_line(int argc, char** argv) {
   CommandLine options;
-  options.jobs = usable_cpus();
+  options.jobs = core::usable_cpus();
   CLI::App app("Checks operators' gradients against finite differences.", "gradcheck");
   app.set_version_flag("--version", "gradcheck " BACKPLANE_VERSION);
   app.footer("Exit status: 0 all passed; 1 something failed; 2 bad usage or input; 3 something is undecided.");

@@ -1,6 +1,5 @@
 #include "run/worker.hpp"
 
-#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "explain/diagnose.hpp"
 #include "explain/illustrate.hpp"
 #include "method/guarded_memory.hpp"
+#include "platform.hpp"
 #include "run/record.hpp"
 #include "run/witness.hpp"
 #include "search/hints.hpp"
@@ -158,7 +158,7 @@ class Worker {
   bool kills(const Search& search, const Sample& sample, const Progress& progress) const {
     const pid_t child = fork();
     if (child == 0) {
-      die_with_parent();
+      core::die_with_parent();
       CallWatcher::current = nullptr;
       CallRecorder::current = nullptr;
       alarm(static_cast<unsigned>(std::ceil(job_["timeout"].get<double>())));
@@ -215,12 +215,11 @@ class Worker {
 }  // namespace
 
 int worker_main() {
-  die_with_parent();
+  core::die_with_parent();
   const rlimit no_core_files{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_files);
-  // Guarded buffers come from malloc, which would map and unmap each large one.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  // Guarded buffers come from malloc.
+  core::keep_freed_blocks();
   try {
     const Json job = Json::parse(read_all(job_descriptor));
     // The supervisor may have died before this process was tied to it.
