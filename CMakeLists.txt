@@ -23,7 +23,7 @@ include(cmake/BackplaneInstallHost.cmake)
 include(cmake/Shipping.cmake)
 include(cmake/PackageFiles.cmake)
 
-find_package(Boost 1.74 REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(tomlplusplus 3.3 REQUIRED)

@@ -3,7 +3,7 @@ include_guard(GLOBAL)
 # The compiler flags of each CPU level. The loader's own test of the CPU must cover them.
 set(BACKPLANE_FLAGS_baseline "" CACHE INTERNAL "")
 set(BACKPLANE_FLAGS_avx2 -mavx2 -mfma -mbmi -mbmi2 -mf16c CACHE INTERNAL "")
-set(BACKPLANE_FLAGS_avx512 ${BACKPLANE_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl CACHE INTERNAL "")
+set(BACKPLANE_FLAGS_avx512 ${BACKPLANE_FLAGS_avx2} -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl CACHE INTERNAL "")
 
 # Sets `out` to the CPU levels to build: this machine's, or with BACKPLANE_ALL_CPU_LEVELS every one.
 function(backplane_cpu_levels out)
