@@ -1,4 +1,4 @@
-find_package(Boost 1.74 REQUIRED COMPONENTS unit_test_framework)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS unit_test_framework)
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
@@ -46,6 +46,11 @@ backplane_add_test_folder(host/transforms)
 foreach(family elementwise reduce shape linalg nn)
   backplane_add_test_folder(ops/${family} ${OpenMP_CXX_LIBRARIES})
 endforeach()
+backplane_add_test_folder(ops/kernels)
+target_sources(test_ops_kernels PRIVATE ../ops/kernels/blas_threads.cpp)
+target_include_directories(test_ops_kernels PRIVATE ../ops)
+target_link_libraries(test_ops_kernels PRIVATE ${OpenMP_CXX_LIBRARIES})
+set_target_properties(test_ops_kernels PROPERTIES UNITY_BUILD OFF)
 
 backplane_add_test_folder(override)
 backplane_add_plugin(counting_matmul override/counting_matmul.cpp)
