@@ -77,6 +77,8 @@ if(BACKPLANE_INSTALL)
   backplane_add_test_scripts(install)
 endif()
 
+backplane_add_test_scripts(run)
+
 add_subdirectory(docs)
 add_test(NAME wrappers_are_current COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_wrappers.py --check)
 add_test(NAME operator_docs_are_current

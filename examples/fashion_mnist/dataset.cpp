@@ -10,7 +10,8 @@ namespace bp = backplane;
 
 Dataset load_dataset(const std::string& folder, const std::string& part) {
   bp::require(std::filesystem::is_directory(folder), folder,
-              ": no such folder; install Debian's dataset-fashion-mnist, or give --data");
+              ": no such folder; install Debian's dataset-fashion-mnist, or give --data "
+              "a folder with the data set's four *-ubyte.gz files");
   const std::string prefix = folder + "/" + part;
   const IdxArray images = read_idx(prefix + "-images-idx3-ubyte.gz", 3);
   const IdxArray labels = read_idx(prefix + "-labels-idx1-ubyte.gz", 1);
