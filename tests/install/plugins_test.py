@@ -1,0 +1,86 @@
+"""What a plugin's author does with an installation: backplane new, and the steps of docs/plugins.md."""
+
+import json
+import os
+import re
+import shutil
+import unittest
+
+from prefix import ROOT, PrefixTest, cached
+
+PAGE = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
+
+
+class NewPlugins(PrefixTest):
+    def edit(self, file, old, new):
+        text = file.read_text()
+        self.assertEqual(text.count(old), 1)
+        file.write_text(text.replace(old, new))
+
+    def test_a_new_plugin_passes_and_fails_once_its_sign_is_flipped(self):
+        for name, language, source, term in (
+            ("my_wave", "c++", "my_wave.cpp", "grad * scale"),
+            ("plain2", "c", "plain2.c", "load(grad, i) * scale"),
+        ):
+            with self.subTest(language):
+                self.tool("backplane", "new", name, "--language", language)
+                library = self.build_project(self.folder / name) / f"lib{name}.so"
+                self.assertNotIn("backplane", " ".join(self.needed_libraries(library)))
+                self.assertRegex(self.tool("gradcheck", name).stdout, rf"pass +{name}")
+
+                described = json.loads(self.tool("backplane", "describe", name, name, "--json").stdout)
+                self.assertEqual(described["library"], str(library))
+                self.assertEqual(described["differentiable"], "first order" if language == "c" else "any order")
+
+                self.edit(self.folder / name / source, term, "-" + term)
+                self.cmake("--build", library.parent)
+                self.assertIn("sign", self.tool("gradcheck", name, status=1).stdout)
+
+    def test_new_overwrites_nothing_and_refuses_names_that_cannot_work(self):
+        (self.folder / "mine").mkdir()
+        (self.folder / "mine/ops.toml").write_text("precious")
+        (self.folder / "file").write_text("precious")
+        for name, cause in (
+            ("mine", "exists already"),
+            ("file", "exists already"),
+            ("my-op", "letters, digits and _"),
+            ("2d", "begin with a letter"),
+            ("exp", "standard operator"),
+            ("install", "CMake"),
+            ("absent/op", "No such file"),
+        ):
+            self.assertIn(cause, self.tool("backplane", "new", name, status=2).stderr)
+        self.assertIn("rust", self.tool("backplane", "new", "op", "--language", "rust", status=2).stderr)
+        self.assertEqual(sorted(path.name for path in self.folder.rglob("*")), ["file", "mine", "ops.toml"])
+        self.assertEqual((self.folder / "mine/ops.toml").read_text(), "precious")
+
+    def test_every_tool_has_help_and_a_version(self):
+        for name in ("backplane", "bench", "gradcheck"):
+            self.assertIn("usage", self.tool(name, "--help").stdout.lower())
+            self.assertEqual(self.tool(name, "--version").stdout, f"{name} {cached('CMAKE_PROJECT_VERSION')}\n")
+
+    def test_the_manuals_commands_and_operators_work_as_written(self):
+        path = os.pathsep.join([str(self.prefix / "bin"), os.environ["PATH"]])
+        compilers = {"CC": cached("CMAKE_C_COMPILER"), "CXX": cached("CMAKE_CXX_COMPILER")}
+        self.run_command("sh", "-ec", blocks("sh")[0], PATH=path, **compilers)
+
+        project = self.folder / "bump"
+        first, *others = blocks("cpp")
+        code, registration = first.split("BACKPLANE_PLUGIN")
+        registration = "BACKPLANE_PLUGIN" + registration.replace("<Bump>", "<Bump, Smooth, Heat>")
+        (project / "bump.cpp").write_text("\n".join([code, *others, registration]))
+        shutil.copy(ROOT / "tests/install/heat.c", project)
+        self.edit(project / "CMakeLists.txt", "CXX", "C CXX")
+        self.edit(project / "CMakeLists.txt", "bump.cpp", "bump.cpp heat.c")
+        self.edit(project / "ops.toml", 'library = "bump"\noperators = ["bump"]', 'library = "bump"')
+        self.cmake("--build", project / "build", **compilers)
+        report = self.tool("gradcheck", "bump").stdout
+        self.assertEqual(re.findall(r"^pass +(\w+)", report, re.MULTILINE), ["bump", "heat", "smooth"])
+
+
+if __name__ == "__main__":
+    unittest.main()
