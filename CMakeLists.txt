@@ -1,5 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
+set(outer_version "${CMAKE_PROJECT_VERSION}")
 project(backplane VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Reverse-mode automatic differentiation for C++20")
+# CMake lends this version to a host that states none, whose packages would then bear it.
+if(NOT PROJECT_IS_TOP_LEVEL AND outer_version STREQUAL "")
+  foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)
+    unset(CMAKE_PROJECT_VERSION${part} CACHE)
+  endforeach()
+endif()
 
 option(BACKPLANE_ALL_CPU_LEVELS "Build the standard plugins for every CPU level, not only this machine's" OFF)
 option(BACKPLANE_CACHE_MEMORY "Keep freed memory for reuse; turn it off under a sanitizer" ON)

@@ -119,7 +119,7 @@ class Hosts(PrefixTest):
         self.assertEqual(targets & {"backplane_bench", "backplane_command", "backplane_gradcheck_program"}, set())
         cache = (build / "CMakeCache.txt").read_text()
         self.assertIn("\nCMAKE_BUILD_TYPE:STRING=\n", cache)
-        self.assertNotRegex(cache, r"\n(CPACK_|CMAKE_INSTALL_LIBDIR|MPI_|CLI11_|BUILD_TESTING)")
+        self.assertNotRegex(cache, r"\n(CPACK_|CMAKE_PROJECT_VERSION|CMAKE_INSTALL_LIBDIR|MPI_|CLI11_|BUILD_TESTING)")
 
         self.assertEqual([word for word in compile_command(build, "host.c") if re.match("-[WwOfm]|-std", word)], [])
         for source in ("graph/engine.cpp", "gemm/blocks.cpp", "nn/softmax.cpp", "optimizers/adam.cpp"):

@@ -1,6 +1,6 @@
 # A host in C, with settings and names of its own, that builds backplane as a part of itself.
 cmake_minimum_required(VERSION 3.25)
-project(outer VERSION 7.0 LANGUAGES C)
+project(outer LANGUAGES C)
 
 enable_testing()
 set(CMAKE_DEBUG_POSTFIX d)
