@@ -86,6 +86,18 @@ struct Transposition {
     });
   }
 
+  /// The opposite.
+  HWY_INLINE void to_tuples() const {
+    for_each_piece(length, Pack::lanes, [&](int64_t i) HWY_FLATTEN {
+      const auto line = [&](int64_t index) { return Pack::load(from + index * from_pitch + i).raw; };
+      if (lines == 2) {
+        hn::StoreInterleaved2(line(0), line(1), typename Pack::Tag(), to + i * 2);
+      } else {
+        hn::StoreInterleaved3(line(0), line(1), line(2), typename Pack::Tag(), to + i * 3);
+      }
+    });
+  }
+
   /// Whether the sizes allow it.
   HWY_INLINE bool run() const {
     if (lines >= Pack::lanes && length >= block) {
@@ -94,6 +106,8 @@ struct Transposition {
       few_lines();
     } else if (lines >= Pack::lanes && length > 1 && from_pitch == length) {
       from_tuples();
+    } else if (length >= Pack::lanes && lines > 1 && to_pitch == lines) {
+      to_tuples();
     } else {
       return false;
     }

@@ -162,19 +162,6 @@ void dot_rows_with_columns(const Product<T> p) {
   }
 }
 
-template <class T>
-[[gnu::noinline]] void copy_addend(const Product<T>& p) {
-  for (int64_t i = 0; i < p.c.rows; ++i) {
-    const T* from = p.addend.data + i * p.addend.row_stride;
-    T* to = p.c.data + i * p.c.row_stride;
-    if (p.addend.column_stride == 0) {
-      std::fill_n(to, p.c.columns, *from);
-    } else {
-      std::copy_n(from, p.c.columns, to);
-    }
-  }
-}
-
 }  // namespace
 
 template <class T>

@@ -1,6 +1,8 @@
 // One matrix product, its parts, and the ways of computing one.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/gemm.hpp"
 
 namespace backplane::kernels {
@@ -49,9 +51,27 @@ struct Product {
   }
 };
 
+/// For loops that add to c itself.
+template <class T>
+[[gnu::noinline]] void copy_addend(const Product<T>& p) {
+  for (int64_t i = 0; i < p.c.rows; ++i) {
+    const T* from = p.addend.data + i * p.addend.row_stride;
+    T* to = p.c.data + i * p.c.row_stride;
+    if (p.addend.column_stride == 0) {
+      std::fill_n(to, p.c.columns, *from);
+    } else {
+      std::copy_n(from, p.c.columns, to);
+    }
+  }
+}
+
 /// For a product that is tiny or has a vector in it: plain loops over the operands as they lie.
 template <class T>
 void multiply_directly(const Product<T>& product);
+
+/// Computes a product whose result has very few rows or columns, and returns whether this is one.
+template <class T>
+bool multiply_if_thin(const Product<T>& product);
 
 /// For all others: tiles of the result in registers, from blocks of the operands in the caches.
 template <class T>

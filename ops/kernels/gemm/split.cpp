@@ -24,7 +24,11 @@ void add_dense(MatrixView<T> sums, const T* terms) {
 template <class T>
 void multiply_on_one_thread(const Product<T>& p) {
   if (p.c.rows == 0 || p.c.columns == 0) return;
-  if (p.depth() <= longest_sum) return p.has_vector() || p.is_tiny() ? multiply_directly(p) : multiply_in_tiles(p);
+  if (p.depth() <= longest_sum) {
+    if (p.has_vector() || p.is_tiny()) return multiply_directly(p);
+    if (!multiply_if_thin(p)) multiply_in_tiles(p);
+    return;
+  }
   const Tensor second_half = empty({p.c.rows, p.c.columns}, dtype_of<T>);
   multiply_on_one_thread(p.terms(0, p.depth() / 2));
   multiply_on_one_thread(p.terms_into(p.depth() / 2, p.depth(), second_half.mutable_data<T>()));

@@ -36,6 +36,28 @@ BOOST_AUTO_TEST_CASE(matmul_is_right_for_every_kernel_and_layout) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(thin_products_are_exact_on_whole_numbers_and_add_to_what_is_there) {
+  const std::vector<std::array<int64_t, 3>> sizes{{2100, 3, 3},   {1100, 2, 2},  {2, 3, 1100},  {3, 2500, 3},
+                                                  {4, 70, 1100},  {301, 133, 4}, {203, 32, 4},  {203, 33, 2},
+                                                  {37, 1201, 10}, {7, 700, 15},  {10, 300, 67}, {4, 300, 19}};
+  const auto whole = [](bp::Dims shape) { return bp::round(matrices::random(shape) * 8); };
+  for (const auto& [rows, depth, columns] : sizes) {
+    const bp::Tensor a = whole({rows, depth});
+    const bp::Tensor b = whole({depth, columns});
+    const bp::Tensor bias = whole({columns});
+    const bp::Tensor want = matrices::plain_product(a, b);
+    for (const bp::DType dtype : {bp::float32, bp::float64}) {
+      for (const bp::Tensor& left : in_every_layout(a.to(dtype))) {
+        for (const bp::Tensor& right : in_every_layout(b.to(dtype))) {
+          BOOST_TEST_INFO_SCOPE(bp::message(dtype, left.shape(), left.strides(), right.shape(), right.strides()));
+          BOOST_TEST(is_close(bp::matmul(left, right), want.to(dtype), 0));
+          BOOST_TEST(is_close(bp::linear(left, right.T(), bias.to(dtype)), (want + bias).to(dtype), 0));
+        }
+      }
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(matmul_and_its_gradients_are_right_however_batches_fold) {
   const std::vector<std::pair<bp::Shape, bp::Shape>> shapes{
       {{2, 3, 4, 5}, {5, 6}},    {{4, 5}, {2, 3, 5, 1}}, {{1, 5}, {2, 3, 5, 4}},     {{2, 1, 1, 5}, {3, 5, 1}},
