@@ -5,6 +5,7 @@
 
 #include "kernels/family.hpp"
 #include "kernels/gemm.hpp"
+#include "nn/band.hpp"
 #include "nn/buffers.hpp"
 #include "nn/parallel_sum.hpp"
 #include "nn/softmax.hpp"
@@ -130,7 +131,45 @@ struct AttentionWeights {
         addend(sizes, converted_mask),
         allowed(sizes, kept_if(!converted_mask.defined(), mask)) {}
 
+  /// Whether a tile's weights lie key by key, with a query in each lane. Short rows then need no sums across lanes.
+  bool lies_by_key(const QueryTile& tile) const {
+    return !addend.defined() && !allowed.defined() && tile.rows >= Pack::lanes && tile.keys <= 256;
+  }
+
   MatrixView<const T> of(const QueryTile& tile, T* memory) const {
+    return lies_by_key(tile) ? key_by_key(tile, memory) : query_by_query(tile, memory);
+  }
+
+  HWY_FLATTEN void weigh_strip(const QueryTile& tile, Strip<T> seen, T* scores) const {
+    if (sizes.is_causal) {
+      const int64_t first_query = tile.first + seen.first;
+      seen.rows = std::min(tile.keys, first_query + seen.width);
+      for (int64_t j = first_query + 1; j < tile.keys; ++j) {
+        const Spot<T> at{seen.first + j * seen.stride, j, seen.width};
+        at.store(scores, j < seen.rows ? where(Pack::first(j - first_query), -simd::infinity<T>, at.load(scores)) : 0);
+      }
+    }
+    const Pack peak = seen.peak(scores);
+    const Pack total = sum_of_exponentials(seen, scores, where(peak == -simd::infinity<T>, 0, peak), scores);
+    const Pack factor = where(total == 0, 0, 1 / total);
+    // What is hidden keeps its weight of 0 even beside NaN.
+    seen.each([&](Spot<T> at) {
+      const int64_t hidden = sizes.is_causal ? at.column - tile.first - seen.first : 0;
+      const Pack weight = at.load(scores) * factor;
+      at.store(scores, hidden > 0 ? where(Pack::first(hidden), 0, weight) : weight);
+    });
+  }
+
+  MatrixView<const T> key_by_key(const QueryTile& tile, T* memory) const {
+    const MatrixView<T> scores = row_major(memory, tile.keys, tile.rows);
+    gemm<T>(scores, tile.by_key(key, sizes.key_width), tile.by_query(query, sizes.key_width).transposed(), sizes.scale);
+    for_each_pack<T>(tile.rows, [&](int64_t i, int64_t count) {
+      weigh_strip(tile, {i, count, tile.keys, tile.rows}, memory);
+    });
+    return scores.as_const().transposed();
+  }
+
+  MatrixView<const T> query_by_query(const QueryTile& tile, T* memory) const {
     const MatrixView<T> scores = row_major(memory, tile.rows, tile.keys);
     gemm<T>(scores, tile.by_query(query, sizes.key_width), tile.by_key(key, sizes.key_width).transposed(), sizes.scale);
     if (addend.defined())
@@ -238,11 +277,7 @@ class AttentionGradients {
     if (of_value_.defined()) gemm<T>(tile.by_key(of_value_, value_width), weights.transposed(), g, 1, 1);
     if (!of_query_.defined() && !of_key_.defined() && !of_mask.defined()) return;
 
-    const MatrixView<T> of_scores = row_major(memory + tile.rows * tile.keys, tile.rows, tile.keys);
-    gemm<T>(of_scores, g, tile.by_key(value_, value_width).transposed());
-    for (int64_t i = 0; i < tile.rows; ++i) {
-      softmax_gradient<T>({i * tile.keys, tile.keys}, of_scores.data, weights.data, of_scores.data);
-    }
+    const MatrixView<T> of_scores = score_gradients(tile, g, weights.data, memory + tile.rows * tile.keys);
     if (of_mask.defined()) add_to_mask(tile.by_query(of_mask, tile.keys), of_scores.data);
     if (of_query_.defined()) {
       gemm<T>(tile.by_query(of_query_, key_width), of_scores.as_const(), tile.by_key(weights_.key, key_width),
@@ -252,6 +287,21 @@ class AttentionGradients {
       gemm<T>(tile.by_key(of_key_, key_width), of_scores.as_const().transposed(),
               tile.by_query(weights_.query, key_width), sizes_.scale, 1);
     }
+  }
+
+  /// They lie as the weights do.
+  MatrixView<T> score_gradients(const QueryTile& tile, MatrixView<const T> g, const T* weights, T* memory) const {
+    const MatrixView<const T> values = tile.by_key(value_, sizes_.value_width);
+    if (weights_.lies_by_key(tile)) {
+      gemm<T>(row_major(memory, tile.keys, tile.rows), values, g.transposed());
+      for_each_pack<T>(tile.rows, [&](int64_t i, int64_t count) {
+        softmax_gradient(Strip<T>{i, count, tile.keys, tile.rows}, memory, weights, memory);
+      });
+      return row_major(memory, tile.keys, tile.rows).transposed();
+    }
+    gemm<T>(row_major(memory, tile.rows, tile.keys), g, values.transposed());
+    for (int64_t i = 0; i < tile.rows; ++i) softmax_gradient<T>({i * tile.keys, tile.keys}, memory, weights, memory);
+    return row_major(memory, tile.rows, tile.keys);
   }
 
   /// `sums` is dense, or broadcast along its rows or its columns.

@@ -155,6 +155,23 @@ struct CrossEntropyRows {
   }
 };
 
+/// Part of a pack that was just stored is slow to load again, so the factors are spread out and whole packs multiplied.
+template <class T, class Factor>
+HWY_FLATTEN void scale_short_rows(const T* from, Factor factor_of, int64_t begin, int64_t end, int64_t length, T* to) {
+  using Pack = simd::Pack<T>;
+  constexpr int64_t together = TurnedRows<T>::most_rows;
+  std::array<T, together * TurnedRows<T>::longest + Pack::lanes> factors;
+  for (int64_t first = begin; first < end; first += together) {
+    const int64_t rows = std::min(together, end - first);
+    for (int64_t row = 0; row < rows; ++row) {
+      const Pack factor = factor_of(first + row);
+      for (int64_t i = 0; i < length; i += Pack::lanes) factor.store(&factors[row * length + i]);
+    }
+    Slab<T>{first * length, rows * length}.each(
+        [&](Spot<T> at) { at.store(to, mul_add(at.load(from), at.in_segment().load(factors.data()), Pack(0))); });
+  }
+}
+
 /// Each row of `slopes` times its upstream gradient, which may be one for all. Ignored rows stay zero.
 template <class T>
 void scale_counted_rows(const Tensor& slopes, const Tensor& grad, const Tensor& target, int64_t ignore_index,
@@ -165,11 +182,16 @@ void scale_counted_rows(const Tensor& slopes, const Tensor& grad, const Tensor& 
   const T* factors = grad.data<T>();
   const auto* labels = target.data<int64_t>();
   T* to = out.mutable_data<T>();
+  if (step == 0 && std::isfinite(*factors)) {
+    if (*factors == 1 && to == from) return;
+    return parallel_for(slopes.numel(), default_grain, [&](int64_t begin, int64_t end) {
+      scale_and_shift<T>({begin, end - begin}, from, *factors, 0, to);
+    });
+  }
+  const auto factor_of = [=](int64_t row) { return labels[row] == ignore_index ? 1 : factors[row * step]; };
   parallel_for(target.numel(), grain_for(classes), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const T factor = labels[i] == ignore_index ? 1 : factors[i * step];
-      if (factor != 1 || to != from) scale_and_shift<T>({i * classes, classes}, from, factor, 0, to);
-    }
+    if (classes <= TurnedRows<T>::longest) return scale_short_rows(from, factor_of, begin, end, classes, to);
+    for (int64_t i = begin; i < end; ++i) scale_and_shift<T>({i * classes, classes}, from, factor_of(i), 0, to);
   });
 }
 

@@ -1,11 +1,23 @@
 #include <backplane/function.hpp>
 #include <backplane/ops.hpp>
+#include <cstring>
 
 #include "kernels/family.hpp"
 #include "nn/slab.hpp"
 
 namespace backplane::kernels {
 namespace {
+
+/// For a short row, a call of memcpy would cost more than the copying.
+HWY_INLINE void copy_row(std::byte* to, const std::byte* from, int64_t bytes) {
+  constexpr int64_t piece = 32;
+  if (bytes < piece || bytes > 8 * piece) {
+    std::copy_n(from, bytes, to);
+    return;
+  }
+  for (int64_t at = 0; at < bytes - piece; at += piece) std::memcpy(to + at, from + at, piece);
+  std::memcpy(to + bytes - piece, from + bytes - piece, piece);
+}
 
 struct Embedding : Function<Embedding> {
   static constexpr auto signature = "embedding(Tensor<int64> index, Tensor weight) -> Tensor";
@@ -27,8 +39,8 @@ struct Embedding : Function<Embedding> {
     const int64_t row_bytes = weight.size(1) * static_cast<int64_t>(element_size(weight.dtype()));
     const auto* from = static_cast<const std::byte*>(weight.raw_data());
     auto* to = static_cast<std::byte*>(y.raw_mutable_data());
-    parallel_for(index.numel(), grain_for(weight.size(1)), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) std::copy_n(from + picks[i] * row_bytes, row_bytes, to + i * row_bytes);
+    parallel_for(index.numel(), grain_for(weight.size(1)), [=](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) copy_row(to + i * row_bytes, from + picks[i] * row_bytes, row_bytes);
     });
     return y;
   }
@@ -42,7 +54,7 @@ struct Embedding : Function<Embedding> {
       const T* from = grad.data<T>();
       T* to = table.mutable_data<T>();
       // A thread owns some rows of the table, so each row's terms are added in the order of the index.
-      parallel_for(rows, rows / std::max<int64_t>(grad.numel() / default_grain, 1), [&](int64_t begin, int64_t end) {
+      parallel_for(rows, rows / std::max<int64_t>(grad.numel() / default_grain, 1), [=](int64_t begin, int64_t end) {
         for (int64_t i = 0; i < std::ssize(picks); ++i) {
           if (picks[i] >= begin && picks[i] < end) add_elements(to + picks[i] * width, from + i * width, width);
         }

@@ -21,7 +21,7 @@ void for_each_softmax_line(int64_t dim, const Kernel& kernel, const Tensor& firs
   const int64_t length = sizes.size;
   if (sizes.inner > 1) {
     return for_each_band<T>(sizes.outer, length, sizes.inner, 1, softmax_work,
-                            [&](const Band<T>& band) { kernel(band, a, b, results); });
+                            [&](const Band<T>& band) { kernel(band.folded(), a, b, results); });
   }
   const bool turn = TurnedRows<T>::pays(sizes.outer, length);
   const int64_t together = turn ? TurnedRows<T>::most_rows : 1;

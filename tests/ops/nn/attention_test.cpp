@@ -26,6 +26,24 @@ BOOST_AUTO_TEST_CASE(causal_attention_matches_its_definition_over_several_tiles)
   }
 }
 
+BOOST_AUTO_TEST_CASE(attention_over_short_sequences_matches_its_definition) {
+  for (const auto& [queries, keys] : {std::pair{16, 3}, {37, 37}, {83, 5}, {3, 40}}) {
+    check_against_definition([](const Inputs& in) { return bp::scaled_dot_product_attention(in[0], in[1], in[2]); },
+                             [](const Inputs& in) { return plain_attention(in, 0); },
+                             {{2, queries, 3}, {2, keys, 3}, {2, keys, 4}});
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_causal_query_is_not_reached_by_a_later_key_of_nan) {
+  const bp::Tensor x = noise({50, 4}, 1);
+  const bp::Tensor spoilt = x.clone();
+  spoilt[21].copy_from(bp::scalar(NAN));
+  const bp::Tensor y = bp::scaled_dot_product_attention(x, spoilt, x, std::nullopt, true);
+  const bp::Tensor clean = bp::scaled_dot_product_attention(x, x, x, std::nullopt, true);
+  BOOST_TEST(is_close(bp::slice(y, 0, 0, 21), bp::slice(clean, 0, 0, 21), 0));
+  BOOST_TEST(is_close(bp::slice(y, 0, 21, 50), bp::full({29, 4}, NAN, bp::float64)));
+}
+
 BOOST_AUTO_TEST_CASE(attention_sums_the_gradients_of_broadcast_inputs_and_masks) {
   for (const bp::Shape& mask : {bp::Shape{70, 45}, bp::Shape{3, 1, 1, 45}, bp::Shape{3, 2, 70, 45}}) {
     check_against_definition(
