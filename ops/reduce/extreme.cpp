@@ -72,6 +72,21 @@ int64_t first_to_reach(const T* line, int64_t length, T extreme) {
   }
 }
 
+template <bool Largest, class T>
+HWY_INLINE T extreme_of_row(const T* row, int64_t length) {
+  using Pack = simd::Pack<T>;
+  Pack extreme = *row;
+  auto has_nan = isnan(extreme);
+  for (int64_t i = 0; i < length; i += Pack::lanes) {
+    simd::prefetch_ahead(row + i);
+    const Pack values = Pack::load(row + i, length - i, *row);
+    extreme = Largest ? fast_max(values, extreme) : fast_min(values, extreme);
+    has_nan = has_nan | isnan(values);
+  }
+  if (any(has_nan)) return simd::not_a_number<T>;
+  return Largest ? fast_max_of_lanes(extreme) : fast_min_of_lanes(extreme);
+}
+
 /// Finds the first row in which each column reaches its extreme.
 template <class T>
 void mark_first_rows(const T* rows, int64_t count, int64_t pitch, int64_t width, const T* wanted, int64_t* places) {
@@ -83,20 +98,55 @@ void mark_first_rows(const T* rows, int64_t count, int64_t pitch, int64_t width,
   }
 }
 
+/// The same for floats, in one pass that finds the extremes too. Rows are numbered in lanes of the elements' own type.
+template <bool Largest, class T>
+void search_columns(const T* rows, int64_t count, int64_t pitch, int64_t width, int64_t* places) {
+  using Pack = simd::Pack<T>;
+  constexpr int64_t together = 8;
+  alignas(64) std::array<T, Lines::widest_band> extremes;
+  alignas(64) std::array<T, Lines::widest_band> numbers;
+  for (int64_t first = 0; first < count; first += together) {
+    for (int64_t i = 0; i < width; i += Pack::lanes) {
+      Pack extreme = first == 0 ? Pack::load(rows + i, width - i, 0) : Pack::load(&extremes[i]);
+      Pack place = first == 0 ? Pack(0) : Pack::load(&numbers[i]);
+      Pack number = first;
+      for (int64_t row = first; row < std::min(first + together, count); ++row, number += 1) {
+        const Pack values = Pack::load(rows + row * pitch + i, width - i, 0);
+        // The CPU does not foresee the jump to the next rows of a wider matrix.
+        if (pitch > Lines::widest_band && row + together < count)
+          __builtin_prefetch(rows + (row + together) * pitch + i);
+        const auto stays = (Largest ? values <= extreme : values >= extreme) | isnan(extreme);
+        extreme = where(stays, extreme, values);
+        place = where(stays, place, number);
+      }
+      extreme.store(&extremes[i]);
+      place.store(&numbers[i]);
+    }
+  }
+#pragma omp simd
+  for (int64_t i = 0; i < width; ++i) places[i] = static_cast<int32_t>(numbers[i]);
+}
+
 /// Up to this, a row is too short for a loop of its own.
 constexpr int64_t short_search = 32;
 
-/// Short rows are searched as columns.
-template <class T>
-void search_short_rows(const T* rows, int64_t count, int64_t length, const T* wanted, int64_t* places) {
+/// Short rows are searched as columns, by search(columns, pitch, first row, rows).
+template <class T, class Search>
+void search_short_rows(const T* elements, const Lines& lines, const Search& search) {
   constexpr int64_t together = 128;
-  alignas(64) std::array<T, short_search * together> columns;
-  for (int64_t first = 0; first < count; first += together) {
-    const int64_t width = std::min(together, count - first);
-    copy_transposed(columns.data(), together, rows + first * length, length, width, length);
-    mark_first_rows(columns.data(), length, together, width, wanted + first, places + first);
-  }
+  const int64_t length = lines.length;
+  parallel_for(lines.outer, grain_for(length), [&](int64_t begin, int64_t end) {
+    alignas(64) std::array<T, short_search * together> columns;
+    for (int64_t first = begin; first < end; first += together) {
+      const int64_t rows = std::min(together, end - first);
+      copy_transposed(columns.data(), together, elements + first * length, length, rows, length);
+      search(columns.data(), together, first, rows);
+    }
+  });
 }
+
+bool has_short_rows(const Lines& lines) { return lines.inner == 1 && lines.length <= short_search; }
+bool has_few_columns(const Lines& lines) { return lines.inner <= short_search && lines.length >= 1024; }
 
 /// The rows of a narrow matrix are read many as one, until each column's place is found.
 template <class T>
@@ -125,9 +175,9 @@ void search_few_columns(const T* matrix, int64_t rows, int64_t width, const T* w
 template <class T>
 void find_places(const T* elements, const Lines& lines, const T* all_wanted, int64_t* all_places) {
   const int64_t length = lines.length;
-  if (lines.inner == 1 && length <= short_search) {
-    return parallel_for(lines.outer, grain_for(length), [=](int64_t begin, int64_t end) {
-      search_short_rows(elements + begin * length, end - begin, length, all_wanted + begin, all_places + begin);
+  if (has_short_rows(lines)) {
+    return search_short_rows(elements, lines, [=](const T* columns, int64_t pitch, int64_t first, int64_t rows) {
+      mark_first_rows(columns, length, pitch, rows, all_wanted + first, all_places + first);
     });
   }
   lines.for_each_band([=](int64_t block, int64_t column, int64_t width) {
@@ -136,7 +186,7 @@ void find_places(const T* elements, const Lines& lines, const T* all_wanted, int
     int64_t* places = all_places + block * lines.inner + column;
     if (lines.inner == 1) {
       *places = first_to_reach(band, length, *wanted);
-    } else if (lines.inner <= short_search && length >= 1024) {
+    } else if (has_few_columns(lines)) {
       // Threads may share the matrix, and each needs whole rows.
       std::array<int64_t, short_search> found;
       search_few_columns(band - column, length, lines.inner, wanted - column, found.data());
@@ -147,13 +197,48 @@ void find_places(const T* elements, const Lines& lines, const T* all_wanted, int
   });
 }
 
+/// Whether memory is read only once: rows stay in the cache, and float32 can number the elements of a column.
+bool suits_one_pass(const Lines& lines) {
+  constexpr int64_t exact_in_float32 = 1 << std::numeric_limits<float>::digits;
+  if (lines.inner == 1) return lines.length <= 4 * default_grain;
+  return !has_few_columns(lines) && lines.length <= exact_in_float32;
+}
+
+template <bool Largest, class T>
+void find_places_in_one_pass(const T* elements, const Lines& lines, int64_t* places) {
+  const int64_t length = lines.length;
+  if (has_short_rows(lines)) {
+    return search_short_rows(elements, lines, [=](const T* columns, int64_t pitch, int64_t first, int64_t rows) {
+      search_columns<Largest>(columns, length, pitch, rows, places + first);
+    });
+  }
+  if (lines.inner == 1) {
+    return parallel_for(lines.outer, grain_for(length), [=](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const T* row = elements + i * length;
+        places[i] = first_to_reach(row, length, extreme_of_row<Largest>(row, length));
+      }
+    });
+  }
+  lines.for_each_band([=](int64_t block, int64_t column, int64_t width) {
+    search_columns<Largest>(elements + block * length * lines.inner + column, length, lines.inner, width,
+                            places + block * lines.inner + column);
+  });
+}
+
 /// x is dense.
 template <bool Largest>
 Tensor places_of_extremes(const Tensor& x, std::optional<int64_t> dim) {
   const Reduction reduction(x.shape(), dim ? DimSet::of({*dim}, x.rank()) : DimSet::every(), true);
-  const Tensor extremes = fold<ExtremeRule<Largest>>(x, reduction);
-  Tensor places = empty(extremes.shape(), int64);
+  Tensor places = empty(reduction.result_shape(), int64);
   const Lines lines = dim ? Lines::along(x.shape(), *dim) : Lines{.length = x.numel()};
+  if (is_floating(x.dtype()) && suits_one_pass(lines)) {
+    dispatch_floating(x.dtype(), [&]<class T> {
+      find_places_in_one_pass<Largest>(x.data<T>(), lines, places.mutable_data<int64_t>());
+    });
+    return places;
+  }
+  const Tensor extremes = fold<ExtremeRule<Largest>>(x, reduction);
   dispatch_numeric(
       x.dtype(), [&]<class T> { find_places(x.data<T>(), lines, extremes.data<T>(), places.mutable_data<int64_t>()); });
   return places;

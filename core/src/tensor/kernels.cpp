@@ -71,8 +71,55 @@ void copy_run(To* out, int64_t out_step, const From* in, int64_t in_step, int64_
   }
 }
 
+/// Fills short dense rows with one number each, as the gradient of their sums does. Whole vectors are stored, and what
+/// they spill is overwritten by the rows that follow.
+template <class T>
+void fill_short_rows(T* out, int64_t length, const T* in, int64_t in_step, int64_t rows) {
+  constexpr int64_t vector = 16 / sizeof(T);
+  int64_t row = 0;
+  for (; (rows - row - 1) * length >= vector; ++row) {
+    std::array<T, vector> values;
+    values.fill(in[row * in_step]);
+    for (int64_t i = 0; i < length; i += vector) std::memcpy(out + row * length + i, values.data(), sizeof values);
+  }
+  for (; row < rows; ++row) std::fill_n(out + row * length, length, in[row * in_step]);
+}
+
+/// Fills dense rows with copies of one, as the gradient of the columns' sums does: ever more of them at a time.
+template <class T>
+void repeat_short_row(T* out, int64_t length, const T* in, int64_t in_step, int64_t rows) {
+  constexpr int64_t most_rows = 256;
+  copy_run(out, 1, in, in_step, length);
+  for (int64_t done = 1, more = 0; done < rows; done += more) {
+    more = std::min({done, most_rows, rows - done});
+    std::copy_n(out, more * length, out + done * length);
+  }
+}
+
+bool try_filling_short_rows(const TensorImpl& target, const TensorImpl& source) {
+  constexpr int64_t longest = 32;
+  const int64_t last = target.rank - 1;
+  if (last < 1 || target.numel < longest * longest || target.dtype != source.dtype || !target.is_contiguous())
+    return false;
+  const int64_t length = target.shape[last];
+  if (length < 2 || length > longest || (source.strides[last] == 0) == (source.strides[last - 1] == 0)) return false;
+  const StridedRuns<2> rows(target.dims().first(last), {target.steps(), source.steps()});
+  const bool repeats_row = source.strides[last] != 0;
+  if (repeats_row && (rows.steps()[1] != 0 || rows.run_length() < longest)) return false;
+  const int64_t in_step = repeats_row ? source.strides[last] : rows.steps()[1];
+  dispatch(target.type(), [&]<class T> {
+    const auto fill = repeats_row ? repeat_short_row<T> : fill_short_rows<T>;
+    parallel_for(rows.count(), grain_for(length), [&](int64_t begin, int64_t end) {
+      rows.for_each(begin, end, [&](const auto& at, int64_t count) {
+        fill(static_cast<T*>(target.data) + at[0], length, static_cast<const T*>(source.data) + at[1], in_step, count);
+      });
+    });
+  });
+  return true;
+}
+
 void copy_elements(const TensorImpl& target, const TensorImpl& source) {
-  if (try_transposed_copy(target, source)) return;
+  if (try_transposed_copy(target, source) || try_filling_short_rows(target, source)) return;
   dispatch(target.type(), [&]<class To> {
     dispatch(source.type(), [&]<class From> {
       auto* out = static_cast<To*>(target.data);
