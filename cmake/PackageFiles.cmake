@@ -14,7 +14,7 @@ if(NOT BACKPLANE_INSTALL)
 endif()
 
 # The build tree is a package too.
-foreach(file backplane-config.cmake BackplaneInstallHost.cmake BackplanePlugin.cmake plugin.map)
+foreach(file backplane-config.cmake BackplaneInstallHost.cmake BackplaneLanguages.cmake BackplanePlugin.cmake plugin.map)
   configure_file(cmake/${file} ${package_folder}/${file} COPYONLY)
   install(FILES cmake/${file} DESTINATION ${package_folder})
 endforeach()

@@ -9,6 +9,7 @@ endif()
 cmake_policy(VERSION 3.20...3.25)
 include("${CMAKE_CURRENT_LIST_DIR}/backplane-targets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/BackplanePlugin.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/BackplaneLanguages.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/BackplaneInstallHost.cmake")
 
 foreach(_backplane_component IN LISTS backplane_FIND_COMPONENTS)

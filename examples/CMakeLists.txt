@@ -2,7 +2,7 @@ find_package(ZLIB REQUIRED)
 
 # The sources in the folder NAME become examples/NAME in the build tree, as the target example_NAME.
 function(backplane_add_example name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c ${name}/*.cpp)
   add_executable(example_${name} ${sources})
   target_include_directories(example_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(example_${name} PRIVATE backplane::backplane ${ARGN})
@@ -11,6 +11,7 @@ function(backplane_add_example name)
   backplane_optimise_for_build_time(example_${name})
 endfunction()
 
+backplane_add_example(c_host m)
 backplane_add_example(char_transformer CLI11::CLI11)
 backplane_add_example(fashion_mnist backplane::mpi CLI11::CLI11 ZLIB::ZLIB)
 backplane_add_example(ode_fit)

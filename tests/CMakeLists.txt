@@ -34,6 +34,12 @@ function(backplane_add_test_scripts folder)
   endforeach()
 endfunction()
 
+# A test that cannot be built here still shows in the results.
+function(backplane_skip_test name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped")
+endfunction()
+
 backplane_add_test_folder(core)
 add_subdirectory(core/plugins)
 backplane_add_test_folder(host)
@@ -78,6 +84,9 @@ if(BACKPLANE_INSTALL)
 endif()
 
 backplane_add_test_scripts(run)
+add_subdirectory(abi)
+add_subdirectory(bindings)
+add_subdirectory(plugins)
 
 add_subdirectory(docs)
 add_test(NAME wrappers_are_current COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_wrappers.py --check)

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from command import BUILD, ROOT, GradcheckTest
 
 ZERO_GRADIENT = {"floor", "ceil", "round", "sign"}
+CHECKED_ORDER = {"first order": 1, "any order": 2}
 COLLECTIVES = {"all_reduce", "broadcast", "all_gather", "reduce_scatter"}
 
 
@@ -32,7 +33,7 @@ def hints_by_operator():
 
 
 class StandardOperators(GradcheckTest):
-    def test_every_operator_passes_to_second_order_and_would_fail_at_ten_times_its_sensitivity(self):
+    def test_every_operator_passes_to_its_declared_order_and_would_fail_at_ten_times_its_sensitivity(self):
         reports = self.gradcheck(ROOT, status=0).operators
         listing = subprocess.run([BUILD / "bin/backplane", "list", ROOT, "--json"], capture_output=True, check=True)
         hints = hints_by_operator()
@@ -44,7 +45,9 @@ class StandardOperators(GradcheckTest):
                 self.assertEqual(report["verdict"], "skipped" if skipped else "pass")
                 if report["verdict"] == "skipped":
                     continue
-                self.assertEqual(report["order"], 2)
+                self.assertEqual(report["order"], CHECKED_ORDER[op["differentiable"]])
+                if "/libbackplane_" in op["library"]:
+                    self.assertEqual(report["order"], 2, "a standard operator")
                 self.assertEqual(report["sensitivity"] is None, op["name"] in ZERO_GRADIENT)
                 if report["sensitivity"] is not None:
                     self.assertLessEqual(report["sensitivity"], 1e-5)

@@ -1,0 +1,71 @@
+//! Turns the table's failures into `Result`s, and `Result`s and panics into its failures.
+
+use crate::{api, sys};
+use std::ffi::{CStr, CString};
+use std::fmt;
+use std::panic::{catch_unwind, AssertUnwindSafe};
+
+/// A message for the caller. Leave out the operator's name: the core adds that.
+#[derive(Debug)]
+pub struct Error(pub String);
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub(crate) fn last() -> Self {
+        Self(unsafe { CStr::from_ptr((api().last_error)()) }.to_string_lossy().into_owned())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl<E: std::error::Error> From<E> for Error {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// Returns an [`Error`] with a formatted message unless the condition holds.
+#[macro_export]
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error(format!($($message)+)));
+        }
+    };
+}
+
+pub(crate) fn check(status: sys::bp_status) -> Result<()> {
+    if status == sys::BP_OK {
+        Ok(())
+    } else {
+        Err(Error::last())
+    }
+}
+
+pub(crate) fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\\0")).unwrap_or_default()
+}
+
+/// Runs Rust code on behalf of a C caller.
+pub(crate) fn guarded(body: impl FnOnce() -> Result<()>) -> sys::bp_status {
+    let message = match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => return sys::BP_OK,
+        Ok(Err(error)) => error.0,
+        Err(payload) => match (payload.downcast_ref::<&str>(), payload.downcast_ref::<String>()) {
+            (Some(text), _) => format!("panicked: {text}"),
+            (_, Some(text)) => format!("panicked: {text}"),
+            _ => {
+                // Dropping a value of unknown type could panic again.
+                std::mem::forget(payload);
+                "panicked".to_owned()
+            }
+        },
+    };
+    unsafe { (api().fail)(c_string(&message).as_ptr()) }
+}

@@ -1,0 +1,1 @@
+backplane_add_fortran_plugin(tridiagonal tridiagonal.f90 OPTIONAL)
