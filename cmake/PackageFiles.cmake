@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder lib/cmake/backplane)
 set(version_file ${PROJECT_BINARY_DIR}/${package_folder}/backplane-config-version.cmake)
-write_basic_package_version_file(${version_file} COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(${version_file} COMPATIBILITY AnyNewerVersion)
 
 # Within this build, find_package(backplane) means these very targets.
 file(CONFIGURE OUTPUT ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/backplane-config.cmake CONTENT "")

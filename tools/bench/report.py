@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures speed and memory beside libtorch, and start-up. Prints the tables of docs/performance.md and draws its chart."""
+"""Measures speed, memory and start-up. Prints the tables of docs/performance.md and draws its chart."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def peak_mebibytes(command: list[str], **variables: str) -> float:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         raise SystemExit(f"{command[0]} failed")
-    return usage.ru_maxrss / 1024
+    return float(usage.ru_maxrss) / 1024
 
 
 def peaks_above_idle(program: Path, **variables: str) -> list[float]:
@@ -81,13 +81,15 @@ def main() -> None:
     args.chart.write_text(chart(one, two))
     print("| Workload | backplane, ms | libtorch, ms | Ratio | Ratio with 2 threads |\n" + "| --- " * 5 + "|")
     for name, each in one.items():
-        print(f"| `{name}` | {each.ours * 1e3:.3g} | {each.peer * 1e3:.3g} | {each.ratio:.2f} | {two[name].ratio:.2f} |")
+        times = f"{each.ours * 1e3:.3g} | {each.peer * 1e3:.3g}"
+        print(f"| `{name}` | {times} | {each.ratio:.2f} | {two[name].ratio:.2f} |")
 
     ours = peaks_above_idle(args.build.resolve() / "bin/bench")
     # Without the setting that makes malloc keep freed memory, which is there for speed.
     peers = [peaks_above_idle(PEER, TORCH_PEER_BLAS=blas, GLIBC_TUNABLES="") for blas in PEER_BLAS]
     print("\n| Workload | backplane, MiB | libtorch, MiB | Ratio |\n" + "| --- " * 4 + "|")
-    for name, mine, theirs in zip(TRAINING_STEPS, ours, map(min, zip(*peers))):
+    for i, name in enumerate(TRAINING_STEPS):
+        mine, theirs = ours[i], min(peaks[i] for peaks in peers)
         print(f"| `{name}` | {mine:.1f} | {theirs:.1f} | {theirs / mine:.2f} |")
     print(f"\nStart to end: {start_up_seconds(args.build.resolve() / 'bin/bench_start_up') * 1e3:.1f} ms")
 
