@@ -4,8 +4,18 @@ backplane_ship_library(backplane_core_headers AS core_headers HEADERS include)
 target_compile_features(backplane_core_headers INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 
 # Reading manifests, which gradcheck does too.
-add_library(backplane_manifest STATIC src/loading/manifest.cpp src/loading/search.cpp src/loading/text_file.cpp
-                                      src/platform.cpp src/suggest.cpp)
+add_library(
+  backplane_manifest STATIC
+  src/loading/file_kind.cpp
+  src/loading/includes.cpp
+  src/loading/library_file.cpp
+  src/loading/manifest.cpp
+  src/loading/search.cpp
+  src/loading/text_file.cpp
+  src/loading/toml_file.cpp
+  src/platform.cpp
+  src/suggest.cpp)
+set_target_properties(backplane_manifest PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(backplane_manifest PUBLIC src)
 target_link_libraries(backplane_manifest PUBLIC backplane_core_headers tomlplusplus::tomlplusplus)
 backplane_optimise_for_build_time(backplane_manifest)

@@ -1,9 +1,8 @@
-// All that the core and the tools know of Linux, ELF and x86.
+// The services of Linux and x86 that the core and the tools use.
 #pragma once
 
 #include <cstddef>
 #include <filesystem>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -25,8 +24,6 @@ void die_with_parent();
 /// The CPUs that this process may run on.
 unsigned usable_cpus();
 
-inline constexpr std::string_view library_extension = ".so";
-
 struct CpuLevel {
   /// As it stands in a file name, before the extension; empty for the baseline.
   std::string_view suffix;
@@ -35,13 +32,5 @@ struct CpuLevel {
 
 /// Best first. BACKPLANE_CPU_LEVEL (baseline, avx2 or avx512) rules out those above it.
 std::vector<CpuLevel> cpu_levels();
-
-/// Whether a file begins as a shared library does.
-bool looks_like_library(const std::filesystem::path& file);
-/// Refuses, with the reason, a file that the system's loader would misreport or crash on.
-void check_library_file(const std::filesystem::path& file);
-
-/// The paths under `folder` that match a shell pattern, sorted.
-std::vector<std::filesystem::path> expand_pattern(const std::filesystem::path& folder, const std::string& pattern);
 
 }  // namespace backplane::core

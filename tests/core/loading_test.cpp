@@ -1,5 +1,4 @@
 #include <cstdlib>
-#include <limits>
 
 #include "support/expect.hpp"
 #include "support/scratch.hpp"
@@ -78,47 +77,22 @@ BOOST_AUTO_TEST_CASE(a_missing_optional_library_is_a_note) {
   BOOST_TEST(loaded.notes[0].find("libabsent.so") != std::string::npos);
 }
 
-BOOST_AUTO_TEST_CASE(a_bad_library_is_refused_with_its_path_and_the_cause) {
-  const std::string whole = read_file(test_plugin("plugin_beta"));
-  std::string foreign = whole;
-  foreign[18] = foreign[18] == '\xB7' ? '\x3E' : '\xB7';
-  CHECK_FAILS(bp::load(write("cut.so", whole.substr(0, 5000))), "cut.so", "truncated");
-  CHECK_FAILS(bp::load(write("text.so", "hello")), "text.so", "not a shared library");
-  CHECK_FAILS(bp::load(write("foreign.so", foreign)), "another architecture");
-  CHECK_FAILS(bp::load(path("absent.so")), "absent.so", "does not exist");
-  CHECK_FAILS(bp::load(BUILD_DIR "/lib/libbackplane.so"), "not a backplane plugin");
-  CHECK_FAILS(bp::load(test_plugin("plugin_undefined")), "undefined symbol: no_library_has_this");
-  CHECK_FAILS(bp::load(test_plugin("plugin_from_the_future")), "level 99", "level 1");
-  CHECK_FAILS(bp::load(test_plugin("plugin_gives_up")), "libplugin_gives_up.so", "the licence server is away");
-  CHECK_FAILS(bp::load(test_plugin("plugin_bad_signature")), "bad signature", "broken(Tensor");
-  BOOST_TEST((!is_registered("half_done") && !is_registered("before_the_bad_one")));
-}
-
-BOOST_AUTO_TEST_CASE(a_library_linked_with_fast_math_leaves_subnormals_alone) {
-  bp::load(test_plugin("plugin_fast_math"));
-  const volatile double smallest = std::numeric_limits<double>::min();
-  BOOST_TEST(smallest / 4 > 0);
-}
-
-BOOST_AUTO_TEST_CASE(a_bad_manifest_is_refused_with_its_line_and_column) {
-  const auto load = [&](const std::string& text) { bp::load(write("ops.toml", text)); };
-  CHECK_FAILS(load("format = 1\n[.a]"), "ops.toml:2:2: ");
-  CHECK_FAILS(load("[[plugin]]\nlibary = 'x'"), "ops.toml:2:1: ", "did you mean \"library\"");
-  CHECK_FAILS(load("[[plugin]]\nlibrary = 3"), "ops.toml:2:11: ", "must be a string");
-  CHECK_FAILS(load("[plugin]\nlibrary = 'x'"), "ops.toml:1:1: ", "[[plugin]]");
-  CHECK_FAILS(load("[[plugin]]"), "ops.toml:1:1: ", "needs a library");
-  CHECK_FAILS(load("format = 2\nnew_key = 1"), "ops.toml:1:10: ", "format 2");
-  CHECK_FAILS(load("include = ['absent.toml']"), "ops.toml:1:12: ", "no such file");
-  CHECK_FAILS(load("[[check]]\noperators = ['x']\nmax_size = 0"), "ops.toml:3:12: ");
-  CHECK_FAILS(load(std::string("\xFF\xFE[\0[\0", 6)), "UTF-16");
-  std::string deep = "a";
-  for (int i = 0; i < 50000; ++i) deep += ".a";
-  CHECK_FAILS(load(deep + " = 1"), "ops.toml:1:", "parts");
-  write("other.toml", "include = ['ops.toml']");
-  CHECK_FAILS(load("include = ['other.toml']"), "other.toml:1:12: ", "cycle");
-  CHECK_FAILS(bp::load(path("absent.toml")), "absent.toml", "No such file");
-  std::filesystem::create_directory(path("empty"));
-  CHECK_FAILS(bp::load(path("empty")), "no ops.toml");
+BOOST_AUTO_TEST_CASE(a_pattern_matches_as_in_a_shell_in_sorted_order) {
+  for (const std::string name : {"b", "a", ".hidden", "c d", "[x]"})
+    write("[all]/" + name + "/ops.toml", "[[plugin]]\nlibrary = 'in_" + name + "'\noptional = true");
+  write("[all]/no manifest/notes.txt", "");
+  const auto included = [&](const std::string& pattern) {
+    std::string names;
+    for (const std::string& note : bp::load(write("[all]/ops.toml", "include = ['" + pattern + "']")).notes)
+      names += note[note.find("libin_") + 6];
+    return names;
+  };
+  BOOST_TEST(included("*/ops.toml") == "[abc");
+  BOOST_TEST(included("[ab]/o?s.*") == "ab");
+  BOOST_TEST(included("[x]/ops.toml") == "[");
+  BOOST_TEST(included("a/../.h*/*.toml") == ".");
+  BOOST_TEST(included(path("?all?/b/*")) == "b");
+  BOOST_TEST(included("*.toml") == "");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "errors.hpp"
 #include "graph/anomaly.hpp"
 #include "graph/checkpoint.hpp"
+#include "operators/callback.hpp"
 #include "operators/primitives.hpp"
 
 namespace backplane::core {
@@ -102,7 +102,7 @@ class BackwardFrame final : public Frame {
   void invoke(bp_backward_fn backward, Mode mode, std::span<TensorRef> grads) {
     const SerialScope serial(op());
     const ModeScope scope(mode);
-    run_callback([&] { return backward(op().def.user, this, as_handles(grads.data())); });
+    run_for_results(op(), grads, "gradient", [&](bp_tensor** places) { return backward(op().def.user, this, places); });
   }
 
   [[gnu::noinline]] void run_recorded(std::span<TensorRef> grads) {

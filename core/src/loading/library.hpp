@@ -15,8 +15,18 @@ struct bp_registrar {
 
 namespace backplane::core {
 
-/// Loads a library for good and runs its `init`. Returns its operators, not yet registered. Errors name the file.
-std::vector<Implementation*> open_plugin(const std::filesystem::path& file);
+/// A plugin whose `init` has succeeded. It is never freed.
+struct PluginLibrary {
+  std::vector<Implementation*> operators;
+  /// Whether loading it changed the floating-point mode, which was then put back.
+  bool changed_arithmetic = false;
+  /// Whether the registry has its operators.
+  bool registered = false;
+};
+
+/// Loads a library for good, and runs its `init` unless that has succeeded before. Errors name the file, whose path is
+/// canonical. Only one thread may call this at a time.
+PluginLibrary& open_plugin(const std::filesystem::path& file);
 
 /// abi.h's register_operator.
 void offer_operator(bp_registrar& registrar, const bp_operator* op);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "loading/file_kind.hpp"
+#include "loading/includes.hpp"
+#include "loading/library_file.hpp"
 #include "loading/text_file.hpp"
-#include "platform.hpp"
 #include "suggest.hpp"
 
 namespace backplane::core {
@@ -13,51 +15,16 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t newest_format = 1;
-constexpr std::size_t most_manifest_bytes = std::size_t{16} << 20;
+constexpr std::size_t most_manifest_bytes = std::size_t{8} << 20;
 constexpr std::size_t most_include_depth = 32;
-constexpr int most_key_parts = 16;
+constexpr std::size_t most_path_bytes = 4096;
 
-/// Where the string or comment that starts at `at` ends.
-std::size_t skip_quoted(std::string_view text, std::size_t at) {
-  if (text[at] == '#') return std::min(text.find('\n', at), text.size());
-  const char quote = text[at];
-  const std::string closing(text.substr(at).starts_with(std::string(3, quote)) ? 3 : 1, quote);
-  for (at += closing.size(); at < text.size() && !text.substr(at).starts_with(closing); ++at) {
-    if (quote == '"' && text[at] == '\\') ++at;
-  }
-  at += closing.size();
-  // Quotes just before a multi-line string's closing ones belong to it.
-  while (closing.size() == 3 && at < text.size() && text[at] == quote) ++at;
-  return at;
-}
-
-/// The parser recurses once for each part of a dotted key, without a limit of its own.
-void require_shallow_keys(std::string_view text, const fs::path& file) {
-  int parts = 1;
-  for (std::size_t at = 0; at < text.size();) {
-    const char c = text[at];
-    if (c == '#' || c == '"' || c == '\'') {
-      at = skip_quoted(text, at);
-      continue;
-    }
-    if (c == '\n' || c == '=' || c == ',') parts = 1;
-    if (c == '.' && ++parts > most_key_parts) {
-      const std::string_view before = text.substr(0, at);
-      fail(file.string(), ':', std::ranges::count(before, '\n') + 1, ':', at - before.rfind('\n'),
-           ": a key has more than ", most_key_parts, " parts");
-    }
-    ++at;
-  }
-}
-
-toml::table parse_file(const fs::path& file) {
-  const std::string text = read_text_file(file, most_manifest_bytes);
-  require_shallow_keys(text, file);
-  try {
-    return toml::parse(text, file.string());
-  } catch (const toml::parse_error& error) {
-    fail(place_of(error.source()), error.description());
-  }
+/// The system would silently cut a path at a null character.
+void require_path(const toml::node& node) {
+  const std::string& path = node.as_string()->get();
+  if (path.empty()) fail_at(node, "the path is empty");
+  if (path.size() > most_path_bytes) fail_at(node, "the path is longer than ", most_path_bytes, " bytes");
+  if (path.find('\0') != std::string::npos) fail_at(node, "the path contains a null character");
 }
 
 /// The items of the list under `key`, each a T; none if the key is absent.
@@ -84,7 +51,7 @@ PluginEntry read_plugin(const toml::table& table, const fs::path& file) {
   entry.manifest = file;
   entry.library = value_of<std::string>(table, "library", "a string").value_or("");
   if (entry.library.empty()) fail_at(table, "a [[plugin]] needs a library: its name or its path");
-  if (entry.library.find('\0') != std::string::npos) fail_at(table, "library contains a null character");
+  require_path(*table.get("library"));
   entry.place = place_of(table.get("library")->source());
   entry.optional = value_of<bool>(table, "optional", "true or false").value_or(false);
   entry.overrides = value_of<bool>(table, "override", "true or false").value_or(false);
@@ -113,20 +80,21 @@ void validate_check(const toml::table& table) {
 class ManifestReader {
  public:
   Manifest read(const fs::path& file) {
-    read_file(file);
+    read_file(file, identity_of(file), read_text_file(file, most_manifest_bytes));
     return std::move(manifest_);
   }
 
  private:
-  static fs::path identity(const fs::path& file) {
+  static fs::path identity_of(const fs::path& file) {
     std::error_code error;
     const fs::path canonical = fs::canonical(file, error);
     return error ? file : canonical;
   }
 
-  void read_file(const fs::path& file) {
-    if (!seen_.insert(identity(file)).second) return;
-    const toml::table& document = manifest_.documents.emplace_back(parse_file(file));
+  void read_file(const fs::path& file, const fs::path& identity, const std::string& text) {
+    seen_.insert(identity);
+    bytes_ += text.size();
+    const toml::table& document = manifest_.documents.emplace_back(parse_toml(text, file));
     // The format comes first: a later one may have keys that are unknown here.
     const int64_t format = value_of<int64_t>(document, "format", "an integer").value_or(1);
     if (format < 1 || format > newest_format) {
@@ -135,7 +103,7 @@ class ManifestReader {
     }
     require_known_keys(document, {"format", "include", "plugin", "check"});
 
-    open_.push_back(identity(file));
+    open_.push_back(identity);
     for (const auto* pattern : items_of<std::string>(document, "include", "a list of paths")) include(file, *pattern);
     open_.pop_back();
     for (const auto* table : items_of<toml::table>(document, "plugin", "written [[plugin]]")) {
@@ -147,26 +115,31 @@ class ManifestReader {
     }
   }
 
-  void include(const fs::path& from, const toml::value<std::string>& pattern) {
-    if (open_.size() >= most_include_depth) fail_at(pattern, "includes nest more than ", most_include_depth, " deep");
-    std::error_code error;
-    const fs::path literal = from.parent_path() / pattern.get();
-    const bool is_pattern = !fs::exists(literal, error) && pattern.get().find_first_of("*?[") != std::string::npos;
-    for (const fs::path& file : is_pattern ? expand_pattern(from.parent_path(), pattern.get()) : std::vector{literal}) {
+  void include(const fs::path& from, const toml::value<std::string>& entry) {
+    require_path(entry);
+    const IncludeFinder::Found found = placed_at(entry, [&] { return finder_.find(from.parent_path(), entry.get()); });
+    for (const fs::path& file : found.files) {
+      const fs::path identity = identity_of(file);
       // A pattern may well match the file that it stands in.
-      if (is_pattern && identity(file) == open_.back()) continue;
-      if (!fs::is_regular_file(file, error)) {
-        fail_at(pattern, "cannot include ", file.string(),
-                fs::exists(file, error) ? ": it is not a file" : ": no such file");
+      if (found.by_pattern && identity == open_.back()) continue;
+      if (std::ranges::count(open_, identity) > 0)
+        fail_at(entry, "the includes form a cycle: ", file.string(), " leads back to this file");
+      if (seen_.contains(identity)) continue;
+      if (open_.size() >= most_include_depth) fail_at(entry, "includes nest more than ", most_include_depth, " deep");
+      if (const std::string obstacle = why_unreadable(file); !obstacle.empty())
+        fail_at(entry, "cannot include ", file.string(), ": it ", obstacle);
+      const std::string text = read_text_file(file, most_manifest_bytes);
+      if (bytes_ + text.size() > most_manifest_bytes) {
+        fail_at(entry, "with ", file.string(), " the manifests together are larger than the limit of ",
+                most_manifest_bytes >> 20, " MiB");
       }
-      if (std::ranges::count(open_, identity(file)) > 0) {
-        fail_at(pattern, "the includes form a cycle: ", file.string(), " leads back to this file");
-      }
-      read_file(file);
+      read_file(file, identity, text);
     }
   }
 
   Manifest manifest_;
+  IncludeFinder finder_;
+  std::size_t bytes_ = 0;
   std::set<fs::path> seen_;
   std::vector<fs::path> open_;
 };
@@ -177,19 +150,15 @@ Manifest read_manifest(const fs::path& target) {
   require(!target.empty(), "the path of a manifest is empty");
   std::error_code error;
   if (fs::is_directory(target, error)) {
-    require(fs::exists(target / "ops.toml", error), target.string(), ": the folder holds no ops.toml");
+    require(!is_absent(target / "ops.toml"), target.string(), ": the folder holds no ops.toml");
     return ManifestReader().read(target / "ops.toml");
   }
-  if (target.extension() != library_extension && !(fs::is_regular_file(target, error) && looks_like_library(target))) {
+  if (target.extension() != library_extension && !looks_like_library(target)) {
     return ManifestReader().read(target);
   }
   Manifest manifest;
   manifest.plugins.emplace_back().library = fs::absolute(target).string();
   return manifest;
-}
-
-std::string place_of(const toml::source_region& source) {
-  return message(source.path ? *source.path : "", ':', source.begin.line, ':', source.begin.column, ": ");
 }
 
 void require_known_keys(const toml::table& table, const std::vector<std::string_view>& known) {

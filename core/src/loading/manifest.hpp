@@ -1,14 +1,14 @@
 // Reading manifests. gradcheck builds this in too, for the hints.
 #pragma once
 
-#include <toml++/toml.h>
-
 #include <backplane/error.hpp>
 #include <deque>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "loading/toml_file.hpp"
 
 namespace backplane::core {
 
@@ -38,12 +38,19 @@ struct Manifest {
 /// `target` is a manifest, a folder that holds ops.toml, or a plugin library, which makes a manifest of one entry.
 Manifest read_manifest(const std::filesystem::path& target);
 
-/// "FILE:LINE:COLUMN: ".
-std::string place_of(const toml::source_region& source);
-
 template <class... Parts>
 [[noreturn]] void fail_at(const toml::node& node, const Parts&... parts) {
   fail(place_of(node.source()), parts...);
+}
+
+/// Gives a node's place to the error of code that knows of none.
+template <class Action>
+auto placed_at(const toml::node& node, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail_at(node, error.what());
+  }
 }
 
 /// Refuses any other key, and suggests the nearest of these.

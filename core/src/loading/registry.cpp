@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 
+#include "loading/file_kind.hpp"
 #include "loading/library.hpp"
 #include "loading/manifest.hpp"
 #include "loading/search.hpp"
@@ -16,7 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 using Slots = std::map<std::string, bp_operator, std::less<>>;
-using Libraries = std::map<fs::path, std::vector<Implementation*>>;
 
 struct Registry {
   /// Held for a whole load, which runs plugins' code. Only a load changes anything here.
@@ -24,9 +24,9 @@ struct Registry {
   /// Held briefly, so that a look-up does not wait for another thread's load.
   std::mutex reading;
   Slots slots;
-  Libraries libraries;
   std::atomic<bool> standard_loaded = false;
-  bool loading_standard = false;
+  /// True only on the thread that holds `loading`, so a plugin is calling.
+  bool in_load = false;
 };
 
 Registry& registry() {
@@ -50,9 +50,13 @@ void require_listed_operators(const PluginEntry& entry, const fs::path& file, co
   }
 }
 
+enum class Source : bool { standard, other };
+
 /// Gathers what a load will change, so that a failure anywhere changes nothing.
 class Transaction {
  public:
+  explicit Transaction(Source source) : source_(source) {}
+
   void add(const PluginEntry& entry) {
     const SearchResult found = find_library(entry, installed_plugin_folder());
     if (found.file.empty()) {
@@ -60,34 +64,35 @@ class Transaction {
       report_.notes.push_back(message(entry.place, "skipped an optional plugin: ", found.why_not));
       return;
     }
-    const std::vector<Implementation*>& ops = operators_of(found.file, entry.overrides);
-    require_listed_operators(entry, found.file, ops);
-    for (const Implementation* op : ops) {
+    PluginLibrary& library = open_plugin(found.file);
+    require_listed_operators(entry, found.file, library.operators);
+    if (!libraries_.insert(&library).second) return;
+    if (!library.registered) add_library(library, entry, found.file);
+    for (const Implementation* op : library.operators) {
       const bp_operator* slot = slot_named(op->name());
       if (reported_.insert(slot).second) report_.operators.push_back(slot);
     }
   }
 
   LoadReport commit() {
-    // Merging moves the maps' nodes, so it cannot fail, and slots keep their addresses.
+    // Merging moves the map's nodes, so it cannot fail, and slots keep their addresses.
     const std::scoped_lock lock(registry().reading);
     registry().slots.merge(new_slots_);
-    registry().libraries.merge(new_libraries_);
+    for (PluginLibrary* library : libraries_) library->registered = true;
     for (const auto& [slot, op] : overrides_) slot->current.store(op, std::memory_order_release);
     return std::move(report_);
   }
 
  private:
-  const std::vector<Implementation*>& operators_of(const fs::path& file, bool overrides) {
-    for (const Libraries* known : {&registry().libraries, &new_libraries_}) {
-      if (const auto found = known->find(file); found != known->end()) return found->second;
+  void add_library(const PluginLibrary& library, const PluginEntry& entry, const fs::path& file) {
+    for (Implementation* op : library.operators) {
+      add_operator(*op, entry.overrides);
+      if (source_ == Source::standard) op->may_change_arithmetic = false;
     }
-    const std::vector<Implementation*>& ops = new_libraries_[file] = open_plugin(file);
-    for (Implementation* op : ops) {
-      op->set_library(file.string());
-      add_operator(*op, overrides);
-    }
-    return ops;
+    if (!library.changed_arithmetic) return;
+    report_.notes.push_back(message(entry.place, file.string(),
+                                    " changed the floating-point mode as it loaded, as linking with -ffast-math does; "
+                                    "the mode was put back"));
   }
 
   bp_operator* slot_named(const std::string& name) {
@@ -114,16 +119,23 @@ class Transaction {
     overrides_[slot] = &op;
   }
 
+  Source source_;
   Slots new_slots_;
-  Libraries new_libraries_;
+  std::set<PluginLibrary*> libraries_;
   std::map<bp_operator*, Implementation*> overrides_;
   std::set<const bp_operator*> reported_;
   LoadReport report_;
 };
 
-LoadReport load_manifest(const fs::path& target) {
-  const std::scoped_lock lock(registry().loading);
-  Transaction transaction;
+/// Its caller holds the registry's `loading`.
+LoadReport load_manifest(const fs::path& target, Source source) {
+  // The inner load could not be undone if the outer one failed.
+  require(!registry().in_load, "a plugin cannot load others while it is being loaded; include them in its manifest");
+  struct InLoad {
+    InLoad() { registry().in_load = true; }
+    ~InLoad() { registry().in_load = false; }
+  } const in_load;
+  Transaction transaction(source);
   for (const PluginEntry& entry : read_manifest(target).plugins) {
     try {
       transaction.add(entry);
@@ -134,23 +146,13 @@ LoadReport load_manifest(const fs::path& target) {
   return transaction.commit();
 }
 
-bool standard_manifest_exists() {
-  std::error_code ignored;
-  return fs::exists(standard_manifest_path(), ignored);
-}
-
 /// A host may ship the core alone, so a standard manifest that is absent is no error.
 void load_standard() {
   Registry& state = registry();
   if (state.standard_loaded.load(std::memory_order_acquire)) return;
   const std::scoped_lock lock(state.loading);
-  if (state.standard_loaded || std::exchange(state.loading_standard, true)) return;
-  try {
-    if (standard_manifest_exists()) load_manifest(standard_manifest_path());
-  } catch (...) {
-    state.loading_standard = false;
-    throw;
-  }
+  if (state.standard_loaded || state.in_load) return;
+  if (!is_absent(standard_manifest_path())) load_manifest(standard_manifest_path(), Source::standard);
   state.standard_loaded.store(true, std::memory_order_release);
 }
 
@@ -158,7 +160,8 @@ void load_standard() {
 
 LoadReport load_target(const fs::path& target) {
   load_standard();
-  return load_manifest(target);
+  const std::scoped_lock lock(registry().loading);
+  return load_manifest(target, Source::other);
 }
 
 const bp_operator* find_operator(std::string_view name) {
@@ -168,8 +171,9 @@ const bp_operator* find_operator(std::string_view name) {
   std::vector<std::string_view> known;
   for (const auto& [each, slot] : registry().slots) known.emplace_back(each);
   fail("there is no operator \"", name, '"',
-       standard_manifest_exists() ? suggestion(name, known)
-                                  : message("; the standard ones would be in ", standard_manifest_path().string()));
+       is_absent(standard_manifest_path())
+           ? message("; the standard ones would be in ", standard_manifest_path().string())
+           : suggestion(name, known));
 }
 
 std::vector<const bp_operator*> registered_operators() {

@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "loading/file_kind.hpp"
+#include "loading/library_file.hpp"
 #include "platform.hpp"
 
 namespace backplane::core {
@@ -22,28 +24,36 @@ std::vector<fs::path> search_folders(const fs::path& beside, const fs::path& ins
   return folders;
 }
 
+/// Only what does not exist counts as missing: anything else that is no library is an error, even if it is optional.
+SearchResult library_at(const fs::path& file) {
+  std::error_code error;
+  const std::string obstacle = why_unreadable(file);
+  if (obstacle.empty()) return {fs::canonical(file), ""};
+  const std::string why_not = message("the library ", file.lexically_normal().string(), ' ', obstacle);
+  require(fs::status(file, error).type() == fs::file_type::not_found, why_not);
+  return {{}, why_not};
+}
+
 }  // namespace
 
 SearchResult find_library(const PluginEntry& entry, const fs::path& installed) {
   const fs::path beside = entry.manifest.has_parent_path() ? entry.manifest.parent_path() : ".";
-  std::error_code error;
-  if (entry.library.find('/') != std::string::npos || entry.library.ends_with(library_extension)) {
-    const fs::path file = (beside / entry.library).lexically_normal();
-    if (fs::exists(beside / entry.library, error)) return {fs::canonical(beside / entry.library), ""};
-    return {{}, message("the library ", file.string(), " does not exist")};
-  }
+  if (entry.library.find('/') != std::string::npos || entry.library.ends_with(library_extension))
+    return library_at(beside / entry.library);
 
   const std::vector<CpuLevel> levels = cpu_levels();
   std::string tried;
   fs::path unusable;
   for (const fs::path& folder : search_folders(beside, installed)) {
+    std::error_code error;
     for (const CpuLevel& level : levels) {
       const fs::path file = folder / message("lib", entry.library, level.suffix, library_extension);
-      if (!fs::exists(file, error)) continue;
-      if (level.usable) return {fs::canonical(file), ""};
+      if (!fs::exists(fs::symlink_status(file, error))) continue;
+      if (level.usable) return library_at(file);
       unusable = file;
     }
     tried.append(tried.empty() ? "" : ", ").append(folder.string());
+    if (error == std::errc::permission_denied) tried += " (which may not be searched)";
   }
   if (unusable.empty())
     return {{}, message("the library lib", entry.library, library_extension, " is in none of ", tried)};

@@ -1,32 +1,73 @@
 #include "loading/text_file.hpp"
 
-#include <array>
+#include <fcntl.h>
+
+#include <algorithm>
 #include <backplane/error.hpp>
+#include <cstdio>
 #include <cstring>
-#include <fstream>
+#include <memory>
+
+#include "loading/file_kind.hpp"
 
 namespace backplane::core {
+namespace {
 
-std::string read_text_file(const std::filesystem::path& file, std::size_t most_bytes) {
-  std::error_code ignored;
-  require(!std::filesystem::is_directory(file, ignored), file.string(), ": is a folder, not a file");
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream.is_open()) fail(file.string(), ": cannot be read: ", std::strerror(errno));
+/// Stops once it has more than `most_bytes`.
+std::string read_bytes(const std::filesystem::path& file, std::size_t most_bytes) {
+  // A plain open would wait for ever on a pipe that nothing writes to.
+  const int descriptor = open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(descriptor < 0 ? nullptr : fdopen(descriptor, "rb"),
+                                                               std::fclose);
+  if (!stream || fcntl(descriptor, F_SETFL, 0) != 0) fail(file.string(), ": cannot be read: ", std::strerror(errno));
 
-  std::string text;
-  std::array<char, 16384> chunk{};
-  while (stream.read(chunk.data(), chunk.size()).gcount() > 0) {
-    text.append(chunk.data(), static_cast<std::size_t>(stream.gcount()));
-    require(text.size() <= most_bytes, file.string(), ": is larger than the limit of ", most_bytes >> 20, " MiB");
+  constexpr std::size_t chunk = 16384;
+  std::string bytes;
+  while (bytes.size() <= most_bytes && std::feof(stream.get()) == 0) {
+    const std::size_t filled = bytes.size();
+    bytes.resize(filled + chunk);
+    bytes.resize(filled + std::fread(&bytes[filled], 1, chunk, stream.get()));
+    if (std::ferror(stream.get()) != 0) fail(file.string(), ": cannot be read: ", std::strerror(errno));
   }
-  require(!stream.bad(), file.string(), ": cannot be read to its end");
+  return bytes;
+}
 
-  const bool has_utf16_mark = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
-  const bool alternates_nulls = text.size() >= 4 && (text[0] == 0) != (text[1] == 0) &&
-                                (text[0] == 0) == (text[2] == 0) && (text[1] == 0) == (text[3] == 0);
-  require(!has_utf16_mark && !alternates_nulls, file.string(), ":1:1: the file is UTF-16; save it as UTF-8");
+/// Known by its byte-order mark, or by the nulls that pad its first characters; else empty.
+std::string_view wide_encoding(std::string_view text) {
+  using namespace std::string_view_literals;
+  std::string nulls;
+  for (const char c : text.substr(0, 4)) nulls += c == '\0' ? '0' : 'x';
+  if (text.starts_with("\xFF\xFE\0\0"sv) || text.starts_with("\0\0\xFE\xFF"sv) || nulls == "x000" || nulls == "000x")
+    return "UTF-32";
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") || nulls == "x0x0" || nulls == "0x0x")
+    return "UTF-16";
+  return "";
+}
+
+}  // namespace
+
+std::string read_text_file(const std::filesystem::path& file, std::size_t most_bytes, Pipes pipes) {
+  std::error_code ignored;
+  const bool from_pipe = pipes == Pipes::read && std::filesystem::is_fifo(file, ignored);
+  const std::string obstacle = from_pipe ? "" : why_unreadable(file);
+  require(obstacle.empty(), file.string(), ": ", obstacle);
+
+  std::string text = read_bytes(file, most_bytes);
+  require(text.size() <= most_bytes, file.string(), ": is larger than the limit of ", most_bytes >> 20, " MiB");
+  require(!from_pipe || !text.empty(), file.string(), ": is a pipe that nothing writes to");
+  const std::string_view encoding = wide_encoding(text);
+  require(encoding.empty(), file.string(), ":1:1: the file is ", encoding, "; save it as UTF-8");
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (const std::size_t null = text.find('\0'); null != std::string::npos)
+    fail(place_in_text(file, text, null), "the file has a null byte, so it is not text");
   return text;
+}
+
+std::string place_in_text(const std::filesystem::path& file, std::string_view text, std::size_t offset) {
+  const std::string_view before = text.substr(0, offset);
+  const auto begins_character = [](char c) { return (static_cast<unsigned char>(c) & 0xC0) != 0x80; };
+  return message(file.string(), ':', std::ranges::count(before, '\n') + 1, ':',
+                 std::ranges::count_if(before.substr(before.rfind('\n') + 1), begins_character) + 1, ": ");
 }
 
 }  // namespace backplane::core

@@ -5,11 +5,11 @@
 #include <backplane/api.hpp>
 #include <optional>
 
-#include "errors.hpp"
 #include "graph/anomaly.hpp"
 #include "graph/checkpoint.hpp"
 #include "graph/node.hpp"
 #include "operators/arguments.hpp"
+#include "operators/callback.hpp"
 
 namespace backplane::core {
 namespace {
@@ -49,14 +49,15 @@ class ForwardFrame final : public Frame {
   }
 
   void save(TensorImpl* tensor, bool constant) override {
-    require(recycled_ == 0 || (recycled_ & places_of(tensor)) == 0, "saved an input after recycling it; save first");
+    require(recycled_ == 0 || (recycled_ & places_of(tensor)) == 0, broken_contract,
+            "it saves an input after recycling it; save first");
     if (recorded_) saved_.push_back({TensorRef(tensor), constant ? Saved::as_is : Saved::intermediate});
   }
 
   void set_state(State state) override { state_ = std::move(state); }
 
   bp_tensor** output_list(uint32_t count) override {
-    require(list_ != nullptr, "asked for a list of outputs, but does not return Tensor[]");
+    require(list_ != nullptr, broken_contract, "it asks for a list of outputs, but does not return Tensor[]");
     list_->reset(count);
     return list_->data();
   }
@@ -101,10 +102,10 @@ class ForwardFrame final : public Frame {
 std::size_t check_outputs(const Implementation& op, std::span<const TensorRef> outputs) {
   std::size_t differentiable_end = 0;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    require(outputs[i] != nullptr, "the forward returned no tensor for output ", i);
+    require(outputs[i] != nullptr, broken_contract, "it returns no tensor for output ", i);
     const DTypes declared(op.result(i).dtypes);
-    require(declared.bits == 0 || declared.contains(outputs[i]->type()), "output ", i, " is declared ", declared,
-            ", but is ", outputs[i]->type());
+    require(declared.bits == 0 || declared.contains(outputs[i]->type()), broken_contract, "output ", i, " is declared ",
+            declared, ", but is ", outputs[i]->type());
     if (is_differentiable(op, outputs, i)) differentiable_end = i + 1;
   }
   return differentiable_end;
@@ -137,7 +138,8 @@ void run_forward(const Implementation& op, const Bound& arguments, uint8_t* need
   {
     const SerialScope serial(op);
     const ModeScope mode(composite ? Mode{outer.recording, true, outer.first_order} : Mode{false, true, nullptr});
-    run_callback([&] { return op.def.forward(op.def.user, &frame, as_handles(outputs.data())); });
+    run_for_results(op, outputs, "output",
+                    [&](bp_tensor** places) { return op.def.forward(op.def.user, &frame, places); });
   }
   if (list != nullptr) outputs = list->refs();
   const std::size_t differentiable_end = check_outputs(op, outputs);

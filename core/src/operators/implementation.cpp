@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <backplane/argument.hpp>
 #include <backplane/detail/adapter.hpp>
+#include <cstring>
 #include <deque>
 #include <memory>
 
@@ -11,6 +12,7 @@
 namespace backplane::core {
 namespace {
 
+constexpr std::size_t most_signature_bytes = 4096;
 constexpr uint32_t known_flags =
     BP_OPERATOR_STRIDED | BP_OPERATOR_BROADCASTS | BP_OPERATOR_COMPOSITE | BP_OPERATOR_NOT_THREAD_SAFE;
 
@@ -49,7 +51,9 @@ int32_t order_of(const bp_operator_def& def) {
 
 Implementation::Implementation(const bp_operator_def& given) : def(read_sized(given, "bp_operator_def")) {
   require(def.signature != nullptr, "an operator has no signature");
-  signature_text = def.signature;
+  signature_text.assign(def.signature, strnlen(def.signature, most_signature_bytes + 1));
+  require(signature_text.size() <= most_signature_bytes, "the signature that begins \"", signature_text.substr(0, 40),
+          "\" is longer than ", most_signature_bytes, " bytes");
   description = def.description != nullptr ? def.description : "";
   signature = parse_signature(signature_text);
   if (def.dtypes == 0) def.dtypes = floating_dtypes.bits;

@@ -15,4 +15,13 @@ add_configured_plugin(plugin_from_the_future NAME="future" VALUE=1 LEVEL=99)
 add_configured_plugin(plugin_undefined NAME="unbound" UNDEFINED)
 add_configured_plugin(plugin_fast_math NAME="reckless" VALUE=1)
 target_link_options(plugin_fast_math PRIVATE -ffast-math)
-add_dependencies(test_core backplane_drop_ins)
+
+# A copy of this plugin, anywhere else, lacks the library that it needs.
+add_library(plugin_dependency SHARED dependency.c)
+set_target_properties(plugin_dependency PROPERTIES C_VISIBILITY_PRESET default
+                                                   LIBRARY_OUTPUT_DIRECTORY ${BACKPLANE_PLUGIN_OUTPUT_DIRECTORY})
+add_configured_plugin(plugin_dependent NAME="dependent" UNDEFINED)
+target_link_libraries(plugin_dependent PRIVATE plugin_dependency)
+
+backplane_add_plugin(unruly unruly.cpp)
+add_dependencies(test_core unruly backplane_drop_ins)

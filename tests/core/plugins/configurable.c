@@ -1,5 +1,5 @@
 /* A plugin for the loader's tests, built several times. It registers NAME(x) -> VALUE, and then whatever is defined:
- * ALSO, a second signature; LEVEL, the ABI level that it needs; GIVES_UP; or UNDEFINED, a call that cannot be bound. */
+ * ALSO, a second signature; LEVEL, the ABI level that it needs; GIVES_UP; or UNDEFINED, a call into another library. */
 #include <backplane/abi.h>
 
 #ifndef LEVEL
@@ -9,8 +9,8 @@
 static const bp_api* api;
 
 #ifdef UNDEFINED
-double no_library_has_this(void);
-#define VALUE no_library_has_this()
+double supplied_elsewhere(void);
+#define VALUE supplied_elsewhere()
 #endif
 
 static bp_status forward(void* user, const bp_call* call, bp_tensor** outputs) {

@@ -1,0 +1,1 @@
+double supplied_elsewhere(void) { return 1; }
