@@ -2,9 +2,11 @@
 
 import copy
 import json
+import os
+import subprocess
 import unittest
 
-from command import MISBEHAVING, ROOT, GradcheckTest
+from command import GRADCHECK, MISBEHAVING, ROOT, GradcheckTest
 
 FILES = sorted(ROOT.glob("tests/reference/*.jsonl"))
 
@@ -70,15 +72,40 @@ class ReferenceCases(GradcheckTest):
         self.assertEqual(self.gradcheck("--reference", path, status=0).operators["square"]["cases"], 2)
         self.assert_refused(["--reference", self.write("wide.jsonl", line.encode("utf-16"))], "wide.jsonl", "UTF-16")
 
+    def test_cases_as_tables_and_other_languages_write_them_read_the_same(self):
+        pointed = {"op": "neg", "args": {"x": {"dtype": "int64", "shape": [1.0], "data": [3.0]}}}
+        self.run_cases([{**SQUARE, "note": None}, {**pointed, "outputs": [tensor(-3, dtype="int64")]}], status=0)
+
+    def test_cases_may_come_through_a_pipe_that_is_written_to(self):
+        command = [GRADCHECK, "--reference", "/dev/stdin"]
+        run = subprocess.run(command, input=json.dumps(SQUARE), capture_output=True, text=True, check=True)
+        self.assertIn("pass  square  1 case", run.stdout)
+        os.mkfifo(self.folder / "idle")
+        self.assert_refused(["--reference", "idle"], "idle: is a pipe that nothing writes to")
+
+    def test_a_file_without_cases_or_beyond_the_limit_is_refused(self):
+        self.assert_refused(["--reference", "/dev/zero"], "/dev/zero: is a device")
+        self.assert_refused(["--reference", self.write("empty.jsonl", "\n")], "there is no case in", "empty.jsonl")
+        os.truncate(self.folder / "empty.jsonl", 16 << 30)
+        self.assert_refused(["--reference", "empty.jsonl"], "empty.jsonl: is larger than the limit of 64 MiB")
+
     def test_a_malformed_case_is_refused_with_its_line(self):
         for text, cause in [
-            ("{", "not JSON"),
+            ("{,}", "not JSON: column 2: "),
+            (json.dumps(SQUARE, indent=2), "must stand on one line"),
+            (json.dumps([SQUARE]), "each line must be one case"),
+            (json.dumps({**SQUARE, "outputs": [tensor(float("nan"))]}), 'write "nan"'),
+            (json.dumps({**SQUARE, "outputs": [tensor(-float("inf"))]}), 'write "nan"'),
+            ('{"atol": 1e999}', "too large for float64"),
+            ('{"outputs": [], "outputs": []}', '"outputs" stands twice'),
+            (json.dumps(dict.fromkeys(range(100000), 0)), "more than 1024 keys"),
             ("[" * 100000, "nest"),
             (json.dumps({"op": "square"}), '"args"'),
             (json.dumps({"op": "square", "args": {}, "output": []}), 'did you mean "outputs"'),
             (json.dumps({**SQUARE, "args": {"y": tensor(1)}}), 'no argument "y"'),
             (json.dumps({**SQUARE, "args": {"x": {**tensor(1), "shape": [2**40]}}}), "does not hold 1"),
             (json.dumps({**SQUARE, "args": {"x": tensor(0.5, dtype="int64")}}), "int64"),
+            (json.dumps({**SQUARE, "args": {"x": tensor(2.0**53, dtype="int64")}}), "int64"),
         ]:
             with self.subTest(cause):
                 path = self.write("bad.jsonl", json.dumps(SQUARE) + "\n" + text)

@@ -4,24 +4,17 @@
 #include <backplane/backplane.hpp>
 #include <vector>
 
+#include "../../tools/gradcheck/src/method/layout.hpp"
+
 namespace backplane::testing {
 
 /// Copies of x: dense, column-major, reversed in every dim, and spaced out.
 inline std::vector<Tensor> in_every_layout(const Tensor& x) {
-  Shape column_major;
-  Shape reversed = row_major_strides(x.shape());
-  Shape spaced = reversed;
-  for (int64_t dim = 0; dim < x.rank(); ++dim) {
-    column_major.push_back(x.shape().first(dim).product());
-    reversed[dim] *= -1;
-    spaced[dim] *= 3;
-  }
-  const auto arranged = [&](Dims strides, int64_t offset) {
-    Tensor view = empty({3 * x.numel()}, x.dtype()).as_strided(x.shape(), strides, offset);
-    view.copy_from(x);
-    return view;
-  };
-  return {x.clone(), arranged(column_major, 0), arranged(reversed, x.numel() - 1), arranged(spaced, 0)};
+  using gradcheck::Layout;
+  std::vector<Tensor> copies;
+  for (const Layout layout : {Layout::dense, Layout::transposed, Layout::reversed, Layout::spaced})
+    copies.push_back(gradcheck::laid_out(x.clone(), layout));
+  return copies;
 }
 
 /// Sets the number of threads for a scope.

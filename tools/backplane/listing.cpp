@@ -1,10 +1,11 @@
 #include "listing.hpp"
 
 #include <backplane/core.hpp>
-#include <filesystem>
 #include <iostream>
 #include <map>
 #include <nlohmann/json.hpp>
+
+#include "common/command_line.hpp"
 
 namespace backplane::command {
 namespace {
@@ -35,10 +36,9 @@ Json description_of(Operator op) {
 
 void print_json(const Json& json) { std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n'; }
 
-Operators load_targets(std::vector<std::string> targets) {
-  if (targets.empty()) targets = {std::filesystem::exists("ops.toml") ? "ops.toml" : standard_manifest()};
+Operators load_targets(const std::vector<std::string>& targets) {
   Operators operators;
-  for (const std::string& target : targets) {
+  for (const std::string& target : tools::targets_or_default(targets)) {
     const Loaded loaded = load(target);
     for (const Operator& op : loaded.operators) operators.emplace(op.name(), op);
     for (const std::string& note : loaded.notes) std::cerr << "backplane: note: " << note << '\n';
@@ -49,13 +49,14 @@ Operators load_targets(std::vector<std::string> targets) {
 }  // namespace
 
 void list(const std::vector<std::string>& targets, bool as_json) {
-  Json all = Json::array();
-  std::map<std::string_view, std::vector<Operator>> by_library;
-  for (const auto& [name, op] : load_targets(targets)) {
-    all.push_back(description_of(op));
-    by_library[op.info().library].push_back(op);
+  const Operators loaded = load_targets(targets);
+  if (as_json) {
+    Json all = Json::array();
+    for (const auto& [name, op] : loaded) all.push_back(description_of(op));
+    return print_json({{"format", 1}, {"operators", std::move(all)}});
   }
-  if (as_json) return print_json({{"format", 1}, {"operators", all}});
+  std::map<std::string_view, std::vector<Operator>> by_library;
+  for (const auto& [name, op] : loaded) by_library[op.info().library].push_back(op);
   for (const auto& [library, operators] : by_library) {
     std::cout << library << '\n';
     for (const Operator& op : operators) {

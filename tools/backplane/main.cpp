@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <backplane/error.hpp>
 #include <iostream>
 
 #include "listing.hpp"
@@ -34,6 +35,7 @@ int main(int argc, char** argv) {
     if (making->parsed()) command::new_plugin(name, language == "c" ? command::Language::c : command::Language::cpp);
     if (listing->parsed()) command::list(targets, as_json);
     if (describing->parsed()) command::describe(name, targets, as_json);
+    backplane::require(std::cout.flush().good(), "cannot write to the standard output");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : bad_usage;
   } catch (const std::exception& error) {

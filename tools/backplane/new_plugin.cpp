@@ -8,6 +8,7 @@
 #include <iostream>
 #include <map>
 
+#include "common/command_line.hpp"
 #include "templates.hpp"
 
 namespace backplane::command {
@@ -15,6 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+using tools::shell_quoted;
 using Texts = std::map<std::string, std::string>;
 
 bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
@@ -93,12 +95,6 @@ void write_folder(const fs::path& folder, const Texts& files) {
   }
 }
 
-std::string for_shell(const fs::path& path) {
-  const std::string text = path.string();
-  if (text.find_first_of(" \t\n\"'\\$`!*?[]{}()<>|&;#~") == std::string::npos) return text;
-  return '\'' + filled(text, {{"'", "'\\''"}}) + '\'';
-}
-
 void print_next_steps(const fs::path& folder, const std::string& name) {
   const fs::path parent = fs::absolute(folder).parent_path();
   if (parent.filename() == "plugins" && fs::exists(parent.parent_path() / "run")) {
@@ -106,10 +102,10 @@ void print_next_steps(const fs::path& folder, const std::string& name) {
     return;
   }
   const fs::path bin = boost::dll::program_location().parent_path();
-  const std::string build = for_shell(folder / "build");
-  std::cout << "  cmake -S " << for_shell(folder) << " -B " << build
-            << " -DCMAKE_PREFIX_PATH=" << for_shell(bin.parent_path()) << "\n  cmake --build " << build << "\n  "
-            << for_shell(bin / "gradcheck") << ' ' << for_shell(folder) << '\n';
+  const std::string build = shell_quoted(folder / "build");
+  std::cout << "  cmake -S " << shell_quoted(folder) << " -B " << build
+            << " -DCMAKE_PREFIX_PATH=" << shell_quoted(bin.parent_path()) << "\n  cmake --build " << build << "\n  "
+            << shell_quoted(bin / "gradcheck") << ' ' << shell_quoted(folder) << '\n';
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "common/command_line.hpp"
 #include "report/files.hpp"
 #include "report/terminal.hpp"
 #include "report/text.hpp"
@@ -14,10 +15,12 @@ namespace {
 
 ExitStatus check_and_report(const CommandLine& options) {
   const auto start = std::chrono::steady_clock::now();
-  const OutputFile json(options.json);
-  const OutputFile junit(options.junit);
-  const OutputFile html(options.html);
-  const OutputFile failures(options.save_failures);
+  std::vector<std::string> inputs = tools::targets_or_default(options.targets);
+  inputs.insert(inputs.end(), options.references.begin(), options.references.end());
+  const OutputFile json(options.json, inputs);
+  const OutputFile junit(options.junit, inputs);
+  const OutputFile html(options.html, inputs);
+  const OutputFile failures(options.save_failures, inputs);
   const Supervisor supervisor(options);
   for (const std::string& note : supervisor.notes()) std::cerr << "gradcheck: note: " << printable(note) << '\n';
 

@@ -45,12 +45,6 @@ std::vector<TensorSlot> tensors_of(Call& call) {
   return slots;
 }
 
-Call with_tensors(Call call, std::span<const Tensor> tensors) {
-  auto next = tensors.begin();
-  for (const TensorSlot& slot : tensors_of(call)) *slot.tensor = *next++;
-  return call;
-}
-
 Call converted(Call call, DType dtype) {
   for (const TensorSlot& slot : tensors_of(call)) {
     if (is_floating(slot.tensor->dtype())) *slot.tensor = slot.tensor->to(dtype);

@@ -34,8 +34,6 @@ struct TensorSlot {
 };
 
 std::vector<TensorSlot> tensors_of(Call& call);
-/// The same call with other tensors, in that order.
-Call with_tensors(Call call, std::span<const Tensor> tensors);
 /// The same call with its floating tensors converted.
 Call converted(Call call, DType dtype);
 

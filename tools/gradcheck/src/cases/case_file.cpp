@@ -1,6 +1,7 @@
 #include "cases/case_file.hpp"
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 
 #include "loading/text_file.hpp"
@@ -9,26 +10,48 @@
 namespace backplane::gradcheck {
 namespace {
 
-constexpr std::size_t most_case_file_bytes = std::size_t{512} << 20;
+// In memory a number takes up to eight times its text, and a case is copied on its way to a worker.
+constexpr std::size_t most_case_file_bytes = std::size_t{64} << 20;
 // A case nests five deep, and copying a JSON value recurses.
 constexpr int most_nesting = 16;
+// Each new key is compared with all before it.
+constexpr std::size_t most_keys = 1024;
+
+/// For the commonest ways in which a line is almost JSON. `stop` counts the bytes that the parser had read.
+std::string_view remedy_for(std::string_view line, std::size_t stop) {
+  if (stop > line.size()) return "; a case must stand on one line, and no list goes around the cases";
+  const std::string_view rest = line.substr(stop - 1);
+  return rest.starts_with("NaN") || rest.starts_with("Infinity") ? R"(; write "nan", "inf" or "-inf", in quotes)" : "";
+}
 
 Json parse_case(const std::string& line) {
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
+  std::vector<std::set<std::string>> open_objects;
+  const auto watch = [&](int depth, Json::parse_event_t event, Json& parsed) {
     require(depth <= most_nesting, "lists and objects nest more than ", most_nesting, " deep");
+    if (event == Json::parse_event_t::object_start) open_objects.emplace_back();
+    if (event == Json::parse_event_t::object_end) open_objects.pop_back();
+    if (event != Json::parse_event_t::key) return true;
+    const auto& key = parsed.get_ref<const std::string&>();
+    require(open_objects.back().insert(key).second, "the key \"", key, "\" stands twice");
+    require(open_objects.back().size() <= most_keys, "an object has more than ", most_keys, " keys");
     return true;
   };
   try {
-    return Json::parse(line, limit_depth);
-  } catch (const Json::exception& error) {
+    return Json::parse(line, watch);
+  } catch (const Json::parse_error& error) {
     const std::string_view text = error.what();
-    const std::size_t column = text.find("column");
-    fail("this is not JSON: ", text.substr(column != std::string_view::npos ? column : text.find("] ") + 2, 200));
+    fail("this is not JSON: column ", error.byte, text.substr(text.find(": "), 200), remedy_for(line, error.byte));
+  } catch (const Json::out_of_range&) {
+    fail(R"(a number is too large for float64; write "inf" or "-inf")");
   }
 }
 
+/// Writers of tables give a null for each member that a case lacks.
+void drop_null_members(Json& json) {
+  for (auto member = json.begin(); member != json.end();) member = member->is_null() ? json.erase(member) : ++member;
+}
+
 void validate_case(const Json& json) {
-  require(json.is_object(), R"(a case must be an object, such as {"op": "sum", "args": {...}})");
   const std::vector<std::pair<std::string_view, Json::value_t>> keys{
       {"op", Json::value_t::string},    {"args", Json::value_t::object},        {"outputs", Json::value_t::array},
       {"grads", Json::value_t::object}, {"grad_outputs", Json::value_t::array}, {"error", Json::value_t::boolean},
@@ -56,7 +79,7 @@ void validate_case(const Json& json) {
 std::map<std::string, std::vector<Json>> read_case_files(const std::vector<std::string>& files) {
   std::map<std::string, std::vector<Json>> cases;
   for (const std::string& file : files) {
-    std::string text = core::read_text_file(file, most_case_file_bytes);
+    std::string text = core::read_text_file(file, most_case_file_bytes, core::Pipes::read);
     if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
     std::istringstream lines(text);
     int64_t number = 0;
@@ -65,6 +88,8 @@ std::map<std::string, std::vector<Json>> read_case_files(const std::vector<std::
       if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
       try {
         Json json = parse_case(line);
+        require(json.is_object(), R"(each line must be one case: an object, such as {"op": "sum", "args": {...}})");
+        drop_null_members(json);
         validate_case(json);
         json["place"] = place;
         const auto op = json["op"].get<std::string>();

@@ -101,6 +101,7 @@ void require_expected_results(Call call, const Json& json) {
   try {
     outputs = run(call);
   } catch (const Error& error) {
+    report_if_at_fault(error);
     if (must_refuse) return;
     report("reference", "forward", "The forward refuses the case: ", error.what());
   }

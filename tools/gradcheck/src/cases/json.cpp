@@ -10,6 +10,11 @@ std::string brief(const Json& json) {
 }
 
 int64_t integer_from_json(const Json& json) {
+  // Some writers give every number a point. Beyond 2^53 such a number may have been rounded.
+  if (json.is_number_float()) {
+    const auto number = json.get<double>();
+    if (std::abs(number) < 0x1p53 && number == std::trunc(number)) return static_cast<int64_t>(number);
+  }
   if (!json.is_number_integer() || (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX))
     fail("expected an int64, but found ", brief(json));
   return json.get<int64_t>();

@@ -43,8 +43,6 @@ Judgement weigh(const Estimate& estimate, const Precision& precision, double val
   return judgement;
 }
 
-}  // namespace
-
 Judgement judge_entry(Ladder& ladder, const Precision& precision, std::size_t output, double value, double backward,
                       double terms) {
   if (!ladder.has_room()) return {Outcome::unjudged, backward, {}};
@@ -72,6 +70,8 @@ Judgement judge_entry(Ladder& ladder, const Precision& precision, std::size_t ou
   }
   return judgement;
 }
+
+}  // namespace
 
 Judgement judge_entry_at(Probe& probe, const Vector& x, std::size_t output, std::size_t coordinate) {
   const std::optional<Tape> tape = probe.record(x);

@@ -33,10 +33,7 @@ inline double backward_rounding(const Precision& precision, double terms, double
   return precision.epsilon * (64 * terms + 16 * std::abs(value)) + precision.smallest;
 }
 
-Judgement judge_entry(Ladder& ladder, const Precision& precision, std::size_t output, double value, double backward,
-                      double terms);
-
-/// The same for a point, an output and a coordinate, from nothing. Unjudged if the forward refuses that point.
+/// From nothing. Unjudged if the forward refuses that point.
 Judgement judge_entry_at(Probe& probe, const Vector& x, std::size_t output, std::size_t coordinate);
 
 /// Both Jacobians at the probe's point, for some rows and columns.

@@ -153,7 +153,6 @@ Examination examine(const Problem& problem, const Scope& scope, uint64_t seed, T
   try {
     probe.emplace(problem);
     examination.obstacle = probe->value().size() > scope.most_outputs ? "the outputs are too large" : probe->obstacle();
-    examination.refused = probe->refused();
     if (examination.obstacle.empty()) check_point(*probe, scope, seed, tally);
   } catch (Fault& fault) {
     examination.finding = std::move(fault.finding);

@@ -53,7 +53,6 @@ inline constexpr auto special_point_pattern = "special_point";
 struct Examination {
   /// Why the point could not be checked; empty if it was.
   std::string obstacle;
-  bool refused = false;
   std::optional<Finding> finding;
 };
 

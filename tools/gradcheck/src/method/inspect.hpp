@@ -23,7 +23,4 @@ void require_no_overrun(const char* phase, const std::function<std::vector<Named
 /// The same, looking only at buffers that have been freed.
 void require_no_freed_overrun(const char* phase);
 
-/// The same values in another layout.
-Tensor laid_out(const Tensor& dense, Layout layout);
-
 }  // namespace backplane::gradcheck

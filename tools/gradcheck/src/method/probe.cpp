@@ -127,6 +127,7 @@ std::optional<std::vector<Tensor>> Probe::call(const std::vector<Tensor>& argume
     const WatchedCall watched("forward");
     return problem_.function(arguments, lending);
   } catch (const std::exception& error) {
+    report_if_at_fault(error);
     last_refusal_ = error.what();
     return std::nullopt;
   }

@@ -1,6 +1,7 @@
 // A problem seen as a function from one flat vector of doubles to another, with the memory guards on every call.
 #pragma once
 
+#include "method/layout.hpp"
 #include "method/problem.hpp"
 
 namespace backplane::gradcheck {
@@ -21,9 +22,6 @@ struct Segment {
   std::string element_name(std::size_t flat) const;
   Tensor tensor_from(const Vector& flat) const;
 };
-
-/// How a tensor's elements lie in memory. `broadcast` needs values that are equal along the first dim.
-enum class Layout { dense, transposed, spaced, reversed, broadcast };
 
 /// A way of running a forward and its backward that must not change the gradient.
 struct Variation {

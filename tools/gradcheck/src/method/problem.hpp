@@ -53,6 +53,12 @@ template <class... Parts>
   throw std::move(fault);  // NOLINT(*-throw-by-value-catch-by-reference)
 }
 
+/// A forward's error is a refusal of its arguments, unless the core has found the forward at fault.
+inline void report_if_at_fault(const std::exception& error) {
+  if (std::string_view(error.what()).find(": breaks its contract: ") != std::string_view::npos)
+    report("error", "forward", error.what(), '.');
+}
+
 struct Precision {
   double epsilon;
   /// A difference below this share of a derivative is never a fault.

@@ -20,6 +20,17 @@ std::string nested_text(const Tensor& dense, int64_t dim, int64_t& next) {
   return message(items);
 }
 
+/// On one line: every element, exactly, if there are few; else the shape and the first few.
+std::string tensor_text(const Tensor& tensor) {
+  const Tensor dense = tensor.detach().contiguous();
+  if (dense.numel() == 0) return message("(empty, of shape ", dense.shape(), ')');
+  int64_t next = 0;
+  if (dense.numel() <= most_shown_whole) return nested_text(dense, 0, next);
+  std::string text = message("(shape ", dense.shape(), ": ");
+  while (next < shown_of_many) text += exact_text(dense, next++) + ", ";
+  return text + "...)";
+}
+
 }  // namespace
 
 std::string number_text(double value, int digits) {
@@ -41,16 +52,6 @@ std::string element_text(const std::string& name, Dims shape, int64_t element) {
     element /= shape[dim];
   }
   return shape.empty() ? name : message(name, index);
-}
-
-std::string tensor_text(const Tensor& tensor) {
-  const Tensor dense = tensor.detach().contiguous();
-  if (dense.numel() == 0) return message("(empty, of shape ", dense.shape(), ')');
-  int64_t next = 0;
-  if (dense.numel() <= most_shown_whole) return nested_text(dense, 0, next);
-  std::string text = message("(shape ", dense.shape(), ": ");
-  while (next < shown_of_many) text += exact_text(dense, next++) + ", ";
-  return text + "...)";
 }
 
 std::string inputs_text(const Problem& problem) {

@@ -12,8 +12,6 @@ std::string number_text(double value, int digits = 6);
 int digits_to_differ(double a, double b);
 /// Such as "x[1, 2]", or "x" for rank 0.
 std::string element_text(const std::string& name, Dims shape, int64_t element);
-/// On one line: every element, exactly, if there are few; else the shape and the first few.
-std::string tensor_text(const Tensor& tensor);
 /// "x = [0, 1], y = 2".
 std::string inputs_text(const Problem& problem);
 

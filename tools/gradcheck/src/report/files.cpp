@@ -10,6 +10,8 @@
 
 namespace backplane::gradcheck {
 
+namespace fs = std::filesystem;
+
 std::string json_report(const std::vector<Json>& records, uint64_t seed) {
   // One operator a line: readable, and not a line for each number.
   std::string text = message(R"({"format": 1, "seed": )", seed, R"(, "operators": [)");
@@ -56,16 +58,21 @@ std::string failures_as_cases(const std::vector<Json>& records) {
   return lines;
 }
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+OutputFile::OutputFile(std::string path, const std::vector<std::string>& inputs) : path_(std::move(path)) {
   if (!wanted()) return;
-  require(!std::filesystem::is_directory(path_), "cannot write ", path_, ": it is a folder");
-  const std::filesystem::path existing =
-      std::filesystem::exists(path_) ? std::filesystem::path(path_) : std::filesystem::absolute(path_).parent_path();
+  std::error_code error;
+  const fs::file_status status = fs::status(path_, error);
+  require(fs::status_known(status), "cannot write ", path_, ": ", error.message());
+  require(!fs::is_directory(status), "cannot write ", path_, ": it is a folder");
+  for (const fs::path input : inputs) {
+    require(!fs::equivalent(path_, fs::is_directory(input, error) ? input / "ops.toml" : input, error), "cannot write ",
+            path_, ": it is an input of this run");
+  }
+  const fs::path existing = fs::exists(status) ? fs::path(path_) : fs::absolute(path_).parent_path();
   if (access(existing.c_str(), W_OK) != 0) fail("cannot write ", path_, ": ", std::strerror(errno));
 }
 
 void OutputFile::write(const std::string& text) const {
-  namespace fs = std::filesystem;
   // A device, a pipe or a link is written through, not replaced.
   const fs::file_type type = fs::symlink_status(path_).type();
   const bool replaces = type == fs::file_type::regular && access(fs::absolute(path_).parent_path().c_str(), W_OK) == 0;

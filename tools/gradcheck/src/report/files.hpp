@@ -15,7 +15,8 @@ std::string failures_as_cases(const std::vector<Json>& records);
 /// new ones are whole. An empty path stands for no file.
 class OutputFile {
  public:
-  explicit OutputFile(std::string path);
+  /// Refuses to be one of `inputs`, which are files or folders that hold an ops.toml.
+  OutputFile(std::string path, const std::vector<std::string>& inputs);
 
   bool wanted() const { return !path_.empty(); }
   void write(const std::string& text) const;

@@ -20,9 +20,9 @@ struct Witness {
   std::atomic<uint64_t> ticks;
   std::array<char, 16> phase;
   Progress progress;
-  /// The latest forward's arguments: their JSON without the tensors' elements, and then the tensors. 0 if none.
+  /// 0 if `bytes` holds no call.
   std::size_t json_bytes;
-  std::size_t tensor_bytes;
+  /// The latest forward's arguments: their JSON without the tensors' elements, and then the tensors.
   std::array<char, std::size_t{64} << 20> bytes;
 };
 

@@ -3,10 +3,13 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include "common/command_line.hpp"
 #include "platform.hpp"
 
 namespace backplane::gradcheck {
 namespace {
+
+constexpr std::array<std::string_view, 3> effort_names{"quick", "normal", "deep"};
 
 template <class T>
 bool parse_whole(std::string_view text, T& value) {
@@ -23,13 +26,6 @@ void add_parsed(CLI::App& app, const std::string& name, const char* placeholder,
       throw CLI::ValidationError(name, std::string("expected ") + expected + ", but found \"" + text + '"');
   };
   app.add_option_function<std::string>(name, take, help)->type_name(placeholder);
-}
-
-std::string shell_quoted(const std::string& word) {
-  if (!word.empty() && word.find_first_of(" \t\n'\"\\$&|;<>()*?[]{}#~`!") == std::string::npos) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return quoted + "'";
 }
 
 }  // namespace
@@ -50,8 +46,9 @@ std::variant<CommandLine, ExitStatus> parse_command_line(int argc, char** argv) 
              [&](const std::string& text) { return parse_whole(text, options.seed); });
   add_parsed(app, "--effort", "quick|normal|deep", "How many cases [normal]", "quick, normal or deep",
              [&](const std::string& text) {
-               options.effort = text;
-               return text == "quick" || text == "normal" || text == "deep";
+               const auto* const found = std::ranges::find(effort_names, text);
+               if (found != effort_names.end()) options.effort = static_cast<Effort>(found - effort_names.begin());
+               return found != effort_names.end();
              });
   add_parsed(app, "--jobs", "N", "Operators checked at once [one for each CPU]", "a number from 1",
              [&](const std::string& text) { return parse_whole(text, options.jobs) && options.jobs >= 1; });
@@ -83,11 +80,13 @@ std::variant<CommandLine, ExitStatus> parse_command_line(int argc, char** argv) 
 }
 
 std::string command_to_repeat(const CommandLine& options, const std::string& op) {
+  using tools::shell_quoted;
   std::string command = "gradcheck";
   for (const std::string& target : options.targets) command += ' ' + shell_quoted(target);
   for (const std::string& file : options.references) command += " --reference " + shell_quoted(file);
   command += " --op " + shell_quoted(op) + " --seed " + std::to_string(options.seed);
-  return options.effort == "normal" ? command : command + " --effort " + options.effort;
+  if (options.effort == Effort::normal) return command;
+  return message(command, " --effort ", effort_names.at(static_cast<std::size_t>(options.effort)));
 }
 
 }  // namespace backplane::gradcheck

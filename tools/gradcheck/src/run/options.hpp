@@ -1,9 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
+
+#include "search/schedule.hpp"
 
 namespace backplane::gradcheck {
 
@@ -14,7 +15,7 @@ struct CommandLine {
   std::vector<std::string> globs;
   std::vector<std::string> references;
   uint64_t seed = 1;
-  std::string effort = "normal";
+  Effort effort = Effort::normal;
   unsigned jobs = 1;
   unsigned shard = 1;
   unsigned shards = 1;

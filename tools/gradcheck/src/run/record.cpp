@@ -88,10 +88,10 @@ void merge_records(Json& total, const Json& more) {
       (!more["sensitivity"].is_null() && more["sensitivity"] < total["sensitivity"])) {
     total["sensitivity"] = more["sensitivity"];
   }
-  for (const char* list : {"notes", "findings"}) {
-    for (const Json& item : more[list]) {
-      if (std::find(total[list].begin(), total[list].end(), item) == total[list].end()) total[list].push_back(item);
-    }
+  for (const Json& finding : more["findings"]) total["findings"].push_back(finding);
+  // Every case of a skipped operator gives the same note. Other notes name their case.
+  for (const Json& note : more["notes"]) {
+    if (total["notes"].empty() || total["notes"].front() != note) total["notes"].push_back(note);
   }
 }
 

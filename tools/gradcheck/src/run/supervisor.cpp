@@ -2,11 +2,11 @@
 
 #include <fnmatch.h>
 
-#include <filesystem>
 #include <mutex>
 #include <thread>
 
 #include "cases/case_file.hpp"
+#include "common/command_line.hpp"
 #include "run/process.hpp"
 #include "run/record.hpp"
 #include "suggest.hpp"
@@ -46,9 +46,10 @@ Json record_of_death(Json job, const Death& death, std::vector<std::string> deta
 
 }  // namespace
 
-Supervisor::Supervisor(CommandLine options) : options_(std::move(options)), targets_(options_.targets) {
-  if (targets_.empty()) targets_ = {std::filesystem::exists("ops.toml") ? "ops.toml" : standard_manifest()};
-  cases_ = read_case_files(options_.references);
+Supervisor::Supervisor(CommandLine options)
+    : options_(std::move(options)),
+      targets_(tools::targets_or_default(options_.targets)),
+      cases_(read_case_files(options_.references)) {
   const WorkerOutcome listed = run_worker(job("list", ""), MemoryFile(sizeof(Witness)), options_.timeout);
   if (listed.death)
     fail("loading ", targets_, ' ', listed.death->how, listed.death->last_words.empty() ? "" : ": ",
@@ -81,6 +82,7 @@ void Supervisor::select(const std::set<std::string>& candidates) {
   }
   if (std::ranges::none_of(matched, [&](const std::string& name) { return offered_.contains(name); })) {
     require(unmatched.empty(), unmatched);
+    require(options_.references.empty() || !cases_.empty(), "there is no case in ", options_.references);
     require(options_.references.empty(), "no case of ", options_.references, " is for a chosen operator of ", targets_);
     fail("there is no operator in ", targets_, notes_.empty() ? "" : ": ", notes_.empty() ? "" : notes_.front());
   }
@@ -88,15 +90,12 @@ void Supervisor::select(const std::set<std::string>& candidates) {
 }
 
 Json Supervisor::job(const char* task, const std::string& op) const {
-  const Effort effort = options_.effort == "quick"  ? Effort::quick
-                        : options_.effort == "deep" ? Effort::deep
-                                                    : Effort::normal;
   return {{"task", task},
           {"op", op},
           {"targets", targets_},
           {"borrows_hints", standard_.contains(op)},
           {"seed", options_.seed},
-          {"effort", effort},
+          {"effort", options_.effort},
           {"timeout", options_.timeout},
           {"shrink", false}};
 }

@@ -55,7 +55,6 @@ void WitnessWriter::record(const std::shared_ptr<const Call>& call, std::span<co
     append(&header, sizeof header);
     append(dense.handle()->data, bytes_of(dense));
   }
-  witness_.tensor_bytes = at - json_bytes_;
   if (at <= witness_.bytes.size()) witness_.json_bytes = json_bytes_;
 }
 

@@ -10,16 +10,7 @@ namespace backplane::gradcheck {
 namespace {
 
 using core::fail_at;
-
-/// Gives a node's place to the error of a parser that knows of none.
-template <class Parse>
-auto parsed_at(const toml::node& node, Parse parse) {
-  try {
-    return parse();
-  } catch (const Error& error) {
-    fail_at(node, error.what());
-  }
-}
+using core::placed_at;
 
 double read_number(const toml::node& node) {
   if (!node.is_number()) fail_at(node, "expected a number");
@@ -84,7 +75,7 @@ class CheckReader {
 
   ShapePattern read_shape(const toml::node& node) {
     if (!node.is_string()) fail_at(node, R"(a shape is a string, such as "m n")");
-    ShapePattern shape = parsed_at(node, [&] { return ShapePattern::parse(node.as_string()->get()); });
+    ShapePattern shape = placed_at(node, [&] { return ShapePattern::parse(node.as_string()->get()); });
     for (const std::string& name : shape.names()) dim_names_.insert(name);
     return shape;
   }
@@ -92,7 +83,7 @@ class CheckReader {
   SizeExpression read_integer(const toml::node& node) {
     if (node.is_integer()) return SizeExpression::constant(node.as_integer()->get());
     if (!node.is_string()) fail_at(node, "expected an integer, or a dim's name in quotes");
-    SizeExpression expression = parsed_at(node, [&] { return SizeExpression::parse(node.as_string()->get()); });
+    SizeExpression expression = placed_at(node, [&] { return SizeExpression::parse(node.as_string()->get()); });
     for (const std::string& name : expression.names()) used_names_.emplace_back(name, &node);
     return expression;
   }
@@ -189,14 +180,24 @@ class CheckReader {
 
 const toml::array& operators_of(const core::CheckEntry& check) { return *(*check.table)["operators"].as_array(); }
 
-/// Whether a hint for an unknown operator may be meant for an optional library that is missing.
-bool may_be_for_missing_library(const core::Manifest& manifest, const std::string& name) {
-  const std::filesystem::path installed = std::filesystem::path(standard_manifest()).parent_path();
-  return std::ranges::any_of(manifest.plugins, [&](const core::PluginEntry& plugin) {
-    const bool would_register = !plugin.operators || std::ranges::count(*plugin.operators, name) > 0;
-    return plugin.optional && would_register && core::find_library(plugin, installed).file.empty();
-  });
-}
+/// The operators that a manifest's missing optional libraries may have. Hints for them are no mistake.
+class MissingOperators {
+ public:
+  explicit MissingOperators(const core::Manifest& manifest) {
+    const std::filesystem::path installed = std::filesystem::path(standard_manifest()).parent_path();
+    for (const core::PluginEntry& plugin : manifest.plugins) {
+      if (!plugin.optional || !core::find_library(plugin, installed).file.empty()) continue;
+      if (plugin.operators) listed_.insert(plugin.operators->begin(), plugin.operators->end());
+      any_ = any_ || !plugin.operators;
+    }
+  }
+
+  bool may_include(const std::string& name) const { return any_ || listed_.contains(name); }
+
+ private:
+  std::set<std::string> listed_;
+  bool any_ = false;
+};
 
 }  // namespace
 
@@ -211,12 +212,15 @@ Hints::Hints(const std::vector<std::string>& targets) : manifests_(std::make_uni
 Hints::~Hints() = default;
 
 void Hints::validate() const {
+  std::set<std::string_view> registered;
+  for (const Operator& op : operators()) registered.insert(op.name());
   for (const core::Manifest& manifest : manifests_->all) {
+    const MissingOperators missing(manifest);
     for (const core::CheckEntry& check : manifest.checks) {
       for (const toml::node& node : operators_of(check)) {
         const std::string& name = node.as_string()->get();
-        if (api().find_operator(name.c_str()) == nullptr && may_be_for_missing_library(manifest, name)) continue;
-        CheckReader(parsed_at(node, [&] { return Operator(name); }), *check.table).read();
+        if (!registered.contains(name) && missing.may_include(name)) continue;
+        CheckReader(placed_at(node, [&] { return Operator(name); }), *check.table).read();
       }
     }
   }
@@ -225,17 +229,15 @@ void Hints::validate() const {
 std::vector<Plan> Hints::plans_for(Operator op) const {
   std::vector<Plan> plans;
   // Two targets may include the same file.
-  std::set<std::pair<std::filesystem::path, uint32_t>> seen;
+  std::set<std::pair<std::filesystem::path, toml::source_position>> seen;
   for (const core::Manifest& manifest : manifests_->all) {
     for (const core::CheckEntry& check : manifest.checks) {
       const toml::array& names = operators_of(check);
       if (std::none_of(names.begin(), names.end(),
                        [&](const toml::node& node) { return node.as_string()->get() == op.name(); }))
         continue;
-      const toml::source_position start = check.table->source().begin;
-      if (seen.emplace(std::filesystem::weakly_canonical(check.manifest) / message(start.column), start.line).second) {
+      if (seen.emplace(std::filesystem::weakly_canonical(check.manifest), check.table->source().begin).second)
         plans.push_back(CheckReader(op, *check.table).read());
-      }
     }
   }
   return plans;
