@@ -14,7 +14,7 @@ template <class T>
 struct Band {
   using Pack = simd::Pack<T>;
   /// Long enough for memory to stream, and short enough for the statistics to stay in the first-level cache.
-  static constexpr int64_t widest = 2048 / sizeof(T);
+  static constexpr int64_t widest = 4096 / sizeof(T);
   /// One X for each pack of a row.
   template <class X>
   using Each = boost::container::static_vector<X, widest / Pack::lanes>;
