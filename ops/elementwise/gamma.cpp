@@ -76,7 +76,7 @@ double positive_digamma(double x) {
     return distance * sum;
   }
   double steps = 0;
-  for (; x < asymptotic_margin; ++x) steps += 1 / x;
+  while (x < asymptotic_margin) steps += 1 / x++;
   double series = 0;
   for (std::size_t j = bernoulli.size(); j > 0; --j) {
     series = (series + bernoulli[j - 1] / static_cast<double>(2 * j)) * (1 / (x * x));

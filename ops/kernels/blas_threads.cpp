@@ -25,14 +25,14 @@ class SharedCount {
   }
 
   void enter(int count) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     const int current = openblas_get_num_threads();
     if (scopes_++ == 0) hosts_count_ = current;
     if (count < current) openblas_set_num_threads(count);
   }
 
   void leave() {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (--scopes_ == 0 && openblas_get_num_threads() != hosts_count_) openblas_set_num_threads(hosts_count_);
   }
 

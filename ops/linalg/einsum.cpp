@@ -10,7 +10,7 @@ namespace {
 
 /// -1 if it is not there.
 int64_t position_of(int64_t index, Dims indices) {
-  const auto* found = std::find(indices.begin(), indices.end(), index);
+  const auto* found = std::ranges::find(indices, index);
   return found == indices.end() ? -1 : found - indices.begin();
 }
 
@@ -29,7 +29,7 @@ struct Factor {
     for (const Dims group : groups) {
       for (const int64_t index : group) dims.push_back(position_of(index, indices));
     }
-    return std::is_sorted(dims.begin(), dims.end()) ? tensor : permute(tensor, dims);
+    return std::ranges::is_sorted(dims) ? tensor : permute(tensor, dims);
   }
 
   void take_diagonals() {

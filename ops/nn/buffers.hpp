@@ -31,7 +31,7 @@ T* mutable_data_or_null(const Tensor& tensor) {
 /// For ctx.save: the tensor if a gradient will be made from it, else none.
 inline const Tensor& kept_if(bool needed, const Tensor& tensor) {
   static const Tensor none;
-  return needed ? tensor : none;
+  return needed ? tensor : none;  // NOLINT(bugprone-return-const-ref-from-parameter): callers pass saved tensors
 }
 
 /// Uninitialised memory for an input's gradient; undefined if that is not needed.

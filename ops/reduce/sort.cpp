@@ -56,7 +56,7 @@ void sort_lowest(std::vector<SortEntry>& entries, int64_t count, std::vector<Sor
   if (count <= length / 32) {
     std::partial_sort(entries.begin(), entries.begin() + count, entries.end());
   } else if (length < least_for_radix) {
-    std::sort(entries.begin(), entries.end());
+    std::ranges::sort(entries, std::less<>());
   } else {
     radix_sort(entries, spare);
   }

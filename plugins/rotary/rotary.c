@@ -12,13 +12,13 @@ enum { ARG_X, ARG_BASE, ARG_OFFSET, ARG_INVERSE, ARG_COUNT };
 static const bp_api* api;
 static const bp_operator* rotary;
 
-typedef struct rotation {
+typedef struct Rotation {
   const bp_tensor* x;
   bp_tensor* y;
   double base;
   double offset;
   double direction;
-} rotation;
+} Rotation;
 
 static double load(const bp_tensor* tensor, int64_t i) {
   return tensor->dtype == BP_FLOAT32 ? ((const float*)tensor->data)[i] : ((const double*)tensor->data)[i];
@@ -33,7 +33,7 @@ static void store(bp_tensor* tensor, int64_t i, double value) {
 }
 
 static bp_status rotate_positions(void* user, int64_t begin, int64_t end) {
-  const rotation* job = user;
+  const Rotation* job = user;
   const int64_t features = job->x->shape[job->x->rank - 1];
   const int64_t sequence = job->x->shape[job->x->rank - 2] * features;
   for (int64_t position = begin; position < end; ++position) {
@@ -68,7 +68,7 @@ static bp_status forward(void* user, const bp_call* call, bp_tensor** outputs) {
   outputs[0] = api->allocate(x->dtype, x->rank, x->shape);
   if (outputs[0] == NULL) return BP_FAILED;
   if (x->numel == 0) return BP_OK;
-  rotation job = {x, outputs[0], base, (double)call->args[ARG_OFFSET].as.integer,
+  Rotation job = {x, outputs[0], base, (double)call->args[ARG_OFFSET].as.integer,
                   call->args[ARG_INVERSE].as.integer ? -1 : 1};
   const int64_t positions = x->shape[x->rank - 2];
   const int64_t elements_worth_a_thread = 16384;

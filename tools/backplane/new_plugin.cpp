@@ -90,7 +90,7 @@ void write_folder(const fs::path& folder, const Texts& files) {
   try {
     for (const auto& [name, text] : files) write_new_file(folder / name, text, made);
   } catch (...) {
-    for (auto path = made.rbegin(); path != made.rend(); ++path) fs::remove(*path, error);
+    for (; !made.empty(); made.pop_back()) fs::remove(made.back(), error);
     throw;
   }
 }

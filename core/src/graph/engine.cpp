@@ -84,7 +84,7 @@ class Targets {
       std::ranges::for_each(node->edges, mark_used);
       if (std::ranges::any_of(node->edges, [&](const Edge& edge) { return wants(edge); })) leading_.insert(node);
     }
-    const auto unused = std::find(used.begin(), used.end(), false);
+    const auto unused = std::ranges::find(used, false);
     require(unused == used.end(), "grad: the outputs were not computed from input ", unused - used.begin(),
             "; allow_unused gives it zeros");
   }

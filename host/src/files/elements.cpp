@@ -79,8 +79,8 @@ StridedRuns<1> in_stored_order(const Tensor& tensor, bool column_major) {
   Shape shape = tensor.shape();
   Shape strides = tensor.strides();
   if (column_major) {
-    std::reverse(shape.begin(), shape.end());
-    std::reverse(strides.begin(), strides.end());
+    std::ranges::reverse(shape);
+    std::ranges::reverse(strides);
   }
   return {shape, {strides}};
 }

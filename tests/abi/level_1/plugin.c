@@ -13,14 +13,14 @@ static double* doubles(const bp_tensor* tensor) { return tensor->data; }
 
 /* ---- old_cube: raw loops, saved tensors and state, and both kinds of backward ---- */
 
-typedef struct cubing {
+typedef struct Cubing {
   const double* x;
   double* y;
   double factor;
-} cubing;
+} Cubing;
 
 static bp_status cube_part(void* user, int64_t begin, int64_t end) {
-  const cubing* job = user;
+  const Cubing* job = user;
   for (int64_t i = begin; i < end; ++i) job->y[i] = job->factor * job->x[i] * job->x[i] * job->x[i];
   return BP_OK;
 }
@@ -38,7 +38,7 @@ static bp_status cube_forward(void* user, const bp_call* call, bp_tensor** outpu
   outputs[0] = api->recycle(call, x);
   if (outputs[0] == NULL) outputs[0] = api->allocate(x->dtype, x->rank, x->shape);
   EXPECT(outputs[0] != NULL);
-  cubing job = {doubles(x), doubles(outputs[0]), call->args[1].as.real};
+  Cubing job = {doubles(x), doubles(outputs[0]), call->args[1].as.real};
   return api->parallel_for(x->numel, 1, cube_part, &job);
 }
 

@@ -24,6 +24,7 @@ bp::Tensor recorded_gradient(const bp::Tensor& y, const bp::Tensor& x) {
 bp::Tensor hessian_of_sum(const bp::Tensor& y, const bp::Tensor& x) {
   const bp::Tensor gradient = recorded_gradient(y, x);
   std::vector<bp::Tensor> rows;
+  rows.reserve(x.numel());
   for (int64_t i = 0; i < x.numel(); ++i) rows.push_back(recorded_gradient(gradient[i], x));
   return bp::stack(rows);
 }

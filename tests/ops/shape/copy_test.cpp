@@ -9,6 +9,7 @@ constexpr int64_t width = 257;
 /// An int64 matrix whose entries are entry(row, column).
 bp::Tensor tabulated(int64_t rows, int64_t columns, const std::function<int64_t(int64_t, int64_t)>& entry) {
   std::vector<int64_t> values;
+  values.reserve(rows * columns);
   for (int64_t i = 0; i < rows * columns; ++i) values.push_back(entry(i / columns, i % columns));
   return bp::tensor(values, {rows, columns});
 }

@@ -187,8 +187,8 @@ std::optional<Pattern> misplaced_pattern(const Blocks& wrong, const std::string&
     return everywhere(wrong, [&](const Block& block, std::size_t i, std::size_t j) {
       if ((columns ? i : j) > 0) return true;
       std::vector<const Judgement*> line;
-      for (std::size_t k = 0; k < (columns ? block.rows() : block.columns()); ++k)
-        line.push_back(columns ? &block.at(k, j) : &block.at(i, k));
+      line.resize(columns ? block.rows() : block.columns());
+      for (std::size_t k = 0; k < line.size(); ++k) line[k] = columns ? &block.at(k, j) : &block.at(i, k);
       return is_shuffled(line);
     });
   };

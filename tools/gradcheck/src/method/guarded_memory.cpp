@@ -65,8 +65,7 @@ class Ledger {
   void release(void* data) {
     const std::scoped_lock lock(mutex_);
     // The newest buffers die first.
-    const auto found =
-        std::find_if(live_.rbegin(), live_.rend(), [&](const Buffer& each) { return each.data == data; });
+    const auto found = std::ranges::find(live_.rbegin(), live_.rend(), data, &Buffer::data);
     note(*found);
     std::free(found->words());
     live_.erase(std::next(found).base());

@@ -76,7 +76,7 @@ class SubgradientTest {
     const std::size_t size = gradient_.size();
     sample_both_ways(Vector(size, 1));
     for (int round = 0; round < rounds && !samples_.empty(); ++round) {
-      const Vector offset = find_offset();
+      Vector offset = find_offset();
       if (norm(offset) <= tolerance()) return std::nullopt;
       if (round == rounds - 1) return offset;
       // For a convex or concave function, the missing gradient lies along the offset itself.
@@ -190,7 +190,7 @@ void require_subgradient(Probe& probe, const Jacobians& jacobians, std::size_t r
   if (!wide_offset) return;
   // If the gap closes or the gradients grow as the radius shrinks, this is no plain kink.
   SubgradientTest narrow(probe, output, gradient, radius / 16, random);
-  const std::optional<Vector> offset = narrow.run();
+  std::optional<Vector> offset = narrow.run();
   if (!offset || norm(*offset) < 0.8 * norm(*wide_offset) || narrow.largest_gradient() > 1.25 * wide.largest_gradient())
     return;
 

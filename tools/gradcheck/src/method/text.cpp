@@ -16,6 +16,7 @@ std::string exact_text(const Tensor& dense, int64_t element) {
 std::string nested_text(const Tensor& dense, int64_t dim, int64_t& next) {
   if (dim == dense.rank()) return exact_text(dense, next++);
   std::vector<std::string> items;
+  items.reserve(dense.size(dim));
   for (int64_t i = 0; i < dense.size(dim); ++i) items.push_back(nested_text(dense, dim + 1, next));
   return message(items);
 }

@@ -72,7 +72,7 @@ void TerminalReport::add(const Json& record) {
   const std::string line = "  " + name + std::string(name_width_ + 2 - std::min(name.size(), name_width_), ' ') +
                            printable(record_summary(record));
   if (verdict == "pass") {
-    std::replace(notes.begin(), notes.end(), '\n', ' ');
+    std::ranges::replace(notes, '\n', ' ');
     std::cout << coloured("pass", green) << line
               << (notes.empty() ? "" : coloured(". " + printable(notes.substr(0, notes.size() - 1)), faint)) << '\n';
   } else if (verdict == "skipped") {

@@ -233,8 +233,7 @@ std::vector<Plan> Hints::plans_for(Operator op) const {
   for (const core::Manifest& manifest : manifests_->all) {
     for (const core::CheckEntry& check : manifest.checks) {
       const toml::array& names = operators_of(check);
-      if (std::none_of(names.begin(), names.end(),
-                       [&](const toml::node& node) { return node.as_string()->get() == op.name(); }))
+      if (std::ranges::none_of(names, [&](const toml::node& node) { return node.as_string()->get() == op.name(); }))
         continue;
       if (seen.emplace(std::filesystem::weakly_canonical(check.manifest), check.table->source().begin).second)
         plans.push_back(CheckReader(op, *check.table).read());
