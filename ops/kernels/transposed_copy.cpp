@@ -60,8 +60,6 @@ struct Transposition {
   HWY_INLINE void few_lines() const {
     for_each_piece(length, Pack::lanes, [&](int64_t i) HWY_FLATTEN {
       for_each_piece(lines, block, [&](int64_t line) {
-        // Where the rows follow each other, this covers them: stores of a part of a cache line wait for all of it.
-        for (int64_t k = 0; k < block; ++k) simd::prefetch_ahead(to + i * to_pitch + (line + k) * Pack::lanes);
         const auto packs =
             simd::transposed_blocks<T>([&](int64_t k) { return Pack::load(from + (line + k) * from_pitch + i).raw; });
 #pragma GCC unroll 4

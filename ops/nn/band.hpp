@@ -14,7 +14,9 @@ template <class T>
 struct Band {
   using Pack = simd::Pack<T>;
   /// Long enough for memory to stream, and short enough for the statistics to stay in the first-level cache.
-  static constexpr int64_t widest = 4096 / sizeof(T);
+  static constexpr int64_t usual_width = 2048 / sizeof(T);
+  /// For whole rows, which leave no gaps to jump.
+  static constexpr int64_t widest = 4 * usual_width;
   /// One X for each pack of a row.
   template <class X>
   using Each = boost::container::static_vector<X, widest / Pack::lanes>;
@@ -36,14 +38,14 @@ struct Band {
   /// of 1, and a kernel that neither loads nor stores statistics.
   Band folded() const {
     const int64_t length = width * Pack::lanes;
-    if (stride != width || width % Pack::lanes == 0 || length > widest || rows < 4 * Pack::lanes) return *this;
+    if (stride != width || width % Pack::lanes == 0 || length > usual_width || rows < 4 * Pack::lanes) return *this;
     return {first, length, rows / Pack::lanes, length, 1, width, rows % Pack::lanes * width};
   }
 
   template <class Visit>
   HWY_INLINE void each(const Visit& visit) const {
     const Band band = *this;
-    const int64_t ahead = widest / band.width;
+    const int64_t ahead = std::max<int64_t>(usual_width / band.width, 1);
     for (int64_t row = 0; row < band.rows + (band.tail > 0 ? 1 : 0); ++row) {
       const int64_t start = band.first + row * band.stride;
       const int64_t jump = row + ahead < band.rows ? ahead * band.stride : 0;
@@ -122,16 +124,17 @@ struct Band {
 };
 
 /// Cuts `matrices` dense matrices into bands of whole groups, and calls visit(band) on the host's threads. The
-/// matrices have elements, a group fits in a band, and an element costs `work` simple operations.
+/// matrices have elements, a group fits in a usual band, and an element costs `work` simple operations.
 template <class T, class Visit>
 void for_each_band(int64_t matrices, int64_t rows, int64_t columns, int64_t group, int64_t work, const Visit& visit) {
   // Threads part at whole packs where they can.
   const int64_t unit = group == 1 ? simd::Pack<T>::lanes : group;
   const int64_t units = (columns + unit - 1) / unit;
   const int64_t grain = grain_for(work * std::min(rows, default_grain) * std::min(unit, columns));
+  const int64_t most_units = columns <= Band<T>::widest ? units : Band<T>::usual_width / unit;
   parallel_for(matrices * units, grain, [&](int64_t begin, int64_t end) {
     for (int64_t taken = 0; begin < end; begin += taken) {
-      taken = std::min({Band<T>::widest / unit, units - begin % units, end - begin});
+      taken = std::min({most_units, units - begin % units, end - begin});
       const int64_t column = begin % units * unit;
       visit(Band<T>{begin / units * rows * columns + column, std::min(taken * unit, columns - column), rows, columns,
                     group});

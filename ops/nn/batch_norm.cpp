@@ -12,7 +12,7 @@ template <class T, class Visit>
 void for_each_channel(Dims shape, const Visit& visit) {
   const AroundDim sizes(shape, 1);
   const int64_t columns = sizes.size * sizes.inner;
-  if (sizes.inner <= Band<T>::widest / 4 && shape.product() > 0) {
+  if (sizes.inner <= Band<T>::usual_width / 4 && shape.product() > 0) {
     return for_each_band<T>(1, sizes.outer, columns, sizes.inner, norm_work,
                             [&](const Band<T>& band) { visit(band, band.first / sizes.inner); });
   }
