@@ -41,6 +41,7 @@ add_library(
   src/graph/extras.cpp
   src/graph/walk.cpp
   src/random.cpp
+  src/operators/callback.cpp
   src/loading/library.cpp
   src/loading/registry.cpp
   src/operators/signature.cpp

@@ -102,7 +102,7 @@ class BackwardFrame final : public Frame {
   void invoke(bp_backward_fn backward, Mode mode, std::span<TensorRef> grads) {
     const SerialScope serial(op());
     const ModeScope scope(mode);
-    run_for_results(op(), grads, "gradient", [&](bp_tensor** places) { return backward(op().def.user, this, places); });
+    run_for_results(op(), backward, *this, grads, "gradient");
   }
 
   [[gnu::noinline]] void run_recorded(std::span<TensorRef> grads) {

@@ -87,7 +87,7 @@ class Transaction {
   void add_library(const PluginLibrary& library, const PluginEntry& entry, const fs::path& file) {
     for (Implementation* op : library.operators) {
       add_operator(*op, entry.overrides);
-      if (source_ == Source::standard) op->may_change_arithmetic = false;
+      if (source_ == Source::standard) op->is_watched = false;
     }
     if (!library.changed_arithmetic) return;
     report_.notes.push_back(message(entry.place, file.string(),

@@ -138,8 +138,7 @@ void run_forward(const Implementation& op, const Bound& arguments, uint8_t* need
   {
     const SerialScope serial(op);
     const ModeScope mode(composite ? Mode{outer.recording, true, outer.first_order} : Mode{false, true, nullptr});
-    run_for_results(op, outputs, "output",
-                    [&](bp_tensor** places) { return op.def.forward(op.def.user, &frame, places); });
+    run_for_results(op, op.def.forward, frame, outputs, "output");
   }
   if (list != nullptr) outputs = list->refs();
   const std::size_t differentiable_end = check_outputs(op, outputs);

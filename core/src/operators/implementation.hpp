@@ -50,8 +50,8 @@ struct Implementation {
   uint32_t fixed_output_count = 0;
   /// How many plain tensors it takes, if they come before all its other parameters and those are no tensors; else 0.
   uint32_t leading_tensors = 0;
-  /// False for the standard operators. Reading the floating-point mode around a call would slow a small one by a sixth.
-  bool may_change_arithmetic = true;
+  /// Whether its calls go through run_watched. The standard operators are spared: it would slow a small one by a fifth.
+  bool is_watched = true;
   bp_operator_info info{};
   /// Not the registry's slot: this one never changes.
   bp_operator own_slot{this};
