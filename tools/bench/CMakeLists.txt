@@ -1,5 +1,6 @@
 # peer/ is a project of its own, which run-peer builds.
 add_executable(backplane_bench main.cpp families.cpp inputs.cpp scaling.cpp sweep.cpp workloads.cpp)
+target_sources(backplane_bench PRIVATE registry_growth.cpp)
 target_link_libraries(backplane_bench PRIVATE backplane::backplane)
 target_compile_definitions(backplane_bench PRIVATE BACKPLANE_VERSION="${PROJECT_VERSION}")
 set_target_properties(backplane_bench PROPERTIES OUTPUT_NAME bench)
@@ -8,3 +9,9 @@ add_executable(backplane_bench_start_up start_up.cpp)
 target_link_libraries(backplane_bench_start_up PRIVATE backplane::backplane)
 set_target_properties(backplane_bench_start_up PROPERTIES OUTPUT_NAME bench_start_up)
 add_dependencies(backplane_bench backplane_bench_start_up)
+
+backplane_add_plugin(bench_numbered_operators numbered_operators.c)
+add_dependencies(backplane_bench bench_numbered_operators)
+if(BACKPLANE_INSTALL)
+  install(TARGETS bench_numbered_operators LIBRARY DESTINATION lib/backplane)
+endif()

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdio>
 
+#include "registry_growth.hpp"
 #include "scaling.hpp"
 #include "sweep.hpp"
 #include "workloads.hpp"
@@ -69,6 +70,7 @@ std::vector<Task> tasks_of(Mode mode) {
   std::vector<Task> tasks;
   if (mode == Mode::scaling) {
     tasks.push_back({"reads", show_scaling});
+    tasks.push_back({"operators", show_registry_growth});
   } else if (mode == Mode::sweep) {
     for (const Family& family : all_families()) tasks.push_back({family.name, [family] { return sweep(family); }});
   } else {
