@@ -39,9 +39,11 @@ add_library(
   src/graph/anomaly.cpp
   src/graph/checkpoint.cpp
   src/graph/extras.cpp
+  src/graph/targets.cpp
   src/graph/walk.cpp
   src/random.cpp
   src/operators/callback.cpp
+  src/thread_store.cpp
   src/loading/library.cpp
   src/loading/registry.cpp
   src/operators/signature.cpp

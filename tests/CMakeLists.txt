@@ -69,6 +69,13 @@ backplane_add_test_folder(ops backplane_gradcheck_search nlohmann_json::nlohmann
 target_sources(test_ops PRIVATE ../tools/gradcheck/src/cases/case_file.cpp ../tools/gradcheck/src/cases/json.cpp)
 add_subdirectory(gradcheck)
 backplane_add_test_scripts(gradcheck)
+
+backplane_add_test_folder(memory)
+target_sources(test_memory PRIVATE memory/heap.cpp)
+backplane_add_test_folder(embedding backplane::gradcheck OpenMP::OpenMP_CXX)
+add_subdirectory(embedding)
+add_subdirectory(concurrency)
+
 if(BACKPLANE_BUILD_EXAMPLES)
   backplane_add_test_scripts(examples)
 endif()

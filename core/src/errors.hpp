@@ -10,7 +10,7 @@
 namespace backplane::core {
 
 bp_status set_last_error(const char* text) noexcept;
-const char* last_error() noexcept;
+inline const char* last_error() noexcept { return this_thread.last_error; }
 
 /// Runs a plugin's callback, and throws its failure.
 template <class Callback>

@@ -11,14 +11,7 @@
 
 namespace backplane::core {
 
-void* allocate_pages(std::size_t bytes) {
-  constexpr std::size_t huge_page = std::size_t{2} << 20;
-  if (bytes < 2 * huge_page) return std::aligned_alloc(64, bytes);
-  void* memory = nullptr;
-  if (posix_memalign(&memory, huge_page, bytes) != 0) return nullptr;
-  madvise(memory, bytes, MADV_HUGEPAGE);
-  return memory;
-}
+void prefer_huge_pages(void* memory, std::size_t bytes) { madvise(memory, bytes, MADV_HUGEPAGE); }
 
 void keep_freed_blocks() {
 #ifdef __GLIBC__

@@ -8,8 +8,9 @@
 
 namespace backplane::core {
 
-/// Memory aligned to 64 bytes, for std::free; null if there is none. `bytes` is a multiple of 64.
-void* allocate_pages(std::size_t bytes);
+inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+/// For memory that starts on a huge page.
+void prefer_huge_pages(void* memory, std::size_t bytes);
 
 /// Makes malloc keep large blocks that are freed, where it would map and unmap each.
 void keep_freed_blocks();

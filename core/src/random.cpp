@@ -19,6 +19,6 @@ uint64_t draw_within(CheckpointRun* run) {
 
 void seed_random(uint64_t seed) noexcept { random_state = seed; }
 
-uint64_t next_random() { return draw_within(this_thread.checkpoint); }
+uint64_t next_random() noexcept { return draw_within(this_thread.checkpoint); }
 
 }  // namespace backplane::core

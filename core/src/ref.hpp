@@ -36,7 +36,8 @@ class RefCount {
     count_.store(count - 1, std::memory_order_relaxed);
     return false;
   }
-  bool is_one() const noexcept { return count_.load(std::memory_order_acquire) == 1; }
+  bool is(uint32_t count) const noexcept { return count_.load(std::memory_order_acquire) == count; }
+  bool is_one() const noexcept { return is(1); }
 
  private:
   std::atomic<uint32_t> count_{1};

@@ -2,6 +2,7 @@
 #include <backplane/abi.h>
 
 #include <backplane/api.hpp>
+#include <clocale>
 
 #include "errors.hpp"
 #include "graph/anomaly.hpp"
@@ -20,6 +21,7 @@
 #include "tensor/format.hpp"
 #include "tensor/kernels.hpp"
 #include "tensor/memory.hpp"
+#include "thread_store.hpp"
 #include "threads.hpp"
 
 namespace backplane::core {
@@ -58,6 +60,26 @@ DType dtype_from(bp_dtype dtype) {
   return static_cast<DType>(dtype);
 }
 
+/// Gives this thread the "C" locale for a scope, so that the system's messages and file patterns are the same in all.
+class PlainLocale {
+ public:
+  PlainLocale() {
+    static const locale_t plain = newlocale(LC_ALL_MASK, "C", locale_t{});
+    hosts_ = uselocale(plain);
+  }
+  PlainLocale(const PlainLocale&) = delete;
+  PlainLocale& operator=(const PlainLocale&) = delete;
+  ~PlainLocale() { uselocale(hosts_); }
+
+ private:
+  locale_t hosts_;
+};
+
+LoadReport load_in_plain_locale(const char* path) {
+  const PlainLocale plain;
+  return load_target(path);
+}
+
 // Every operator passes these two, so all that they usually run is inlined into them. What is rare is `noinline`.
 
 /// Where the rank is a constant, the loops over the dims vanish.
@@ -78,7 +100,7 @@ bp_tensor* allocate_entry(bp_dtype dtype, int32_t rank, const int64_t* shape) no
   return guarded([&] { call_operator(given(op, "the operator").get(), {args, arg_count}, {results, result_count}); });
 }
 
-void fill_tensor_functions(bp_api& table) {
+constexpr void fill_tensor_functions(bp_api& table) {
   table.retain = [](bp_tensor* tensor) noexcept { intrusive_ptr_add_ref(impl(tensor)); };
   table.release = [](bp_tensor* tensor) noexcept { adopt(impl(tensor)); };
   table.allocate = allocate_entry;
@@ -114,8 +136,8 @@ void fill_tensor_functions(bp_api& table) {
     return guarded([&] { write(tensor_of(target), tensor_of(source), Write::add); });
   };
   table.format = [](const bp_tensor* tensor) noexcept {
-    static thread_local std::string text;
-    return or_null([&] { return (text = format_tensor(given(impl(tensor), "the tensor"))).c_str(); });
+    return or_null(
+        [&] { return (thread_store().formatted = format_tensor(given(impl(tensor), "the tensor"))).c_str(); });
   };
   table.set_name = [](bp_tensor* tensor, const char* name) noexcept {
     return guarded([&] { set_name(tensor_of(tensor), &given(name, "the name")); });
@@ -123,7 +145,7 @@ void fill_tensor_functions(bp_api& table) {
   table.name = [](const bp_tensor* tensor) noexcept { return impl(tensor)->name ? impl(tensor)->name->c_str() : ""; };
 }
 
-void fill_engine_functions(bp_api& table) {
+constexpr void fill_engine_functions(bp_api& table) {
   table.mode = []() noexcept -> uint32_t {
     return (this_thread.mode.recording ? BP_MODE_RECORDING : 0) |
            (this_thread.mode.in_operator ? BP_MODE_IN_OPERATOR : 0) |
@@ -146,7 +168,7 @@ void fill_engine_functions(bp_api& table) {
   };
 }
 
-void fill_inspection_functions(bp_api& table) {
+constexpr void fill_inspection_functions(bp_api& table) {
   table.add_hook = [](bp_tensor* tensor, bp_hook_fn hook, void* user, void (*destroy)(void*)) noexcept {
     return or_null([&] { return add_hook(tensor_of(tensor), &given(hook, "the hook"), user, destroy); });
   };
@@ -164,7 +186,7 @@ void fill_inspection_functions(bp_api& table) {
   table.anomaly_threads = &anomaly_threads;
 }
 
-void fill_registry_functions(bp_api& table) {
+constexpr void fill_registry_functions(bp_api& table) {
   table.define_operator = [](const bp_operator_def* def) noexcept {
     return or_null([&] { return define_operator(given(def, "the operator's definition")); });
   };
@@ -175,7 +197,7 @@ void fill_registry_functions(bp_api& table) {
     return guarded([&] {
       const bp_load_listener told =
           listener != nullptr ? read_sized(*listener, "bp_load_listener") : bp_load_listener{};
-      const LoadReport report = load_target(&given(path, "the path"));
+      const LoadReport report = load_in_plain_locale(&given(path, "the path"));
       for (const bp_operator* op : report.operators) {
         if (told.on_operator != nullptr) told.on_operator(told.user, op);
       }
@@ -198,7 +220,7 @@ void fill_registry_functions(bp_api& table) {
   table.standard_manifest = []() noexcept { return or_null([] { return standard_manifest_path().c_str(); }); };
 }
 
-void fill_call_functions(bp_api& table) {
+constexpr void fill_call_functions(bp_api& table) {
   table.call = call_entry;
   table.call_list = [](const bp_operator* op, const bp_value* args, uint32_t arg_count,
                        bp_status (*receive)(void*, bp_tensor* const*, uint32_t), void* user) noexcept {
@@ -237,7 +259,7 @@ void set_option(int32_t option, int64_t value) {
   set_cache_limit(static_cast<std::size_t>(value));
 }
 
-void fill_runtime_functions(bp_api& table) {
+constexpr void fill_runtime_functions(bp_api& table) {
   table.fail = set_last_error;
   table.last_error = last_error;
   table.parallel_for = [](int64_t count, int64_t grain, bp_status (*body)(void*, int64_t, int64_t),
@@ -252,10 +274,10 @@ void fill_runtime_functions(bp_api& table) {
   table.set_option = [](int32_t option, int64_t value) noexcept { return guarded([&] { set_option(option, value); }); };
   table.set_allocator = set_allocator;
   table.seed_random = seed_random;
-  table.next_random = []() noexcept { return next_random(); };
+  table.next_random = next_random;
 }
 
-bp_api make_table() {
+constexpr bp_api make_table() {
   bp_api table{};
   table.struct_size = sizeof table;
   table.level = BP_ABI_LEVEL;
@@ -272,6 +294,7 @@ bp_api make_table() {
 }  // namespace backplane::core
 
 extern "C" __attribute__((visibility("default"))) const bp_api* bp_host_api(uint32_t level) {
-  static const bp_api table = backplane::core::make_table();
+  // A constant, so that a thread that only finds its address needs no barrier to read it.
+  static constexpr bp_api table = backplane::core::make_table();
   return level <= BP_ABI_LEVEL ? &table : nullptr;
 }

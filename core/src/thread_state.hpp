@@ -32,10 +32,17 @@ struct ThreadState {
   const char* site_file = nullptr;
   uint32_t site_line = 0;
   uint32_t observed_calls = 0;
+  const char* last_error = "";
   uint32_t error_count = 0;
+  /// How many operators that are not thread-safe are running on this thread.
+  uint32_t serial_calls = 0;
   bool detects_anomalies = false;
   bool freeing_nodes = false;
   bool in_parallel_loop = false;
+  /// Whether that loop is part of an operator that is not thread-safe.
+  bool in_serial_operators_loop = false;
+  /// Whether this thread called fork, and is now the child of a process that had other threads.
+  bool has_lost_its_team = false;
 };
 
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadState this_thread;

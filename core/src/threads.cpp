@@ -1,13 +1,18 @@
 #include "threads.hpp"
 
 #include <omp.h>
+#include <pthread.h>
 
 #include <algorithm>
+#include <array>
+#include <cfenv>
 #include <chrono>
 #include <exception>
+#include <mutex>
 #include <utility>
 
 #include "errors.hpp"
+#include "ref.hpp"
 #include "thread_state.hpp"
 
 namespace backplane::core {
@@ -46,10 +51,62 @@ class ThreadsAccount {
 
 constinit thread_local ThreadsAccount account;
 
+/// What the caller of a loop is running as.
+struct Caller {
+  Caller() { fegetmode(&arithmetic); }
+
+  Mode mode = this_thread.mode;
+  bool is_serial = this_thread.serial_calls > 0;
+  femode_t arithmetic{};
+};
+
+/// Runs a part as its caller would, so that no result depends on which thread got it.
+class PartScope {
+ public:
+  explicit PartScope(const Caller& caller) : mode_(caller.mode) {
+    fegetmode(&own_arithmetic_);
+    fesetmode(&caller.arithmetic);
+    this_thread.in_parallel_loop = true;
+    this_thread.in_serial_operators_loop = caller.is_serial;
+  }
+  PartScope(const PartScope&) = delete;
+  PartScope& operator=(const PartScope&) = delete;
+  ~PartScope() {
+    this_thread.in_parallel_loop = this_thread.in_serial_operators_loop = false;
+    fesetmode(&own_arithmetic_);
+  }
+
+ private:
+  ModeScope mode_;
+  femode_t own_arithmetic_{};
+};
+
+/// An operator holds the first lock while it waits for its loop, so the loop's threads take turns by the second.
+/// Loops do not nest, so two are enough.
+std::recursive_mutex& serial_mutex() {
+  static auto* const mutexes = new std::array<std::recursive_mutex, 2>;
+  return (*mutexes)[this_thread.in_serial_operators_loop ? 1 : 0];
+}
+
+/// In the child of a fork, GNU OpenMP would wait for ever for the threads that the caller of fork had in its team.
+[[gnu::constructor]] void watch_for_forks() {
+  pthread_atfork(nullptr, nullptr, [] { this_thread.has_lost_its_team = !is_single_threaded(); });
+}
+
 }  // namespace
 
+void SerialScope::lock() {
+  serial_mutex().lock();
+  ++this_thread.serial_calls;
+}
+
+void SerialScope::unlock() noexcept {
+  --this_thread.serial_calls;
+  serial_mutex().unlock();
+}
+
 int64_t thread_count() {
-  if (this_thread.in_parallel_loop) return 1;
+  if (this_thread.in_parallel_loop || this_thread.has_lost_its_team) return 1;
   if (const int64_t chosen = chosen_threads.load(std::memory_order_relaxed); chosen > 0) return chosen;
   static const int64_t from_environment = std::min<int64_t>(omp_get_max_threads(), most_threads);
   return from_environment;
@@ -70,7 +127,7 @@ void run_parallel(int64_t count, int64_t grain, bp_status (*body)(void*, int64_t
   const int64_t parts = count / 2 < grain ? 1 : std::min(count / grain, thread_count());
   if (parts == 1) return run_callback([&] { return body(user, 0, count); });
 
-  const Mode mode = this_thread.mode;
+  const Caller caller;
   const auto boundary = [&](int64_t part) { return count / parts * part + std::min(part, count % parts); };
   std::exception_ptr failure;
   int64_t failed_part = parts;
@@ -81,8 +138,7 @@ void run_parallel(int64_t count, int64_t grain, bp_status (*body)(void*, int64_t
 #pragma omp parallel for if (uses_threads) num_threads(static_cast<int>(parts)) schedule(static, 1) reduction(+ : busy)
   for (int64_t part = 0; part < parts; ++part) {
     const int64_t part_start = nanoseconds();
-    const ModeScope scope(mode);
-    this_thread.in_parallel_loop = true;
+    const PartScope scope(caller);
     try {
       run_callback([&] { return body(user, boundary(part), boundary(part + 1)); });
     } catch (...) {
@@ -92,7 +148,6 @@ void run_parallel(int64_t count, int64_t grain, bp_status (*body)(void*, int64_t
         failure = std::current_exception();
       }
     }
-    this_thread.in_parallel_loop = false;
     busy += nanoseconds() - part_start;
   }
   if (uses_threads) account.record(start, nanoseconds(), busy);

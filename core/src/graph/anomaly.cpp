@@ -1,9 +1,9 @@
 #include "graph/anomaly.hpp"
 
-#include <backplane/strided.hpp>
 #include <cmath>
 
 #include "graph/extras.hpp"
+#include "tensor/kernels.hpp"
 
 namespace backplane::core {
 namespace {
@@ -32,13 +32,7 @@ bool has_nan(std::span<bp_tensor* const> tensors) {
   for (const bp_tensor* handle : tensors) {
     const TensorImpl* tensor = impl(handle);
     if (tensor == nullptr || !is_floating(tensor->type())) continue;
-    const StridedRuns<1> runs(tensor->dims(), {tensor->steps()});
-    dispatch_floating(tensor->type(), [&]<class T> {
-      runs.for_each(0, runs.count(), [&](const auto& at, int64_t count) {
-        for (int64_t i = 0; i < count; ++i)
-          found |= std::isnan(static_cast<const T*>(tensor->data)[at[0] + i * runs.steps()[0]]);
-      });
-    });
+    for_each_element(*tensor, [&](auto value) { found |= std::isnan(value); });
   }
   return found;
 }

@@ -1,14 +1,13 @@
 #include "graph/checkpoint.hpp"
 
-#include <backplane/strided.hpp>
 #include <bit>
 #include <cstring>
 
 #include "errors.hpp"
 #include "graph/extras.hpp"
+#include "tensor/kernels.hpp"
 
 namespace backplane::core {
-
 namespace {
 
 /// Tells values apart that differ by accident. Its four independent lanes keep up with memory.
@@ -24,16 +23,10 @@ class Digest {
     if (tensor == nullptr) return add(uint64_t{0});
     add(tensor->dtype);
     for (const int64_t size : tensor->dims()) add(static_cast<uint64_t>(size));
-    const StridedRuns<1> runs(tensor->dims(), {tensor->steps()});
-    dispatch(tensor->type(), [&]<class T> {
-      runs.for_each(0, runs.count(), [&](const auto& at, int64_t count) {
-        const T* first = static_cast<const T*>(tensor->data) + at[0];
-        for (int64_t i = 0; i < count; ++i) {
-          uint64_t bits = 0;
-          std::memcpy(&bits, first + i * runs.steps()[0], sizeof(T));
-          add(bits);
-        }
-      });
+    for_each_element(*tensor, [&](auto element) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, &element, sizeof element);
+      add(bits);
     });
   }
 
@@ -55,6 +48,7 @@ class Checkpoint {
   void run(CheckpointRun& run) const {
     const CheckpointScope scope(&run);
     run_callback([&] { return body_(user_.get()); });
+    require(!run.has_lost_a_draw, "out of memory for the random numbers of a checkpointed function");
   }
 
   /// Takes over what is needed to repeat the first run.
@@ -113,6 +107,15 @@ void CheckpointRun::note_node(const Ref<Node>& node, std::span<bp_tensor* const>
   digests.push_back(digest.value());
 }
 
+uint64_t CheckpointRun::note_draw(uint64_t bits) noexcept {
+  try {
+    draws.push_back(bits);
+  } catch (const std::bad_alloc&) {
+    has_lost_a_draw = true;
+  }
+  return bits;
+}
+
 std::optional<uint64_t> CheckpointRun::replayed_draw() {
   if (replay_ == nullptr || replayed_ == replay_->size()) return std::nullopt;
   return (*replay_)[replayed_++];
@@ -122,6 +125,7 @@ void run_checkpointed(bp_status (*body)(void*), State user) {
   const auto checkpoint = std::make_shared<Checkpoint>(body, std::move(user));
   CheckpointRun first(nullptr);
   checkpoint->run(first);
+  checkpoint->remember(first);
   for (std::size_t place = 0; place < first.nodes.size(); ++place) {
     Node& node = *first.nodes[place];
     Extras& extras = extras_of(node);
@@ -139,8 +143,6 @@ void run_checkpointed(bp_status (*body)(void*), State user) {
     node.checkpointed = true;
     node.free_saved();
   }
-
-  checkpoint->remember(first);
 }
 
 std::unique_ptr<Restored> restore_saved(Node& node) {

@@ -21,12 +21,14 @@ class CheckpointRun {
 
   CheckpointRun* outer() const { return outer_; }
   std::optional<uint64_t> replayed_draw();
-  uint64_t note_draw(uint64_t bits) { return draws.emplace_back(bits); }
+  uint64_t note_draw(uint64_t bits) noexcept;
 
   std::vector<Ref<Node>> nodes;
   /// For each node, a digest of all that its backward will read.
   std::vector<uint64_t> digests;
   std::vector<uint64_t> draws;
+  /// Drawing a number cannot fail, so the run does, at its end.
+  bool has_lost_a_draw = false;
 
  private:
   CheckpointRun* outer_ = this_thread.checkpoint;

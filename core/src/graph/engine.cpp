@@ -4,45 +4,18 @@
 #include "graph/engine.hpp"
 
 #include <algorithm>
-#include <map>
 #include <optional>
-#include <unordered_set>
 #include <vector>
 
 #include "graph/checkpoint.hpp"
 #include "graph/extras.hpp"
+#include "graph/gradient_sum.hpp"
+#include "graph/leaf.hpp"
 #include "graph/step.hpp"
-#include "operators/primitives.hpp"
-#include "tensor/kernels.hpp"
+#include "graph/targets.hpp"
 
 namespace backplane::core {
 namespace {
-
-/// Adds in place only where nobody else can see it.
-[[gnu::noinline]] void add_any(TensorRef& total, TensorRef grad) {
-  if (!this_thread.mode.recording && (total->is_exclusive() || grad->is_exclusive())) {
-    if (!total->is_exclusive()) total.swap(grad);
-    add_elements(*total, *total, *grad);
-    if (total->node != nullptr) total = alias(*total);
-  } else {
-    total = recorded_add(*total, *grad);
-  }
-}
-
-void accumulate(TensorRef& total, TensorRef grad) {
-  if (!total) {
-    total = std::move(grad);
-  } else if (total->numel == 1 && total->node == nullptr && !this_thread.mode.recording && total->is_exclusive()) {
-    dispatch_floating(total->type(), [&]<class T> { *static_cast<T*>(total->data) += *static_cast<T*>(grad->data); });
-  } else {
-    add_any(total, std::move(grad));
-  }
-}
-
-/// A gradient that a user gets is dense and shares its memory with nothing, so that it is safe to write to.
-TensorRef for_user(TensorRef grad) {
-  return grad->is_exclusive() ? std::move(grad) : recorded_copy(*grad, grad->type());
-}
 
 TensorRef seed_for(const TensorImpl& output, TensorImpl* given) {
   require(output.requires_grad(),
@@ -60,65 +33,6 @@ TensorRef seed_for(const TensorImpl& output, TensorImpl* given) {
   return given->is_being_recorded() ? TensorRef(given) : alias(*given);
 }
 
-/// The inputs whose gradients were asked for, and the part of the graph that leads to them.
-class Targets {
- public:
-  Targets(std::span<bp_tensor* const> outputs, std::span<bp_tensor* const> inputs, bool allow_unused)
-      : grads_(inputs.size()) {
-    uint64_t oldest = UINT64_MAX;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const TensorImpl& input = *impl(inputs[i]);
-      require(input.requires_grad(), "grad: input ", i, " does not require gradients");
-      positions_.emplace(Key{input.node, input.output}, i);
-      oldest = std::min(oldest, input.node->order);
-    }
-
-    std::vector<bool> used(inputs.size(), allow_unused);
-    const auto mark_used = [&](const Edge& edge) { for_each_position(edge, [&](std::size_t i) { used[i] = true; }); };
-    std::vector<Node*> roots;
-    for (const bp_tensor* output : outputs) {
-      roots.push_back(impl(output)->node);
-      mark_used({impl(output)->node, impl(output)->output});
-    }
-    for (Node* node : reachable_nodes(roots, oldest)) {
-      std::ranges::for_each(node->edges, mark_used);
-      if (std::ranges::any_of(node->edges, [&](const Edge& edge) { return wants(edge); })) leading_.insert(node);
-    }
-    const auto unused = std::ranges::find(used, false);
-    require(unused == used.end(), "grad: the outputs were not computed from input ", unused - used.begin(),
-            "; allow_unused gives it zeros");
-  }
-
-  [[gnu::noinline]] bool wants(const Edge& edge) const {
-    return leading_.contains(edge.node) || positions_.contains({edge.node, edge.output});
-  }
-
-  [[gnu::noinline]] void capture(Node* node, std::span<const TensorRef> grads) {
-    for (uint32_t output = 0; output < grads.size(); ++output) {
-      for_each_position({node, output}, [&](std::size_t i) { grads_[i] = grads[output]; });
-    }
-  }
-
-  void hand_over(bp_tensor** results) {
-    for (TensorRef& grad : grads_) {
-      if (grad) grad = for_user(std::move(grad));
-    }
-    for (TensorRef& grad : grads_) *results++ = grad.detach();
-  }
-
- private:
-  using Key = std::pair<Node*, uint32_t>;
-
-  template <class Visit>
-  void for_each_position(const Edge& edge, Visit visit) const {
-    for (auto [at, end] = positions_.equal_range({edge.node, edge.output}); at != end; ++at) visit(at->second);
-  }
-
-  std::multimap<Key, std::size_t> positions_;
-  std::unordered_set<Node*> leading_;
-  std::vector<TensorRef> grads_;
-};
-
 class Pass {
  public:
   explicit Pass(const bp_backward_request& request)
@@ -131,11 +45,7 @@ class Pass {
       roots_.push_back(output.node);
       send({output.node, output.output}, std::move(seed));
     }
-    if (request_.input_count > 0) {
-      targets_.emplace(std::span(request_.outputs, request_.output_count),
-                       std::span(request_.inputs, request_.input_count),
-                       (request_.flags & BP_BACKWARD_ALLOW_UNUSED) != 0);
-    }
+    if (request_.input_count > 0) targets_.emplace(request_);
     visit_all();
     if (targets_) {
       targets_->hand_over(request_.grads);
@@ -176,7 +86,7 @@ class Pass {
     if (targets_) {
       targets_->capture(&node, upstream);
     } else if (node.kind == Node::Kind::leaf) {
-      arrived_.push_back({static_cast<Leaf*>(&node), std::move(upstream[0])});
+      arrived_.push_back({static_cast<Leaf&>(node), std::move(upstream[0])});
     }
     // With these numbers as constants, the loops of a step vanish.
     if (upstream.size() == 1 && node.edges.size() == 2) return step_with<2>(node, upstream[0]);
@@ -213,18 +123,11 @@ class Pass {
     }
   }
 
-  /// Comes last, so that a pass that fails leaves every gradient as it was.
+  /// Comes last, and does all that can fail before it changes anything: a pass that fails leaves every gradient alone.
   void update_leaves() {
-    for (auto& [leaf, grad] : arrived_) grad = for_user(std::move(grad));
+    for (Arrival& arrival : arrived_) arrival.prepare();
     for (auto& [edge, grad] : retained_) add_retained_gradient(*edge.node, edge.output, std::move(grad));
-    for (auto& [leaf, grad] : arrived_) {
-      TensorRef previous;
-      const std::scoped_lock lock(leaf->mutex);
-      if (leaf->abandoned || !leaf->wants_grad) continue;
-      // The new gradient is this pass's alone, so an unrecorded sum needs no memory and cannot fail.
-      if (leaf->grad) accumulate(grad, leaf->grad);
-      previous = std::exchange(leaf->grad, std::move(grad));
-    }
+    for (Arrival& arrival : arrived_) arrival.deliver();
   }
 
   const bp_backward_request& request_;
@@ -232,7 +135,7 @@ class Pass {
   SmallVector<Ref<Node>, 1> roots_;
   std::optional<Targets> targets_;
   Agenda agenda_;
-  SmallVector<std::pair<Leaf*, TensorRef>> arrived_;
+  SmallVector<Arrival> arrived_;
   std::vector<std::pair<Edge, TensorRef>> retained_;
 };
 

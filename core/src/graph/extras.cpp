@@ -48,6 +48,13 @@ void with_retained(Node& node, uint32_t output, Use use) {
 
 }  // namespace
 
+Extras& extras_of(Node& node) {
+  Extras* existing = node.extras.load(std::memory_order_acquire);
+  if (existing != nullptr) return *existing;
+  auto made = std::make_unique<Extras>();
+  return node.extras.compare_exchange_strong(existing, made.get()) ? *made.release() : *existing;
+}
+
 bp_hook* add_hook(const TensorImpl& tensor, bp_hook_fn function, void* user, void (*destroy)(void*)) {
   require(tensor.requires_grad(), "add_hook: the tensor does not require gradients, so the hook would never run");
   auto hook = std::make_shared<Hook>();

@@ -1,6 +1,7 @@
 #include "graph/leaf.hpp"
 
 #include "graph/extras.hpp"
+#include "graph/gradient_sum.hpp"
 
 namespace backplane::core {
 namespace {
@@ -17,6 +18,11 @@ Leaf& ensure_leaf(TensorImpl& tensor, const char* action) {
           tensor.type());
   if (tensor.node == nullptr) make_leaf(tensor);
   return *leaf_of(tensor.node);
+}
+
+TensorRef current_grad(Leaf& leaf) {
+  const std::scoped_lock lock(leaf.mutex);
+  return leaf.grad;
 }
 
 void replace_grad(Leaf& leaf, TensorRef grad) {
@@ -48,10 +54,8 @@ void retain_grad(TensorImpl& tensor) {
 }
 
 TensorRef grad_of(const TensorImpl& tensor) {
-  Leaf* leaf = leaf_of(tensor.node);
-  if (leaf == nullptr) return tensor.node != nullptr ? retained_gradient(*tensor.node, tensor.output) : nullptr;
-  const std::scoped_lock lock(leaf->mutex);
-  return leaf->grad;
+  if (Leaf* leaf = leaf_of(tensor.node)) return current_grad(*leaf);
+  return tensor.node != nullptr ? retained_gradient(*tensor.node, tensor.output) : nullptr;
 }
 
 void set_grad(TensorImpl& tensor, TensorImpl* grad) {
@@ -74,6 +78,26 @@ void clear_leaf_grads(const TensorImpl& result) {
   for (Node* node : reachable_nodes({&result.node, 1})) {
     if (Leaf* leaf = leaf_of(node)) replace_grad(*leaf, nullptr);
   }
+}
+
+void Arrival::prepare() {
+  grad_ = for_user(std::move(grad_));
+  if (!this_thread.mode.recording) return;
+  earlier_ = current_grad(*leaf_);
+  if (earlier_) sum_ = recorded_add(*grad_, *earlier_);
+}
+
+void Arrival::deliver() {
+  const std::scoped_lock lock(leaf_->mutex);
+  if (leaf_->abandoned || !leaf_->wants_grad) return;
+  // Another thread's pass may have come between the stages.
+  if (sum_ && leaf_->grad == earlier_) {
+    grad_.swap(sum_);
+  } else if (leaf_->grad) {
+    accumulate(grad_, leaf_->grad);
+  }
+  // The old gradient may hold a graph, so it is freed after the lock.
+  leaf_->grad.swap(grad_);
 }
 
 }  // namespace backplane::core

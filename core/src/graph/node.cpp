@@ -210,13 +210,6 @@ TensorRef stand_in_for(const TensorImpl& leaf) {
   return leaf.requires_grad() ? static_cast<const Leaf*>(leaf.node)->stand_in : alias(leaf);
 }
 
-Extras& extras_of(Node& node) {
-  Extras* existing = node.extras.load(std::memory_order_acquire);
-  if (existing != nullptr) return *existing;
-  auto made = std::make_unique<Extras>();
-  return node.extras.compare_exchange_strong(existing, made.get()) ? *made.release() : *existing;
-}
-
 std::vector<Node*> reachable_nodes(std::span<Node* const> roots, uint64_t oldest) {
   std::vector<Node*> found;
   std::unordered_set<Node*> seen;

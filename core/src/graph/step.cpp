@@ -6,6 +6,7 @@
 #include "graph/checkpoint.hpp"
 #include "operators/callback.hpp"
 #include "operators/primitives.hpp"
+#include "threads.hpp"
 
 namespace backplane::core {
 
@@ -100,7 +101,7 @@ class BackwardFrame final : public Frame {
   const Implementation& op() const { return *node_.op; }
 
   void invoke(bp_backward_fn backward, Mode mode, std::span<TensorRef> grads) {
-    const SerialScope serial(op());
+    const SerialScope serial(op().has(BP_OPERATOR_NOT_THREAD_SAFE));
     const ModeScope scope(mode);
     run_for_results(op(), backward, *this, grads, "gradient");
   }

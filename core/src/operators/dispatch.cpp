@@ -10,6 +10,7 @@
 #include "graph/node.hpp"
 #include "operators/arguments.hpp"
 #include "operators/callback.hpp"
+#include "threads.hpp"
 
 namespace backplane::core {
 namespace {
@@ -77,12 +78,25 @@ class ForwardFrame final : public Frame {
       } else if (each.tensor->node != nullptr) {
         each.tensor = alias(*each.tensor);
       }
-      if (each.tensor->owns_leaf) each.tensor = stand_in_for(*each.tensor);
+      if (each.tensor->owns_leaf) {
+        each.tensor = stand_in_for(*each.tensor);
+      } else if (each.role < 0 && may_become_leaf(*each.tensor, given)) {
+        each.tensor = alias(*each.tensor);
+      }
     }
     return make_node(op, {args, arg_count}, given, outputs.size(), {saved_.data(), saved_.size()}, std::move(state_));
   }
 
  private:
+  /// Whether somebody may still make a leaf of a saved constant. The graph would then hold a user's leaf: see Leaf.
+  bool may_become_leaf(const TensorImpl& tensor, Inputs given) const {
+    if (tensor.node != nullptr || tensor.refs.is_one() || !is_floating(tensor.type())) return false;
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      if (given[i] == &tensor && (recyclable_ & only_input(i)) != 0) return !tensor.refs.is(2);
+    }
+    return true;
+  }
+
   [[gnu::noinline]] InputSet places_of(const TensorImpl* tensor) const {
     InputSet places = 0;
     for (uint32_t i = 0; i < input_count; ++i) places |= given_[i] == tensor ? only_input(i) : 0;
@@ -136,7 +150,7 @@ void run_forward(const Implementation& op, const Bound& arguments, uint8_t* need
   const bool composite = op.has(BP_OPERATOR_COMPOSITE);
   ForwardFrame frame(arguments.values(), inputs, needs, recorded != 0, composite ? 0 : arguments.expiring(), list);
   {
-    const SerialScope serial(op);
+    const SerialScope serial(op.has(BP_OPERATOR_NOT_THREAD_SAFE));
     const ModeScope mode(composite ? Mode{outer.recording, true, outer.first_order} : Mode{false, true, nullptr});
     run_for_results(op, op.def.forward, frame, outputs, "output");
   }

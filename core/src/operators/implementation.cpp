@@ -6,6 +6,7 @@
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <mutex>
 
 #include "sized_struct.hpp"
 
@@ -112,11 +113,6 @@ const bp_operator* define_operator(const bp_operator_def& def) {
   static auto* const defined = new std::deque<Implementation>;
   const std::scoped_lock lock(mutex);
   return &defined->emplace_back(def).own_slot;
-}
-
-std::recursive_mutex& SerialScope::mutex() {
-  static auto* const shared = new std::recursive_mutex;
-  return *shared;
 }
 
 }  // namespace backplane::core

@@ -3,7 +3,6 @@
 #include <backplane/abi.h>
 
 #include <atomic>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -58,24 +57,5 @@ struct Implementation {
 };
 
 const bp_operator* define_operator(const bp_operator_def& def);
-
-/// Holds one lock for all operators that are not thread-safe: they may share state, and may call each other.
-class SerialScope {
- public:
-  explicit SerialScope(const Implementation& op) : locked_(op.has(BP_OPERATOR_NOT_THREAD_SAFE)) {
-    if (locked_) [[unlikely]]
-      mutex().lock();
-  }
-  SerialScope(const SerialScope&) = delete;
-  SerialScope& operator=(const SerialScope&) = delete;
-  ~SerialScope() {
-    if (locked_) [[unlikely]]
-      mutex().unlock();
-  }
-
- private:
-  [[gnu::noinline]] static std::recursive_mutex& mutex();
-  const bool locked_;
-};
 
 }  // namespace backplane::core

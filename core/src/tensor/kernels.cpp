@@ -148,6 +148,15 @@ void add_run(T* out, const T* a, const T* b, const std::array<int64_t, 3>& steps
   }
 }
 
+/// A dense copy of `source`, if it is transposed against `target` and there is memory for one.
+TensorRef untransposed(const TensorImpl& target, const TensorImpl& source) noexcept {
+  try {
+    return is_transposed(target, source) ? dense_copy(source, source.type()) : nullptr;
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
 template <class Sum, class T>
 Sum sum_run(const T* in, int64_t step, int64_t count) {
   constexpr int64_t width = 8;
@@ -222,8 +231,8 @@ void add_elements(const TensorImpl& out, const TensorImpl& a, const TensorImpl& 
     }
     // Two more passes in tiles cost less than a cache line for each element.
     if (out.numel > default_grain && out.is_contiguous()) {
-      if (is_transposed(out, a)) return add_elements(out, *dense_copy(a, a.type()), b);
-      if (is_transposed(out, b)) return add_elements(out, a, *dense_copy(b, b.type()));
+      if (const TensorRef dense = untransposed(out, a)) return add_elements(out, *dense, b);
+      if (const TensorRef dense = untransposed(out, b)) return add_elements(out, a, *dense);
     }
     for_each_run<3>(out.dims(), {out.steps(), a.steps(), b.steps()},
                     [&](const auto& at, const auto& steps, int64_t count) {

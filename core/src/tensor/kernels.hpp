@@ -1,12 +1,26 @@
 // The few loops that the engine needs for itself. None of them records anything.
 #pragma once
 
+#include <backplane/strided.hpp>
+
 #include "tensor/tensor.hpp"
 
 namespace backplane::core {
 
+/// Calls visit(element) in row-major order, on this thread.
+template <class Visit>
+void for_each_element(const TensorImpl& tensor, Visit visit) {
+  const StridedRuns<1> runs(tensor.dims(), {tensor.steps()});
+  dispatch(tensor.type(), [&]<class T> {
+    runs.for_each(0, runs.count(), [&](const auto& at, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) visit(static_cast<const T*>(tensor.data)[at[0] + i * runs.steps()[0]]);
+    });
+  });
+}
+
 TensorRef dense_copy(const TensorImpl& source, DType dtype);
 /// `out`, `a` and `b` have one shape and dtype. `out` may be `a` or `b`, but must not overlap them otherwise.
+/// It does not fail, not even when memory has run out.
 void add_elements(const TensorImpl& out, const TensorImpl& a, const TensorImpl& b);
 /// `shape` must broadcast to the source's.
 TensorRef sum_elements_to(const TensorImpl& source, Dims shape);

@@ -3,48 +3,47 @@
 #include <algorithm>
 #include <backplane/error.hpp>
 #include <bit>
-#include <cstdlib>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "platform.hpp"
+#include "thread_store.hpp"
 
 namespace backplane::core {
 namespace {
 
+// Without the caches no size is rounded up either, so that a sanitizer sees where each block ends.
 #ifdef BACKPLANE_NO_CACHE
-constexpr std::size_t default_cache_limit = 0;
+constexpr bool has_caches = false;
 #else
-constexpr std::size_t default_cache_limit = std::size_t{1} << 30;
+constexpr bool has_caches = true;
 #endif
+
+constexpr std::size_t default_cache_limit = has_caches ? std::size_t{1} << 30 : 0;
 
 constexpr std::size_t thread_share(std::size_t limit) {
   return std::min<std::size_t>(limit, std::size_t{16} << 20) / block_alignment;
 }
 
-void empty_out(BlockCache& cache) {
-  for (BlockCache::FreeBlock*& list : cache.lists) {
-    while (list != nullptr) std::free(std::exchange(list, list->next));
-  }
-  cache.held = 0;
+constexpr bool is_huge(std::size_t bytes) { return bytes >= 2 * huge_page_bytes; }
+constexpr std::align_val_t alignment_for(std::size_t bytes) {
+  return std::align_val_t{is_huge(bytes) ? huge_page_bytes : block_alignment};
 }
 
-/// Blocks that are freed after this has ended with its thread go straight to the system.
-struct ThreadCache {
-  BlockCache cache;
+/// Null if there is no memory. It comes from operator new, which a host may have replaced to count or to limit it.
+void* from_system(std::size_t bytes) noexcept {
+  void* memory = ::operator new(bytes, alignment_for(bytes), std::nothrow);
+  if (memory != nullptr && is_huge(bytes)) prefer_huge_pages(memory, bytes);
+  return memory;
+}
 
-  ThreadCache() { this_thread.cache = &cache; }
-  ThreadCache(const ThreadCache&) = delete;
-  ThreadCache& operator=(const ThreadCache&) = delete;
-  ~ThreadCache() {
-    this_thread.cache = nullptr;
-    empty_out(cache);
-  }
-};
+void to_system(void* memory, std::size_t bytes) noexcept { ::operator delete(memory, alignment_for(bytes)); }
 
 /// Touching fresh memory costs several times as much as a pass over it, so freed buffers are kept, by size class.
 class BufferCache {
  public:
+  /// Null if there is no memory.
   void* allocate(std::size_t bytes) {
     const SizeClass size = classify(bytes);
     const std::scoped_lock lock(mutex_);
@@ -56,12 +55,12 @@ class BufferCache {
       const std::size_t peak = std::max(peak_, in_use_ + size.bytes);
       const std::size_t allowed = peak + std::min(peak / 4 + regrets_, peak + least_room);
       shrink_to(allowed - std::min(allowed, in_use_ + size.bytes));
-      buffer = allocate_pages(size.bytes);
+      buffer = from_system(size.bytes);
       if (buffer == nullptr) {
         shrink_to(0);
-        buffer = allocate_pages(size.bytes);
+        buffer = from_system(size.bytes);
       }
-      require(buffer != nullptr, "out of memory: cannot allocate ", bytes, " bytes");
+      if (buffer == nullptr) return nullptr;
     }
     peak_ = std::max(peak_, in_use_ += size.bytes);
     return buffer;
@@ -71,10 +70,7 @@ class BufferCache {
     const SizeClass size = classify(bytes);
     const std::scoped_lock lock(mutex_);
     in_use_ -= size.bytes;
-    if (size.bytes > limit_) {
-      std::free(memory);
-      return;
-    }
+    if (size.bytes > limit_) return to_system(memory, size.bytes);
     shrink_to(limit_ - size.bytes);
     lists_[size.index] = new (memory) FreeBuffer{lists_[size.index], size.bytes};
     last_used_[size.index] = ++clock_;
@@ -125,7 +121,8 @@ class BufferCache {
       for (std::size_t i = 0; i < class_count; ++i) {
         if (lists_[i] != nullptr && (stalest == class_count || last_used_[i] < last_used_[stalest])) stalest = i;
       }
-      std::free(take(stalest));
+      const std::size_t freed = lists_[stalest]->bytes;
+      to_system(take(stalest), freed);
       made_way_[stalest] = true;
     }
   }
@@ -151,27 +148,37 @@ BufferCache& buffers() {
 
 constinit std::atomic<std::size_t> block_cache_limit{thread_share(default_cache_limit)};
 
+void BlockCache::clear() noexcept {
+  for (FreeBlock*& list : lists) {
+    while (list != nullptr) to_system(std::exchange(list, list->next), largest_small_block);
+  }
+  held = 0;
+}
+
 void* allocate_uncached_block(std::size_t bytes) {
-  if (bytes > largest_small_block) return buffers().allocate(bytes);
-  static thread_local ThreadCache started;
-  void* block = std::aligned_alloc(block_alignment, block_units(bytes) * block_alignment);
-  if (block == nullptr) throw std::bad_alloc();
+  void* block = nullptr;
+  if (!has_caches) {
+    block = from_system(bytes);
+  } else if (bytes > largest_small_block) {
+    block = buffers().allocate(bytes);
+  } else {
+    if (this_thread.cache == nullptr) this_thread.cache = &thread_store().blocks;
+    block = from_system(block_units(bytes) * block_alignment);
+  }
+  require(block != nullptr, "out of memory: cannot allocate ", bytes, " bytes");
   return block;
 }
 
 void free_uncached_block(void* block, std::size_t bytes) noexcept {
-  if (bytes > largest_small_block) {
-    buffers().free(block, bytes);
-  } else {
-    std::free(block);
-  }
+  if (has_caches && bytes > largest_small_block) return buffers().free(block, bytes);
+  to_system(block, bytes);
 }
 
 std::size_t cache_limit() { return buffers().limit(); }
 
 void set_cache_limit(std::size_t bytes) {
   block_cache_limit = thread_share(bytes);
-  if (this_thread.cache != nullptr) empty_out(*this_thread.cache);
+  if (this_thread.cache != nullptr) this_thread.cache->clear();
   buffers().set_limit(bytes);
 }
 

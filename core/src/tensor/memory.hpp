@@ -19,6 +19,8 @@ struct BlockCache {
   std::array<FreeBlock*, largest_small_block / block_alignment + 1> lists{};
   /// In units of block_alignment.
   std::size_t held = 0;
+
+  void clear() noexcept;
 };
 
 /// The most that each thread's BlockCache holds, in the same units.

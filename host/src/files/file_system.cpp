@@ -6,6 +6,8 @@
 
 #include <atomic>
 #include <cerrno>
+#include <clocale>
+#include <cstring>
 #include <optional>
 #include <system_error>
 
@@ -18,7 +20,10 @@ using FileStatus = struct stat;
 constexpr std::size_t largest_transfer = std::size_t{1} << 30;
 
 void require_done(bool succeeded, const char* action) {
-  if (!succeeded) fail("cannot ", action, ": ", std::generic_category().message(errno));
+  if (succeeded) return;
+  const int code = errno;
+  static const locale_t untranslated = newlocale(LC_ALL_MASK, "C", locale_t{});
+  fail("cannot ", action, ": ", strerror_l(code, untranslated));
 }
 
 template <class Call>

@@ -71,10 +71,15 @@ class ExpressionWriter {
   }
 
   Text text_of(const recorded::Node& node) const {
-    static const std::map<std::string, std::pair<const char*, Binds>> infix{{"add", {" + ", Binds::sum}},
-                                                                            {"sub", {" - ", Binds::sum}},
-                                                                            {"mul", {" * ", Binds::product}},
-                                                                            {"div", {" / ", Binds::product}}};
+    struct Infix {
+      std::string_view op;
+      const char* symbol;
+      Binds binds;
+    };
+    static constexpr auto infix = std::to_array<Infix>({{"add", " + ", Binds::sum},
+                                                        {"sub", " - ", Binds::sum},
+                                                        {"mul", " * ", Binds::product},
+                                                        {"div", " / ", Binds::product}});
     std::vector<Text> parts;
     for (const recorded::Parameter& parameter : node.parameters) {
       std::vector<std::string> items;
@@ -84,8 +89,8 @@ class ExpressionWriter {
                       : items.empty()   ? Text{parameter.setting}
                                         : text_of(parameter.inputs[0]));
     }
-    if (const auto found = infix.find(node.op); found != infix.end() && parts.size() == 2) {
-      const auto [symbol, binds] = found->second;
+    if (const auto* found = std::ranges::find(infix, node.op, &Infix::op); found != infix.end() && parts.size() == 2) {
+      const auto [op, symbol, binds] = *found;
       // Floating arithmetic does not associate, so a right side of the same kind keeps its brackets.
       return {parts[0].at_least(binds) + symbol + parts[1].at_least(binds == Binds::sum ? Binds::product : Binds::sign),
               binds};

@@ -39,9 +39,13 @@ Tensor BatchNorm::forward(Tensor x) const {
   auto [y, batch_mean, batch_var] = batch_norm(std::move(x), weight, bias, options_.eps);
   const NoGrad no_grad;
   const double share = options_.momentum;
-  running_mean.copy_from((1 - share) * running_mean + share * batch_mean);
-  running_var.copy_from((1 - share) * running_var + share * count / (count - 1) * batch_var);
-  num_batches_tracked.add_from(scalar(1));
+  // All are computed before any is written, so that running out of memory changes none.
+  const Tensor mean = (1 - share) * running_mean + share * batch_mean;
+  const Tensor variance = (1 - share) * running_var + share * count / (count - 1) * batch_var;
+  const Tensor batches = num_batches_tracked + 1;
+  running_mean.copy_from(mean);
+  running_var.copy_from(variance);
+  num_batches_tracked.copy_from(batches);
   return std::move(y);
 }
 

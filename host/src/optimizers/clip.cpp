@@ -17,6 +17,15 @@ std::vector<Tensor> with_gradients(TensorList parameters) {
   return chosen;
 }
 
+/// All are computed before any is replaced, so that running out of memory changes nothing.
+template <class Change>
+void change_gradients(const std::vector<Tensor>& parameters, Change change) {
+  std::vector<Tensor> changed;
+  changed.reserve(parameters.size());
+  for (const Tensor& parameter : parameters) changed.push_back(change(parameter.grad()));
+  for (std::size_t i = 0; i < parameters.size(); ++i) parameters[i].set_grad(changed[i]);
+}
+
 }  // namespace
 
 double clip_grad_norm(TensorList parameters, double max_norm, double order) {
@@ -33,7 +42,7 @@ double clip_grad_norm(TensorList parameters, double max_norm, double order) {
   }
   const double total = vector_norm(tensor(norms), order).item();
   if (std::isfinite(total) && total > max_norm) {
-    for (const Tensor& parameter : clipped) parameter.set_grad(parameter.grad() * (max_norm / total));
+    change_gradients(clipped, [&](const Tensor& gradient) { return gradient * (max_norm / total); });
   }
   return total;
 }
@@ -41,7 +50,7 @@ double clip_grad_norm(TensorList parameters, double max_norm, double order) {
 void clip_grad_value(TensorList parameters, double limit) {
   require(limit >= 0, "clip_grad_value: limit must not be negative, but is ", limit);
   const NoGrad no_grad;
-  for (const Tensor& parameter : with_gradients(parameters)) parameter.set_grad(clamp(parameter.grad(), -limit, limit));
+  change_gradients(with_gradients(parameters), [&](const Tensor& gradient) { return clamp(gradient, -limit, limit); });
 }
 
 }  // namespace backplane

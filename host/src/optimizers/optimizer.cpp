@@ -20,15 +20,21 @@ Optimizer::~Optimizer() = default;
 
 void Optimizer::step() {
   const NoGrad no_grad;
+  // Any dense copies come first, so that running out of memory updates nothing.
+  std::vector<Update> updates;
+  updates.reserve(parameters_.size());
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    const Tensor& parameter = parameters_[i];
-    const Tensor gradient = parameter.grad();
+    const Tensor gradient = parameters_[i].grad();
+    Update& update = updates.emplace_back();
     if (!gradient.defined()) continue;
-    int64_t& steps = *states_[i].steps.mutable_data<int64_t>();
-    const Update update{parameter.contiguous(), gradient.contiguous(), states_[i].buffers, steps + 1};
-    apply(update);
-    if (!parameter.is_contiguous()) parameter.copy_from(update.parameter);
-    steps = update.step;
+    update = {parameters_[i].contiguous(), gradient.contiguous(), states_[i].buffers,
+              *states_[i].steps.data<int64_t>() + 1};
+  }
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    if (!updates[i].gradient.defined()) continue;
+    apply(updates[i]);
+    if (!parameters_[i].is_contiguous()) parameters_[i].copy_from(updates[i].parameter);
+    *states_[i].steps.mutable_data<int64_t>() = updates[i].step;
   }
 }
 

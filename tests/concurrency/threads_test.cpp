@@ -1,0 +1,191 @@
+// A host's threads at work together. Each test checks its sums, and is above all for ThreadSanitizer to watch.
+#include <backplane/core.hpp>
+#include <backplane/ops.hpp>
+#include <barrier>
+#include <boost/test/unit_test.hpp>
+#include <future>
+#include <mutex>
+#include <set>
+
+namespace bp = backplane;
+
+namespace {
+
+constexpr int workers = 4;
+constexpr int rounds = 50;
+
+/// Runs work(thread) on threads that start together, and passes on a failure. Boost.Test is for one thread only.
+template <class Work>
+void together(const Work& work) {
+  std::barrier start(workers);
+  std::vector<std::future<void>> ends;
+  ends.reserve(workers);
+  for (int thread = 0; thread < workers; ++thread) {
+    ends.push_back(std::async(std::launch::async, [&, thread] {
+      start.arrive_and_wait();
+      work(thread);
+    }));
+  }
+  for (std::future<void>& end : ends) end.get();
+}
+
+template <class Work>
+void together_in_rounds(const Work& work) {
+  together([&](int thread) {
+    for (int round = 0; round < rounds; ++round) work(thread);
+  });
+}
+
+bp::Tensor parameter(bp::Dims shape, double value) { return bp::full(shape, value, bp::float64).requires_grad(true); }
+bool is_all(const bp::Tensor& tensor, double value) { return bp::all(tensor == value).item<bool>(); }
+std::string plugin(const char* name) { return bp::message(PLUGIN_DIR "/libplugin_", name, ".so"); }
+
+struct Counted : bp::Function<Counted> {
+  static constexpr auto signature = "counted(Tensor x) -> Tensor";
+  static constexpr bp::Traits traits{.thread_safe = false};
+  static inline int runs = 0;
+
+  static bp::Tensor forward(bp::Context& /*ctx*/, const bp::Tensor& x) {
+    ++runs;
+    return x;
+  }
+  static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& grad) {
+    ++runs;
+    return grad;
+  }
+};
+
+}  // namespace
+
+// This test comes first, while nothing has been loaded.
+BOOST_AUTO_TEST_CASE(threads_may_be_the_first_to_use_the_core_and_each_family_of_operators) {
+  std::array<double, workers> norms{};
+  together([&](int thread) {
+    bp::Generator generator(1);
+    const bp::Tensor x = bp::randn({2, 2, 8, 8}, bp::float64, generator).requires_grad(true);
+    const bp::Tensor image = bp::max_pool2d(bp::conv2d(x, x[{bp::ellipsis, bp::Slice(0, 3), bp::Slice(0, 3)}]), 2);
+    const bp::Tensor attended = bp::scaled_dot_product_attention(x, x, bp::layer_norm(x));
+    const bp::Tensor positive = bp::matmul(x, x.T()) + bp::eye(8, bp::float64);
+    const bp::Tensor loss = bp::mean(bp::lgamma(bp::abs(image))) + bp::var(bp::softmax(attended)) +
+                            bp::sum(bp::solve(positive, bp::cumsum(x, 1))) + bp::sum(bp::cholesky(positive));
+    loss.backward();
+    norms.at(thread) = bp::vector_norm(x.grad()).item();
+  });
+  BOOST_TEST(norms[0] > 0);
+  for (const double norm : norms) BOOST_TEST(norm == norms[0]);
+}
+
+BOOST_AUTO_TEST_CASE(threads_run_their_own_graphs_over_shared_parameters_while_another_loads_and_overrides) {
+  bp::load(plugin("alpha"));
+  const bp::Operator alpha("alpha_op");
+  const bp::Tensor w = parameter({30, 30}, 2);
+  const bp::Tensor data = bp::ones({30, 30}, bp::float64);
+  std::atomic<bool> loaded = false;
+  std::atomic<int> passes = 0;
+  together([&](int thread) {
+    if (thread == 0) {
+      const std::shared_ptr<void> at_the_end(nullptr, [&](void*) { loaded = true; });
+      bp::load(plugin("beta"));
+      bp::require(bp::api().load(plugin("gives_up").c_str(), nullptr) == BP_FAILED, "that load must fail");
+      bp::load(MANIFEST);
+      bp::load(plugin("gamma"));
+      return;
+    }
+    for (int round = 0; round < rounds || !loaded; ++round, ++passes) {
+      bp::sum(bp::call("mul", bp::matmul(data, w), data)).backward();
+      const bp::Tensor x = parameter({}, 0);
+      const bp::Tensor y = alpha(x);
+      bp::require(bp::grad(y, x).item() == -y.item(), "a node must keep the implementation that recorded it");
+      for (const bp::Operator& op : bp::operators()) bp::require(op.name() != "half_done", "a failed load shows");
+    }
+  });
+  BOOST_TEST(is_all(w.grad(), 30.0 * passes));
+  BOOST_TEST(alpha(parameter({}, 0)).item() == 2);
+}
+
+BOOST_AUTO_TEST_CASE(recorded_passes_add_to_shared_leaves_while_their_gradients_are_read) {
+  const bp::Tensor a = parameter({3}, 2);
+  const bp::Tensor b = parameter({3}, 3);
+  together_in_rounds([&](int thread) {
+    bp::sum(a * b).backward({.create_graph = thread % 2 == 0});
+    const std::vector<double> so_far = a.grad().to_vector();
+    bp::require(so_far.front() == so_far.back(), "a gradient was read while it was being written");
+  });
+  BOOST_TEST(is_all(a.grad(), 3.0 * workers * rounds));
+  BOOST_TEST(is_all(b.grad(), 2.0 * workers * rounds));
+}
+
+BOOST_AUTO_TEST_CASE(passes_share_a_retained_graph_with_a_checkpoint_in_it) {
+  const bp::Tensor x = parameter({}, 2);
+  const bp::Tensor square = (x * x).retain_grad();
+  const bp::Tensor y = bp::checkpoint([](const bp::Tensor& t) { return t * t; }, square);
+  together_in_rounds([&](int /*thread*/) {
+    y.backward({.retain_graph = true});
+    const bp::Tensor slope = bp::grad(y, x, {.create_graph = true});
+    bp::require(bp::grad(slope, x, {.retain_graph = true}).item() == 48, "the second derivative is wrong");
+  });
+  BOOST_TEST(x.grad().item() == 32 * workers * rounds);
+  BOOST_TEST(square.grad().item() == 8 * workers * rounds);
+}
+
+BOOST_AUTO_TEST_CASE(hooks_come_and_go_and_gradients_are_cleared_while_passes_run) {
+  const bp::Tensor w = parameter({2}, 1);
+  std::atomic<int> seen = 0;
+  bp::add_hook(w, [&](const bp::Tensor& /*grad*/) { ++seen; });
+  together_in_rounds([&](int thread) {
+    bp::Hook hook = bp::add_hook(w, [one = bp::ones({}, bp::float64)](const bp::Tensor& grad) { return grad * one; });
+    bp::sum(w).backward();
+    hook.remove();
+    if (thread == 0) w.clear_grad();
+  });
+  BOOST_TEST(seen == workers * rounds);
+}
+
+BOOST_AUTO_TEST_CASE(threads_never_draw_the_same_random_numbers) {
+  std::array<std::vector<double>, workers> draws;
+  together_in_rounds([&](int thread) { draws.at(thread).push_back(bp::rand({}, bp::float64).item()); });
+  std::set<double> distinct;
+  for (const std::vector<double>& each : draws) distinct.insert(each.begin(), each.end());
+  BOOST_TEST(distinct.size() == std::size_t{workers} * rounds);
+}
+
+BOOST_AUTO_TEST_CASE(graphs_are_run_and_freed_by_other_threads_than_made_them_which_may_have_ended) {
+  const bp::Tensor w = parameter({}, 1);
+  std::mutex mutex;
+  bp::Tensor handed_on = w * 1;
+  for (int generation = 0; generation < 3; ++generation) {
+    together_in_rounds([&](int thread) {
+      // The leaf ends here, perhaps while another thread is giving it its gradient.
+      const bp::Tensor own = parameter({thread % 2 == 0 ? 4 : 1024}, 1);
+      bp::Tensor result = bp::mean(own * w);
+      {
+        const std::scoped_lock lock(mutex);
+        std::swap(result, handed_on);
+      }
+      result.backward();
+    });
+  }
+  BOOST_TEST(w.grad().item() == 3 * workers * rounds);
+}
+
+BOOST_AUTO_TEST_CASE(each_thread_has_its_own_messages_text_and_modes_while_options_change) {
+  const int64_t cache_bytes = bp::api().option(BP_OPTION_CACHE_BYTES);
+  together_in_rounds([&](int thread) {
+    const bp::GradMode mode(thread % 2 == 0);
+    const bp::DetectAnomalies watching(thread < 2);
+    bp::api().set_option(BP_OPTION_CACHE_BYTES, thread % 2 == 0 ? 0 : cache_bytes);
+    bp::set_threads(1);
+    bp::require((parameter({1024}, 1) * 2).requires_grad() == (thread % 2 == 0), "the mode is another thread's");
+    bp::require(bp::to_string(bp::scalar(thread)) == bp::message(thread), "the text is another thread's");
+    const std::string name = bp::message("unknown_", thread);
+    bp::require(bp::api().find_operator(name.c_str()) == nullptr &&
+                    std::string_view(bp::api().last_error()).find(name) != std::string_view::npos,
+                "the message is another thread's");
+  });
+  BOOST_TEST(bp::api().set_option(BP_OPTION_CACHE_BYTES, cache_bytes) == BP_OK);
+}
+
+BOOST_AUTO_TEST_CASE(an_operator_that_is_not_thread_safe_needs_no_lock_of_its_own) {
+  together_in_rounds([](int /*thread*/) { Counted::apply(parameter({}, 1)).backward(); });
+  BOOST_TEST(Counted::runs == 2 * workers * rounds);
+}
