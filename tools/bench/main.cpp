@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdio>
 
+#include "graph_growth.hpp"
 #include "registry_growth.hpp"
 #include "scaling.hpp"
 #include "sweep.hpp"
@@ -69,6 +70,8 @@ enum class Mode : uint8_t { workloads, sweep, scaling };
 std::vector<Task> tasks_of(Mode mode) {
   std::vector<Task> tasks;
   if (mode == Mode::scaling) {
+    tasks.push_back({"training", show_training_memory});
+    tasks.push_back({"nodes", show_graph_growth});
     tasks.push_back({"reads", show_scaling});
     tasks.push_back({"operators", show_registry_growth});
   } else if (mode == Mode::sweep) {
@@ -117,7 +120,7 @@ std::vector<Task> read_arguments(const std::vector<std::string_view>& words) {
 void print_usage(std::ostream& out) {
   out << "usage: bench [--threads N] [WORKLOAD...]         time each workload\n"
          "       bench [--threads N] --sweep [FAMILY...]   look for shapes at under half their neighbours' rate\n"
-         "       bench [--threads N] --scaling             time the backward of n reads as n grows\n"
+         "       bench [--threads N] --scaling             see time and memory as the work grows\n"
          "workloads:";
   for (const Task& task : tasks_of(Mode::workloads)) out << ' ' << task.name;
   out << "\nfamilies:";
