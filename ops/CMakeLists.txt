@@ -23,7 +23,13 @@ foreach(level IN LISTS levels)
   # With --as-needed, only the families that call these libraries come to depend on them.
   target_link_libraries(${kernels} PUBLIC LAPACK::LAPACK ${OpenMP_CXX_LIBRARIES})
   target_include_directories(${kernels} SYSTEM PUBLIC ${ARMADILLO_INCLUDE_DIRS})
-  target_link_options(${kernels} INTERFACE LINKER:--as-needed LINKER:--no-undefined)
+  target_link_options(${kernels} INTERFACE LINKER:--as-needed)
+  # A sanitizer turns on Highway's assertions, and Clang leaves its symbols for the program to bring.
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+    target_link_libraries(${kernels} PRIVATE $<LINK_ONLY:hwy::hwy>)
+  else()
+    target_link_options(${kernels} INTERFACE LINKER:--no-undefined)
+  endif()
 endforeach()
 
 foreach(family elementwise reduce shape linalg nn)
