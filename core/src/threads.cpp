@@ -5,13 +5,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cfenv>
 #include <chrono>
 #include <exception>
 #include <mutex>
 #include <utility>
 
 #include "errors.hpp"
+#include "floating_point_mode.hpp"
 #include "ref.hpp"
 #include "thread_state.hpp"
 
@@ -53,19 +53,16 @@ constinit thread_local ThreadsAccount account;
 
 /// What the caller of a loop is running as.
 struct Caller {
-  Caller() { fegetmode(&arithmetic); }
-
   Mode mode = this_thread.mode;
   bool is_serial = this_thread.serial_calls > 0;
-  femode_t arithmetic{};
+  FloatingPointMode arithmetic = FloatingPointMode::current();
 };
 
 /// Runs a part as its caller would, so that no result depends on which thread got it.
 class PartScope {
  public:
   explicit PartScope(const Caller& caller) : mode_(caller.mode) {
-    fegetmode(&own_arithmetic_);
-    fesetmode(&caller.arithmetic);
+    caller.arithmetic.impose();
     this_thread.in_parallel_loop = true;
     this_thread.in_serial_operators_loop = caller.is_serial;
   }
@@ -73,12 +70,12 @@ class PartScope {
   PartScope& operator=(const PartScope&) = delete;
   ~PartScope() {
     this_thread.in_parallel_loop = this_thread.in_serial_operators_loop = false;
-    fesetmode(&own_arithmetic_);
+    own_arithmetic_.impose();
   }
 
  private:
   ModeScope mode_;
-  femode_t own_arithmetic_{};
+  FloatingPointMode own_arithmetic_ = FloatingPointMode::current();
 };
 
 /// An operator holds the first lock while it waits for its loop, so the loop's threads take turns by the second.
