@@ -4,6 +4,7 @@
 
 #include "kernels/family.hpp"
 #include "nn/buffers.hpp"
+#include "nn/integer_windows.hpp"
 #include "nn/pooling.hpp"
 
 namespace backplane::kernels {
@@ -89,11 +90,16 @@ struct AvgPool2d : Function<AvgPool2d> {
       "avg_pool2d(Tensor x, int[] kernel_size, int[]? stride=None, int[] padding=[0,0]) -> Tensor";
   static constexpr auto description =
       "The mean of each window over the last two dims, in which padding counts as zeros";
+  static constexpr Traits traits{.dtypes = numeric_dtypes};
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims kernel, std::optional<Dims> stride, Dims padding) {
     const Pooling pool(x.shape(), kernel, stride, padding);
     Tensor y = empty(pool.output_shape(x.shape()), x.dtype());
-    dispatch_floating(x.dtype(), [&]<class T> { average_windows(pool, x.data<T>(), y.mutable_data<T>()); });
+    if (x.dtype() == int64) {
+      pool_integer_means(pool, x, y);
+    } else {
+      dispatch_floating(x.dtype(), [&]<class T> { average_windows(pool, x.data<T>(), y.mutable_data<T>()); });
+    }
     return y;
   }
   static Tensor backward(const Context& ctx, const Tensor& grad, Dims kernel, std::optional<Dims> stride,

@@ -6,6 +6,7 @@
 #include "kernels/family.hpp"
 #include "nn/buffers.hpp"
 #include "nn/convolve.hpp"
+#include "nn/integer_windows.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -71,6 +72,7 @@ struct Conv2d : Function<Conv2d> {
       "int[] dilation=[1,1], int groups=1) -> Tensor";
   static constexpr auto description =
       "The cross-correlation of images [batch, in, height, width] with weight [out, in / groups, height, width]";
+  static constexpr Traits traits{.dtypes = numeric_dtypes};
 
   static Tensor forward(Context& ctx, const Tensor& x, const Tensor& weight, const Tensor& bias, Dims stride,
                         Dims padding, Dims dilation, int64_t groups) {
@@ -80,7 +82,7 @@ struct Conv2d : Function<Conv2d> {
     Shape shape = conv.window.output_shape(x.shape());
     shape[shape.rank() - 3] = weight.size(0);
     Tensor y = empty(shape, x.dtype());
-    convolve(conv, x, weight, bias, y);
+    (x.dtype() == int64 ? convolve_integers : convolve)(conv, x, weight, bias, y);
     return y;
   }
 

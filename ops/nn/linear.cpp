@@ -56,7 +56,7 @@ Tensor product_as_gradient(const Context& ctx, std::size_t input, MatrixView<con
 struct Linear : Function<Linear> {
   static constexpr auto signature = "linear(Tensor x, Tensor weight, Tensor? bias=None) -> Tensor";
   static constexpr auto description = "x times the transpose of weight [out, in], plus bias";
-  static constexpr Traits traits{.strided = true, .broadcasts = true};
+  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true, .broadcasts = true};
 
   static Tensor forward(Context& ctx, const Tensor& x, const Tensor& weight, const Tensor& bias) {
     require(x.rank() >= 1 && (weight.rank() == 1 || weight.rank() == 2) && x.shape().back() == weight.shape().back(),
@@ -67,6 +67,7 @@ struct Linear : Function<Linear> {
       require(broadcasts_to(bias.shape(), shape), "bias must broadcast to the result, which is ", shape, ", but is ",
               bias.shape());
     }
+    if (x.dtype() == int64) return bias.defined() ? matmul(x, weight.T()) + bias : matmul(x, weight.T());
     ctx.save(kept_if(ctx.needs_grad(1), x), kept_if(ctx.needs_grad(0), weight));
     Tensor y = empty(shape, x.dtype());
     if (y.numel() == 0) return y;

@@ -4,6 +4,7 @@
 #include "kernels/family.hpp"
 #include "nn/buffers.hpp"
 #include "nn/halving.hpp"
+#include "nn/integer_windows.hpp"
 #include "nn/pooling.hpp"
 
 namespace backplane::kernels {
@@ -121,10 +122,15 @@ struct MaxPool2d : Function<MaxPool2d> {
       "max_pool2d(Tensor x, int[] kernel_size, int[]? stride=None, int[] padding=[0,0]) -> Tensor";
   static constexpr auto description =
       "The largest element in each window over the last two dims; the first of equals gets the gradient";
+  static constexpr Traits traits{.dtypes = numeric_dtypes};
 
   static Tensor forward(Context& ctx, const Tensor& x, Dims kernel, std::optional<Dims> stride, Dims padding) {
     const Pooling pool(x.shape(), kernel, stride, padding);
     Tensor y = empty(pool.output_shape(x.shape()), x.dtype());
+    if (x.dtype() == int64) {
+      pool_integer_maxima(pool, x, y);
+      return y;
+    }
     dispatch_floating(x.dtype(), [&]<class T> {
       require(pool.input_area() <= std::numeric_limits<Position<T>>::max() / 2, "images of ", x.shape().last(2),
               " are too large for ", x.dtype());

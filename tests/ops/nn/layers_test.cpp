@@ -65,3 +65,12 @@ BOOST_AUTO_TEST_CASE(layers_say_what_they_refuse) {
   CHECK_FAILS(bp::embedding(bp::tensor({0}), bp::ones({3})), "weight must be [rows, width]");
   CHECK_FAILS(bp::dropout(x, NAN, 0), "dropout: p must be from 0 to 1");
 }
+
+BOOST_AUTO_TEST_CASE(linear_keeps_every_digit_of_an_integer) {
+  const int64_t large = (int64_t{1} << 60) + 1;
+  const bp::Tensor x = bp::tensor({{large, int64_t{1}}});
+  const bp::Tensor weight = bp::tensor({{1, 2}, {3, 4}});
+  const bp::Tensor y = bp::linear(x, weight, bp::tensor({10, 20}));
+  BOOST_TEST((y.dtype() == bp::int64 && y.to_vector<int64_t>() == std::vector{large + 12, 3 * large + 24}));
+  BOOST_TEST(bp::linear(x, weight[0]).item<int64_t>() == large + 2);
+}

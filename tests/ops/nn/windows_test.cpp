@@ -115,6 +115,27 @@ BOOST_AUTO_TEST_CASE(max_pool2d_passes_nan_on_from_anywhere_in_a_window) {
   BOOST_TEST(is_close(bp::max_pool2d(x, 2), bp::amax(Sliding{{2, 2}, {2, 2}}.taps(x, 0), -3)));
 }
 
+BOOST_AUTO_TEST_CASE(windows_over_integers_give_the_integers_of_the_floating_results) {
+  const bp::Tensor x = whole_numbers({3, 4, 9, 11}, 41, bp::int64) - 20;
+  const bp::Tensor weight = whole_numbers({6, 2, 3, 2}, 9, bp::int64) - 4;
+  const bp::Tensor bias = bp::arange(6);
+  const auto check = [&](const auto& function) {
+    BOOST_TEST(is_close(function(x), function(x.to(bp::float64)).to(bp::int64), 0));
+  };
+  check([&](const bp::Tensor& images) { return bp::conv2d(images, weight, bias, {2, 1}, {1, 4}, {1, 3}, 2); });
+  check([&](const bp::Tensor& images) { return bp::conv2d(images[0], weight, std::nullopt, 1, 0, 1, 2); });
+  check([](const bp::Tensor& images) { return bp::max_pool2d(images - 30, {3, 2}, {2, 1}, 1); });
+  check([](const bp::Tensor& images) { return bp::avg_pool2d(images, {4, 2}, {1, 3}, {2, 1}); });
+}
+
+BOOST_AUTO_TEST_CASE(windows_keep_every_digit_of_an_integer) {
+  const int64_t large = (int64_t{1} << 60) + 1;
+  const bp::Tensor x = bp::tensor({{{large, large + 2}}});
+  BOOST_TEST(bp::conv2d(x, bp::tensor({{{{2, 1}}}})).item<int64_t>() == 3 * large + 2);
+  BOOST_TEST(bp::max_pool2d(x, {1, 2}).item<int64_t>() == large + 2);
+  BOOST_TEST(bp::avg_pool2d(x, {1, 2}).item<int64_t>() == large + 1);
+}
+
 BOOST_AUTO_TEST_CASE(windows_survive_the_largest_settings) {
   const bp::Tensor x = bp::tensor({{{1.0, 2.0}, {3.0, 4.0}}});
   const bp::Tensor weight = bp::ones({1, 1, 1, 1}, bp::float64);
