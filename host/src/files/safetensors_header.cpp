@@ -4,24 +4,13 @@
 #include <set>
 
 #include "messages.hpp"
+#include "safetensors_limits.hpp"
 
 namespace backplane::files {
 namespace {
 
 constexpr uint64_t length_bytes = 8;
-/// The limit of Python's library.
-constexpr uint64_t largest_safetensors_header = 100'000'000;
-/// Of tensors, and of pairs of metadata.
-constexpr std::size_t most_entries = 1'000'000;
-constexpr int deepest_nesting = 64;
 constexpr std::string_view metadata_key = "__metadata__";
-
-void require_within_limits(uint64_t length, std::size_t tensors, std::size_t pairs) {
-  require(length <= largest_safetensors_header, "the header has ", length, " bytes, but the limit is ",
-          largest_safetensors_header);
-  require(std::max(tensors, pairs) <= most_entries, "a file has at most ", most_entries,
-          " tensors, and as many pairs of metadata");
-}
 
 const StoredType& safetensors_type(std::string_view name) {
   const auto found = std::ranges::find(stored_types(), name, &StoredType::safetensors_name);
@@ -61,7 +50,6 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
   bool string(string_t& value) override {
     if (place_ == Place::metadata) {
       require(header_.metadata.emplace(key_, std::move(value)).second, "the metadata has ", in_quotes(key_), " twice");
-      require_within_limits(0, 0, header_.metadata.size());
     } else if (place_ == Place::tensor && key_ == "dtype") {
       type_ = &safetensors_type(value);
     } else {
@@ -134,7 +122,7 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
     return true;
   }
   bool start_unknown(std::string_view found) {
-    require(++unknown_depth_ <= deepest_nesting, "a field is nested more than ", deepest_nesting, " deep");
+    ++unknown_depth_;
     return other(found);
   }
   bool end_unknown() {
@@ -150,7 +138,6 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
     require(array.bytes() == static_cast<uint64_t>(offsets_[1] - offsets_[0]), type_->safetensors_name, " of shape ",
             shape_, " needs ", array.bytes(), " bytes, but data_offsets is ", offsets_);
     header_.entries.push_back({name_, std::move(array)});
-    require_within_limits(0, header_.entries.size(), 0);
   }
 
   SafetensorsHeader header_;
@@ -202,11 +189,12 @@ SafetensorsHeader read_safetensors_header(const Source& source) {
     const std::string_view format = likely_format(start);
     require(format.empty(), "this is not a safetensors file: it looks like ", format);
   }
-  require_within_limits(length, 0, 0);
+  require_header_length(length);
   const std::string text = source.text(length_bytes, length, "the header");
   // The JSON library would skip the first and stop at the second.
   require(!text.starts_with("\xEF\xBB\xBF"), "the header is not valid JSON: it starts with a byte-order mark");
   require(text.find('\0') == std::string::npos, "the header is not valid JSON: it has a null character in it");
+  require_header_limits(text);
 
   SafetensorsHeader header = HeaderReader().read(text);
   std::vector<SafetensorsEntry>& entries = header.entries;
@@ -241,7 +229,7 @@ std::string safetensors_header(const NamedTensors& tensors, const Metadata& meta
   }
   std::string text = message('{', members, '}');
   text.append((length_bytes - text.size() % length_bytes) % length_bytes, ' ');
-  require_within_limits(text.size(), tensors.size(), metadata.size());
+  require_header_limits(text);
   return little_endian_bytes(text.size(), length_bytes) + text;
 }
 

@@ -166,6 +166,25 @@ BOOST_AUTO_TEST_CASE(headers_beyond_the_limits_are_refused) {
   CHECK_FAILS(with_fields(ones), "at most 32 dims");
 }
 
+BOOST_AUTO_TEST_CASE(limits_are_checked_before_anything_is_parsed) {
+  // The first entry is wrong too, and would stop the parser.
+  const auto repeated = [](const std::string& item, int count) {
+    std::string items = item;
+    for (int i = 1; i < count; ++i) (items += ',') += item;
+    return items;
+  };
+  CHECK_FAILS(with_header('{' + repeated(R"("":1)", 1'000'001) + '}'), "at most 1000000 tensors");
+  CHECK_FAILS(with_header(R"({"__metadata__":{},)" + repeated(R"("":1)", 1'000'000) + '}'), "must be an object");
+  CHECK_FAILS(with_header(R"({"__metadata__":{)" + repeated(R"("":1)", 1'000'001) + "}}"), "pairs of metadata");
+  CHECK_FAILS(with_header(R"({"":1,"x":{"shape":[)" + repeated("1", 33) + "]}}"), "tensor \"x\"", "at most 32 dims");
+  CHECK_FAILS(with_header(R"({"":1,"x":{"more":)" + std::string(65, '[')), "tensor \"x\"", "more than 64 deep");
+
+  const std::string at_the_limits = bp::message(
+      R"("dtype":"U8","data_offsets":[0,1],"shape":[)", repeated("1", 32), R"(],"long":[)", repeated("1", 40),
+      R"(],"text":"\")", std::string(99, '['), R"(","deep":)", std::string(64, '['), std::string(64, ']'));
+  BOOST_TEST(with_fields(at_the_limits, "1")["x"].rank() == 32);
+}
+
 BOOST_AUTO_TEST_CASE(other_formats_are_refused_by_name) {
   CHECK_FAILS(bp::parse_safetensors(bytes_of("\x93NUMPY\1 and so on")), "a .npy file");
   CHECK_FAILS(bp::parse_safetensors(bytes_of("PK\3\4 and so on")), "torch.save");

@@ -1,0 +1,65 @@
+#include "safetensors_limits.hpp"
+
+#include <backplane/abi.h>
+
+#include "messages.hpp"
+
+namespace backplane::files {
+namespace {
+
+/// The limit of Python's library.
+constexpr uint64_t largest_safetensors_header = 100'000'000;
+/// Of tensors, and of pairs of metadata.
+constexpr int64_t most_entries = 1'000'000;
+/// Of a tensor's field, which stands in two objects itself.
+constexpr int64_t deepest_field = 64;
+
+/// The string whose opening quote is at `at`, which moves to its closing one. Escapes stay as they are.
+std::string_view skip_json_string(std::string_view json, std::size_t& at) {
+  const std::size_t begin = ++at;
+  while (at < json.size() && json[at] != '"') at += json[at] == '\\' ? 2 : 1;
+  return json.substr(begin, at - begin);
+}
+
+}  // namespace
+
+void require_header_length(uint64_t bytes) {
+  require(bytes <= largest_safetensors_header, "the header has ", bytes, " bytes, but the limit is ",
+          largest_safetensors_header);
+}
+
+void require_header_limits(std::string_view json) {
+  require_header_length(json.size());
+  // The latest strings in the root, and in an object of it.
+  std::string_view name;
+  std::string_view field;
+  int64_t depth = 0;
+  int64_t tensors = 0;
+  int64_t pairs = 0;
+  int64_t commas = 0;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char c = json[at];
+    if (c == '"') {
+      const std::string_view text = skip_json_string(json, at);
+      if (depth == 1) name = text;
+      if (depth == 2) field = text;
+    } else if (c == '{' || c == '[') {
+      if (++depth > 2 + deepest_field) {
+        fail("tensor ", in_quotes(name), ": a field is nested more than ", deepest_field, " deep");
+      }
+      commas = 0;
+    } else if (c == '}' || c == ']') {
+      --depth;
+    } else if (c == ':' && depth <= 2) {
+      const bool in_metadata = name == "__metadata__";
+      if (depth == 1 && !in_metadata) ++tensors;
+      if (depth == 2 && in_metadata) ++pairs;
+      require(std::max(tensors, pairs) <= most_entries, "a file has at most ", most_entries,
+              " tensors, and as many pairs of metadata");
+    } else if (c == ',' && depth == 3 && ++commas == BP_MAX_RANK && field == "shape") {
+      fail("tensor ", in_quotes(name), ": a tensor has at most ", BP_MAX_RANK, " dims");
+    }
+  }
+}
+
+}  // namespace backplane::files

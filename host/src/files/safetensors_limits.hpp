@@ -1,0 +1,15 @@
+// How large a safetensors header may be.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace backplane::files {
+
+void require_header_length(uint64_t bytes);
+
+/// Refuses too many entries or dims, and too deep a nesting. Parsing the longest header takes seconds, so this only
+/// counts punctuation, and leaves the syntax to the parser.
+void require_header_limits(std::string_view json);
+
+}  // namespace backplane::files
