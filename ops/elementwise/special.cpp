@@ -36,7 +36,10 @@ struct Polygamma : Unary<Polygamma, int64_t> {
   static auto value(auto x, int64_t n) {
     return simd::per_lane([n](double lane) { return scalar_polygamma(lane, static_cast<uint64_t>(n)); }, x);
   }
-  static auto gradient(auto g, auto x, int64_t n) { return g * value(x, n + 1); }
+  static auto gradient(auto g, auto x, int64_t n) {
+    require(n < INT64_MAX, "n is too large to be raised by a derivative");
+    return g * value(x, n + 1);
+  }
 };
 
 struct Digamma : Unary<Digamma> {

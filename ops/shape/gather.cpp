@@ -13,7 +13,12 @@ namespace {
 Layout at_least_vector(const Tensor& tensor) { return tensor.rank() > 0 ? Layout::of(tensor) : Layout{{1}, {0}}; }
 
 void require_in_range(const Tensor& index, int64_t dim, int64_t size) {
-  const StridedRuns<1> runs(index.shape(), {index.strides()});
+  // A broadcast index may have any number of elements, and repeats a few.
+  Shape distinct = index.shape();
+  for (int64_t each = 0; each < index.rank(); ++each) {
+    if (index.strides()[each] == 0) distinct[each] = std::min<int64_t>(distinct[each], 1);
+  }
+  const StridedRuns<1> runs(distinct, {index.strides()});
   const auto* positions = index.data<int64_t>();
   const int64_t step = runs.steps()[0];
   parallel_for(runs.count(), 4 * default_grain, [&](int64_t begin, int64_t end) {

@@ -123,6 +123,14 @@ BOOST_AUTO_TEST_CASE(misuse_of_a_handle_names_the_cause) {
   CHECK_FAILS((leaf(1.0) * 2).requires_grad(false), "mul", "detach");
 }
 
+BOOST_AUTO_TEST_CASE(a_tensor_of_many_short_dims_prints_only_the_start_of_its_outer_ones) {
+  const auto shown = [](bp::Dims shape) {
+    return std::ranges::count(to_string(bp::scalar(7).broadcast_to(shape)), '7');
+  };
+  BOOST_TEST(shown(bp::Shape::filled(6, 9)) == 46656);
+  BOOST_TEST(shown(bp::Shape::filled(BP_MAX_RANK, 2)) == 32768);
+}
+
 BOOST_AUTO_TEST_CASE(tensors_print_as_numpy_prints_them) {
   const double inf = std::numeric_limits<double>::infinity();
   BOOST_TEST(to_string(bp::tensor({{1.0, 2.5}, {-3.0, 40.25}})) == "[[ 1.    2.5 ]\n [-3.   40.25]]");

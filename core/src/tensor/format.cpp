@@ -10,6 +10,8 @@ namespace {
 
 constexpr int64_t abridge_above = 1000;
 constexpr int64_t edge_items = 3;
+/// All that NumPy shows of any tensor with six dims.
+constexpr int64_t most_shown = 46656;
 constexpr std::size_t line_width = 75;
 constexpr std::size_t most_decimals = 8;
 constexpr int64_t gap = -1;
@@ -19,6 +21,10 @@ using Cells = std::vector<std::string>;
 /// The indices that are shown of one dim, with `gap` for those left out.
 std::vector<int64_t> shown_indices(const TensorImpl& tensor, int64_t dim) {
   const int64_t size = tensor.shape[dim];
+  // Many short dims would otherwise be shown whole, and a broadcast view has any number of elements.
+  int64_t shown = 1;
+  for (const int64_t each : tensor.dims().from(dim)) shown *= std::min(each, 2 * edge_items);
+  if (shown > most_shown && size > 1) return {0, gap};
   std::vector<int64_t> indices;
   for (int64_t i = 0; i < size; ++i) {
     if (tensor.numel > abridge_above && size > 2 * edge_items && i == edge_items) {

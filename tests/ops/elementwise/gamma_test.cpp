@@ -57,6 +57,11 @@ BOOST_AUTO_TEST_CASE(polygamma_of_an_enormous_order_overflows_or_underflows_prom
   BOOST_TEST(is_close(bp::polygamma(bp::tensor({2.0, 1e18, 1e19, 1e300}), INT64_MAX), {INFINITY, INFINITY, 0, 0}));
 }
 
+BOOST_AUTO_TEST_CASE(the_derivative_of_polygammas_highest_order_is_refused_and_does_not_wrap) {
+  const bp::Tensor x = leaf(2.0);
+  CHECK_FAILS(bp::grad(bp::polygamma(x, INT64_MAX), x, {.create_graph = true}), "polygamma", "n is too large");
+}
+
 BOOST_AUTO_TEST_CASE(polygamma_refuses_a_negative_order) {
   CHECK_FAILS(bp::polygamma(bp::tensor({1.0}), -1), "polygamma", "negative", "-1");
 }

@@ -111,3 +111,10 @@ BOOST_AUTO_TEST_CASE(t_swaps_the_last_two_dims_and_leaves_a_vector_alone) {
   BOOST_TEST(shape_of(spelled().T()) == "[2, 3, 5, 4]");
   BOOST_TEST(is_close(bp::arange(3).T(), {0, 1, 2}));
 }
+
+BOOST_AUTO_TEST_CASE(a_broadcast_index_is_checked_without_visiting_its_repeats) {
+  const bp::Tensor x = bp::ones({2, 2});
+  const int64_t huge = int64_t{1} << 54;
+  CHECK_FAILS(bp::gather(x, 1, bp::tensor({{0}, {2}}).broadcast_to({2, huge})), "gather", "index 2 is out of range");
+  CHECK_FAILS(bp::index_select(x, 0, bp::scalar(1).broadcast_to({4 * huge})), "index_select", "too large");
+}
