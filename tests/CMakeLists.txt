@@ -75,6 +75,8 @@ target_sources(test_memory PRIVATE memory/heap.cpp)
 backplane_add_test_folder(embedding backplane::gradcheck OpenMP::OpenMP_CXX)
 add_subdirectory(embedding)
 add_subdirectory(concurrency)
+add_subdirectory(fuzz)
+backplane_add_test_folder(fuzz backplane_fuzz_targets)
 
 if(BACKPLANE_BUILD_EXAMPLES)
   backplane_add_test_scripts(examples)

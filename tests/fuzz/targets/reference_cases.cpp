@@ -1,0 +1,61 @@
+// Files of reference cases, read and run as gradcheck does.
+#include "cases/case_file.hpp"
+#include "cases/expected.hpp"
+#include "fuzz/bounded_memory.hpp"
+#include "fuzz/target.hpp"
+#include "support/scratch.hpp"
+
+namespace backplane::fuzz {
+namespace {
+
+bool run_case(const std::string& name, const gradcheck::Json& json) {
+  std::optional<gradcheck::Call> call;
+  if (refusal_of([&] { call = gradcheck::call_from_json(Operator(name), json["args"]); })) return false;
+  // A failure is reported as a case, which must stand for the same call.
+  const std::string line = gradcheck::json_line(call_to_json(*call));
+  const gradcheck::Call again = gradcheck::call_from_json(call->op, gradcheck::Json::parse(line)["args"]);
+  expect(gradcheck::json_line(call_to_json(again)) == line, "it changes when it is written as ", line);
+  return gradcheck::has_expected_results(json) && !refusal_of([&] { check_expected_results(*call, json); });
+}
+
+bool run_case_file(std::string_view input) {
+  static const Scratch folder;
+  const BoundedMemory memory;
+  const std::string file = folder.write("cases.jsonl", std::string(input));
+  std::map<std::string, std::vector<gradcheck::Json>> cases;
+  if (const std::optional<std::string> refusal = refusal_of([&] { cases = gradcheck::read_case_files({file}); })) {
+    expect(refusal->starts_with(file + ':'), "no place is given: ", *refusal);
+    return false;
+  }
+  bool any_ran = false;
+  for (const auto& [name, list] : cases) {
+    for (const gradcheck::Json& json : list) {
+      try {
+        any_ran |= run_case(name, json);
+      } catch (const gradcheck::BeyondLimits& limit) {
+        expect(mentions(limit.reason, "dims"), "a case is skipped because ", limit.reason);
+      }
+    }
+  }
+  return any_ran;
+}
+
+std::vector<std::string> case_seeds() {
+  const std::string reals = R"({"dtype":"float64","shape":[2],"data":[0.5,"-inf"]})";
+  const std::string integers = R"({"dtype":"int64","shape":[1,1],"data":[0]})";
+  const std::string mask = R"({"dtype":"bool","shape":[],"data":[true]})";
+  return {message(R"({"op":"neg","note":"é","args":{"x":)", reals, R"(},"outputs":[)", reals, R"(],"grad_outputs":[)",
+                  reals, R"(],"grads":{"x":)", reals, R"(},"rtol":1e-3,"atol":0})"),
+          message(R"({"op":"cat","args":{"tensors":[)", reals, R"(],"dim":0},"grad_outputs":[)", reals,
+                  R"(],"grads":{"tensors":[)", reals, "]}}"),
+          message(R"({"op":"sum","args":{"x":)", integers, R"(,"dim":[0,-1],"keepdim":true},"outputs":[)", integers,
+                  "]}\r\n\n", R"({"op":"cast","args":{"x":)", mask, R"(,"dtype":"half"},"error":true})"),
+          message(R"({"op":"clamp","args":{"x":{"dtype":"float32","shape":[0,3],"data":[]},"min":null,"max":"nan"},)",
+                  R"("error":true})")};
+}
+
+}  // namespace
+
+const Target reference_cases{"reference_cases", run_case_file, case_seeds};
+
+}  // namespace backplane::fuzz

@@ -1,0 +1,125 @@
+#include "fuzz/tensor_recipe.hpp"
+
+#include <cstring>
+#include <numeric>
+
+namespace backplane::fuzz {
+namespace {
+
+constexpr double most_stored = 70000;
+
+std::vector<int64_t> stored_shape(const TensorRecipe& recipe) {
+  std::vector<int64_t> shape = recipe.shape;
+  for (std::size_t dim = 0; dim < shape.size(); ++dim) {
+    if ((recipe.broadcast_dims >> dim % 32 & 1U) != 0) shape[dim] = std::min<int64_t>(shape[dim], 1);
+  }
+  while (std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>()) > most_stored) {
+    *std::ranges::max_element(shape) = 1;
+  }
+  return shape;
+}
+
+Tensor values_of(const TensorRecipe& recipe, Dims shape) {
+  const auto [low, high] = std::ranges::minmax(recipe.model);
+  const bool draws = is_floating(recipe.dtype) && std::isfinite(high - low);
+  const int64_t columns = shape.empty() ? 1 : shape.back();
+  const int64_t rows = shape.rank() < 2 ? 1 : shape[shape.rank() - 2];
+  Generator random(recipe.model.size());
+  const auto element = [&, low = low, high = high](int64_t i) {
+    const auto at = static_cast<std::size_t>(i);
+    const double value = draws && at >= recipe.model.size() ? std::lerp(low, high, random.uniform())
+                                                            : recipe.model[at % recipe.model.size()];
+    switch (recipe.filling) {
+      case Filling::heavy_diagonal:
+        return i % columns == i / columns % rows ? 4.0 * static_cast<double>(columns) : value;
+      case Filling::constant:
+        return recipe.special;
+      case Filling::sprinkled:
+        return i % 7 == 1 ? recipe.special : value;
+      case Filling::scaled:
+        return value * recipe.special;
+      default:
+        return value;
+    }
+  };
+  return detail::generate(shape, element).to(recipe.dtype);
+}
+
+Tensor arranged(const Tensor& dense, Arrangement arrangement) {
+  if (arrangement == Arrangement::dense || dense.numel() == 0) return dense;
+  std::vector<int64_t> fastest_first(dense.shape().size());
+  std::iota(fastest_first.rbegin(), fastest_first.rend(), 0);
+  if (arrangement == Arrangement::column_major) std::reverse(fastest_first.begin(), fastest_first.end());
+  if (arrangement == Arrangement::last_two_swapped && dense.rank() > 1) std::swap(fastest_first[0], fastest_first[1]);
+  const bool reversed = arrangement == Arrangement::reversed;
+  const int64_t gap = arrangement == Arrangement::spaced ? 1 : 0;
+  Shape strides = dense.shape();
+  int64_t stride = 1 + gap;
+  int64_t last = 0;
+  for (const int64_t dim : fastest_first) {
+    strides[dim] = reversed ? -stride : stride;
+    last += stride * (dense.size(dim) - 1);
+    if (dense.size(dim) > 1) stride = stride * dense.size(dim) + gap;
+  }
+  Tensor view = empty({gap + last + 1}, dense.dtype()).as_strided(dense.shape(), strides, reversed ? last : gap);
+  view.copy_from(dense);
+  return view;
+}
+
+}  // namespace
+
+TensorRecipe TensorRecipe::like(const Tensor& tensor) {
+  TensorRecipe recipe{{tensor.shape().begin(), tensor.shape().end()}, tensor.dtype()};
+  if (tensor.numel() > 0) recipe.model = tensor.to_vector();
+  return recipe;
+}
+
+TensorRecipe TensorRecipe::chosen(Choices& choices) {
+  TensorRecipe recipe{choices.shape(), choices.dtype()};
+  if (!is_floating(recipe.dtype)) recipe.model = {0, 1, 0};
+  if (choices.one_in(2)) recipe.choose_layout(choices);
+  if (choices.one_in(4)) recipe.choose_filling(choices);
+  return recipe;
+}
+
+void TensorRecipe::choose_layout(Choices& choices) {
+  arrangement = static_cast<Arrangement>(choices.below(static_cast<std::size_t>(Arrangement::count)));
+  if (choices.one_in(3)) broadcast_dims = choices.byte();
+}
+
+void TensorRecipe::choose_filling(Choices& choices) {
+  filling = static_cast<Filling>(choices.below(static_cast<std::size_t>(Filling::count)));
+  special = choices.real();
+}
+
+Tensor TensorRecipe::make() const {
+  const std::vector<int64_t> stored = stored_shape(*this);
+  const Tensor tensor = arranged(values_of(*this, stored), arrangement);
+  return stored == shape ? tensor : tensor.broadcast_to(shape);
+}
+
+std::string TensorRecipe::text() const {
+  constexpr std::array arrangements{"", " column-major", " reversed", " spaced", " with its last two dims swapped"};
+  constexpr std::array fillings{"", " with a heavy diagonal", " full of ", " sprinkled with ", " times "};
+  const std::vector<int64_t> stored = stored_shape(*this);
+  return message(dtype, shape, stored != shape ? message(" stored as ", stored) : "",
+                 arrangements.at(static_cast<std::size_t>(arrangement)), fillings.at(static_cast<std::size_t>(filling)),
+                 filling >= Filling::constant ? message(special) : "", needs_gradient ? "" : " (constant)");
+}
+
+bool are_identical(const Tensor& a, const Tensor& b) {
+  if (a.shape() != b.shape() || a.dtype() != b.dtype()) return false;
+  if (a.numel() == 0) return true;
+  Shape distinct = a.shape();
+  for (int64_t dim = 0; dim < a.rank(); ++dim) {
+    if (a.stride(dim) == 0 && b.stride(dim) == 0) distinct[dim] = 1;
+  }
+  const Tensor left = a.detach().as_strided(distinct, a.strides()).contiguous();
+  const Tensor right = b.detach().as_strided(distinct, b.strides()).contiguous();
+  if (std::memcmp(left.raw_data(), right.raw_data(), left.numel() * element_size(a.dtype())) == 0) return true;
+  return is_floating(a.dtype()) && std::ranges::equal(left.to_vector(), right.to_vector(), [](double x, double y) {
+           return x == y || (std::isnan(x) && std::isnan(y));
+         });
+}
+
+}  // namespace backplane::fuzz
