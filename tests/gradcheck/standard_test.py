@@ -59,9 +59,12 @@ class StandardOperators(GradcheckTest):
             name, parameter, factor = spoiling
             manifest = {"plugin": [{"library": str(BUILD / "tests/libscaled.so")}], "check": hints.get(name, [])}
             text = "".join(f"{key} = {inline_toml(value)}\n" for key, value in manifest.items())
-            variables = {"MANIFEST": ROOT, "OPERATOR": name, "PARAMETER": parameter, "FACTOR": factor}
+            variables = {"OPERATOR": name, "PARAMETER": parameter, "FACTOR": factor}
             run = self.gradcheck(
+                ROOT,
                 self.write(f"{name}.{parameter}.toml", text),
+                f"--op=scaled_{name}",
+                status=1,
                 **{f"SCALED_{key}": str(value) for key, value in variables.items()},
             )
             return run.operators[f"scaled_{name}"]["findings"]

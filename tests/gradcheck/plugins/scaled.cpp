@@ -1,5 +1,5 @@
 // Registers scaled_OP for the operator that SCALED_OPERATOR names: the same operator, but with the gradient of its
-// parameter SCALED_PARAMETER multiplied by SCALED_FACTOR. The operator comes from the manifest SCALED_MANIFEST.
+// parameter SCALED_PARAMETER multiplied by SCALED_FACTOR. The operator must have been loaded before.
 #include <backplane/ops.hpp>
 #include <backplane/plugin.hpp>
 #include <cstdlib>
@@ -51,7 +51,6 @@ std::string variable(const char* name) {
 }  // namespace
 
 BACKPLANE_PLUGIN(plugin) {
-  bp::load(variable("SCALED_MANIFEST"));
   const bp::Operator original(variable("SCALED_OPERATOR"));
   static Spoiled spoiled{std::string(original.name()), original.position_of(variable("SCALED_PARAMETER")),
                          std::stod(variable("SCALED_FACTOR"))};
