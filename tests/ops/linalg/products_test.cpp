@@ -15,7 +15,7 @@ std::vector<bp::Tensor> in_every_layout(const bp::Tensor& x) {
 BOOST_FIXTURE_TEST_SUITE(products, matrices::Seeded<3>)
 
 BOOST_AUTO_TEST_CASE(matmul_is_right_for_every_kernel_and_layout) {
-  // Tiny, with a vector, for BLAS, and split among threads by rows, by columns and by terms.
+  // Tiny, with a vector, in packed blocks, and split among threads by rows, by columns and by terms.
   const std::vector<std::array<int64_t, 3>> sizes{{1, 1, 1},      {1, 32, 32},    {32, 1, 32},   {32, 32, 1},
                                                   {3, 5, 119},    {7, 19, 6},     {1, 700, 333}, {333, 700, 1},
                                                   {500, 1, 467},  {1, 300001, 1}, {37, 41, 43},  {411, 67, 61},
