@@ -11,8 +11,8 @@ from prefix import ROOT, PrefixTest, cached
 PAGE = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
 
 
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
+def blocks(language, page=PAGE):
+    return re.findall(rf"^```{re.escape(language)}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
 
 
 class NewPlugins(PrefixTest):
@@ -80,6 +80,17 @@ class NewPlugins(PrefixTest):
         self.cmake("--build", project / "build", **compilers)
         report = self.tool("gradcheck", "bump").stdout
         self.assertEqual(re.findall(r"^pass +(\w+)", report, re.MULTILINE), ["bump", "heat", "smooth"])
+
+    def test_the_readmes_faulty_plugin_gets_the_report_that_it_shows(self):
+        readme = (ROOT / "README.md").read_text(encoding="utf-8")
+        self.tool("backplane", "new", "bump")
+        (self.folder / "bump/bump.cpp").write_text(blocks("c++", readme)[0])
+        self.build_project(self.folder / "bump")
+        command, *shown = blocks("text", readme)[0].splitlines()
+        report = self.tool(*command.split()[1:], status=1).stdout
+        for line in shown:
+            # The estimate of the error rests on the last bits of exp, which differ between CPUs.
+            self.assertIn(line.removeprefix("  ...").partition("±")[0], report)
 
 
 if __name__ == "__main__":
