@@ -38,8 +38,8 @@ Tensor counted(N start, N stop, N step) {
   Tensor range = arange(start, stop, step, dtype_of<N>);
   const std::vector<N> values = range.to_vector<N>();
   const bool has_room = step > 0 ? start < stop : start > stop;
-  expect(values.empty() || (has_room && values.front() == start), "arange(", start, ", ", stop, ", ", step,
-         ") is ", to_string(range));
+  expect(values.empty() || (has_room && values.front() == start), "arange(", start, ", ", stop, ", ", step, ") is ",
+         to_string(range));
   if constexpr (std::is_integral_v<N>) {
     if (values.empty()) return range;
     N next = 0;
