@@ -401,6 +401,11 @@ module backplane_abi
       type(c_ptr), value :: file
       integer(c_int32_t), value :: line
     end subroutine
+    function bp_api_is_unshared(tensor) bind(C)
+      import
+      type(c_ptr), value :: tensor
+      integer(c_int32_t) :: bp_api_is_unshared
+    end function
     function bp_plugin_init(api, registrar) bind(C)
       import
       type(c_ptr), value :: api

@@ -226,6 +226,7 @@ module backplane_abi_data
     type(c_funptr) :: detect_anomalies
     type(c_funptr) :: set_call_site
     type(c_ptr) :: anomaly_threads
+    type(c_funptr) :: is_unshared
   end type
 
   type, bind(C) :: bp_plugin

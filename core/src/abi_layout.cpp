@@ -63,6 +63,6 @@ static_assert(offsetof(bp_plugin, abi_level) == 4 && offsetof(bp_plugin, init) =
 static_assert(offsetof(bp_api, level) == 4 && offsetof(bp_api, fail) == 8 && offsetof(bp_api, retain) == 24 &&
               offsetof(bp_api, mode) == 136 && offsetof(bp_api, define_operator) == 200 &&
               offsetof(bp_api, save) == 272 && offsetof(bp_api, parallel_for) == 336 &&
-              offsetof(bp_api, add_hook) == 384 && offsetof(bp_api, anomaly_threads) == 440);
+              offsetof(bp_api, add_hook) == 384 && offsetof(bp_api, is_unshared) == 448);
 
 #endif

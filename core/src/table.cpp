@@ -135,6 +135,9 @@ constexpr void fill_tensor_functions(bp_api& table) {
   table.add_to = [](bp_tensor* target, bp_tensor* source) noexcept {
     return guarded([&] { write(tensor_of(target), tensor_of(source), Write::add); });
   };
+  table.is_unshared = [](const bp_tensor* tensor) noexcept -> int32_t {
+    return tensor != nullptr && impl(tensor)->is_unshared() ? 1 : 0;
+  };
   table.format = [](const bp_tensor* tensor) noexcept {
     return or_null(
         [&] { return (thread_store().formatted = format_tensor(given(impl(tensor), "the tensor"))).c_str(); });

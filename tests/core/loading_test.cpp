@@ -65,6 +65,8 @@ BOOST_AUTO_TEST_CASE(an_override_swaps_the_slot_while_recorded_nodes_keep_their_
 BOOST_AUTO_TEST_CASE(the_listed_operators_must_be_exactly_those_registered) {
   CHECK_FAILS(bp::load(write("ops.toml", plugin_table("plugin_epsilon", "operators = ['epsilon_ob']"))),
               "did you mean \"epsilon_op\"");
+  CHECK_FAILS(bp::load(write("ops.toml", plugin_table("plugin_epsilon", "operators = ['bell']"))),
+              "it registers [epsilon_op]");
   CHECK_FAILS(bp::load(write("ops.toml", plugin_table("plugin_epsilon", "operators = []"))),
               "also registers \"epsilon_op\"");
   BOOST_TEST(!is_registered("epsilon_op"));

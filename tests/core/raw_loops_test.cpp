@@ -25,7 +25,37 @@ struct ElementSize : bp::Function<ElementSize> {
   }
 };
 
+struct TypedSquare : bp::Function<TypedSquare> {
+  static constexpr auto signature = "typed_square(Tensor x) -> Tensor";
+
+  static bp::Tensor forward(bp::Context& ctx, const bp::Tensor& x) {
+    ctx.save(x);
+    ctx.save_state(2.0);
+    return x * x;
+  }
+  template <class T>
+  static bp::Tensor backward(const bp::Context& ctx, const bp::Tensor& grad) {
+    return grad * ctx.state<T>() * ctx.saved(0);
+  }
+  template <class T>
+  static bp::Tensor differentiable_backward(const bp::Context& ctx, const bp::Tensor& grad) {
+    return grad * T{2} * ctx.saved(0);
+  }
+};
+
 }  // namespace
+
+BOOST_AUTO_TEST_CASE(a_templated_backward_is_first_order_unless_a_differentiable_one_stands_beside_it) {
+  BOOST_TEST(ElementSize::as_operator().info().order == BP_ORDER_FIRST);
+  const bp::Tensor x = leaf(3.0);
+  BOOST_TEST(bp::grad(bp::grad(TypedSquare::apply(x), x, {.create_graph = true}), x).item() == 2);
+}
+
+BOOST_AUTO_TEST_CASE(state_is_read_only_as_the_type_that_was_saved) {
+  const bp::Tensor x = leaf(3.0);
+  BOOST_TEST(bp::grad(TypedSquare::apply(x), x).item() == 6);
+  CHECK_FAILS(TypedSquare::apply(x.to(bp::float32)).backward(), "typed_square backward", "another type");
+}
 
 BOOST_AUTO_TEST_CASE(a_templated_member_gets_the_type_that_the_inputs_were_promoted_to) {
   const bp::Tensor apart = bp::ones({});

@@ -177,4 +177,25 @@ BOOST_AUTO_TEST_CASE(compound_assignment_rebinds_while_recording_and_writes_a_le
   CHECK_FAILS(w += bp::ones({2, 2}), "[2, 2]", "does not fit");
 }
 
+BOOST_AUTO_TEST_CASE(a_write_that_a_temporary_copy_would_swallow_is_refused) {
+  const bp::Tensor x = bp::zeros({2, 2}, bp::float64);
+  const bp::Tensor five = bp::scalar(5.0);
+  CHECK_FAILS(x[x == 0].copy_from(five), "copy_from", "temporary copy");
+  CHECK_FAILS((x[{bp::Slice(), bp::tensor({0, 1})}].add_from(five)), "add_from", "temporary copy");
+  CHECK_FAILS(bp::reshape(x.T(), {4}).copy_from(five), "temporary copy");
+  x.T()[1].copy_from(five);
+  BOOST_TEST(is_close(x, {{0.0, 5.0}, {0.0, 5.0}}));
+  double own = 0;
+  bp::wrap(&own, {1}).add_from(five);
+  BOOST_TEST(own == 5);
+}
+
+BOOST_AUTO_TEST_CASE(an_element_that_a_narrow_integer_cannot_hold_is_refused) {
+  CHECK_FAILS(bp::scalar(3e9).item<int>(), "item: 3000000000 does not fit");
+  CHECK_FAILS(bp::scalar(-1).item<uint64_t>(), "-1 does not fit");
+  CHECK_FAILS(bp::tensor({255, 256}).to_vector<uint8_t>(), "to_vector: 256 does not fit");
+  BOOST_TEST(bp::scalar(3e9).item<uint32_t>() == 3'000'000'000U);
+  BOOST_TEST(bp::scalar(-128).item<int8_t>() == -128);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -2,6 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A global, as such code has: it links into a plugin only if it was compiled as position-independent. */
+int heat_runs;
+
 typedef struct Tape {
   int nx, cells, steps;
   double* conductivity;
@@ -10,6 +13,7 @@ typedef struct Tape {
 
 Tape* heat_run(int nx, int ny, double* u, const double* conductivity, int steps) {
   const int cells = nx * ny;
+  ++heat_runs;
   const size_t bytes = sizeof(double) * (size_t)cells;
   Tape* tape = malloc(sizeof *tape + bytes * (size_t)(steps + 1));
   *tape = (Tape){nx, cells, steps, (double*)(tape + 1), (double*)(tape + 1) + cells};

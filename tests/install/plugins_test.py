@@ -58,6 +58,24 @@ class NewPlugins(PrefixTest):
         self.assertEqual(sorted(path.name for path in self.folder.rglob("*")), ["file", "mine", "ops.toml"])
         self.assertEqual((self.folder / "mine/ops.toml").read_text(), "precious")
 
+    def test_a_member_that_would_misread_its_arguments_is_refused_by_the_compiler_with_the_rule(self):
+        tensor = "const bp::Tensor&"
+        forward = f"static bp::Tensor forward(bp::Context&, {tensor}, double);"
+        mistakes = {
+            "with the same types": f"{forward} static bp::Tensor backward(const bp::Context&, {tensor}, int64_t);",
+            "a backward is static": f"{forward} bp::Tensor backward(const bp::Context&, {tensor});",
+            "takes a Context& first": f"static bp::Tensor forward({tensor}, double);",
+        }
+        source = "#include <backplane/plugin.hpp>\nnamespace bp = backplane;\n"
+        for number, members in enumerate(mistakes.values()):
+            signature = 'static constexpr auto signature = "f(Tensor x, float s) -> Tensor";'
+            source += f"struct F{number} : bp::Function<F{number}> {{ {signature} {members} }};\n"
+        (self.folder / "wrong.cpp").write_text(source + "BACKPLANE_PLUGIN(plugin) { plugin.add<F0, F1, F2>(); }")
+        flags = ["-std=c++20", "-fsyntax-only", "-I", self.prefix / "include"]
+        errors = self.run_command(cached("CMAKE_CXX_COMPILER"), *flags, "wrong.cpp", status=1).stderr
+        for rule in mistakes:
+            self.assertRegex(errors, f"static.assert.*{rule}")
+
     def test_every_tool_has_help_and_a_version(self):
         for name in ("backplane", "bench", "gradcheck"):
             self.assertIn("usage", self.tool(name, "--help").stdout.lower())
@@ -75,7 +93,9 @@ class NewPlugins(PrefixTest):
         (project / "bump.cpp").write_text("\n".join([code, *others, registration]))
         shutil.copy(ROOT / "tests/install/heat.c", project)
         self.edit(project / "CMakeLists.txt", "CXX", "C CXX")
-        self.edit(project / "CMakeLists.txt", "bump.cpp", "bump.cpp heat.c")
+        self.edit(project / "CMakeLists.txt", "bump.cpp", "bump.cpp LINK heat_solver")
+        solver = "add_library(heat_solver STATIC heat.c)\nbackplane_add_plugin("
+        self.edit(project / "CMakeLists.txt", "backplane_add_plugin(", solver)
         self.edit(project / "ops.toml", 'library = "bump"\noperators = ["bump"]', 'library = "bump"')
         self.cmake("--build", project / "build", **compilers)
         report = self.tool("gradcheck", "bump").stdout

@@ -307,6 +307,7 @@ pub struct bp_api {
     pub detect_anomalies: unsafe extern "C" fn(on: i32),
     pub set_call_site: unsafe extern "C" fn(file: *const c_char, line: u32),
     pub anomaly_threads: *const u32,
+    pub is_unshared: unsafe extern "C" fn(tensor: *const bp_tensor) -> i32,
 }
 
 #[repr(C)]

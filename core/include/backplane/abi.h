@@ -397,6 +397,8 @@ typedef struct bp_api {
    * returned. It may be skipped while *anomaly_threads, read atomically, is 0. */
   void (*set_call_site)(const char* file, uint32_t line);
   const uint32_t* anomaly_threads;
+  /* Whether the caller's one reference is the only way to the elements, so that nobody else would see a write. */
+  int32_t (*is_unshared)(const bp_tensor* tensor);
 } bp_api;
 
 /* For hosts: the core's table, or NULL if `level` is beyond it. */

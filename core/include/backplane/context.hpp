@@ -33,9 +33,10 @@ class Context {
   /// Keeps any one object for state(). A backward that reads it is first-order.
   template <class State>
   State& save_state(State state) {
-    auto* kept = new State(std::move(state));
-    api().set_state(call_, kept, [](void* object) { delete static_cast<State*>(object); });
-    return *kept;
+    auto* kept = new Kept<State>{{&Kept<State>::tag}, std::move(state)};
+    api().set_state(call_, static_cast<Tagged*>(kept),
+                    [](void* object) { delete static_cast<Kept<State>*>(static_cast<Tagged*>(object)); });
+    return kept->state;
   }
 
   // ---- Backward ----
@@ -46,9 +47,11 @@ class Context {
   }
   template <class State>
   const State& state() const {
-    const void* kept = api().state(call_);
+    using Wanted = Kept<std::remove_const_t<State>>;
+    const auto* kept = static_cast<const Tagged*>(api().state(call_));
     require(kept != nullptr, "the forward saved no state");
-    return *static_cast<const State*>(kept);
+    require(kept->type == &Wanted::tag, "state() asks for another type than the forward saved");
+    return static_cast<const Wanted*>(kept)->state;
   }
   Dims input_shape(std::size_t input) const {
     return {described(input).shape, static_cast<std::size_t>(described(input).rank)};
@@ -77,6 +80,16 @@ class Context {
   }
 
  private:
+  /// An address stands for the type, since a plugin may be built without RTTI.
+  struct Tagged {
+    const char* type;
+  };
+  template <class State>
+  struct Kept : Tagged {
+    static inline char tag;
+    State state;
+  };
+
   std::size_t existing(std::size_t input) const {
     require(input < call_->input_count, "input ", input, " is out of range: there are ", call_->input_count);
     return input;

@@ -22,9 +22,9 @@ using Tensors = std::array<Tensor, N>;
 /// several results. A backward may leave out all the further arguments. Either may be a `template <class T>`, and T is
 /// then the element type in which the inputs arrived.
 ///
-/// A backward made of operators can be differentiated again. One that reads elements is first-order: add a
-/// `differentiable_backward` of the same form, which takes over while gradients are being recorded.
-/// An operator made only of others has `compose(arguments...)` in place of forward and backward.
+/// A backward made of operators can be differentiated again. One that reads elements, or is a template, is first-order:
+/// add a `differentiable_backward` of the same form, which takes over while gradients are being recorded. An operator
+/// made only of others has `compose(arguments...)` in place of forward and backward.
 template <class Derived>
 struct Function {
   /// Runs the operator, without registering it.
@@ -68,10 +68,12 @@ struct Function {
                 (detail::Composite<Derived> ? BP_OPERATOR_COMPOSITE : 0);
     def.forward = detail::run_forward<Derived>;
     if constexpr (detail::Has<Derived, detail::Backward>) {
-      def.backward = def.differentiable_backward = detail::run_backward<Derived, detail::Backward>;
+      def.backward = detail::run_backward<Derived, detail::Backward>;
     }
-    if constexpr (detail::HasPlain<Derived, detail::DifferentiableBackward>) {
+    if constexpr (detail::Has<Derived, detail::DifferentiableBackward>) {
       def.differentiable_backward = detail::run_backward<Derived, detail::DifferentiableBackward>;
+    } else if constexpr (detail::HasPlain<Derived, detail::Backward>) {
+      def.differentiable_backward = def.backward;
     }
 
     const Operator op(detail::check(api().define_operator(&def)));

@@ -4,6 +4,7 @@
 #include <backplane/dtype.hpp>
 #include <backplane/shape.hpp>
 #include <iosfwd>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -100,13 +101,16 @@ class Tensor {
   template <Number N = double>
   N item() const {
     require(numel() == 1, "item: needs a tensor of one element, but this one is ", shape());
-    return *to(dtype_of<N>).template stored_as<N>();
+    const auto value = *to(dtype_of<N>).template stored_as<N>();
+    require_in_range<N>("item", &value, 1);
+    return static_cast<N>(value);
   }
   /// The elements in row-major order, converted.
   template <Number N = double>
   std::vector<N> to_vector() const {
     const Tensor dense = to(dtype_of<N>).contiguous();
     const auto* first = dense.stored_as<N>();
+    require_in_range<N>("to_vector", first, numel());
     return std::vector<N>(first, first + numel());
   }
 
@@ -128,8 +132,11 @@ class Tensor {
   }
 
   /// These two write the elements, with `source` broadcast and converted. They refuse tensors being recorded.
-  void copy_from(const Tensor& source) const { detail::check(api().assign(get(), source.get())); }
-  void add_from(const Tensor& source) const { detail::check(api().add_to(get(), source.get())); }
+  void copy_from(const Tensor& source) const& { detail::check(api().assign(get(), source.get())); }
+  void add_from(const Tensor& source) const& { detail::check(api().add_to(get(), source.get())); }
+  /// A temporary must be a view, as `x[0]` is and `x[mask]` is not.
+  void copy_from(const Tensor& source) const&& { seen_elsewhere("copy_from").copy_from(source); }
+  void add_from(const Tensor& source) const&& { seen_elsewhere("add_from").add_from(source); }
 
   // These call operators, so <backplane/ops.hpp> defines them.
   /// The last two dims swapped; a vector or a scalar is unchanged.
@@ -188,6 +195,21 @@ class Tensor {
   }
   void require_dtype(DType wanted) const {
     require(dtype() == wanted, "the elements were asked for as ", wanted, ", but they are ", dtype());
+  }
+  const Tensor& seen_elsewhere(const char* action) const {
+    require(api().is_unshared(get()) == 0, action, ": the target is a temporary copy and no view, so the write would ",
+            "be lost; for an index that is a tensor, use where, index_add or scatter_add");
+    return *this;
+  }
+  template <Number N, class Stored>
+  static void require_in_range([[maybe_unused]] const char* action, [[maybe_unused]] const Stored* values,
+                               [[maybe_unused]] int64_t count) {
+    if constexpr (std::is_integral_v<N> && !Element<N>) {
+      for (const int64_t value : std::span(values, static_cast<std::size_t>(count))) {
+        require(static_cast<int64_t>(static_cast<N>(value)) == value && (std::is_signed_v<N> || value >= 0), action,
+                ": ", value, " does not fit the integer type that was asked for");
+      }
+    }
   }
   template <Number N>
   auto stored_as() const {

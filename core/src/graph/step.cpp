@@ -139,7 +139,9 @@ class BackwardFrame final : public Frame {
     if (grad.type() != dtype ||
         !(same_shape || (op().has(BP_OPERATOR_BROADCASTS) && broadcasts_to(shape, grad.dims())))) {
       const std::string name = op().input_name(args, input);
-      fail("the gradient of ", name, " is ", grad.type(), ' ', grad.dims(), ", but ", name, " is ", dtype, ' ', shape);
+      fail("the gradient of ", name, " is ", grad.type(), ' ', grad.dims(), ", but ", name, " is ", dtype, ' ', shape,
+           !same_shape && broadcasts_to(shape, grad.dims()) ? "; sum it down, or declare that the operator broadcasts"
+                                                            : "");
     }
     const bool first_order = first_order_.load(std::memory_order_relaxed);
     if (first_order && (recording_ || grad.node != nullptr)) grads[input] = alias(grad);

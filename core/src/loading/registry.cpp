@@ -42,7 +42,10 @@ void require_listed_operators(const PluginEntry& entry, const fs::path& file, co
   const std::set<std::string_view> offered(registered.begin(), registered.end());
   const std::set<std::string_view> listed(entry.operators->begin(), entry.operators->end());
   for (const std::string_view name : listed) {
-    if (!offered.contains(name)) fail(file.string(), " does not register \"", name, '"', suggestion(name, registered));
+    if (offered.contains(name)) continue;
+    std::string advice = suggestion(name, registered);
+    if (advice.empty() && registered.size() <= 8) advice = message("; it registers ", registered);
+    fail(file.string(), " does not register \"", name, '"', advice);
   }
   for (const std::string_view name : offered) {
     require(listed.contains(name), file.string(), " also registers \"", name,

@@ -50,10 +50,11 @@ struct TensorImpl : bp_tensor {
   bool is_contiguous() const { return (flags & BP_TENSOR_CONTIGUOUS) != 0; }
   bool requires_grad() const { return (flags & BP_TENSOR_REQUIRES_GRAD) != 0; }
   bool is_being_recorded() const { return requires_grad() && this_thread.mode.recording; }
-  /// Whether whoever holds the one reference may overwrite it unseen.
-  bool is_exclusive() const {
-    return refs.is_one() && is_contiguous() && storage->refs.is_one() && storage->source != Storage::Source::host;
+  bool is_unshared() const {
+    return refs.is_one() && storage->refs.is_one() && storage->source != Storage::Source::host;
   }
+  /// Whether whoever holds the one reference may overwrite it unseen, as one dense block.
+  bool is_exclusive() const { return is_contiguous() && is_unshared(); }
 };
 
 using TensorRef = Ref<TensorImpl>;

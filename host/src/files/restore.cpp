@@ -1,6 +1,7 @@
 #include <backplane/autograd.hpp>
 #include <backplane/safetensors.hpp>
 #include <cmath>
+#include <cstring>
 #include <set>
 
 #include "../../../core/src/suggest.hpp"
@@ -83,12 +84,30 @@ Tensor converted_to(DType dtype, const Tensor& values) {
   return values.to(dtype);
 }
 
+struct Write {
+  SavedTensors::const_iterator source;
+  Tensor target;
+  Tensor values;
+};
+
+/// Of two writes to tied parameters, only the last would be left.
+void require_agreement_where_tied(const std::vector<Write>& writes) {
+  std::map<const void*, const Write*> first_at;
+  for (const Write& write : writes) {
+    const Tensor& target = write.target;
+    const Write& first = *first_at.emplace(target.raw_data(), &write).first->second;
+    if (&first == &write || target.numel() == 0 || first.target.dtype() != target.dtype() ||
+        first.target.shape() != target.shape() || first.target.strides() != target.strides()) {
+      continue;
+    }
+    const std::size_t bytes = static_cast<std::size_t>(target.numel()) * element_size(target.dtype());
+    require(std::memcmp(first.values.contiguous().raw_data(), write.values.contiguous().raw_data(), bytes) == 0,
+            "tensors ", files::in_quotes(first.source->first), " and ", files::in_quotes(write.source->first),
+            " differ, but their targets share their elements");
+  }
+}
+
 void restore_all_or_nothing(const SavedTensors& saved, const NamedTensors& targets, const RestoreOptions& options) {
-  struct Write {
-    SavedTensors::const_iterator source;
-    Tensor target;
-    Tensor values;
-  };
   require_matching_names(saved, targets, options);
   std::vector<Write> writes;
   for (const NamedTensor& target : targets) {
@@ -103,6 +122,7 @@ void restore_all_or_nothing(const SavedTensors& saved, const NamedTensors& targe
     write.values = files::within_tensor(
         write.source->first, [&] { return converted_to(write.target.dtype(), write.source->second.read()); });
   }
+  require_agreement_where_tied(writes);
   for (const Write& write : writes) write.target.copy_from(write.values);
 }
 

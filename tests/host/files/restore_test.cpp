@@ -91,4 +91,13 @@ BOOST_AUTO_TEST_CASE(tensors_in_memory_are_all_read_before_any_is_written) {
   CHECK_FAILS(bp::restore(bp::NamedTensors{{"a", bias}, {"a", other}}, {{"a", bias}}), "\"a\"", "two sources");
 }
 
+BOOST_AUTO_TEST_CASE(tied_targets_take_equal_tensors_and_refuse_different_ones) {
+  const bp::NamedTensors tied{{"first", bias}, {"second", bias.detach()}};
+  const bp::Tensor values = bp::tensor({1.0, 2.0});
+  CHECK_FAILS(bp::restore({{"first", values}, {"second", -values}}, tied), "\"first\" and \"second\" differ");
+  BOOST_TEST(is_close(bias, {0.0, 0.0}));
+  bp::restore({{"first", values}, {"second", values.clone()}}, tied);
+  BOOST_TEST(is_close(bias, values));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -94,6 +94,15 @@ struct Prototype {
     return positions;
   }();
 
+  /// Whether a backward's further parameters are those settings, with no conversion that could change a value.
+  template <class... Taken>
+  static constexpr bool are_settings(std::tuple<Taken...>* /*types*/) {
+    using All = std::tuple<std::remove_cvref_t<Params>...>;
+    return sizeof...(Taken) == 0 || []<std::size_t... I>(std::index_sequence<I...>) {
+      return std::is_same_v<std::tuple<Taken...>, std::tuple<std::tuple_element_t<settings[I], All>...>>;
+    }(std::make_index_sequence<settings.size()>{});
+  }
+
   template <class Callee>
   static Result with_arguments(const bp_call* call, Callee callee) {
     return [&]<std::size_t... I>(std::index_sequence<I...>) {
@@ -115,6 +124,14 @@ Prototype<Result, Params...> prototype_of_forward(Result (*)(Context&, Params...
 template <class Result, class... Params>
 Prototype<Result, Params...> prototype_of_compose(Result (*)(Params...));
 
+template <class Result, class Upstream, class... Params>
+std::tuple<std::remove_cvref_t<Params>...> settings_of_backward(Result (*)(const Context&, Upstream, Params...));
+
+template <class Pointer>
+concept ForwardPointer = requires(Pointer forward) { prototype_of_forward(forward); };
+template <class Pointer>
+concept BackwardPointer = requires(Pointer backward) { settings_of_backward(backward); };
+
 template <class F>
 concept Composite = requires { &F::compose; };
 
@@ -123,6 +140,7 @@ auto prototype_of() {
   if constexpr (Composite<F>) {
     return decltype(prototype_of_compose(&F::compose)){};
   } else if constexpr (HasPlain<F, Forward>) {
+    static_assert(ForwardPointer<decltype(&F::forward)>, "a forward is static, and takes a Context& first");
     return decltype(prototype_of_forward(&F::forward)){};
   } else {
     static_assert(Has<F, Forward>, "a Function needs one static forward(Context&, ...), or compose(...)");
@@ -153,6 +171,11 @@ bp_status run_forward(void* /*user*/, const bp_call* call, bp_tensor** outputs) 
 
 template <class F, class Member>
 bp_status run_backward(void* /*user*/, const bp_call* call, bp_tensor** grads) noexcept {
+  using Pointer = decltype(member_for<F, Member>(call));
+  static_assert(BackwardPointer<Pointer>, "a backward is static, and takes a const Context& and the upstream gradient");
+  static_assert(PrototypeOf<F>::are_settings(static_cast<decltype(settings_of_backward(Pointer()))*>(nullptr)),
+                "after the upstream gradient, a backward takes the forward's arguments that are not tensors, with the "
+                "same types, or none; it gets tensors from ctx.saved()");
   return guarded([&] {
     auto result = PrototypeOf<F>::with_settings(call, [&](const auto&... settings) {
       const Context context(call);

@@ -64,6 +64,10 @@ struct DifferentiableBackward {
   static constexpr auto plain() -> decltype(&F::differentiable_backward) {
     return &F::differentiable_backward;
   }
+  template <class F, class T>
+  static constexpr auto typed() -> decltype(&F::template differentiable_backward<T>) {
+    return &F::template differentiable_backward<T>;
+  }
 };
 
 template <class F, class Member>
