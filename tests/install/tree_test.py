@@ -26,6 +26,12 @@ class InstalledTree(PrefixTest):
         for file in ("LICENSE", "README.md", "docs/install.md"):
             self.assertEqual((self.prefix / "share/doc/backplane" / file).read_bytes(), (ROOT / file).read_bytes())
 
+    def test_the_manuals_links_lead_somewhere(self):
+        manual = self.prefix / "share/doc/backplane"
+        for page in (*manual.glob("*.md"), *manual.glob("docs/*.md")):
+            for link in re.findall(r"\]\(([\w./-]+\.\w+)[#)]", page.read_text(encoding="utf-8")):
+                self.assertTrue((page.parent / link).exists(), f"{page.name}: {link}")
+
     def test_the_core_has_a_versioned_name(self):
         self.assertEqual((self.prefix / "lib/libbackplane.so").resolve(), self.prefix / "lib/libbackplane.so.1")
         self.assertIn("libbackplane.so.1", self.needed_libraries(self.prefix / "bin/gradcheck"))
