@@ -69,6 +69,12 @@ backplane_add_test_folder(ops backplane_gradcheck_search nlohmann_json::nlohmann
 target_sources(test_ops PRIVATE ../tools/gradcheck/src/cases/case_file.cpp ../tools/gradcheck/src/cases/json.cpp)
 add_subdirectory(gradcheck)
 backplane_add_test_scripts(gradcheck)
+# The full search, and its repeats with spoiled gradients, would take a quarter of an hour under a sanitizer.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set_tests_properties(gradcheck_standard PROPERTIES DISABLED ON)
+  add_test(NAME gradcheck_quick COMMAND backplane_gradcheck_program ${PROJECT_SOURCE_DIR} --effort quick --timeout 100)
+  set_tests_properties(gradcheck_quick PROPERTIES RUN_SERIAL ON)
+endif()
 
 backplane_add_test_folder(memory)
 target_sources(test_memory PRIVATE memory/heap.cpp)

@@ -62,6 +62,11 @@ void run(const std::string& scenario) {
     count_ranks();
     say(bp::message(bp::threads()));
   } else if (scenario == "fork") {
+    // LLVM 16's OpenMP hangs as any forked child unloads it, so the child stops after the plugin's exit handler.
+    static const pid_t parent = getpid();
+    std::atexit([] {
+      if (getpid() != parent) _exit(0);
+    });
     count_ranks();
     if (bp::mpi::rank() == 0 && fork() == 0) return;
     wait(nullptr);

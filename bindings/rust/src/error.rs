@@ -61,8 +61,8 @@ pub(crate) fn guarded(body: impl FnOnce() -> Result<()>) -> sys::bp_status {
             (Some(text), _) => format!("panicked: {text}"),
             (_, Some(text)) => format!("panicked: {text}"),
             _ => {
-                // Dropping a value of unknown type could panic again.
-                std::mem::forget(payload);
+                // Dropping a value of unknown type could panic again, and so could what that throws.
+                std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
                 "panicked".to_owned()
             }
         },
