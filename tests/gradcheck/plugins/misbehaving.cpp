@@ -70,6 +70,62 @@ struct Caches : Doubling<Caches> {
   }
 };
 
+// These five take a mutable pointer, and change no value.
+
+struct MarksInput : Doubling<MarksInput> {
+  static constexpr auto signature = "marks_input(Tensor x) -> Tensor";
+  static void in_forward(const bp::Tensor& x) { x.raw_mutable_data(); }
+};
+
+struct MarksUpstream : Doubling<MarksUpstream> {
+  static constexpr auto signature = "marks_upstream(Tensor x) -> Tensor";
+  static bp::Tensor in_backward(const bp::Context& /*ctx*/, const bp::Tensor& grad) {
+    grad.raw_mutable_data();
+    return grad * 2;
+  }
+};
+
+template <class Derived>
+struct MarksSaved : bp::Function<Derived> {
+  static bp::Tensor forward(bp::Context& ctx, const bp::Tensor& x) {
+    bp::Tensor y = x * 2;
+    ctx.save(Derived::kept(x, y));
+    return y;
+  }
+  static bp::Tensor backward(const bp::Context& ctx, const bp::Tensor& grad) {
+    ctx.saved(0).raw_mutable_data();
+    return grad * 2;
+  }
+};
+
+struct MarksSavedInput : MarksSaved<MarksSavedInput> {
+  static constexpr auto signature = "marks_saved_input(Tensor x) -> Tensor";
+  static bp::Tensor kept(const bp::Tensor& x, const bp::Tensor& /*y*/) { return x; }
+};
+
+struct MarksSavedOutput : MarksSaved<MarksSavedOutput> {
+  static constexpr auto signature = "marks_saved_output(Tensor x) -> Tensor";
+  static bp::Tensor kept(const bp::Tensor& /*x*/, const bp::Tensor& y) { return y; }
+};
+
+struct MarksSavedCopy : MarksSaved<MarksSavedCopy> {
+  static constexpr auto signature = "marks_saved_copy(Tensor x) -> Tensor";
+  static bp::Tensor kept(const bp::Tensor& x, const bp::Tensor& /*y*/) { return x.clone(); }
+};
+
+/// Writes over its input and its upstream gradient whenever it may.
+struct Recycles : bp::Function<Recycles> {
+  static constexpr auto signature = "recycles(Tensor x) -> Tensor";
+  static bp::Tensor doubled(const bp::Context& ctx, const bp::Tensor& tensor) {
+    bp::Tensor result = ctx.recycle_or_empty(tensor);
+    result.copy_from(tensor.detach() * 2);
+    return result;
+  }
+  static bp::Tensor forward(bp::Context& ctx, const bp::Tensor& x) { return doubled(ctx, x); }
+  static bp::Tensor backward(const bp::Context& ctx, const bp::Tensor& grad) { return doubled(ctx, grad); }
+  static bp::Tensor differentiable_backward(const bp::Context& /*ctx*/, const bp::Tensor& grad) { return grad * 2; }
+};
+
 struct Markup : Doubling<Markup> {
   static constexpr auto signature = "markup(Tensor x) -> Tensor";
   static bp::Tensor in_backward(const bp::Context& /*ctx*/, const bp::Tensor& /*grad*/) {
@@ -188,7 +244,8 @@ struct UnhintedSum : bp::Function<UnhintedSum> {
 }  // namespace
 
 BACKPLANE_PLUGIN(plugin) {
-  plugin.add<Chatty, Crashes, Exits, Hangs, Leaks, Caches, Markup, IgnoresStrides, LosesPartial, RecyclesTooEarly,
-             WrongWhenSplit, WrongInFloat32, WrongSecondOrder, WrongAlone, NoBackward, Noisy, Picky, UnhintedLog,
-             UnhintedProduct, UnhintedSum>();
+  plugin.add<Chatty, Crashes, Exits, Hangs, Leaks, Caches, MarksInput, MarksUpstream, MarksSavedInput, MarksSavedOutput,
+             MarksSavedCopy, Recycles, Markup, IgnoresStrides, LosesPartial, RecyclesTooEarly, WrongWhenSplit,
+             WrongInFloat32, WrongSecondOrder, WrongAlone, NoBackward, Noisy, Picky, UnhintedLog, UnhintedProduct,
+             UnhintedSum>();
 }

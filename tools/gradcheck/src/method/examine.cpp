@@ -123,7 +123,14 @@ void check_second_order(const Problem& problem, uint64_t seed, Generator& random
   }
 }
 
+void note_narrowed_output(const Probe& probe, Tally& tally) {
+  const auto narrow = std::ranges::find(probe.outputs(), float32, &Segment::dtype);
+  if (narrow != probe.outputs().end() && std::ranges::count(probe.inputs(), float32, &Segment::dtype) == 0)
+    tally.narrowed_output = narrow->name;
+}
+
 void check_point(Probe& probe, const Scope& scope, uint64_t seed, Tally& tally) {
+  note_narrowed_output(probe, tally);
   Generator random(seed);
   if (probe.value().empty()) require_zero_gradient(probe);
   Guards guards(probe, random);
@@ -217,6 +224,10 @@ void Tally::conclude(Result& result) const {
     result.notes.push_back(
         message("The gradient of ", name,
                 " could not be compared: the forward is too noisy, or has no derivative, at every point tried."));
+  }
+  if (!narrowed_output.empty()) {
+    result.notes.push_back(
+        message("For float64 inputs, ", narrowed_output, " was float32, and was checked to that precision."));
   }
   if (!first_order_reason.empty())
     result.notes.push_back("Second derivatives were not checked: " + first_order_reason + ".");

@@ -42,6 +42,8 @@ class Tally {
   int64_t evaluations = 0;
   /// Why second derivatives cannot be checked, once that is known.
   std::string first_order_reason;
+  /// An output that is float32 although every input is float64.
+  std::string narrowed_output;
 
  private:
   std::map<std::string, Columns> inputs_;

@@ -57,6 +57,20 @@ void require_same(const Tensor& tensor, std::span<const double> values, const st
   });
 }
 
+Versions versions_of(const std::vector<Tensor>& tensors) {
+  Versions versions;
+  versions.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) versions.push_back(*tensor.handle()->version);
+  return versions;
+}
+
+void require_version(const Tensor& tensor, uint64_t version, const std::string& name, const char* phase) {
+  if (*tensor.handle()->version == version) return;
+  report("mutation", name, "The ", phase, " marks ", name,
+         " as written, though no value changes, so the backward of any operator that saved it would fail. To read it, "
+         "use data<T>(), as_span<const T> or View<const T, N>.");
+}
+
 void require_no_overrun(const char* phase, const std::function<std::vector<NamedTensor>()>& known) {
   const std::optional<Overrun> overrun = take_overrun(Buffers::freed_and_live);
   if (!overrun) return;

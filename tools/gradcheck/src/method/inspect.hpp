@@ -13,6 +13,11 @@ void require_written(const Tensor& tensor, const std::string& name, const char* 
 /// `tensor` must still hold `values`.
 void require_same(const Tensor& tensor, std::span<const double> values, const std::string& name, const char* phase);
 
+/// How often each tensor's memory has been marked as written.
+Versions versions_of(const std::vector<Tensor>& tensors);
+/// Even with the same values, a new version fails the backward of every other operator that saved the tensor.
+void require_version(const Tensor& tensor, uint64_t version, const std::string& name, const char* phase);
+
 struct NamedTensor {
   const Tensor* tensor;
   std::string name;

@@ -58,8 +58,9 @@ Probe::Probe(const Problem& problem) : problem_(problem) {
 
   const NoGrad unrecorded;
   const std::vector<Tensor> arguments = arguments_at(point_);
+  const Versions versions = versions_of(arguments);
   const std::optional<std::vector<Tensor>> outputs = call(arguments, Lending::borrowed);
-  require_unchanged(arguments, point_, "forward");
+  require_unchanged(arguments, point_, versions, "forward");
   require_no_overrun("forward", [&] {
     std::vector<NamedTensor> known;
     for (std::size_t i = 0; outputs && i < outputs->size(); ++i)
@@ -144,7 +145,8 @@ std::optional<Vector> Probe::flatten(const std::vector<Tensor>& outputs) const {
   return flat;
 }
 
-void Probe::require_unchanged(const std::vector<Tensor>& arguments, const Vector& x, const char* phase) const {
+void Probe::require_unchanged(const std::vector<Tensor>& arguments, const Vector& x, const Versions& versions,
+                              const char* phase) const {
   auto varied = inputs_.begin();
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Input& input = problem_.inputs[i];
@@ -153,6 +155,7 @@ void Probe::require_unchanged(const std::vector<Tensor>& arguments, const Vector
     } else {
       require_same(arguments[i], input.value.to_vector(), input.name, phase);
     }
+    require_version(arguments[i], versions[i], input.name, phase);
   }
 }
 
@@ -181,8 +184,9 @@ std::optional<Tape> Probe::record(const Vector& x, const Variation& variation) {
     if (variation.disposable) argument = Isolate::apply(argument);
   }
 
+  const Versions versions = versions_of(arguments);
   const auto outputs = call(arguments, variation.disposable ? Lending::expiring : Lending::borrowed);
-  if (!variation.disposable) require_unchanged(tape.arguments_ = arguments, x, "forward");
+  if (!variation.disposable) require_unchanged(tape.arguments_ = arguments, x, versions, "forward");
   require_no_overrun("forward", [] { return std::vector<NamedTensor>(); });
   std::optional<Vector> value = outputs ? flatten(*outputs) : std::nullopt;
   if (!value) return std::nullopt;
@@ -215,6 +219,10 @@ std::vector<Tensor> Tape::run_backward(std::vector<Tensor> roots, std::vector<Te
   } catch (const Error& error) {
     if (std::string_view(error.what()).find("is first-order only") != std::string_view::npos)
       throw FirstOrderOnly{error.what()};
+    if (std::string_view(error.what()).find("has been overwritten since") != std::string_view::npos) {
+      report("mutation", "saved tensor",
+             "A saved tensor is written, or marked as written, while the graph needs it: ", error.what());
+    }
     report("error", "backward", "The backward fails on inputs that the forward took: ", error.what());
   }
 }
@@ -235,19 +243,24 @@ Vector Tape::gradient(const Vector& upstream) const {
   Vector flat = variation_.partial != nullptr ? *variation_.partial : Vector(x_.size());
   if (roots.empty()) return flat;
 
+  const Versions argument_versions = versions_of(arguments_);
+  const Versions seed_versions = versions_of(seeds);
+  const Versions root_versions = versions_of(roots);
   const std::vector<Tensor> grads = run_backward(roots, seeds);
   std::vector<NamedTensor> named;
   for (std::size_t i = 0; i < leaves_.size(); ++i) {
     if (leaves_[i].defined()) named.push_back({&grads[named.size()], "the gradient of " + probe_->inputs()[i].name});
   }
   require_no_overrun("backward", [&] { return named; });
-  probe_->require_unchanged(arguments_, x_, "backward");
+  probe_->require_unchanged(arguments_, x_, argument_versions, "backward");
   for (std::size_t i = 0; i < seeds.size(); ++i) {
     const std::span<const double> given = seeded[i]->of(upstream);
     Vector held(given.begin(), given.end());
     for (double& each : held) each = rounded(each, seeded[i]->dtype);
     require_same(seeds[i], held, "upstream", "backward");
     require_same(roots[i], seeded[i]->of(value_), seeded[i]->name, "backward");
+    require_version(seeds[i], seed_versions[i], "upstream", "backward");
+    require_version(roots[i], root_versions[i], seeded[i]->name, "backward");
   }
   auto next = named.begin();
   for (std::size_t i = 0; i < leaves_.size(); ++i) {

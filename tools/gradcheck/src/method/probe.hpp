@@ -39,6 +39,8 @@ struct Variation {
   bool create_graph = false;
 };
 
+using Versions = std::vector<uint64_t>;
+
 class Probe;
 
 /// One recorded forward.
@@ -112,7 +114,8 @@ class Probe {
   std::optional<std::vector<Tensor>> call(const std::vector<Tensor>& arguments, Lending lending);
   std::optional<Vector> flatten(const std::vector<Tensor>& outputs) const;
   void find_outputs(const std::vector<Tensor>& outputs);
-  void require_unchanged(const std::vector<Tensor>& arguments, const Vector& x, const char* phase) const;
+  void require_unchanged(const std::vector<Tensor>& arguments, const Vector& x, const Versions& versions,
+                         const char* phase) const;
   std::string output_name(std::size_t position, std::size_t count) const;
 
   const Problem& problem_;

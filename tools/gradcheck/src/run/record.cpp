@@ -89,9 +89,10 @@ void merge_records(Json& total, const Json& more) {
     total["sensitivity"] = more["sensitivity"];
   }
   for (const Json& finding : more["findings"]) total["findings"].push_back(finding);
-  // Every case of a skipped operator gives the same note. Other notes name their case.
+  // Every case may give the same note on its operator.
   for (const Json& note : more["notes"]) {
-    if (total["notes"].empty() || total["notes"].front() != note) total["notes"].push_back(note);
+    auto& notes = total["notes"].get_ref<Json::array_t&>();
+    if (std::ranges::count(notes, note) == 0) notes.push_back(note);
   }
 }
 
