@@ -1,3 +1,5 @@
 backplane_add_plugin(misbehaving plugins/misbehaving.cpp)
 backplane_add_plugin(scaled plugins/scaled.cpp)
+backplane_add_plugin(unhinted plugins/unhinted.cpp)
 target_compile_options(misbehaving PRIVATE -O1)
+target_compile_options(unhinted PRIVATE -O1)

@@ -81,20 +81,26 @@ Problem problem_of(Call call) {
   return problem;
 }
 
+std::string setting_text(const Value& value) {
+  const auto describe = []<class T>(const T& held) -> std::string {
+    if constexpr (std::is_same_v<T, std::monostate>) {
+      return "None";
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      return message('"', held, '"');
+    } else if constexpr (std::is_same_v<T, Tensor> || std::is_same_v<T, std::vector<Tensor>>) {
+      return "";
+    } else {
+      return message(held);
+    }
+  };
+  return std::visit(describe, value);
+}
+
 std::string settings_text(const Call& call) {
   std::string text;
   for (std::size_t i = 0; i < call.args.size(); ++i) {
-    const auto describe = [&]<class T>(const T& held) {
-      const std::string start = message(", ", call.op.parameters()[i]->name, " = ");
-      if constexpr (std::is_same_v<T, std::monostate>) {
-        text += start + "None";
-      } else if constexpr (std::is_same_v<T, std::string>) {
-        text += message(start, '"', held, '"');
-      } else if constexpr (!std::is_same_v<T, Tensor> && !std::is_same_v<T, std::vector<Tensor>>) {
-        text += message(start, held);
-      }
-    };
-    if (call.args[i]) std::visit(describe, *call.args[i]);
+    const std::string value = call.args[i] ? setting_text(*call.args[i]) : "";
+    if (!value.empty()) text += message(", ", call.op.parameters()[i]->name, " = ", value);
   }
   return text;
 }

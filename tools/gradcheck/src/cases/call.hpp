@@ -41,6 +41,9 @@ std::vector<Tensor> run(const Call& call);
 /// Its inputs are the call's tensors.
 Problem problem_of(Call call);
 
+/// Empty for tensors.
+std::string setting_text(const Value& value);
+
 /// ", dim = 0, keepdim = true", for the arguments that are given and are not tensors.
 std::string settings_text(const Call& call);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "method/probe.hpp"
+#include "search/advice.hpp"
+#include "search/candidates.hpp"
 #include "search/sample.hpp"
 
 namespace backplane::gradcheck {
@@ -12,14 +14,15 @@ constexpr std::array first_shapes{"m k", "b m k", "k", "k k", "b c m k", "m 2", 
                                   "m 4", "2",     "3", "4",   "2 2",     "3 3", ""};
 constexpr std::array later_shapes{"k n", "n k", "b k n", "b n k", "m k", "b m k", "k",
                                   "n",   "m",   "k k",   "m n",   "m 3", "3",     ""};
+constexpr std::array shapes_by_rank{"", "k", "m k", "b m k"};
 constexpr std::size_t most_shapes_combined = 3;
-constexpr std::size_t most_plans = 4;
 
 // From the widest to the narrowest.
 constexpr std::array<Range, 7> domains{
     {{}, {-1, infinity}, {0, infinity}, {-infinity, 0}, {1, infinity}, {-1, 1}, {0, 1}}};
 
 std::vector<Setting> usual_settings(const bp_parameter& parameter) {
+  if (parameter.kind == BP_KIND_BOOL && parameter.optional != 0) return {{false}, {true}, {std::monostate{}}};
   if (parameter.kind == BP_KIND_BOOL) return {{false}, {true}};
   if (parameter.default_value.kind != BP_KIND_DEFAULT) return {};
   if (parameter.kind == BP_KIND_FLOAT) return {{0.5}, {2.0}};
@@ -58,6 +61,7 @@ class Inferrer {
       }
       for (TensorHint& tensor : arg.tensors) {
         if (!tensor.shape) open_shapes_.push_back(&tensor);
+        has_hinted_shape_ = has_hinted_shape_ || tensor.shape;
         if (!tensor.dtype && !tensor.range && tensor.structure == Structure::none) open_ranges_.push_back(&tensor);
       }
     }
@@ -67,57 +71,81 @@ class Inferrer {
     if (open_shapes_.empty()) {
       // The search drops what the forward refuses, so the hint stands even if no domain is found.
       if (!find_domain()) set_ranges(Range{});
-      keep();
-      return std::move(result_);
+      keep(/*any_size=*/true);
+    } else {
+      const bool described = (open_shapes_.size() > 1 && try_any_rank("*#b")) || try_any_rank("*b");
+      if (!described) try_fixed_ranks();
     }
-    const bool several = open_shapes_.size() > 1;
-    const bool elementwise =
-        (several && try_shapes([](std::size_t) { return "*#b"; })) || try_shapes([](std::size_t) { return "*b"; });
-    for (const char* first : first_shapes) {
-      if (elementwise || result_.plans.size() == most_plans) break;
-      if (open_shapes_.size() > most_shapes_combined) {
-        try_shapes([&](std::size_t) { return first; });
-        continue;
-      }
-      any_combination(open_shapes_.size() - 1, later_shapes.size(), [&](const std::vector<std::size_t>& later) {
-        return try_shapes([&](std::size_t i) { return i == 0 ? first : later_shapes[later[i - 1]]; });
-      });
+
+    Inference result;
+    std::string assumed;
+    for (const Candidate& candidate : candidates_.chosen()) {
+      result.plans.push_back(candidate.plan);
+      if (candidate.assumptions.empty()) continue;
+      assumed += message(assumed.empty() ? "Assumed " : "; or ", candidate.assumptions,
+                         candidate.any_size ? "" : ", at the sizes that it takes");
     }
-    if (result_.plans.empty()) {
-      result_.notes = {message("No valid input was found", first_obstacle_.empty() ? "" : " (", first_obstacle_,
-                               first_obstacle_.empty() ? "" : ")", ". Describe the arguments in the manifest:\n",
-                               hint_to_write(op_))};
-    }
-    return std::move(result_);
+    if (!assumed.empty()) result.notes = {assumed + '.'};
+    if (result.plans.empty()) result.notes = {advice_without_input(op_, first_obstacle_)};
+    return result;
   }
 
  private:
   enum class Trial { faulted, refused, not_finite, finite };
+  enum class Sizes { none, some, all };
 
-  /// The best that any of a few attempts achieves.
+  Trial attempt_once(Sizing sizing, double scale, int attempt, Generator& random) {
+    try {
+      const Recipe recipe{&plan_, dtype_, sizing, 0, 0, {Style::spread, scale}, std::size_t{4} * attempt};
+      Sample sample = draw_sample(op_, recipe, 0, random);
+      // Doubled sizes still all differ, and suit an operator that needs even ones.
+      for (auto& [name, size] : sample.binding.sizes) size = std::min(size * (1 + attempt % 2), plan_.max_size);
+      sample = redraw(sample, sample.binding, random);
+      const Problem problem = problem_of(sample.call);
+      const Probe probe(problem);
+      if (first_obstacle_.empty()) first_obstacle_ = probe.obstacle();
+      if (probe.refused()) return Trial::refused;
+      taken_.push_back(open_shapes_of(sample));
+      const bool finite = std::ranges::all_of(probe.value(), [](double each) { return !std::isnan(each); });
+      return finite && (scale > 1 || probe.obstacle() != "an output is not finite") ? Trial::finite : Trial::not_finite;
+    } catch (const Error&) {
+      // This shape cannot even be built.
+      return Trial::refused;
+    } catch (const Fault&) {
+      return Trial::faulted;
+    }
+  }
+
+  /// The first of a few attempts that is not refused.
   Trial trial(Sizing sizing, double scale, uint64_t seed, int attempts) {
     Generator random(seed);
-    Trial best = Trial::refused;
-    for (int attempt = 0; attempt < attempts && best == Trial::refused; ++attempt) {
-      try {
-        const Recipe recipe{
-            &plan_, dtype_, sizing, 0, 0, {Style::spread, scale}, attempt == 0 ? 0 : std::size_t{4} * attempt};
-        Sample sample = draw_sample(op_, recipe, 0, random);
-        // Doubled sizes still all differ, and suit an operator that needs even ones.
-        for (auto& [name, size] : sample.binding.sizes) size = std::min(size * (1 + attempt % 2), plan_.max_size);
-        const Problem problem = problem_of(redraw(sample, sample.binding, random).call);
-        const Probe probe(problem);
-        if (first_obstacle_.empty()) first_obstacle_ = probe.obstacle();
-        const bool finite = std::ranges::all_of(probe.value(), [](double each) { return !std::isnan(each); });
-        if (!probe.refused())
-          best = finite && (scale > 1 || probe.obstacle() != "an output is not finite") ? Trial::finite
-                                                                                        : Trial::not_finite;
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): this shape cannot even be built
-      } catch (const Fault&) {
-        return Trial::faulted;
-      }
+    Trial outcome = Trial::refused;
+    for (int attempt = 0; attempt < attempts && outcome == Trial::refused; ++attempt)
+      outcome = attempt_once(sizing, scale, attempt, random);
+    return outcome;
+  }
+
+  /// Which sizes the forward takes for the names of the present shapes. One draw may suit it by chance.
+  Sizes survey() {
+    constexpr uint64_t rounds = 12;
+    uint64_t taken = 0;
+    for (uint64_t seed = 1; seed <= rounds; ++seed) {
+      Generator random(seed);
+      bool any = false;
+      for (int attempt = 0; attempt < attempts(); ++attempt)
+        any |= attempt_once(Sizing::distinct, 1, attempt, random) != Trial::refused;
+      taken += any ? 1 : 0;
     }
-    return best;
+    return taken == rounds ? Sizes::all : taken > 0 ? Sizes::some : Sizes::none;
+  }
+
+  CallShapes open_shapes_of(Sample& sample) const {
+    CallShapes shapes(open_shapes_.size());
+    for (const TensorSlot& slot : tensors_of(sample.call)) {
+      const auto open = std::ranges::find(open_shapes_, &hint_for(sample, slot));
+      if (open != open_shapes_.end()) shapes[open - open_shapes_.begin()] = slot.tensor->shape();
+    }
+    return shapes;
   }
 
   int attempts() const {
@@ -164,6 +192,7 @@ class Inferrer {
   template <class ShapeOf>
   bool try_shapes(ShapeOf shape_of) {
     for (std::size_t i = 0; i < open_shapes_.size(); ++i) open_shapes_[i]->shape = ShapePattern::parse(shape_of(i));
+    taken_.clear();
     const bool broadcasts = open_shapes_[0]->shape->text() == "*#b";
     const auto accepted = [&] {
       for (uint64_t seed = 1; seed <= 6 && broadcasts; ++seed) {
@@ -180,13 +209,65 @@ class Inferrer {
       open_ranges_[0]->structure = Structure::spd;
       possible = accepted();
     }
-    if (!possible || !find_domain()) return false;
-    keep();
+    return possible && find_domain();
+  }
+
+  /// A wrong shape for a `Tensor?` is taken whenever that is left out.
+  bool takes_each_tensor() const {
+    for (std::size_t i = 0; i < open_shapes_.size(); ++i) {
+      if (std::ranges::none_of(taken_, [&](const CallShapes& call) { return call[i].has_value(); })) return false;
+    }
     return true;
   }
 
-  void keep() {
-    result_.plans.push_back(plan_);
+  void set_shapes(const std::string& shape) {
+    for (TensorHint* tensor : open_shapes_) tensor->shape = ShapePattern::parse(shape);
+  }
+
+  /// The rank from which on the forward takes any shape, and below which it takes none.
+  std::optional<std::size_t> lowest_rank() {
+    std::vector<Sizes> by_rank;
+    for (const char* shape : shapes_by_rank) {
+      set_shapes(shape);
+      by_rank.push_back(survey());
+    }
+    const auto lowest = std::ranges::find_if(by_rank, [](Sizes sizes) { return sizes != Sizes::none; });
+    const auto higher = by_rank.end() - lowest;
+    if (higher < 2 || std::count(lowest, by_rank.end(), Sizes::all) < higher) return std::nullopt;
+    return lowest - by_rank.begin();
+  }
+
+  /// Returns whether that describes the operator, so that no other shapes need be tried.
+  bool try_any_rank(const std::string& shape) {
+    if (!try_shapes([&](std::size_t) { return shape; })) return false;
+    // Shapes that broadcast were tried at several ranks, and a hinted shape may set the rank of these.
+    const std::optional<std::size_t> lowest = shape == "*#b" || has_hinted_shape_ ? 0 : lowest_rank();
+    set_shapes(lowest > 0 ? message(shape, ' ', shapes_by_rank[*lowest]) : shape);
+    keep(lowest.has_value());
+    return lowest.has_value();
+  }
+
+  void try_fixed_ranks() {
+    const auto settles = [&](auto shape_of) {
+      if (!try_shapes(shape_of)) return false;
+      const bool any_size = survey() == Sizes::all;
+      if (!takes_each_tensor()) return false;
+      keep(any_size);
+      return any_size;
+    };
+    for (const char* first : first_shapes) {
+      if (candidates_.is_full()) return;
+      if (open_shapes_.size() > most_shapes_combined) {
+        settles([&](std::size_t) { return first; });
+        continue;
+      }
+      any_combination(open_shapes_.size() - 1, later_shapes.size(), [&](const std::vector<std::size_t>& later) {
+        return settles([&](std::size_t i) { return i == 0 ? first : later_shapes[later[i - 1]]; });
+      });
+    }
+  }
+
+  void keep(bool any_size) {
     std::string assumed;
     for (std::size_t i = 0; i < plan_.args.size(); ++i) {
       for (TensorHint& tensor : plan_.args[i].tensors) {
@@ -197,10 +278,13 @@ class Inferrer {
             parts += message(" in (", tensor.range->low, ", ", tensor.range->high, ')');
           if (tensor.structure == Structure::spd) parts += " positive definite";
         }
-        if (!parts.empty()) assumed += message(assumed.empty() ? "Assumed " : ", ", op_.parameters()[i]->name, parts);
+        if (!parts.empty()) assumed += message(assumed.empty() ? "" : ", ", op_.parameters()[i]->name, parts);
       }
     }
-    if (!assumed.empty()) result_.notes.push_back(assumed + '.');
+    std::vector<std::string> shapes;
+    shapes.reserve(open_shapes_.size());
+    for (const TensorHint* tensor : open_shapes_) shapes.push_back(tensor->shape->text());
+    candidates_.add({plan_, assumed, shapes, taken_, any_size});
   }
 
   Operator op_;
@@ -208,38 +292,15 @@ class Inferrer {
   DType dtype_;
   std::vector<TensorHint*> open_shapes_;
   std::vector<TensorHint*> open_ranges_;
+  bool has_hinted_shape_ = false;
   std::string first_obstacle_;
-  Inference result_;
+  /// The calls that the forward took since the last shapes were proposed.
+  std::vector<CallShapes> taken_;
+  Candidates candidates_;
 };
-
-std::string_view example_hint(const bp_parameter& parameter) {
-  switch (parameter.kind) {
-    case BP_KIND_TENSOR:
-      if (parameter.differentiable != 0) return R"({ shape = "m n", range = [-inf, inf] })";
-      return parameter.dtypes == BP_BOOL ? R"({ shape = "m n", dtype = "bool" })"
-                                         : R"({ shape = "m", dtype = "int64", range = [0, "n"] })";
-    case BP_KIND_TENSOR_LIST:
-      return R"(["m n", "k n"])";
-    case BP_KIND_FLOAT:
-      return "[0.5, 2]";
-    case BP_KIND_BOOL:
-      return "[false, true]";
-    case BP_KIND_STRING:
-      return R"(["one", "another"])";
-    default:
-      return parameter.kind == BP_KIND_INT ? "[0, 1]" : "[[0], [0, 1]]";
-  }
-}
 
 }  // namespace
 
 Inference complete_plan(Operator op, Plan plan, DType dtype) { return Inferrer(op, std::move(plan), dtype).run(); }
-
-std::string hint_to_write(Operator op) {
-  std::string text = message("[[check]]\noperators = [\"", op.name(), "\"]");
-  for (const bp_parameter* parameter : op.parameters())
-    text += message("\nargs.", parameter->name, " = ", example_hint(*parameter));
-  return text;
-}
 
 }  // namespace backplane::gradcheck

@@ -14,7 +14,4 @@ struct Inference {
 
 Inference complete_plan(Operator op, Plan plan, DType dtype);
 
-/// A [[check]] table for the operator, to be filled in.
-std::string hint_to_write(Operator op);
-
 }  // namespace backplane::gradcheck

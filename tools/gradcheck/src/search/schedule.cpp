@@ -135,21 +135,26 @@ class Scheduler {
 
 std::span<const ValueRecipe> usual_scales() { return scales; }
 
-std::vector<Errand> schedule(const std::vector<Plan>& plans, DTypes dtypes, Effort effort, Generator& random) {
+std::vector<Errand> schedule(const std::vector<Plan>& plans, const std::vector<Plan>& guessed, DTypes dtypes,
+                             Effort effort, Generator& random) {
   const double effort_share = effort == Effort::quick ? 0.25 : effort == Effort::normal ? 1 : 6;
   std::vector<Errand> errands;
   std::vector<Scheduler> schedulers;
+  std::vector<Scheduler> brief;
   for (const DType dtype : {float64, float32}) {
     if (!dtypes.contains(dtype)) continue;
     const bool beside_float64 = dtype == float32 && dtypes.contains(float64);
     const double share = effort_share * (beside_float64 ? 0.5 : 1) / std::sqrt(static_cast<double>(plans.size()));
     for (const Plan& plan : plans) schedulers.emplace_back(plan, dtype, beside_float64, share, errands);
+    for (const Plan& plan : guessed) brief.emplace_back(plan, dtype, beside_float64, share / 3, errands);
   }
   for (Scheduler& each : schedulers) each.add_ordinary();
   for (Scheduler& each : schedulers) each.add_degenerate_shapes();
   for (Scheduler& each : schedulers) each.add_scales(random);
   for (Scheduler& each : schedulers) each.add_large_sizes(effort);
   for (Scheduler& each : schedulers) each.add_special_points();
+  for (Scheduler& each : brief) each.add_ordinary();
+  for (Scheduler& each : brief) each.add_scales(random);
   return errands;
 }
 

@@ -4,6 +4,8 @@
 
 #include "explain/diagnose.hpp"
 #include "explain/illustrate.hpp"
+#include "search/advice.hpp"
+#include "search/guesses.hpp"
 #include "search/infer.hpp"
 
 namespace backplane::gradcheck {
@@ -39,22 +41,26 @@ Examination examine_call(const Call& call, Scope scope, bool against_float64, ui
 }
 
 Search::Search(Operator op, const std::vector<Plan>& hinted, uint64_t seed, Effort effort)
-    : op_(op), seed_(seed), skip_(reason_to_skip(op, hinted)) {
+    : op_(op), seed_(seed), hinted_(hinted), skip_(reason_to_skip(op, hinted)) {
   if (!skip_.empty()) return;
   DTypes dtypes(op.info().dtypes);
   for (const bp_parameter* parameter : op.parameters()) {
     if (parameter->differentiable != 0 && parameter->dtypes != 0) dtypes.bits &= parameter->dtypes;
   }
+  const DType widest = dtypes.contains(float64) ? float64 : float32;
   Plan blank;
   blank.args.resize(op.parameters().size());
   for (const Plan& plan : hinted.empty() ? std::vector{blank} : hinted) {
     if (!plan.skip.empty()) continue;
-    const Inference inference = complete_plan(op, plan, dtypes.contains(float64) ? float64 : float32);
+    const Inference inference = complete_plan(op, plan, widest);
     plans_.insert(plans_.end(), inference.plans.begin(), inference.plans.end());
     notes_.insert(notes_.end(), inference.notes.begin(), inference.notes.end());
   }
+  Guesses guesses = guess_settings(op, hinted, plans_, widest);
+  guessed_ = std::move(guesses.plans);
+  notes_.insert(notes_.end(), guesses.notes.begin(), guesses.notes.end());
   Generator random(seed_for(seed, op.name(), -1, 0));
-  errands_ = schedule(plans_, dtypes, effort, random);
+  errands_ = schedule(plans_, guessed_, dtypes, effort, random);
 }
 
 Sample Search::draw(const Progress& progress) const {
@@ -79,6 +85,23 @@ void Search::require_every_input(Tally& tally) const {
   }
 }
 
+void Search::require_every_part(const std::map<const Plan*, Yield>& plans, const std::map<DType, Yield>& dtypes,
+                                OperatorReport& report) const {
+  const auto leave_undecided = [&](std::string advice) {
+    report.result.verdict = Verdict::undecided;
+    report.result.notes.push_back(std::move(advice));
+  };
+  for (const Plan& plan : plans_) {
+    const auto yield = plans.find(&plan);
+    if (yield != plans.end() && yield->second.any) continue;
+    return leave_undecided(advice_without_input(op_, yield != plans.end() ? yield->second.obstacle : "",
+                                                report.cases > 0 ? " for one of its hints" : ""));
+  }
+  for (const auto& [dtype, yield] : dtypes) {
+    if (!yield.any) leave_undecided(advice_without_dtype(dtype, yield.obstacle));
+  }
+}
+
 OperatorReport Search::run(Progress& progress, const std::function<void(const OperatorReport&)>& provisional) {
   OperatorReport report;
   if (!skip_.empty()) {
@@ -88,11 +111,12 @@ OperatorReport Search::run(Progress& progress, const std::function<void(const Op
   }
   report.result.notes = notes_;
   Tally tally;
-  std::string first_obstacle;
-  std::set<const Plan*> checked_plans;
+  std::map<const Plan*, Yield> plan_yields;
+  std::map<DType, Yield> dtype_yields;
   for (progress.errand = 0; progress.errand < std::ssize(errands_) && report.failed == 0; ++progress.errand) {
+    const Recipe& recipe = errands_[progress.errand].recipe;
     // Large cases are costly, and one that is dropped is mostly dropped for its size.
-    const int attempts = errands_[progress.errand].recipe.size >= 300 ? most_attempts / 4 : most_attempts;
+    const int attempts = recipe.size >= 300 ? most_attempts / 4 : most_attempts;
     for (progress.attempt = 0; progress.attempt < attempts; ++progress.attempt) {
       std::optional<Sample> sample;
       Examination examination;
@@ -102,19 +126,22 @@ OperatorReport Search::run(Progress& progress, const std::function<void(const Op
         examination.obstacle = error.what();
       }
       if (sample) examination = check(*sample, progress, tally);
+      for (Yield* yield : {&plan_yields[recipe.plan], &dtype_yields[recipe.dtype]}) {
+        yield->any = yield->any || examination.obstacle.empty();
+        if (yield->obstacle.empty()) yield->obstacle = examination.obstacle;
+      }
       if (!examination.obstacle.empty()) {
         ++report.dropped;
-        if (first_obstacle.empty()) first_obstacle = examination.obstacle;
         continue;
       }
       progress.cases = ++report.cases;
-      checked_plans.insert(sample->recipe.plan);
       if (!examination.finding) break;
 
       report.failed = 1;
       Finding& finding = report.result.findings.emplace_back(std::move(*examination.finding));
       report.failing_calls = {sample->call};
       finding.details = {call_text(sample->call)};
+      if (const auto note = note_on_guesses(sample->call, hinted_)) report.result.notes.push_back(*note);
       tally.conclude(report.result);
       provisional(report);
       const auto check_again = [&](const Sample& smaller) {
@@ -131,13 +158,7 @@ OperatorReport Search::run(Progress& progress, const std::function<void(const Op
 
   if (report.cases > 0) require_every_input(tally);
   tally.conclude(report.result);
-  if (checked_plans.size() < plans_.size()) {
-    // A hint that yields nothing leaves a part of the domain unchecked.
-    report.result.verdict = Verdict::undecided;
-    report.result.notes.push_back(message("No valid input was found", report.cases > 0 ? " for one of its hints" : "",
-                                          " (", first_obstacle, "). Describe the arguments in the manifest:\n",
-                                          hint_to_write(op_)));
-  }
+  require_every_part(plan_yields, dtype_yields, report);
   return report;
 }
 

@@ -39,11 +39,22 @@ class Search {
   Examination check(const Sample& sample, const Progress& progress, Tally& tally) const;
 
  private:
+  /// Whether the errands of one plan or one dtype came to any case, and why the first call was dropped.
+  struct Yield {
+    bool any = false;
+    std::string obstacle;
+  };
+
   void require_every_input(Tally& tally) const;
+  /// A hint or a declared dtype that yields nothing leaves a part of the domain unchecked.
+  void require_every_part(const std::map<const Plan*, Yield>& plans, const std::map<DType, Yield>& dtypes,
+                          OperatorReport& report) const;
 
   Operator op_;
   uint64_t seed_;
+  std::vector<Plan> hinted_;
   std::vector<Plan> plans_;
+  std::vector<Plan> guessed_;
   std::vector<Errand> errands_;
   std::vector<std::string> notes_;
   std::string skip_;
