@@ -2,6 +2,7 @@
 
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import time
@@ -143,6 +144,21 @@ class Usage(GradcheckTest):
     def test_a_target_is_a_manifest_a_folder_or_a_library(self):
         for target in (ROOT / "plugins/swish/ops.toml", ROOT / "plugins/swish", BUILD / "lib/backplane/libswish.so"):
             self.assertEqual(list(self.gradcheck(target, "--effort", "quick", status=0).operators), ["swish"])
+
+    def test_a_library_that_is_not_the_manifests_own_is_named(self):
+        installed = BUILD / "lib/backplane/libswish.so"
+        self.write("ops.toml", "[[plugin]]\nlibrary = 'swish'")
+        run = self.gradcheck("--effort", "quick", status=0)
+        self.assertIn(f"note  Checked libswish.so from {installed.parent}, not from beside", run.stdout)
+        self.assertEqual(run.operators["swish"]["library"], str(installed))
+        for folder in (self.folder / "build", self.folder):
+            folder.mkdir(exist_ok=True)
+            own = Path(shutil.copy(installed, folder)).resolve()
+            run = self.gradcheck("--effort", "quick", status=0)
+            self.assertNotIn("note", run.stdout)
+            self.assertEqual(run.operators["swish"]["library"], str(own))
+        for args in ([installed], [ROOT, "--op", "neg"]):
+            self.assertNotIn("note", self.gradcheck(*args, "--effort", "quick", status=0).stdout)
 
     def test_bad_usage_exits_with_2(self):
         self.assert_refused(["--op", "sofmax"], 'did you mean "softmax"')

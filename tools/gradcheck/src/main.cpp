@@ -30,7 +30,8 @@ ExitStatus check_and_report(const CommandLine& options) {
   if (junit.wanted()) junit.write(junit_report(records));
   if (html.wanted()) html.write(html_report(records, options.seed));
   if (failures.wanted()) failures.write(failures_as_cases(records));
-  terminal.finish(records, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  terminal.finish(records, supervisor.library_notes(),
+                  std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   if (count_verdict(records, "fail") > 0) return some_failed;
   return count_verdict(records, "undecided") > 0 ? some_undecided : all_passed;
 }

@@ -84,9 +84,10 @@ void TerminalReport::add(const Json& record) {
   show_progress();
 }
 
-void TerminalReport::finish(const std::vector<Json>& records, double seconds) {
-  std::cout << message('\n', totals_text(records), " in ", number_text(std::round(seconds * 10) / 10), " s\n")
-            << std::flush;
+void TerminalReport::finish(const std::vector<Json>& records, const std::vector<std::string>& notes, double seconds) {
+  std::cout << '\n';
+  for (const std::string& note : notes) std::cout << coloured("note", yellow) << "  " << printable(note) << '\n';
+  std::cout << message(totals_text(records), " in ", number_text(std::round(seconds * 10) / 10), " s\n") << std::flush;
 }
 
 }  // namespace backplane::gradcheck

@@ -13,7 +13,7 @@ class TerminalReport {
   ~TerminalReport();
 
   void add(const Json& record);
-  void finish(const std::vector<Json>& records, double seconds);
+  void finish(const std::vector<Json>& records, const std::vector<std::string>& notes, double seconds);
 
  private:
   std::string coloured(std::string_view text, int colour) const;

@@ -55,7 +55,9 @@ Supervisor::Supervisor(CommandLine options)
     fail("loading ", targets_, ' ', listed.death->how, listed.death->last_words.empty() ? "" : ": ",
          listed.death->last_words);
   const Json& answer = listed.answers.at(0);
-  answer["operators"].get_to(offered_);
+  answer["libraries"].get_to(libraries_);
+  answer["elsewhere"].get_to(found_elsewhere_);
+  for (const auto& [op, library] : libraries_) offered_.insert(op);
   answer["standard"].get_to(standard_);
   answer["notes"].get_to(notes_);
 
@@ -89,6 +91,24 @@ void Supervisor::select(const std::set<std::string>& candidates) {
   for (std::size_t i = options_.shard - 1; i < matched.size(); i += options_.shards) selected_.push_back(matched[i]);
 }
 
+std::vector<std::string> Supervisor::library_notes() const {
+  std::map<std::string, std::string> by_folder;
+  for (const std::string& library : found_elsewhere_) {
+    const auto is_in_it = [&](const std::string& op) {
+      return libraries_.contains(op) && libraries_.at(op) == library;
+    };
+    if (std::ranges::none_of(selected_, is_in_it)) continue;
+    const std::filesystem::path file(library);
+    std::string& names = by_folder[file.parent_path().string()];
+    names += (names.empty() ? "" : ", ") + file.filename().string();
+  }
+  std::vector<std::string> notes;
+  notes.reserve(by_folder.size());
+  for (const auto& [folder, names] : by_folder)
+    notes.push_back(message("Checked ", names, " from ", folder, ", not from beside the manifest or from its build/."));
+  return notes;
+}
+
 Json Supervisor::job(const char* task, const std::string& op) const {
   return {{"task", task},
           {"op", op},
@@ -97,6 +117,7 @@ Json Supervisor::job(const char* task, const std::string& op) const {
           {"seed", options_.seed},
           {"effort", options_.effort},
           {"timeout", options_.timeout},
+          {"searched", options_.references.empty()},
           {"shrink", false}};
 }
 
@@ -158,6 +179,7 @@ std::vector<Json> Supervisor::run(const std::function<void(const Json&)>& on_rec
         lock.unlock();
         Json record = options_.references.empty() ? search(selected_[index]) : run_cases(selected_[index]);
         for (Json& finding : record["findings"]) finding["again"] = command_to_repeat(options_, selected_[index]);
+        record["library"] = libraries_.contains(selected_[index]) ? Json(libraries_.at(selected_[index])) : Json();
         lock.lock();
         records[index] = std::move(record);
         while (told < records.size() && !records[told].is_null()) on_record(records[told++]);

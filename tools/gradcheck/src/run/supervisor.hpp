@@ -18,6 +18,8 @@ class Supervisor {
   const std::vector<std::string>& selected() const { return selected_; }
   /// What the user should know although it is no error.
   const std::vector<std::string>& notes() const { return notes_; }
+  /// Names the selected operators' libraries that were found away from their manifests: a note for each folder.
+  std::vector<std::string> library_notes() const;
 
   /// The record of each selected operator. `on_record` gets them in order, one at a time, as they become known.
   std::vector<Json> run(const std::function<void(const Json& record)>& on_record) const;
@@ -32,6 +34,9 @@ class Supervisor {
   std::vector<std::string> targets_;
   std::set<std::string> offered_;
   std::set<std::string> standard_;
+  /// By the operator.
+  std::map<std::string, std::string> libraries_;
+  std::set<std::string> found_elsewhere_;
   std::map<std::string, std::vector<Json>> cases_;
   std::vector<std::string> selected_;
   std::vector<std::string> notes_;

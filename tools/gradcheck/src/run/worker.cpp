@@ -11,8 +11,10 @@
 #include "explain/illustrate.hpp"
 #include "method/guarded_memory.hpp"
 #include "platform.hpp"
+#include "run/origins.hpp"
 #include "run/record.hpp"
 #include "run/witness.hpp"
+#include "search/guesses.hpp"
 #include "search/hints.hpp"
 
 namespace backplane::gradcheck {
@@ -97,15 +99,18 @@ class Worker {
 
   void list(const Loaded& loaded) const {
     Hints(targets_).validate();
-    const auto names_of = [](const std::vector<Operator>& ops) {
-      std::set<std::string> names;
-      for (const Operator& op : ops) names.emplace(op.name());
-      return names;
-    };
-    const bool has_standard = std::filesystem::exists(standard_manifest());
-    answer({{"operators", names_of(loaded.operators)},
-            {"standard", has_standard ? names_of(load(standard_manifest()).operators) : std::set<std::string>{}},
-            {"notes", loaded.notes}});
+    std::map<std::string, std::string> libraries;
+    for (const Operator& op : loaded.operators) libraries.emplace(op.name(), op.info().library);
+    std::set<std::string> elsewhere = libraries_from_elsewhere(targets_);
+    std::set<std::string> standard;
+    if (std::filesystem::exists(standard_manifest())) {
+      for (const Operator& op : load(standard_manifest()).operators) {
+        standard.emplace(op.name());
+        // A standard library is the installation's, whichever manifest names it.
+        if (op.info().replaced == nullptr) elsewhere.erase(op.info().library);
+      }
+    }
+    answer({{"libraries", libraries}, {"elsewhere", elsewhere}, {"standard", standard}, {"notes", loaded.notes}});
   }
 
   void check_case(Operator op, const std::vector<Plan>& plans, const Json& json) const {
@@ -189,7 +194,10 @@ class Worker {
       }
       answer({{"record", record_of(op.name(), report)}});
     };
-    tell(witnessed_call(witness_, op));
+    const std::optional<Call> fatal = witnessed_call(witness_, op);
+    if (const auto note = fatal && job_["searched"] == true ? note_on_guesses(*fatal, plans) : std::nullopt)
+      report.result.notes = {*note};
+    tell(fatal);
     if (job_["shrink"] != true || progress.errand < 0) return;
 
     const GuardedMemory guarded;
