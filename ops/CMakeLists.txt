@@ -19,6 +19,9 @@ foreach(level IN LISTS levels)
   target_compile_definitions(${kernels} PUBLIC HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
   target_compile_options(${kernels} PUBLIC ${BACKPLANE_FLAGS_${level}} -fopenmp-simd -fwrapv -fno-math-errno
                                            $<$<NOT:$<CONFIG:Debug>>:-O2>)
+  # This touches each page of a large frame. Loops prefetch beyond their buffers on the stack, and a prefetch from a page
+  # that was never touched walks the page tables every time, which made them up to seven times as slow.
+  target_compile_options(${kernels} PUBLIC -fstack-clash-protection)
   target_link_libraries(${kernels} PUBLIC backplane::plugin)
   # With --as-needed, only the families that call these libraries come to depend on them.
   target_link_libraries(${kernels} PUBLIC LAPACK::LAPACK ${OpenMP_CXX_LIBRARIES})

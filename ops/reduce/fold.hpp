@@ -66,15 +66,12 @@ HWY_INLINE Wide load_wide(const T* from, int64_t count) {
   }
 }
 
-/// The CPU's own prefetcher stops at each page's end, which leaves a single stream well short of memory's speed.
 template <class T>
 HWY_INLINE void prefetch_ahead(const T* from, std::size_t count) {
-  constexpr uintptr_t distance = 2048;
   constexpr std::size_t cache_line = 64;
 #pragma GCC unroll 4
   for (std::size_t byte = 0; byte < count * sizeof(T); byte += cache_line) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie beyond the tensor, where no pointer may
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + distance + byte));
+    simd::prefetch_ahead(from + byte / sizeof(T));
   }
 }
 
