@@ -53,10 +53,22 @@ void repeat_each(T* to, const T* from, int64_t rows, int64_t length) {
   }
 }
 
+/// The same for any number of rows that each fill a pack. The last pack of a row overlaps the one before.
+template <class T>
+void fill_rows(T* to, const T* from, int64_t row_step, int64_t rows, int64_t length) {
+  using Pack = simd::Pack<T>;
+  for (int64_t row = 0; row < rows; ++row, to += length) {
+    const Pack value = from[row * row_step];
+    for (int64_t i = 0; i < length - Pack::lanes; i += Pack::lanes) value.store(to + i);
+    value.store(to + length - Pack::lanes);
+  }
+}
+
 template <class T>
 void copy_block(T* to, const T* from, int64_t row_step, int64_t step, int64_t rows, int64_t length) {
   if (row_step == 1 && step != 0) return copy_transposed(to, length, from, step, length, rows);
   if constexpr (std::is_floating_point_v<T>) {
+    if (step == 0 && length >= simd::Pack<T>::lanes) return fill_rows(to, from, row_step, rows, length);
     if (const int64_t whole = rows / simd::Pack<T>::lanes * simd::Pack<T>::lanes; row_step == 1 && whole > 0) {
       repeat_each(to, from, whole, length);
       for (int64_t row = whole; row < rows; ++row) copy_strided(to + row * length, from + row, 0, length);

@@ -52,7 +52,7 @@ HWY_INLINE void add_wide(double* totals, const T* terms, int64_t count) {
 /// Adds dense rows of terms to their totals, whose step along a row is 0 or 1.
 template <class T>
 void add_block(double* totals, int64_t row_step, int64_t step, const T* terms, int64_t rows, int64_t length) {
-  if (step == 0 && row_step == 1 && rows >= 2 * simd::Pack<T>::lanes) {
+  if (step == 0 && row_step == 1 && length <= 32 && rows >= 2 * simd::Pack<T>::lanes) {
     // Short rows, which add up side by side once they are columns.
     alignas(64) std::array<T, chunk_length> columns;
     copy_transposed(columns.data(), rows, terms, length, rows, length);
