@@ -41,6 +41,15 @@ BOOST_AUTO_TEST_CASE(factories_give_the_values_that_numpy_does) {
   CHECK_FAILS(bp::arange(0, 1, 0), "step");
 }
 
+BOOST_AUTO_TEST_CASE(an_empty_tensor_keeps_no_strides_that_could_overflow) {
+  const std::vector<int64_t> strides{4, INT64_MAX - 1, 1};
+  float element = 0;
+  for (const bp::Tensor& x : {bp::ones({1}).as_strided({2, 16, 0}, strides), bp::wrap(&element, {2, 16, 0}, strides)}) {
+    BOOST_TEST((x.strides() == bp::empty({2, 16, 0}).strides()));
+    BOOST_TEST(is_close(x.clone(), bp::zeros({2, 16, 0})));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(impossible_shapes_are_refused) {
   CHECK_FAILS(bp::empty({2, -1}), "[2, -1]", "negative");
   CHECK_FAILS(bp::empty({1LL << 40, 1LL << 40}), "too large");

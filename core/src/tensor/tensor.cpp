@@ -117,6 +117,9 @@ TensorRef share_storage(const TensorImpl& base, Dims shape, const int64_t* strid
   return adopt(tensor);
 }
 
+/// No memory bounds the strides of an empty tensor, and arithmetic on them could overflow, so it gets row-major ones.
+const int64_t* kept_strides(Dims strides, int64_t numel) { return numel == 0 ? nullptr : strides.data(); }
+
 /// The lowest and highest element offsets of a layout that is not empty.
 std::pair<int64_t, int64_t> reach(const TensorImpl& tensor) {
   int64_t low = 0;
@@ -159,7 +162,8 @@ std::pair<int64_t, int64_t> reach(const TensorImpl& tensor) {
 }
 
 TensorRef wrap(void* data, DType dtype, Dims shape, Dims strides, bool read_only, void (*release)(void*), void* owner) {
-  TensorRef tensor = make_with_storage(dtype, shape, strides.data(), element_count(shape), 0);
+  const int64_t numel = element_count(shape);
+  TensorRef tensor = make_with_storage(dtype, shape, kept_strides(strides, numel), numel, 0);
   const auto size = static_cast<int64_t>(element_size(dtype));
   require(data != nullptr || tensor->numel == 0, "wrap: the data is null, but the shape is ", shape);
   require(reinterpret_cast<uintptr_t>(data) % element_size(dtype) == 0, "wrap: the data is not aligned for ", dtype);
@@ -176,7 +180,8 @@ TensorRef wrap(void* data, DType dtype, Dims shape, Dims strides, bool read_only
 }
 
 [[gnu::flatten]] TensorRef view(const TensorImpl& base, Dims shape, Dims strides, int64_t offset) {
-  TensorRef tensor = share_storage(base, shape, strides.data(), element_count(shape));
+  const int64_t numel = element_count(shape);
+  TensorRef tensor = share_storage(base, shape, kept_strides(strides, numel), numel);
   if (tensor->numel == 0) return tensor;
   const auto [low, high] = reach(*tensor);
   // Dividing by the size would take as long as all the rest.
