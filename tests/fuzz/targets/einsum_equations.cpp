@@ -115,7 +115,9 @@ bool run_equation(std::string_view input) {
   expect(refusal.has_value() != equation.is_valid, refusal.value_or("a malformed equation is accepted"));
   if (refusal) return false;
   expect(result.shape() == shape_of_indices(equation.result), "the result is ", result.shape());
-  expect(result.to_vector<uint64_t>() == by_definition(equation, operands), "the result is ", to_string(result));
+  const auto same_bits = [](int64_t got, uint64_t want) { return static_cast<uint64_t>(got) == want; };
+  expect(std::ranges::equal(result.to_vector<int64_t>(), by_definition(equation, operands), same_bits),
+         "the result is ", to_string(result));
   return true;
 }
 
