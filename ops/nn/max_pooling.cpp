@@ -137,6 +137,8 @@ struct MaxPool2d : Function<MaxPool2d> {
       // An int64 tensor holds the positions, two to an element if they are narrow.
       const int64_t words = (y.numel() * static_cast<int64_t>(sizeof(T)) + 7) / 8;
       const Tensor winners = ctx.needs_grad(0) ? empty({words}, int64) : Tensor();
+      // A checkpoint compares all that is saved, a spare half too.
+      if (winners.defined() && words > 0) winners.mutable_data<int64_t>()[words - 1] = 0;
       const PlaneMaxima<T> maxima{pool, x.data<T>(), x.numel(), y.mutable_data<T>(),
                                   reinterpret_cast<Position<T>*>(mutable_data_or_null<int64_t>(winners))};
       pool.share_planes([&](Interval planes) { maxima.find_in(planes); });

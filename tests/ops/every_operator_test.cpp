@@ -5,6 +5,7 @@
 
 #include "cases/case_file.hpp"
 #include "method/examine.hpp"
+#include "method/guarded_memory.hpp"
 #include "method/inspect.hpp"
 #include "support/expect.hpp"
 
@@ -24,14 +25,24 @@ const std::map<std::string, std::vector<gc::Json>>& reference_cases() {
   return cases;
 }
 
+using Forward = std::vector<bp::Tensor> (*)(const gc::Call&);
+
+std::vector<bp::Tensor> run_plainly(const gc::Call& call) { return gc::run(call); }
+
+/// Only the first run gets poisoned memory, so a byte that is saved but never written differs in the second.
+std::vector<bp::Tensor> run_checkpointed(const gc::Call& call) {
+  const gc::GuardedMemory poisoned;
+  return bp::checkpoint(run_plainly, call);
+}
+
 /// The outputs, and then the gradients for an upstream gradient of the same layout.
-std::vector<bp::Tensor> results_in(gc::Layout layout, gc::Call call, bool create_graph) {
+std::vector<bp::Tensor> results_in(gc::Layout layout, gc::Call call, bool create_graph, Forward forward = run_plainly) {
   std::vector<bp::Tensor> leaves;
   for (const gc::TensorSlot& slot : gc::tensors_of(call)) {
     *slot.tensor = gc::laid_out(slot.tensor->clone(), layout);
     if (bp::is_floating(slot.tensor->dtype())) leaves.push_back(slot.tensor->requires_grad(true));
   }
-  std::vector<bp::Tensor> results = gc::run(call);
+  std::vector<bp::Tensor> results = forward(call);
   std::vector<bp::Tensor> roots;
   std::vector<bp::Tensor> upstream;
   bp::Generator random(1);
@@ -75,6 +86,27 @@ BOOST_AUTO_TEST_CASE(every_operator_gives_the_same_results_in_every_layout_and_f
     }
   }
   BOOST_TEST(covered.size() == bp::load(bp::standard_manifest()).operators.size());
+}
+
+BOOST_AUTO_TEST_CASE(every_operator_can_be_checkpointed) {
+  for (const auto& [name, cases] : reference_cases()) {
+    for (const gc::Json& json : cases) {
+      if (!json.contains("grads")) continue;
+      const gc::Call call = gc::call_from_json(bp::Operator(name), json["args"]);
+      check_same(results_in(gc::Layout::dense, call, false, run_checkpointed),
+                 results_in(gc::Layout::dense, call, false),
+                 bp::message(name, " at ", json["place"].get<std::string>()));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_float32_pooling_with_an_odd_number_of_results_can_be_checkpointed) {
+  const bp::Tensor x = bp::reshape(bp::linspace(1, 4, 4), {1, 1, 2, 2}).requires_grad(true);
+  const bp::Tensor y = [&] {
+    const gc::GuardedMemory poisoned;
+    return bp::checkpoint([](const bp::Tensor& image) { return bp::max_pool2d(image, 2); }, x);
+  }();
+  BOOST_TEST(is_close(bp::reshape(bp::grad(bp::sum(y), x), {4}), {0.0, 0.0, 0.0, 1.0}));
 }
 
 BOOST_AUTO_TEST_CASE(every_operator_with_a_gradient_has_a_right_third_derivative) {
