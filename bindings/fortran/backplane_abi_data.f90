@@ -42,6 +42,7 @@ module backplane_abi_data
   integer(c_int32_t), parameter :: BP_MODE_RECORDING = 1
   integer(c_int32_t), parameter :: BP_MODE_IN_OPERATOR = 2
   integer(c_int32_t), parameter :: BP_MODE_DETECTS_ANOMALIES = 4
+  integer(c_int32_t), parameter :: BP_MODE_RECOMPUTING = 8
   integer(c_int32_t), parameter :: BP_OPTION_THREADS = 0
   integer(c_int32_t), parameter :: BP_OPTION_CACHE_BYTES = 1
   integer(c_int32_t), parameter :: BP_OPTION_SPLIT_ALL_LOOPS = 2

@@ -152,7 +152,8 @@ constexpr void fill_engine_functions(bp_api& table) {
   table.mode = []() noexcept -> uint32_t {
     return (this_thread.mode.recording ? BP_MODE_RECORDING : 0) |
            (this_thread.mode.in_operator ? BP_MODE_IN_OPERATOR : 0) |
-           (this_thread.detects_anomalies ? BP_MODE_DETECTS_ANOMALIES : 0);
+           (this_thread.detects_anomalies ? BP_MODE_DETECTS_ANOMALIES : 0) |
+           (this_thread.checkpoint != nullptr && this_thread.checkpoint->is_repeat() ? BP_MODE_RECOMPUTING : 0);
   };
   table.set_recording = [](int32_t on) noexcept { this_thread.mode.recording = on != 0; };
   table.set_requires_grad = [](bp_tensor* leaf, int32_t on) noexcept {

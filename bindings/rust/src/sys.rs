@@ -40,6 +40,7 @@ pub const BP_BACKWARD_ALLOW_UNUSED: u32 = 4;
 pub const BP_MODE_RECORDING: u32 = 1;
 pub const BP_MODE_IN_OPERATOR: u32 = 2;
 pub const BP_MODE_DETECTS_ANOMALIES: u32 = 4;
+pub const BP_MODE_RECOMPUTING: u32 = 8;
 pub const BP_OPTION_THREADS: i32 = 0;
 pub const BP_OPTION_CACHE_BYTES: i32 = 1;
 pub const BP_OPTION_SPLIT_ALL_LOOPS: i32 = 2;

@@ -261,7 +261,12 @@ typedef struct bp_graph_node {
   uint32_t walked_output; /* in the last node: which output the walk was asked about */
 } bp_graph_node;
 
-enum { BP_MODE_RECORDING = 1 << 0, BP_MODE_IN_OPERATOR = 1 << 1, BP_MODE_DETECTS_ANOMALIES = 1 << 2 };
+enum {
+  BP_MODE_RECORDING = 1 << 0,
+  BP_MODE_IN_OPERATOR = 1 << 1,
+  BP_MODE_DETECTS_ANOMALIES = 1 << 2,
+  BP_MODE_RECOMPUTING = 1 << 3 /* a checkpointed function is running again, for a backward */
+};
 
 enum {
   BP_OPTION_THREADS = 0,        /* the most threads that a loop uses */

@@ -19,6 +19,9 @@ Arg for_graph(Arg arg) {
 
 }  // namespace detail
 
+/// Whether a checkpointed function is running again on this thread. A side effect that must happen once asks this.
+inline bool is_recomputing() { return (api().mode() & BP_MODE_RECOMPUTING) != 0; }
+
 /// Returns function(args...), but keeps nothing that its operators saved: a backward that needs that runs the function
 /// again. This trades a second forward for the memory of a long graph.
 ///

@@ -20,6 +20,8 @@ class CheckpointRun {
   void note_node(const Ref<Node>& node, std::span<bp_tensor* const> inputs);
 
   CheckpointRun* outer() const { return outer_; }
+  /// A first run is one too, if it is part of an outer function's second.
+  bool is_repeat() const { return replay_ != nullptr || (outer_ != nullptr && outer_->is_repeat()); }
   std::optional<uint64_t> replayed_draw();
   uint64_t note_draw(uint64_t bits) noexcept;
 

@@ -1,3 +1,4 @@
+#include <backplane/checkpoint.hpp>
 #include <backplane/nn/layers.hpp>
 #include <backplane/ops.hpp>
 
@@ -37,6 +38,7 @@ Tensor BatchNorm::forward(Tensor x) const {
 
   const double count = 1.0 * x.numel() / channels;
   auto [y, batch_mean, batch_var] = batch_norm(std::move(x), weight, bias, options_.eps);
+  if (is_recomputing()) return std::move(y);
   const NoGrad no_grad;
   const double share = options_.momentum;
   // All are computed before any is written, so that running out of memory changes none.
