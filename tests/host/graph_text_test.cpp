@@ -45,3 +45,10 @@ BOOST_AUTO_TEST_CASE(a_graph_is_written_in_dot_with_its_names_escaped) {
 }
 
 BOOST_AUTO_TEST_SUITE_END()
+
+BOOST_AUTO_TEST_CASE(a_tensor_after_one_that_was_left_out_is_named) {
+  const bp::Tensor x = leaf({1.0, 2.0}).named("x");
+  const bp::Tensor b = leaf({3.0, 4.0}).named("b");
+  BOOST_TEST(bp::expression(bp::layer_norm(x, std::nullopt, b)) == "layer_norm(x, bias=b)");
+  BOOST_TEST(bp::expression(bp::layer_norm(x, b)) == "layer_norm(x, b)");
+}

@@ -88,6 +88,7 @@ class ExpressionWriter {
       parts.push_back(parameter.is_list ? Text{message(items)}
                       : items.empty()   ? Text{parameter.setting}
                                         : text_of(parameter.inputs[0]));
+      parts.back().text.insert(0, parameter.label);
     }
     if (const auto* found = std::ranges::find(infix, node.op, &Infix::op); found != infix.end() && parts.size() == 2) {
       const auto [op, symbol, binds] = *found;

@@ -46,6 +46,7 @@ Node node_of(const bp_graph_node& given) {
     return node;
   }
   Node node{given.op->name, given.output_count > 1 || given.op->results[0]->kind == BP_KIND_TENSOR_LIST, {}};
+  bool follows_a_gap = false;
   for (uint32_t i = 0; i < given.op->parameter_count; ++i) {
     const bp_parameter& declared = *given.op->parameters[i];
     Parameter parameter{"", declared.kind == BP_KIND_TENSOR_LIST, {}};
@@ -54,6 +55,8 @@ Node node_of(const bp_graph_node& given) {
       for (const bp_graph_input* input : std::exchange(inputs, inputs.subspan(count)).first(count)) {
         if (input->layout.dtype != 0) parameter.inputs.push_back(input_of(*input));
       }
+      if (follows_a_gap) parameter.label = message(declared.name, '=');
+      follows_a_gap = follows_a_gap || parameter.inputs.empty();
     } else if (const std::string text = value_text(given.args[i]); text != value_text(declared.default_value)) {
       parameter.setting = message(declared.name, '=', text);
     }

@@ -23,6 +23,8 @@ struct Parameter {
   std::string setting;
   bool is_list = false;
   std::vector<Input> inputs;
+  /// Such as "bias=", for a tensor that follows one that was left out.
+  std::string label{};
 };
 
 struct Node {
