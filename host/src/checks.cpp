@@ -3,7 +3,6 @@
 #include <unordered_map>
 
 namespace backplane::host {
-namespace {
 
 bool can_be_written(const Tensor& tensor) {
   for (int64_t dim = 0; dim < tensor.rank() && tensor.numel() > 0; ++dim) {
@@ -12,7 +11,15 @@ bool can_be_written(const Tensor& tensor) {
   return (tensor.handle()->flags & BP_TENSOR_READ_ONLY) == 0;
 }
 
-}  // namespace
+std::optional<std::pair<std::size_t, std::size_t>> two_views_of_one(TensorList tensors) {
+  std::unordered_map<const void*, std::size_t> places;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].numel() == 0) continue;
+    const std::size_t first = places.emplace(tensors[i].raw_data(), i).first->second;
+    if (tensors[first].handle() != tensors[i].handle()) return std::pair(first, i);
+  }
+  return std::nullopt;
+}
 
 void require_updatable(std::string_view who, TensorList parameters) {
   require(!parameters.empty(), who, ": needs at least one parameter");

@@ -3,6 +3,7 @@
 
 #include <backplane/tensor.hpp>
 #include <cmath>
+#include <optional>
 
 namespace backplane::host {
 
@@ -25,6 +26,12 @@ inline void require_share(std::string_view who, const char* option, double value
 inline void require_at_least(std::string_view who, const char* option, int64_t value, int64_t least) {
   require(value >= least, who, ": ", option, " must be at least ", least, ", but is ", value);
 }
+
+/// Whether its elements are its own, and may be written.
+bool can_be_written(const Tensor& tensor);
+
+/// The places of two different tensors that start at the same element, as `w` and `w.T()` do.
+std::optional<std::pair<std::size_t, std::size_t>> two_views_of_one(TensorList tensors);
 
 /// At least one; each a floating leaf that can be written, and none twice.
 void require_updatable(std::string_view who, TensorList parameters);

@@ -35,7 +35,7 @@ struct LbfgsOptions {
   int64_t history = 10;
   /// It has converged when no element of the gradient exceeds this,
   double gradient_tolerance = 1e-8;
-  /// or when a step lowers the value by less than this share of it. With 0 that is the rounding of the dtype.
+  /// or when several steps in a row each lower the value by less than this share of it, or than its rounding.
   double value_tolerance = 0;
   /// Sees the state after each iteration, and returns whether to go on.
   std::function<bool(const LbfgsReport&)> on_iteration{};

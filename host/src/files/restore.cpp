@@ -5,6 +5,7 @@
 #include <set>
 
 #include "../../../core/src/suggest.hpp"
+#include "checks.hpp"
 #include "file_system.hpp"
 #include "messages.hpp"
 #include "safetensors_header.hpp"
@@ -68,9 +69,7 @@ void require_restorable(const SavedTensor& saved, const Tensor& target) {
   require(saved.shape == target.shape(), "its shape is ", saved.shape, ", but the target's is ", target.shape());
   require(saved.dtype == target.dtype() || (is_floating(saved.dtype) && is_floating(target.dtype())), "it reads as ",
           saved.dtype, ", but the target is ", target.dtype());
-  require((target.handle()->flags & BP_TENSOR_READ_ONLY) == 0, "the target is read-only: it wraps const memory");
-  require(target.numel() == 0 || std::ranges::count(target.strides(), 0) == 0,
-          "the target is a broadcast view, whose elements share memory");
+  require(host::can_be_written(target), "the target is read-only: it is a broadcast view or wraps const memory");
 }
 
 /// Rounding is what a float32 target asks for, but a finite value must not become infinite.

@@ -87,9 +87,9 @@ Tensor orthogonal(const Tensor& weight, double gain) {
   const int64_t rows = weight.size(0);
   if (weight.numel() == 0) return weight;
   const NoGrad no_grad;
+  // qr leaves no negative entry on r's diagonal, so every orthogonal matrix is as likely as any other.
   const auto [q, r] = qr(randn({std::max(rows, columns), std::min(rows, columns)}, weight.dtype()));
-  // With these signs every orthogonal matrix is as likely as any other.
-  const Tensor tall = where(diagonal(r) < 0, -q, q) * gain;
+  const Tensor tall = q * gain;
   weight.copy_from(reshape(rows < columns ? tall.T() : tall, weight.shape()));
   return weight;
 }

@@ -6,6 +6,8 @@
 #include <set>
 #include <variant>
 
+#include "checks.hpp"
+
 namespace backplane::nn {
 
 Parameter::Parameter(const Tensor& values) : Tensor(values.detach().requires_grad(true)) {}
@@ -118,9 +120,17 @@ void Module::to(DType dtype) {
   require(is_floating(dtype), "Module::to: dtype must be floating, but is ", dtype);
   // All are converted before any is replaced: running out of memory then changes nothing, and ties hold.
   std::map<const bp_tensor*, Tensor> converted;
+  std::vector<std::string> paths;
+  std::vector<Tensor> tensors;
   for (const auto& [path, tensor] : state()) {
     if (!is_floating(tensor.dtype()) || tensor.dtype() == dtype) continue;
     converted[tensor.handle()] = tensor.detach().to(dtype).requires_grad(tensor.requires_grad());
+    paths.push_back(path);
+    tensors.push_back(tensor);
+  }
+  if (const auto tie = host::two_views_of_one(tensors)) {
+    fail("Module::to: ", paths[tie->first], " and ", paths[tie->second],
+         " are views of the same elements, which converting would part; share one Parameter, and view it in forward");
   }
   parts().for_each_tensor([&](const std::string& /*path*/, Tensor& tensor, bool /*is_parameter*/) {
     if (const auto found = converted.find(tensor.handle()); found != converted.end()) tensor = found->second;

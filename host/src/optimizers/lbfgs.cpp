@@ -17,6 +17,10 @@ struct Sample {
   Tensor gradient;
 };
 
+double epsilon_of(DType dtype) {
+  return dtype == float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+}
+
 double inner(const Tensor& a, const Tensor& b) { return sum(a * b).item(); }
 double largest_magnitude(const Tensor& vector) { return vector.numel() > 0 ? amax(abs(vector)).item() : 0; }
 
@@ -27,6 +31,11 @@ class Objective {
     host::require_updatable("lbfgs", parameters);
     std::ranges::copy_if(parameters, std::back_inserter(free_), [](const Tensor& x) { return x.requires_grad(); });
     require(!free_.empty(), "lbfgs: no parameter requires gradients");
+    if (const auto tie = host::two_views_of_one(parameters)) {
+      fail("lbfgs: parameters ", tie->first, " and ", tie->second,
+           " are views of the same elements; pass one, and view it in the loss");
+    }
+    for (const Tensor& parameter : free_) point_epsilon = std::max(point_epsilon, epsilon_of(parameter.dtype()));
   }
 
   Tensor point() const { return to_flat(free_).to(float64); }
@@ -43,15 +52,22 @@ class Objective {
       const host::RunningTransform running;
       return loss_();
     }();
-    require(loss.defined() && loss.numel() == 1 && loss.requires_grad(),
+    const bool is_scalar = loss.defined() && loss.numel() == 1;
+    // A function may guard its domain by returning a constant infinity.
+    if (is_scalar && !loss.requires_grad() && !std::isfinite(loss.item())) {
+      return {this->point(), loss.item(), full(point.shape(), std::numeric_limits<double>::quiet_NaN(), float64)};
+    }
+    require(is_scalar && loss.requires_grad(),
             "lbfgs: the function must return a scalar that was computed from the parameters");
-    epsilon = loss.dtype() == float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+    epsilon = epsilon_of(loss.dtype());
     // The point as the parameters hold it, rounded.
     return {this->point(), loss.item(), to_flat(grad({loss}, free_, {}, {.allow_unused = true})).to(float64)};
   }
 
   int64_t evaluations = 0;
+  /// The rounding of the value, and of the narrowest parameter.
   double epsilon = 0;
+  double point_epsilon = 0;
 
  private:
   const std::function<Tensor()>& loss_;
@@ -113,7 +129,7 @@ std::optional<Sample> descend(Objective& objective, const Sample& from, const Te
     latest_step = step;
     return host::LinePoint{step, latest.value, inner(latest.gradient, direction)};
   };
-  const double step = host::search_line(evaluate, start, 1, 8 * objective.epsilon * std::abs(from.value)).step;
+  const double step = host::search_line(evaluate, start, 8 * objective.epsilon * std::abs(from.value));
   if (step == 0) return {};
   if (step != latest_step) evaluate(step);
   return latest;
@@ -151,7 +167,7 @@ LbfgsReport iterate(Objective& objective, Sample& best, const LbfgsOptions& opti
       if (!curvature.is_known()) return stop(small_steps > 0 ? LbfgsStop::small_change : LbfgsStop::no_descent);
       // A sum of many terms is noisier than one rounding, and may hide all that there is left to gain.
       // Near a value of zero, what hides it is the rounding of the point.
-      const double noise = negligible + objective.epsilon * inner(abs(best.gradient), abs(best.point));
+      const double noise = negligible + objective.point_epsilon * inner(abs(best.gradient), abs(best.point));
       if (-inner(best.gradient, direction) <= 1000 * noise) ++small_steps;
       curvature.forget();
       continue;

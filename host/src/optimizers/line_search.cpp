@@ -35,18 +35,17 @@ double step_beyond(const LinePoint& previous, const LinePoint& last) {
 
 }  // namespace
 
-LinePoint search_line(const std::function<LinePoint(double step)>& evaluate, const LinePoint& start, double first_step,
-                      double noise) {
+double search_line(const std::function<LinePoint(double step)>& evaluate, const LinePoint& start, double noise) {
   // An acceptable step lies downhill from `low`, and short of `high` once there is one.
   LinePoint low = start;
   std::optional<LinePoint> high;
-  double step = first_step;
+  double step = 1;
   for (int trial = 0; trial < most_trials; ++trial) {
     const LinePoint point = evaluate(step);
     const bool decreases = point.value <= start.value + least_decrease * step * start.slope && point.value < low.value;
     const bool is_level = std::abs(point.value - start.value) <= noise;
     const bool is_flatter = std::abs(point.slope) <= -most_slope_left * start.slope;
-    if (is_finite(point) && is_flatter && (decreases || is_level)) return point;
+    if (is_finite(point) && is_flatter && (decreases || is_level)) return step;
 
     const LinePoint previous = low;
     const bool leads_on = decreases || (is_level && !high && point.slope < 0);
@@ -59,7 +58,7 @@ LinePoint search_line(const std::function<LinePoint(double step)>& evaluate, con
     step = high ? step_within(low, *high) : step_beyond(previous, low);
     if (step == low.step || (high && step == high->step)) break;
   }
-  return low.value < start.value ? low : start;
+  return low.value < start.value ? low.step : 0;
 }
 
 }  // namespace backplane::host

@@ -11,10 +11,9 @@ struct LinePoint {
   double slope = 0;
 };
 
-/// Looks for a step that meets the strong Wolfe conditions, starting with `first_step`; `start.slope` is negative.
+/// Looks for a step that meets the strong Wolfe conditions, starting with 1; `start.slope` is negative.
 /// Values within `noise` of the start's count as level, and the slope then decides alone. Failing that, it returns the
-/// lowest point that met the first condition, which may be `start`.
-LinePoint search_line(const std::function<LinePoint(double step)>& evaluate, const LinePoint& start, double first_step,
-                      double noise);
+/// step to the lowest point that met the first condition, which may be 0.
+double search_line(const std::function<LinePoint(double step)>& evaluate, const LinePoint& start, double noise);
 
 }  // namespace backplane::host

@@ -20,20 +20,24 @@ Optimizer::~Optimizer() = default;
 
 void Optimizer::step() {
   const NoGrad no_grad;
-  // Any dense copies come first, so that running out of memory updates nothing.
+  // Any memory for dense copies comes first, so that running out of memory updates nothing.
   std::vector<Update> updates;
   updates.reserve(parameters_.size());
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const Tensor gradient = parameters_[i].grad();
     Update& update = updates.emplace_back();
     if (!gradient.defined()) continue;
-    update = {parameters_[i].contiguous(), gradient.contiguous(), states_[i].buffers,
-              *states_[i].steps.data<int64_t>() + 1};
+    const Tensor& parameter = parameters_[i];
+    update = {parameter.is_contiguous() ? parameter : empty(parameter.shape(), parameter.dtype()),
+              gradient.contiguous(), states_[i].buffers, *states_[i].steps.data<int64_t>() + 1};
   }
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     if (!updates[i].gradient.defined()) continue;
+    // Read only now, since a parameter before it may be another view of the same elements.
+    const bool is_strided = !parameters_[i].is_contiguous();
+    if (is_strided) updates[i].parameter.copy_from(parameters_[i]);
     apply(updates[i]);
-    if (!parameters_[i].is_contiguous()) parameters_[i].copy_from(updates[i].parameter);
+    if (is_strided) parameters_[i].copy_from(updates[i].parameter);
     *states_[i].steps.mutable_data<int64_t>() = updates[i].step;
   }
 }

@@ -92,3 +92,20 @@ BOOST_AUTO_TEST_CASE(modules_refuse_what_cannot_work_by_name) {
   CHECK_FAILS(chain(bp::ones({2})), "Sequential: layer 1: linear");
   CHECK_FAILS(chain.at<bp::nn::Dropout>(0), "not of the type");
 }
+
+BOOST_AUTO_TEST_CASE(converting_refuses_to_part_two_views_of_the_same_elements) {
+  bp::nn::Sequential model{bp::nn::Linear(2, 3), bp::nn::Linear(3, 2)};
+  model.at<bp::nn::Linear>(1).weight = bp::nn::Parameter(model.at<bp::nn::Linear>(0).weight.T());
+  CHECK_FAILS(model.to(bp::float64), "0.weight and 1.weight", "the same elements");
+  BOOST_TEST(model.at<bp::nn::Linear>(0).bias.dtype() == bp::float32);
+}
+
+BOOST_AUTO_TEST_CASE(a_checkpointed_batch_norm_counts_each_batch_once) {
+  const bp::nn::BatchNorm norm(1);
+  const auto inner = [&](const bp::Tensor& x) { return norm(x); };
+  const auto outer = [&](const bp::Tensor& x) { return bp::sin(bp::checkpoint(inner, x)); };
+  bp::sum(bp::checkpoint(outer, bp::tensor({{1.0F}, {3.0F}}))).backward();
+  BOOST_TEST(is_close(norm.running_mean, {0.2}, 1e-6));
+  BOOST_TEST(norm.num_batches_tracked.item<int64_t>() == 1);
+  BOOST_TEST(!bp::is_recomputing());
+}

@@ -70,6 +70,29 @@ BOOST_AUTO_TEST_CASE(lbfgs_backs_out_of_where_the_function_is_not_finite) {
   CHECK_FAILS(bp::lbfgs([](const bp::Tensor& x) { return bp::log(x); }, -1.0), "at the start the value is", "nan");
 }
 
+BOOST_AUTO_TEST_CASE(lbfgs_backs_out_of_where_the_function_returns_a_constant_infinity) {
+  const auto guarded = [](const bp::Tensor& x) {
+    return x.item() > 0 ? x - 0.1 * bp::log(x) : bp::scalar(std::numeric_limits<double>::infinity());
+  };
+  const auto minimum = bp::lbfgs(guarded, 0.5);
+  BOOST_TEST(minimum.converged());
+  BOOST_TEST(minimum.point == 0.1, boost::test_tools::tolerance(1e-7));
+  CHECK_FAILS(bp::lbfgs(guarded, -1.0), "at the start the value is", "inf");
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_converges_at_the_nearest_float32_point_of_a_float64_loss) {
+  const auto minimum =
+      bp::lbfgs([](const bp::Tensor& x) { return bp::square(x - bp::scalar(1.0 / 3)); }, bp::scalar(0.0F));
+  BOOST_TEST(minimum.converged());
+  BOOST_TEST(minimum.point.item<float>() == 1.0F / 3);
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_refuses_two_views_of_the_same_elements) {
+  const bp::Tensor a = leaf({{1.0, 2.0}, {3.0, 4.0}});
+  const bp::Tensor b = a.detach().T().requires_grad(true);
+  CHECK_FAILS(bp::lbfgs_in_place([&] { return bp::sum(a * b); }, {a, b}), "parameters 0 and 1", "the same elements");
+}
+
 BOOST_AUTO_TEST_CASE(lbfgs_reaches_a_minimum_that_is_far_away) {
   const auto minimum = bp::lbfgs([](const bp::Tensor& x) { return bp::sqrt(1 + (x - 1e7) * (x - 1e7)); }, 0.0);
   BOOST_TEST(minimum.point == 1e7, boost::test_tools::tolerance(1e-13));

@@ -145,3 +145,12 @@ BOOST_AUTO_TEST_CASE(optimisers_refuse_parameters_that_they_cannot_update) {
   CHECK_FAILS(bp::Sgd({bp::wrap(&constant, {1})}), "cannot be written");
   CHECK_FAILS(bp::Sgd({bp::ones({1}).broadcast_to({2})}), "cannot be written");
 }
+
+BOOST_AUTO_TEST_CASE(two_views_of_the_same_elements_both_take_their_step) {
+  const bp::Tensor a = leaf({{1.0, 2.0}, {3.0, 4.0}});
+  const bp::Tensor b = a.detach().T().requires_grad(true);
+  bp::Sgd sgd({a, b}, {.learning_rate = 0.25});
+  (bp::sum(a) + 2 * bp::sum(b)).backward();
+  sgd.step();
+  BOOST_TEST(is_close(a, {{0.25, 1.25}, {2.25, 3.25}}));
+}
