@@ -1,10 +1,10 @@
 #include "kernels/family.hpp"
 #include "kernels/pointwise.hpp"
+#include "kernels/thrift.hpp"
 
 namespace backplane::kernels {
 namespace {
 
-const Tensor unneeded;
 constexpr auto negated = [](auto value) { return -value; };
 
 struct Add : Function<Add> {
@@ -55,7 +55,7 @@ struct Mul : Function<Mul> {
   };
 
   static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
-    ctx.save(ctx.needs_grad(1) ? a : unneeded, ctx.needs_grad(0) && a.handle() != b.handle() ? b : unneeded);
+    ctx.save(kept_if(ctx.needs_grad(1), a), kept_if(ctx.needs_grad(0) && a.handle() != b.handle(), b));
     return map_value<Mul>(ctx, times, a, b);
   }
   static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
@@ -84,7 +84,7 @@ struct Div : Function<Div> {
   static constexpr auto of_divisor = [](auto g, auto a, auto b) { return -g * (a / b / b); };
 
   static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
-    ctx.save(ctx.needs_grad(1) ? a : unneeded, b);
+    ctx.save(kept_if(ctx.needs_grad(1), a), b);
     return map(ctx, over, a, b);
   }
   static Tensors<2> backward(const Context& ctx, const Tensor& grad) {

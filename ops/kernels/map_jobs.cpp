@@ -6,18 +6,13 @@
 
 #include "kernels/chunk_reader.hpp"
 #include "kernels/transposed_copy.hpp"
+#include "kernels/wide.hpp"
 
 namespace backplane::kernels {
 namespace {
 
 // Unlike an array of optionals, this does not begin by zeroing all the buffers that it has room for.
 using boost::container::static_vector;
-using Wide = simd::Pack<double>;
-
-HWY_INLINE Wide load_wide(const double* from) { return Wide::load(from); }
-HWY_INLINE Wide load_wide(const float* from) {
-  return simd::hn::PromoteTo(Wide::Tag(), simd::hn::LoadU(simd::hn::Rebind<float, Wide::Tag>(), from));
-}
 
 template <class T>
 HWY_INLINE double strided_sum(const T* terms, int64_t step, int64_t count) {

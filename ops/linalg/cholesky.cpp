@@ -1,6 +1,7 @@
 #include <backplane/function.hpp>
 
 #include "kernels/family.hpp"
+#include "kernels/thrift.hpp"
 #include "linalg/formulas.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/stack.hpp"
@@ -96,7 +97,7 @@ struct Cholesky : Function<Cholesky> {
   }
 
   static Tensor backward(const Context& ctx, const Tensor& grad) {
-    Tensor result = writable_gradient(ctx, grad);
+    Tensor result = kernels::recycle_or_clone(ctx, grad);
     const Stack factors(ctx.saved(0));
     const Stack gradients(result);
     for_each_matrix(factors,

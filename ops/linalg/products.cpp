@@ -2,6 +2,7 @@
 #include <backplane/ops.hpp>
 
 #include "kernels/family.hpp"
+#include "kernels/thrift.hpp"
 #include "linalg/stack_product.hpp"
 
 namespace backplane::linalg {
@@ -39,8 +40,7 @@ struct Matmul : Function<Matmul> {
 
     Tensor result = empty(shape, a.dtype());
     multiply_stacks(Stack(result, has.result), left, right);
-    const Tensor unneeded;
-    ctx.save(ctx.needs_grad(1) ? a : unneeded, ctx.needs_grad(0) ? b : unneeded);
+    ctx.save(kernels::kept_if(ctx.needs_grad(1), a), kernels::kept_if(ctx.needs_grad(0), b));
     return result;
   }
 

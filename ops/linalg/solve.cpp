@@ -1,6 +1,7 @@
 #include <backplane/function.hpp>
 
 #include "kernels/family.hpp"
+#include "kernels/thrift.hpp"
 #include "linalg/formulas.hpp"
 #include "linalg/lu.hpp"
 #include "linalg/stack_product.hpp"
@@ -38,7 +39,7 @@ struct Solve : Function<Solve> {
   static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
     const MatrixDims has = column_if_vector(ctx.input_shape(1));
     const LuStack lu{ctx.saved(2), ctx.saved(3)};
-    Tensor b_grad = writable_gradient(ctx, grad);
+    Tensor b_grad = kernels::recycle_or_clone(ctx, grad);
     const Stack solutions(b_grad, has);
     for_each_matrix(solutions, [&]<class T>(int64_t item) {
       lu.at<T>(item, solutions.batch).solve_transposed(solutions.at<T>(item));
@@ -72,7 +73,7 @@ struct SolveTriangular : Function<SolveTriangular> {
   }
 
   static Tensors<2> backward(const Context& ctx, const Tensor& grad, bool upper) {
-    Tensor b_grad = writable_gradient(ctx, grad);
+    Tensor b_grad = kernels::recycle_or_clone(ctx, grad);
     substitute_each(Stack(ctx.saved(0)).transposed(), opposite(triangle(upper)), b_grad);
     if (!ctx.needs_grad(0)) return {Tensor(), std::move(b_grad)};
     Tensor a_grad = empty_like(ctx.saved(0));

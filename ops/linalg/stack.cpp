@@ -50,11 +50,6 @@ Tensor empty_stack(Dims batch, Dims last, DType dtype) {
   return empty(shape, dtype);
 }
 
-Tensor writable_gradient(const Context& ctx, const Tensor& grad) {
-  Tensor recycled = ctx.recycle(grad);
-  return recycled.defined() ? std::move(recycled) : grad.clone();
-}
-
 Shape broadcast_batches(const Stack& a, const Stack& b) {
   for (int64_t back = 1; back <= std::min(a.batch.rank(), b.batch.rank()); ++back) {
     const int64_t of_a = a.batch.last(back)[0];

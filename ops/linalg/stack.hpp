@@ -25,13 +25,10 @@ inline MatrixDims column_if_vector(Dims shape) { return {.columns = shape.rank()
 
 /// It borrows the tensor. Write only through a stack of a tensor that the operator has made itself.
 struct Stack {
-  [[gnu::always_inline]] Stack(const Tensor& tensor, MatrixDims has = {})
-      : Stack(tensor.shape(), tensor.strides(), tensor.dtype(), has) {
+  [[gnu::always_inline]] Stack(const Tensor& tensor, MatrixDims has = {}) : dtype(tensor.dtype()) {
     data = const_cast<void*>(tensor.raw_data());
-  }
-
-  /// A layout without memory.
-  [[gnu::always_inline]] Stack(Dims sizes, Dims steps, DType type, MatrixDims has) : dtype(type) {
+    const Dims sizes = tensor.shape();
+    const Dims steps = tensor.strides();
     int64_t rank = sizes.rank();
     if (has.columns) {
       columns = sizes[--rank];
@@ -92,9 +89,6 @@ Stack square_matrices(const Tensor& a);
 
 /// A tensor of shape [batch..., last...].
 Tensor empty_stack(Dims batch, Dims last, DType dtype);
-
-/// The upstream gradient, dense and free to be overwritten.
-Tensor writable_gradient(const Context& ctx, const Tensor& grad);
 
 Shape broadcast_batches(const Stack& a, const Stack& b);
 

@@ -5,6 +5,7 @@
 
 #include "kernels/family.hpp"
 #include "kernels/gemm.hpp"
+#include "kernels/thrift.hpp"
 #include "nn/band.hpp"
 #include "nn/buffers.hpp"
 #include "nn/parallel_sum.hpp"

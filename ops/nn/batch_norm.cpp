@@ -1,4 +1,5 @@
 #include "kernels/family.hpp"
+#include "kernels/lines.hpp"
 #include "nn/band.hpp"
 #include "nn/buffers.hpp"
 #include "nn/moments.hpp"
@@ -10,14 +11,14 @@ namespace {
 /// where their stretches of memory are short.
 template <class T, class Visit>
 void for_each_channel(Dims shape, const Visit& visit) {
-  const AroundDim sizes(shape, 1);
-  const int64_t columns = sizes.size * sizes.inner;
+  const Lines sizes = Lines::along(shape, 1);
+  const int64_t columns = sizes.length * sizes.inner;
   if (sizes.inner <= Band<T>::usual_width / 4 && shape.product() > 0) {
     return for_each_band<T>(1, sizes.outer, columns, sizes.inner, norm_work,
                             [&](const Band<T>& band) { visit(band, band.first / sizes.inner); });
   }
   const int64_t grain = grain_for(norm_work * std::min(sizes.outer * sizes.inner, default_grain));
-  parallel_for(sizes.size, grain, [&](int64_t begin, int64_t end) {
+  parallel_for(sizes.length, grain, [&](int64_t begin, int64_t end) {
     for (int64_t channel = begin; channel < end; ++channel) {
       visit(Slab<T>{channel * sizes.inner, sizes.inner, sizes.inner > 0 ? sizes.outer : 0, columns}, channel);
     }

@@ -28,12 +28,6 @@ T* mutable_data_or_null(const Tensor& tensor) {
   return tensor.defined() ? tensor.mutable_data<T>() : nullptr;
 }
 
-/// For ctx.save: the tensor if a gradient will be made from it, else none.
-inline const Tensor& kept_if(bool needed, const Tensor& tensor) {
-  static const Tensor none;
-  return needed ? tensor : none;  // NOLINT(bugprone-return-const-ref-from-parameter): callers pass saved tensors
-}
-
 /// Uninitialised memory for an input's gradient; undefined if that is not needed.
 inline Tensor empty_gradient(const Context& ctx, std::size_t input) {
   return ctx.needs_grad(input) ? empty(ctx.input_shape(input), ctx.input_dtype(input)) : Tensor();

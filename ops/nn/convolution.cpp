@@ -4,6 +4,7 @@
 #include <backplane/ops.hpp>
 
 #include "kernels/family.hpp"
+#include "kernels/thrift.hpp"
 #include "nn/buffers.hpp"
 #include "nn/convolve.hpp"
 #include "nn/integer_windows.hpp"

@@ -4,6 +4,7 @@
 #include "kernels/family.hpp"
 #include "kernels/gemm.hpp"
 #include "kernels/map.hpp"
+#include "kernels/thrift.hpp"
 #include "nn/buffers.hpp"
 
 namespace backplane::kernels {

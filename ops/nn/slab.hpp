@@ -151,19 +151,4 @@ HWY_FLATTEN T sum_of_elements(const T* terms, int64_t length) {
   return first_lane(Slab<T>{0, length}.sum([&](Spot<T> at) { return at.load(terms); }));
 }
 
-/// A dense tensor's shape as the dims before one dim, that dim, and those after it. Rank 0 has one dim of size 1.
-struct AroundDim {
-  int64_t outer = 1;
-  int64_t size = 1;
-  int64_t inner = 1;
-
-  AroundDim(Dims shape, int64_t dim) {
-    dim = normalize_dim(dim, shape.rank());
-    if (shape.empty()) return;
-    outer = shape.first(dim).product();
-    size = shape[dim];
-    inner = shape.from(dim + 1).product();
-  }
-};
-
 }  // namespace backplane::kernels

@@ -4,6 +4,7 @@
 #include <backplane/ops.hpp>
 
 #include "kernels/family.hpp"
+#include "kernels/lines.hpp"
 #include "nn/band.hpp"
 
 namespace backplane::kernels {
@@ -13,12 +14,12 @@ namespace {
 template <class T, class Kernel>
 void for_each_softmax_line(int64_t dim, const Kernel& kernel, const Tensor& first, const Tensor& second,
                            const Tensor& out) {
-  const AroundDim sizes(out.shape(), dim);
+  const Lines sizes = Lines::along(out.shape(), dim);
   if (out.numel() == 0) return;
   const T* a = first.data<T>();
   const T* b = second.data<T>();
   T* results = out.mutable_data<T>();
-  const int64_t length = sizes.size;
+  const int64_t length = sizes.length;
   if (sizes.inner > 1) {
     return for_each_band<T>(sizes.outer, length, sizes.inner, 1, softmax_work,
                             [&](const Band<T>& band) { kernel(band.folded(), a, b, results); });

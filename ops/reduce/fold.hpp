@@ -3,12 +3,10 @@
 // float32 results neither drift nor overflow on the way.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/wide.hpp"
 #include "reduce/reduction.hpp"
 
 namespace backplane::kernels {
-
-using Wide = simd::Pack<double>;
 
 /// What a rule's term may depend on, besides the element.
 struct FoldContext {
@@ -43,28 +41,6 @@ Tensor run_fold(const FoldKernels<Total>& kernels, const Tensor& x, const Reduct
                 const FoldOptions& options);
 
 namespace folding {
-
-template <class T>
-HWY_INLINE Wide load_wide(const T* from) {
-  if constexpr (std::is_same_v<T, double>) {
-    return Wide::load(from);
-  } else {
-    return simd::hn::PromoteTo(Wide::Tag(), simd::hn::LoadU(simd::hn::Rebind<T, Wide::Tag>(), from));
-  }
-}
-
-/// For fewer elements than lanes. The spare lanes repeat the first.
-template <class T>
-HWY_INLINE Wide load_wide(const T* from, int64_t count) {
-  const auto loaded = simd::Pack<T>::load(from, count, *from);
-  if constexpr (std::is_same_v<T, double>) {
-    return loaded;
-  } else if constexpr (simd::Pack<T>::lanes == 1) {
-    return *from;
-  } else {
-    return simd::hn::PromoteTo(Wide::Tag(), simd::hn::LowerHalf(loaded.raw));
-  }
-}
 
 template <class T>
 HWY_INLINE void prefetch_ahead(const T* from, std::size_t count) {

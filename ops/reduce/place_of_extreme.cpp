@@ -1,8 +1,8 @@
 // Where the largest and smallest elements are. NaN beats every number.
 #include "kernels/family.hpp"
+#include "kernels/lines.hpp"
 #include "kernels/transposed_copy.hpp"
 #include "reduce/fold.hpp"
-#include "reduce/lines.hpp"
 
 namespace backplane::kernels {
 namespace {

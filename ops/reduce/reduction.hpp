@@ -27,7 +27,6 @@ class Reduction {
   bool reduces(int64_t dim) const { return dims_.contains(dim); }
   /// The elements that go into each result.
   int64_t count() const { return count_; }
-  Dims input_shape() const { return input_shape_; }
   Dims result_shape() const { return result_shape_; }
 
   /// The same reduction, with results that broadcast against its input.

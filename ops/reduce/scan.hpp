@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "reduce/lines.hpp"
+#include "kernels/lines.hpp"
 
 namespace backplane::kernels {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/family.hpp"
-#include "reduce/lines.hpp"
+#include "kernels/lines.hpp"
 
 namespace backplane::kernels {
 namespace {

@@ -47,7 +47,7 @@ class ShortRows {
     auto* const variances = variance.mutable_data<double>();
     for_each_block<T>([=, length = length_](T* columns, int64_t first, int64_t rows) {
       for (int64_t i = 0; i < rows; i += Wide::lanes) {
-        const auto element = [&](int64_t j) { return folding::load_wide(columns + j * together + i); };
+        const auto element = [&](int64_t j) { return load_wide(columns + j * together + i); };
         const Wide anchor = element(0);
         Wide sum = 0;
         for (int64_t j = 0; j < length; ++j) sum += DeviationRule::term(element(j), anchor, 0);

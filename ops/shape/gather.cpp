@@ -4,6 +4,7 @@
 #include <backplane/strided.hpp>
 
 #include "kernels/family.hpp"
+#include "kernels/thrift.hpp"
 #include "shape/lookup.hpp"
 
 namespace backplane::kernels {
@@ -114,8 +115,7 @@ template <class By>
 Tensor prepare_to_add(Context& ctx, const Tensor& x, int64_t dim, const Tensor& index) {
   By::check(x, dim, index);
   ctx.save(index);
-  Tensor recycled = ctx.recycle(x);
-  return recycled.defined() ? std::move(recycled) : x.clone();
+  return recycle_or_clone(ctx, x);
 }
 
 struct ScatterAdd : Function<ScatterAdd> {
