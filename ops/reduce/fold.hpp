@@ -44,11 +44,9 @@ namespace folding {
 
 template <class T>
 HWY_INLINE void prefetch_ahead(const T* from, std::size_t count) {
-  constexpr std::size_t cache_line = 64;
+  constexpr std::size_t per_cache_line = 64 / sizeof(T);
 #pragma GCC unroll 4
-  for (std::size_t byte = 0; byte < count * sizeof(T); byte += cache_line) {
-    simd::prefetch_ahead(from + byte / sizeof(T));
-  }
+  for (std::size_t i = 0; i < count; i += per_cache_line) simd::prefetch_ahead(from + i);
 }
 
 template <class Rule>

@@ -35,9 +35,7 @@ class InTurkish {
   ~InTurkish() { std::locale::global(std::locale::classic()); }
 };
 
-boost::test_tools::assertion_result has_turkish(boost::unit_test::test_unit_id /*test*/) {
-  return static_cast<bool>(HAS_LOCALE);
-}
+boost::test_tools::assertion_result has_turkish(boost::unit_test::test_unit_id /*test*/) { return HAS_LOCALE != 0; }
 
 template <class Action>
 std::string refusal_of(const Action& action) {

@@ -13,7 +13,8 @@ std::vector<int64_t> stored_shape(const TensorRecipe& recipe) {
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {
     if ((recipe.broadcast_dims >> dim % 32 & 1U) != 0) shape[dim] = std::min<int64_t>(shape[dim], 1);
   }
-  while (std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>()) > most_stored) {
+  while (std::accumulate(shape.begin(), shape.end(), 1.0, [](double so_far, int64_t size) { return so_far * size; }) >
+         most_stored) {
     *std::ranges::max_element(shape) = 1;
   }
   return shape;
@@ -49,7 +50,7 @@ Tensor arranged(const Tensor& dense, Arrangement arrangement) {
   if (arrangement == Arrangement::dense || dense.numel() == 0) return dense;
   std::vector<int64_t> fastest_first(dense.shape().size());
   std::iota(fastest_first.rbegin(), fastest_first.rend(), 0);
-  if (arrangement == Arrangement::column_major) std::reverse(fastest_first.begin(), fastest_first.end());
+  if (arrangement == Arrangement::column_major) std::ranges::reverse(fastest_first);
   if (arrangement == Arrangement::last_two_swapped && dense.rank() > 1) std::swap(fastest_first[0], fastest_first[1]);
   const bool reversed = arrangement == Arrangement::reversed;
   const int64_t gap = arrangement == Arrangement::spaced ? 1 : 0;

@@ -176,7 +176,7 @@ bp::Tensor noisy_square(const bp::Tensor& x) { return x * bp::rand(x.shape(), bp
 
 BOOST_AUTO_TEST_CASE(in_the_forward_of_a_training_step) { check_stage(Training::forward); }
 BOOST_AUTO_TEST_CASE(in_the_backward_of_a_training_step) { check_stage(Training::backward); }
-BOOST_AUTO_TEST_CASE(in_clipping) { check_stage(Training::clip); }
+BOOST_AUTO_TEST_CASE(in_the_clipping_of_gradients) { check_stage(Training::clip); }
 BOOST_AUTO_TEST_CASE(in_the_optimisers_update) { check_stage(Training::update); }
 
 BOOST_AUTO_TEST_CASE(in_a_recorded_backward_with_hooks_and_a_checkpoint) {

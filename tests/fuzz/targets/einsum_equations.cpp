@@ -1,5 +1,6 @@
 // einsum against its definition, on operands that are made to fit the equation.
 #include <backplane/ops.hpp>
+#include <bit>
 #include <map>
 
 #include "fuzz/bounded_memory.hpp"
@@ -115,7 +116,7 @@ bool run_equation(std::string_view input) {
   expect(refusal.has_value() != equation.is_valid, refusal.value_or("a malformed equation is accepted"));
   if (refusal) return false;
   expect(result.shape() == shape_of_indices(equation.result), "the result is ", result.shape());
-  const auto same_bits = [](int64_t got, uint64_t want) { return static_cast<uint64_t>(got) == want; };
+  const auto same_bits = [](int64_t got, uint64_t want) { return std::bit_cast<uint64_t>(got) == want; };
   expect(std::ranges::equal(result.to_vector<int64_t>(), by_definition(equation, operands), same_bits),
          "the result is ", to_string(result));
   return true;

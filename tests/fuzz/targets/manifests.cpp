@@ -32,7 +32,7 @@ bool may_include_from_outside(const std::string& file) {
     return false;
   }
   const toml::array* patterns = document["include"].as_array();
-  return patterns != nullptr && std::any_of(patterns->begin(), patterns->end(), [](const toml::node& node) {
+  return patterns != nullptr && std::ranges::any_of(*patterns, [](const toml::node& node) {
            const std::string path = message('/', node.value_or(""));
            return mentions(path, "//") || mentions(path, "/.") || mentions(path, "\\");
          });
