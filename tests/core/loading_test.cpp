@@ -62,6 +62,14 @@ BOOST_AUTO_TEST_CASE(an_override_swaps_the_slot_while_recorded_nodes_keep_their_
   BOOST_TEST(!is_registered("harmless"));
 }
 
+BOOST_AUTO_TEST_CASE(an_override_must_repeat_the_defaults_and_can_where_they_are_nan) {
+  bp::load(test_plugin("plugin_fill"));
+  for (const char* other : {"plugin_fill_with_zero", "plugin_fill_other_ends"})
+    CHECK_FAILS(bp::load(write("ops.toml", plugin_table(other, "override = true"))), "cannot override \"filled\"");
+  bp::load(write("ops.toml", plugin_table("plugin_fill_again", "override = true")));
+  BOOST_TEST(bp::call("filled", bp::tensor({0.0})).item() == 2);
+}
+
 BOOST_AUTO_TEST_CASE(the_listed_operators_must_be_exactly_those_registered) {
   CHECK_FAILS(bp::load(write("ops.toml", plugin_table("plugin_epsilon", "operators = ['epsilon_ob']"))),
               "did you mean \"epsilon_op\"");

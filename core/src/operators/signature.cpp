@@ -5,6 +5,7 @@
 #include <backplane/dtype.hpp>
 #include <backplane/error.hpp>
 #include <charconv>
+#include <cmath>
 
 namespace backplane::core {
 namespace {
@@ -193,7 +194,22 @@ class SignatureParser {
   std::size_t at_ = 0;
 };
 
+bool same_number(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+bool same_default(const Default& a, const Default& b) {
+  if (a.index() != b.index()) return false;
+  if (const auto* number = std::get_if<double>(&a)) return same_number(*number, std::get<double>(b));
+  if (const auto* numbers = std::get_if<std::vector<double>>(&a))
+    return std::ranges::equal(*numbers, std::get<std::vector<double>>(b), same_number);
+  return a == b;
+}
+
 }  // namespace
+
+bool Parameter::operator==(const Parameter& other) const {
+  return name == other.name && kind == other.kind && dtypes == other.dtypes && optional == other.optional &&
+         constant == other.constant && same_default(default_value, other.default_value);
+}
 
 Signature parse_signature(std::string_view text) { return SignatureParser(text).parse(); }
 

@@ -27,7 +27,8 @@ struct Parameter {
   bool constant = false;
   Default default_value;
 
-  bool operator==(const Parameter&) const = default;
+  /// A default of NaN equals itself, so that an override can repeat it.
+  bool operator==(const Parameter& other) const;
 };
 
 struct Signature {

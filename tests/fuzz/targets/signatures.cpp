@@ -62,7 +62,7 @@ bool run_signature(std::string_view input) {
 std::vector<std::string> signature_seeds() {
   return {"f() -> Tensor", "my.swish(Tensor x, float beta=1e-5, bool b=True, str s='a', str t=\"b\") -> const Tensor",
           "g(Tensor<int64|bool>[] all, Tensor? bias=None, int? k=-1) -> Tensor[]",
-          "h(int[]? dim=None, int[] stride=[1,1], float[] w=[0.5, 2]) -> (Tensor values, const Tensor<int64> at)"};
+          "h(int[]? dim=None, int[] stride=[1,1], float[] w=[0.5, nan]) -> (Tensor values, const Tensor<int64> at)"};
 }
 
 }  // namespace
