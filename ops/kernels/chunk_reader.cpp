@@ -2,6 +2,7 @@
 
 #include <backplane/create.hpp>
 
+#include "kernels/round_up.hpp"
 #include "kernels/simd.hpp"
 #include "kernels/transposed_copy.hpp"
 
@@ -166,7 +167,7 @@ const std::byte* ChunkReader::row_of_band(int64_t row, const std::byte* start) {
   // The CPU fetches cache lines in pairs.
   const int64_t most_rows = 2 * per_line;
   // An odd number of cache lines, so that the rows do not compete for the same place in the cache.
-  const int64_t pitch = (((blocks_.run_length() + per_line - 1) / per_line) | 1) * per_line;
+  const int64_t pitch = (divide_up(blocks_.run_length(), per_line) | 1) * per_line;
   if (!band_.defined()) band_ = empty({std::min(most_rows, blocks_.block_rows()), pitch}, dtype_);
   auto* band = static_cast<std::byte*>(band_.raw_mutable_data());
   if (row >= band_end_) {

@@ -3,6 +3,7 @@
 #include <backplane/create.hpp>
 #include <backplane/parallel.hpp>
 
+#include "kernels/round_up.hpp"
 #include "kernels/simd.hpp"
 
 namespace backplane::linalg {
@@ -103,7 +104,7 @@ void substitute(MatrixView<const T> a, Triangle triangle, Diagonal diagonal, Mat
   // Threads take whole groups of columns, so that they do not share cache lines.
   constexpr int64_t group = 32;
   if (b.columns <= group) return substitute_on_one_thread(a, triangle, diagonal, b);
-  parallel_for((b.columns + group - 1) / group, grain_for(a.rows * a.rows * group / 16),
+  parallel_for(kernels::divide_up(b.columns, group), grain_for(a.rows * a.rows * group / 16),
                [&](int64_t begin, int64_t end) {
                  const int64_t width = std::min(end * group, b.columns) - begin * group;
                  substitute_on_one_thread(a, triangle, diagonal, b.block(0, begin * group, b.rows, width));

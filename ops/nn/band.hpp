@@ -5,6 +5,7 @@
 #include <boost/container/static_vector.hpp>
 #include <functional>
 
+#include "kernels/round_up.hpp"
 #include "kernels/transposed_copy.hpp"
 #include "nn/slab.hpp"
 
@@ -129,7 +130,7 @@ template <class T, class Visit>
 void for_each_band(int64_t matrices, int64_t rows, int64_t columns, int64_t group, int64_t work, const Visit& visit) {
   // Threads part at whole packs where they can.
   const int64_t unit = group == 1 ? simd::Pack<T>::lanes : group;
-  const int64_t units = (columns + unit - 1) / unit;
+  const int64_t units = divide_up(columns, unit);
   const int64_t grain = grain_for(work * std::min(rows, default_grain) * std::min(unit, columns));
   const int64_t most_units = columns <= Band<T>::widest ? units : Band<T>::usual_width / unit;
   parallel_for(matrices * units, grain, [&](int64_t begin, int64_t end) {

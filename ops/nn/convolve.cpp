@@ -2,6 +2,7 @@
 // small images side by side.
 #include "nn/convolve.hpp"
 
+#include "kernels/round_up.hpp"
 #include "nn/parallel_sum.hpp"
 #include "nn/patches.hpp"
 #include "nn/slab.hpp"
@@ -26,13 +27,11 @@ struct Cutting {
     constexpr int64_t least_columns = 256;
     const auto& [down, across] = conv.window;
     const int64_t most_columns = std::clamp<int64_t>(65536 / std::max<int64_t>(conv.patch, 1), least_columns, 4096);
-    band_height = parts_of(down.output, parts_of(down.output, std::max<int64_t>(most_columns / across.output, 1)));
-    bands = parts_of(down.output, band_height);
+    band_height = divide_up(down.output, divide_up(down.output, std::max<int64_t>(most_columns / across.output, 1)));
+    bands = divide_up(down.output, band_height);
     together = std::max<int64_t>(std::min(least_columns / conv.window.output_area(), conv.images / threads()), 1);
-    bundles = parts_of(conv.images, together);
+    bundles = divide_up(conv.images, together);
   }
-
-  static int64_t parts_of(int64_t total, int64_t part) { return (total + part - 1) / part; }
 
   Piece piece(int64_t bundle, int64_t group, int64_t band) const {
     return {{bundle * together, std::min((bundle + 1) * together, conv.images)},
@@ -151,7 +150,7 @@ class PieceMatrices {
 /// A product's right side has to be transposed, and fills whole packs. This is about what one term of it costs.
 template <class T>
 int64_t cost_of_product_term(int64_t rows, int64_t columns) {
-  return Cutting::parts_of(columns, simd::Pack<T>::lanes) * (rows + 8);
+  return divide_up(columns, simd::Pack<T>::lanes) * (rows + 8);
 }
 
 }  // namespace

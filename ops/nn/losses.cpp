@@ -5,6 +5,7 @@
 #include "kernels/family.hpp"
 #include "kernels/map.hpp"
 #include "kernels/math/exponential.hpp"
+#include "kernels/round_up.hpp"
 #include "nn/loss_reduction.hpp"
 #include "nn/parallel_sum.hpp"
 #include "nn/slab.hpp"
@@ -20,16 +21,15 @@ double total_of_losses(const DenseLoop& loop, const Tensor& x, const Tensor& tar
   const T* predicted = x.data<T>();
   const T* wanted = target.data<T>();
   double total = 0;
-  parallel_sum((count + chunk - 1) / chunk, grain_for(chunk), &total, 1,
-               [&](int64_t begin, int64_t end, double* partial) {
-                 alignas(64) std::array<T, chunk> losses;
-                 for (int64_t first = begin * chunk; first < end * chunk; first += chunk) {
-                   const std::array<const void*, 2> in{predicted + first, wanted + first};
-                   const int64_t length = std::min(chunk, count - first);
-                   loop.run(loop.formula, losses.data(), in.data(), length);
-                   *partial += sum_of_elements(losses.data(), length);
-                 }
-               });
+  parallel_sum(divide_up(count, chunk), grain_for(chunk), &total, 1, [&](int64_t begin, int64_t end, double* partial) {
+    alignas(64) std::array<T, chunk> losses;
+    for (int64_t first = begin * chunk; first < end * chunk; first += chunk) {
+      const std::array<const void*, 2> in{predicted + first, wanted + first};
+      const int64_t length = std::min(chunk, count - first);
+      loop.run(loop.formula, losses.data(), in.data(), length);
+      *partial += sum_of_elements(losses.data(), length);
+    }
+  });
   return total;
 }
 

@@ -1,5 +1,6 @@
 #include "nn/patches.hpp"
 
+#include "kernels/round_up.hpp"
 #include "nn/slab.hpp"
 
 namespace backplane::kernels {
@@ -9,7 +10,7 @@ namespace {
 template <class T>
 int64_t pitch_for(int64_t columns) {
   constexpr int64_t line = 64 / sizeof(T);
-  return ((columns + line - 1) / line | 1) * line;
+  return (divide_up(columns, line) | 1) * line;
 }
 
 /// Like for_each_pack, for a visit that may be repeated: the last pack overlaps the one before, if it can.

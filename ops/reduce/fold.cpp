@@ -3,6 +3,7 @@
 #include <backplane/parallel.hpp>
 #include <backplane/strided.hpp>
 
+#include "kernels/round_up.hpp"
 #include "kernels/transposed_copy.hpp"
 
 namespace backplane::kernels {
@@ -188,7 +189,7 @@ class FoldWalk {
       at = {start_[0] + at[0], start_[1] + at[1]};
       for (; length > 0; length -= tile, at[0] += tile * in_step, at[1] += tile * out_step) {
         const int64_t width = std::min(tile, length);
-        const int64_t padded = (width + Wide::lanes - 1) / Wide::lanes * Wide::lanes;
+        const int64_t padded = round_up(width, Wide::lanes);
         std::fill_n(totals.data(), padded, kernels_.identity);
         if (context_.anchors != nullptr) {
           const double* from = context_.anchors + at[1];

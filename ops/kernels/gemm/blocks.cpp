@@ -5,16 +5,15 @@
 #include <backplane/create.hpp>
 
 #include "kernels/gemm/tile.hpp"
+#include "kernels/round_up.hpp"
 #include "kernels/transpose.hpp"
 
 namespace backplane::kernels {
 namespace {
 
-int64_t divide_up(int64_t total, int64_t part) { return (total + part - 1) / part; }
-
 /// The size of the fewest equal parts that are at most `most`, in whole units.
 int64_t even_part(int64_t total, int64_t most, int64_t unit) {
-  return total <= most ? total : divide_up(divide_up(total, divide_up(total, most)), unit) * unit;
+  return total <= most ? total : round_up(divide_up(total, divide_up(total, most)), unit);
 }
 
 /// It decides how wide a block is, which changes no result.
@@ -95,7 +94,7 @@ class BlockMultiplier {
     copies_b_ = p.b.column_stride != 1 || (p.c.rows > tile_rows && !suits_cache);
 
     const int64_t last_panel = p.c.columns % lanes != 0 ? panel_width : 0;
-    const int64_t size_of_b = depth_ * (copies_b_ ? divide_up(width_, lanes) * lanes : last_panel);
+    const int64_t size_of_b = depth_ * (copies_b_ ? round_up(width_, lanes) : last_panel);
     const int64_t size_of_a = copies_a_ ? band_rows * depth_ : 0;
     if (size_of_a + size_of_b == 0) return;
     memory_ = empty({size_of_a + size_of_b}, dtype_of<T>);

@@ -1,6 +1,7 @@
 // Products whose result has only a few rows or columns. Tiles would leave most lanes empty and copy the large operand
 // to use it once. Here packs run along a long side, and the large operand is read once, in the order of memory.
 #include "kernels/gemm/tile.hpp"
+#include "kernels/round_up.hpp"
 #include "kernels/transpose.hpp"
 #include "kernels/transposed_copy.hpp"
 
@@ -100,7 +101,7 @@ template <int Rows, class T>
 HWY_NOINLINE void dot_rows(const Product<T>& product) {
   using Pack = simd::Pack<T>;
   constexpr int columns = has_32_registers ? 4 : 2;
-  constexpr int64_t totals = (int64_t{Rows} * columns + Pack::lanes - 1) / Pack::lanes * Pack::lanes;
+  constexpr int64_t totals = round_up(int64_t{Rows} * columns, Pack::lanes);
   const Product<T> p = product;
   for (int64_t first = 0; first < p.c.columns; first += columns) {
     // Missing columns repeat the last one, and are not stored.
