@@ -34,7 +34,9 @@ void append(std::string& text, const Part& part) {
     }
   } else if constexpr (Number<Part>) {
     std::array<char, 32> digits{};
-    text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), part).ptr);
+    const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), part).ptr;
+    // Given two pointers, GCC 12 warns falsely of an overlap, in hosts' builds too.
+    text.append(digits.data(), static_cast<std::size_t>(end - digits.data()));
   } else {
     const char* separator = "";
     text += '[';

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <span>
+#include <utility>
 
 #include "operators/implementation.hpp"
 #include "small_vector.hpp"
