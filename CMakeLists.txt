@@ -15,6 +15,7 @@ option(BACKPLANE_BUILD_FUZZER "Build the fuzzer in place of the tests, as the pr
 option(BACKPLANE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(BACKPLANE_BUILD_TOOLS "Build the programs gradcheck, backplane and bench" ${PROJECT_IS_TOP_LEVEL})
 option(BACKPLANE_INSTALL "Install backplane whole, with its headers and package files" ${PROJECT_IS_TOP_LEVEL})
+option(BACKPLANE_UNITY_BUILD "Compile in few large units: quicker to build, and small operators run faster" ON)
 option(BACKPLANE_WARNINGS_AS_ERRORS "Turn on warnings, as errors" OFF)
 # Their targets have plain names, such as swish, which a host may want for its own.
 if(PROJECT_IS_TOP_LEVEL)

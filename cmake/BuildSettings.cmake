@@ -11,6 +11,9 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# Whatever a host chose for its own code, it compiles the units that were tested and timed.
+set(CMAKE_UNITY_BUILD ${BACKPLANE_UNITY_BUILD})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
 
 # The build tree is laid out like an installation. $<0:> keeps generators from adding a folder for each configuration.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin$<0:>)

@@ -23,5 +23,5 @@ backplane_add_plugin(backplane_mpi operators.cpp average.cpp agreement.cpp world
                      LINK MPI::MPI_C ${CMAKE_DL_LIBS})
 target_include_directories(backplane_mpi PRIVATE include)
 target_compile_definitions(backplane_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
-set_target_properties(backplane_mpi PROPERTIES UNITY_BUILD "$CACHE{CMAKE_UNITY_BUILD}")
+set_target_properties(backplane_mpi PROPERTIES UNITY_BUILD ${BACKPLANE_UNITY_BUILD})
 add_dependencies(backplane_mpi_header backplane_mpi)

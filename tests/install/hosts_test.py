@@ -13,8 +13,17 @@ HERE = Path(__file__).resolve().parent
 
 
 def compile_command(build, source):
-    commands = json.loads((build / "compile_commands.json").read_text())
-    return next(shlex.split(each["command"]) for each in commands if each["file"].endswith(source))
+    """The command for that source, or for the large unit that includes it."""
+    for each in json.loads((build / "compile_commands.json").read_text()):
+        if each["file"].endswith(source) or f'{source}"' in Path(each["file"]).read_text():
+            return shlex.split(each["command"])
+    raise LookupError(f"nothing compiles {source}")
+
+
+def large_units(build):
+    """The sources of each, in their order."""
+    units = (unit for library in ("core", "ops", "host") for unit in build.glob(f"{library}/**/Unity/*.cxx"))
+    return sorted(re.findall(r'#include "(.*)"', unit.read_text()) for unit in units)
 
 
 class Hosts(PrefixTest):
@@ -126,6 +135,14 @@ class Hosts(PrefixTest):
             command = compile_command(build, source)
             self.assertIn([word for word in command if word.startswith("-O")][-1], ("-O2", "-O3"))
             self.assertEqual([word for word in command if word.endswith("fast-math")][-1], "-fno-fast-math")
+
+    @unittest.skipUnless(cached("BACKPLANE_UNITY_BUILD") == "ON", "this build is made file by file")
+    def test_as_a_subproject_it_compiles_the_units_that_were_tested(self):
+        build = self.folder / "build"
+        levels = "-DBACKPLANE_ALL_CPU_LEVELS=" + cached("BACKPLANE_ALL_CPU_LEVELS")
+        self.configure(HERE / "subproject", build, levels, "-DCMAKE_UNITY_BUILD_BATCH_SIZE=3")
+        self.assertNotEqual(large_units(BUILD), [])
+        self.assertEqual(large_units(build / "backplane"), large_units(BUILD))
 
 
 if __name__ == "__main__":
