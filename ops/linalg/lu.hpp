@@ -18,8 +18,8 @@ struct Lu {
     copy_matrix(factors, a);
     const bool is_finite = is_finite_dense(factors);
     if (is_finite) Lapack<T>::lu(factors, pivots);
-    // OpenBLAS may drop a NaN, and multiplies by a pivot's reciprocal, which is infinite for a subnormal one.
-    if (!is_finite_dense(factors)) factorise_by_division(a);
+    // OpenBLAS may drop a NaN. Below a subnormal pivot it overflows or leaves the column unscaled, by its version.
+    if (!is_finite_dense(factors) || has_subnormal_pivot()) factorise_by_division(a);
     return is_finite;
   }
   bool is_singular() const { return has_zero_on_diagonal(factors); }
@@ -48,6 +48,13 @@ struct Lu {
   }
 
  private:
+  bool has_subnormal_pivot() const {
+    for (int64_t i = 0; i < factors.rows; ++i) {
+      if (std::fpclassify(entry(factors, i, i)) == FP_SUBNORMAL) return true;
+    }
+    return false;
+  }
+
   void factorise_by_division(MatrixView<const T> a) const {
     copy_matrix(factors, a);
     const int64_t size = factors.rows;

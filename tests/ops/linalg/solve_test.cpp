@@ -17,11 +17,15 @@ BOOST_AUTO_TEST_CASE(solve_takes_a_matrix_that_is_only_badly_scaled) {
   BOOST_TEST(is_close(bp::solve(bp::tensor({{1.0, 0.0}, {0.0, 1e-20}}), bp::tensor({1.0, 1.0})), {1.0, 1e20}));
 }
 
-BOOST_AUTO_TEST_CASE(a_subnormal_pivot_does_not_overflow) {
+BOOST_AUTO_TEST_CASE(a_subnormal_pivot_is_divided_by_like_any_other) {
   constexpr double tiny = 0x1p-1030;
   const bp::Tensor a = bp::tensor({{tiny, 3.0, 0.0}, {2 * tiny, 1.0, 1.0}, {0.0, 5.0, 1.0}});
   BOOST_TEST(is_close(bp::solve(a, bp::tensor({tiny, 2 * tiny, 0.0})), {1.0, 0.0, 0.0}));
   BOOST_TEST(is_close(bp::det(a), -10 * tiny));
+
+  constexpr double tiny32 = 0x1p-130;
+  const bp::Tensor b = bp::tensor({{tiny32, 3.0, 0.0}, {2 * tiny32, 1.0, 1.0}, {0.0, 5.0, 1.0}}).to(bp::float32);
+  BOOST_TEST(is_close(bp::det(b).to(bp::float64) / tiny32, -10.0, 1e-5));
 }
 
 BOOST_AUTO_TEST_CASE(solve_passes_on_nan_in_a_right_hand_side) {
