@@ -7,7 +7,6 @@
 #include <boost/dll/shared_library.hpp>
 #include <cfenv>
 #include <map>
-#include <optional>
 
 #include "errors.hpp"
 #include "floating_point_mode.hpp"
@@ -20,6 +19,7 @@ namespace {
 namespace dll = boost::dll;
 namespace fs = std::filesystem;
 
+constexpr int load_flags = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
 constexpr auto entry_symbol = "backplane_plugin";
 /// In a message of Boost.DLL, the system's own text follows this and a colon.
 constexpr auto loader_text_marker = "(dlerror";
@@ -60,24 +60,31 @@ struct MappedFile {
   fail("needs a library that cannot be loaded: ", text);
 }
 
+/// dlopen is declared not to throw, so an exception may end the program in a direct call, such as Boost.DLL's.
+void run_static_initialisers(const fs::path& file) {
+  void* (*const volatile open_library)(const char*, int) = dlopen;
+  if (void* handle = open_library(file.c_str(), load_flags)) dlclose(handle);
+}
+
 MappedFile map_file(const fs::path& file) {
   check_library_file(file);
   MappedFile mapped;
   mapped.written = fs::last_write_time(file);
-  std::optional<dll::shared_library> library;
+  dll::shared_library library;
   const bp_status status = detail::guarded([&] {
     const FloatingPointGuard guard(mapped.plugin.changed_arithmetic);
-    library.emplace(
-        file, dll::load_mode::rtld_now | dll::load_mode::rtld_local | static_cast<dll::load_mode::type>(RTLD_NODELETE));
+    run_static_initialisers(file);
+    library.load(file, static_cast<dll::load_mode::type>(load_flags));
   });
   if (status != BP_OK) {
     const std::string_view text = last_error();
     if (text.find(loader_text_marker) != std::string_view::npos) fail_to_map(file, text);
     require(text != "out of memory", text);
     // The system's loader would not run the remaining initialisers on a second try.
-    mapped.defect = message("a static initialiser failed: ", text);
-  } else if (library->has(entry_symbol)) {
-    mapped.entry = &library->get<const bp_plugin*()>(entry_symbol);
+    mapped.defect =
+        message("a static initialiser failed: ", text, "; end the program, since the system's loader is left locked");
+  } else if (library.has(entry_symbol)) {
+    mapped.entry = &library.get<const bp_plugin*()>(entry_symbol);
   } else {
     mapped.defect = message("is not a backplane plugin: it does not export ", entry_symbol);
   }
