@@ -91,10 +91,10 @@ class Hosts(PrefixTest):
         build = self.build_project(HERE / "c_host", build=self.folder / "build")
         self.assertIn(f"{BUILD}/lib/backplane/", self.run_command(build / "host").stdout)
 
-    @unittest.skipUnless(shutil.which("gfortran"), "there is no Fortran compiler")
+    @unittest.skipUnless(shutil.which(cached("CMAKE_Fortran_COMPILER")), "there is no Fortran compiler")
     def test_a_project_in_fortran_alone_links_the_core(self):
         sanitizers = " ".join(word for word in compiler("C") if word.startswith("-fsanitize"))
-        options = (f"-DCMAKE_Fortran_FLAGS={sanitizers}",)
+        options = (f"-DCMAKE_Fortran_COMPILER={cached('CMAKE_Fortran_COMPILER')}", f"-DCMAKE_Fortran_FLAGS={sanitizers}")
         build = self.build_project(HERE / "fortran_host", *options, build=self.folder / "build")
         self.assertEqual(self.run_command(build / "host").stdout.split(), ["T", "F"])
 

@@ -78,7 +78,7 @@ class NewPlugins(PrefixTest):
 
     def test_every_tool_has_help_and_a_version(self):
         for name in ("backplane", "bench", "gradcheck"):
-            self.assertIn("usage", self.tool(name, "--help").stdout.lower())
+            self.assertRegex(self.tool(name, "--help").stdout, rf"(?m)^([Uu]sage: )?{name} \[")
             self.assertEqual(self.tool(name, "--version").stdout, f"{name} {cached('CMAKE_PROJECT_VERSION')}\n")
 
     def test_the_manuals_commands_and_operators_work_as_written(self):

@@ -40,8 +40,10 @@ class Beginning(JobTest):
     def test_a_build_without_mpi_serves_one_process_and_refuses_a_launcher(self):
         libraries = shutil.copytree(BUILD / "lib", self.folder / "lib", symlinks=True)
         (libraries / "backplane/libbackplane_mpi.so").unlink()
-        self.launch(None, UNIT_TESTS, LD_LIBRARY_PATH=str(libraries))
-        lines = self.launch(2, SCENARIOS, "count", succeeds=False, LD_LIBRARY_PATH=str(libraries))
+        # They look for the libraries beside their folder, and with some linkers no variable comes before that.
+        (self.folder / "tests").mkdir()
+        self.launch(None, shutil.copy(UNIT_TESTS, self.folder / "tests"))
+        lines = self.launch(2, shutil.copy(SCENARIOS, self.folder / "tests"), "count", succeeds=False)
         self.assertIn("install MPI and build backplane again", lines[0])
 
 
