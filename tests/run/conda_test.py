@@ -64,6 +64,12 @@ class Conda(unittest.TestCase):
         self.assertEqual(self.builds(), [f"{prefix}/include"])
         self.assertFalse((self.root / "apt").exists())
 
+    def test_warnings_are_errors_only_with_the_systems_compilers(self):
+        for prefix, setting in ((self.environment("one"), "OFF"), ("", "ON")):
+            self.build(prefix)
+            cache = (self.root / "build/CMakeCache.txt").read_text()
+            self.assertRegex(cache, f"BACKPLANE_WARNINGS_AS_ERRORS:[A-Z]+={setting}\n")
+
     def test_an_update_builds_afresh(self):
         prefix = self.environment("one")
         self.build(prefix)
