@@ -94,7 +94,8 @@ class Hosts(PrefixTest):
     @unittest.skipUnless(shutil.which(cached("CMAKE_Fortran_COMPILER")), "there is no Fortran compiler")
     def test_a_project_in_fortran_alone_links_the_core(self):
         sanitizers = " ".join(word for word in compiler("C") if word.startswith("-fsanitize"))
-        options = (f"-DCMAKE_Fortran_COMPILER={cached('CMAKE_Fortran_COMPILER')}", f"-DCMAKE_Fortran_FLAGS={sanitizers}")
+        fortran = cached("CMAKE_Fortran_COMPILER")
+        options = (f"-DCMAKE_Fortran_COMPILER={fortran}", f"-DCMAKE_Fortran_FLAGS={sanitizers}")
         build = self.build_project(HERE / "fortran_host", *options, build=self.folder / "build")
         self.assertEqual(self.run_command(build / "host").stdout.split(), ["T", "F"])
 
