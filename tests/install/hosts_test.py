@@ -21,9 +21,9 @@ def compile_command(build, source):
 
 
 def large_units(build):
-    """The sources of each, in their order."""
+    """The sources of each, in their order. Every CPU level has the same."""
     units = (unit for library in ("core", "ops", "host") for unit in build.glob(f"{library}/**/Unity/*.cxx"))
-    return sorted(re.findall(r'#include "(.*)"', unit.read_text()) for unit in units)
+    return {tuple(re.findall(r'#include "(.*)"', unit.read_text())) for unit in units}
 
 
 class Hosts(PrefixTest):
@@ -140,9 +140,8 @@ class Hosts(PrefixTest):
     @unittest.skipUnless(cached("BACKPLANE_UNITY_BUILD") == "ON", "this build is made file by file")
     def test_as_a_subproject_it_compiles_the_units_that_were_tested(self):
         build = self.folder / "build"
-        levels = "-DBACKPLANE_ALL_CPU_LEVELS=" + cached("BACKPLANE_ALL_CPU_LEVELS")
-        self.configure(HERE / "subproject", build, levels, "-DCMAKE_UNITY_BUILD_BATCH_SIZE=3")
-        self.assertNotEqual(large_units(BUILD), [])
+        self.configure(HERE / "subproject", build, "-DCMAKE_UNITY_BUILD_BATCH_SIZE=3")
+        self.assertNotEqual(large_units(BUILD), set())
         self.assertEqual(large_units(build / "backplane"), large_units(BUILD))
 
 
