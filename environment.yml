@@ -15,6 +15,7 @@ dependencies:
   - libboost-devel>=1.74
   - libhwy>=1.0
   - nlohmann_json>=3.11
+  - xxhash
   - tomlplusplus>=3.3
   # This build shares backplane's threads. The default one works too, but keeps a second pool.
   - openblas=*=openmp*

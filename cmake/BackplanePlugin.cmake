@@ -27,16 +27,22 @@ function(backplane_cpu_levels out)
   set(${out} ${levels} PARENT_SCOPE)
 endfunction()
 
-# backplane_add_plugin(NAME source... [CPU_LEVELS] [LINK library...])
+# backplane_add_plugin(NAME source... [CPU_LEVELS] [NO_CONTRACT_CHECKS] [LINK library...])
 #
 # Builds libNAME.so, which exports one symbol and links nothing of backplane, as the target NAME. It lies in the
 # current build folder, or in BACKPLANE_PLUGIN_OUTPUT_DIRECTORY or CMAKE_LIBRARY_OUTPUT_DIRECTORY if one is set.
 # With CPU_LEVELS it builds libNAME.avx2.so and its like instead, as the targets NAME.avx2 and so on, among which the
 # loader picks. "<LEVEL>" in a library's name then stands for the level.
+# With NO_CONTRACT_CHECKS, Traits::contract_checks is false by default for its operators.
 function(backplane_add_plugin name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "CPU_LEVELS" "" "LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "CPU_LEVELS;NO_CONTRACT_CHECKS" "" "LINK")
+  set(definitions "")
+  if(arg_NO_CONTRACT_CHECKS)
+    set(definitions BACKPLANE_CONTRACT_CHECKS=0)
+  endif()
   if(NOT arg_CPU_LEVELS)
     _backplane_add_plugin_library(${name} ${name} "${arg_UNPARSED_ARGUMENTS}" "${arg_LINK}")
+    target_compile_definitions(${name} PRIVATE ${definitions})
     return()
   endif()
   add_custom_target(${name})
@@ -46,6 +52,7 @@ function(backplane_add_plugin name)
     string(REPLACE ".baseline" "" file_name ${name}.${level})
     _backplane_add_plugin_library(${name}.${level} ${file_name} "${arg_UNPARSED_ARGUMENTS}" "${libraries}")
     target_compile_options(${name}.${level} PRIVATE ${BACKPLANE_FLAGS_${level}})
+    target_compile_definitions(${name}.${level} PRIVATE ${definitions})
     add_dependencies(${name} ${name}.${level})
     set_property(TARGET ${name} APPEND PROPERTY BACKPLANE_LEVEL_TARGETS ${name}.${level})
   endforeach()

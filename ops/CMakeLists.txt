@@ -37,7 +37,8 @@ endforeach()
 
 foreach(family elementwise reduce shape linalg nn)
   file(GLOB sources CONFIGURE_DEPENDS ${family}/*.cpp)
-  backplane_add_plugin(backplane_${family} plugin.cpp ${sources} CPU_LEVELS LINK backplane_kernels.<LEVEL>)
+  backplane_add_plugin(backplane_${family} plugin.cpp ${sources} CPU_LEVELS NO_CONTRACT_CHECKS
+                       LINK backplane_kernels.<LEVEL>)
   list(APPEND standard_plugins backplane_${family})
 endforeach()
 backplane_ship_plugins(BACKPLANE_STANDARD_FILES ${CMAKE_CURRENT_SOURCE_DIR} .)

@@ -82,7 +82,7 @@ def wrapper(op: Operator) -> str:
         unbreakable, WIDTH, initial_indent=opening, subsequent_indent=" " * len(opening), break_on_hyphens=False
     )
     lines += [line.replace("\0", " ") for line in wrapped]
-    lines += [f'  static const Operator op("{name}");', f"  return {call}({', '.join(names)});", "}"]
+    lines += [f'  static const Operator op = standard_operator("{name}");', f"  return {call}({', '.join(names)});", "}"]
     return "\n".join(lines)
 
 
@@ -90,7 +90,7 @@ def header(family: str, operators: list[Operator]) -> str:
     return "\n\n".join(
         [
             f"// Generated from ops/{family} by `./run generate`. Do not edit.\n// clang-format off\n#pragma once",
-            "#include <backplane/operator.hpp>",
+            "#include <backplane/ops/names.hpp>",
             "namespace backplane {",
             *map(wrapper, operators),
             "}  // namespace backplane\n",

@@ -30,10 +30,13 @@ module backplane
 
 contains
 
-  type(c_ptr) function bp_plugin_of(register)
+  ! This layer needs only ABI level 1. A plugin that calls later functions of bp_table gives their `level`.
+  type(c_ptr) function bp_plugin_of(register, level)
     procedure(registration) :: register
+    integer, intent(in), optional :: level
     register_operators => register
-    descriptor = bp_plugin(int(c_sizeof(descriptor), c_int32_t), BP_ABI_LEVEL, c_funloc(init))
+    descriptor = bp_plugin(int(c_sizeof(descriptor), c_int32_t), 1, c_funloc(init))
+    if (present(level)) descriptor%abi_level = level
     bp_plugin_of = c_loc(descriptor)
   end function
 
@@ -46,16 +49,17 @@ contains
     init = status
   end function
 
-  ! The signature is as in abi.h. Tensors arrive in one of `dtypes`, by default both floating ones. `broadcasts` and
-  ! `thread_safe` stand for the BP_OPERATOR_* flags: a routine with saved variables or common blocks is not thread-safe.
-  ! The backward is first-order. A failure here fails the load.
-  subroutine bp_add_operator(signature, forward, backward, description, dtypes, broadcasts, thread_safe)
+  ! The signature is as in abi.h. Tensors arrive in one of `dtypes`, by default both floating ones. `broadcasts`,
+  ! `thread_safe` and `contract_checks` stand for the BP_OPERATOR_* flags: a routine with saved variables or common
+  ! blocks is not thread-safe. The backward is first-order. A failure here fails the load.
+  subroutine bp_add_operator(signature, forward, backward, description, dtypes, broadcasts, thread_safe, &
+                             contract_checks)
     character(*), intent(in) :: signature
     procedure(bp_routine) :: forward
     procedure(bp_routine), optional :: backward
     character(*), intent(in), optional :: description
     integer(c_int32_t), intent(in), optional :: dtypes
-    logical, intent(in), optional :: broadcasts, thread_safe
+    logical, intent(in), optional :: broadcasts, thread_safe, contract_checks
     procedure(bp_api_define_operator), pointer :: define_operator
     procedure(bp_api_operator_info), pointer :: operator_info
     procedure(bp_api_register_operator), pointer :: register_operator
@@ -82,6 +86,9 @@ contains
     if (present(dtypes)) def%dtypes = dtypes
     if (present(broadcasts)) def%flags = ior(def%flags, merge(BP_OPERATOR_BROADCASTS, 0, broadcasts))
     if (present(thread_safe)) def%flags = ior(def%flags, merge(0, BP_OPERATOR_NOT_THREAD_SAFE, thread_safe))
+    if (present(contract_checks) .and. bp_table%level >= 2) then
+      def%flags = ior(def%flags, merge(0, BP_OPERATOR_NO_CONTRACT_CHECKS, contract_checks))
+    end if
 
     call c_f_procpointer(bp_table%define_operator, define_operator)
     call c_f_procpointer(bp_table%operator_info, operator_info)

@@ -41,6 +41,12 @@ module backplane_abi
       type(c_ptr), value :: memory
       integer(c_size_t), value :: bytes
     end subroutine
+    function bp_operator_def_extension(user, name) bind(C)
+      import
+      type(c_ptr), value :: user
+      type(c_ptr), value :: name
+      type(c_ptr) :: bp_operator_def_extension
+    end function
     subroutine bp_load_listener_on_operator(user, op) bind(C)
       import
       type(c_ptr), value :: user
@@ -405,6 +411,65 @@ module backplane_abi
       import
       type(c_ptr), value :: tensor
       integer(c_int32_t) :: bp_api_is_unshared
+    end function
+    function bp_api_fail_as(kind, message) bind(C)
+      import
+      integer(c_int32_t), value :: kind
+      type(c_ptr), value :: message
+      integer(c_int32_t) :: bp_api_fail_as
+    end function
+    function bp_api_last_error_kind() bind(C)
+      import
+      integer(c_int32_t) :: bp_api_last_error_kind
+    end function
+    function bp_api_allocator() bind(C)
+      import
+      type(c_ptr) :: bp_api_allocator
+    end function
+    function bp_api_create_operator(def, destroy) bind(C)
+      import
+      type(c_ptr), value :: def
+      type(c_funptr), value :: destroy
+      type(c_ptr) :: bp_api_create_operator
+    end function
+    subroutine bp_api_create_operator_destroy(user) bind(C)
+      import
+      type(c_ptr), value :: user
+    end subroutine
+    subroutine bp_api_retain_operator(op) bind(C)
+      import
+      type(c_ptr), value :: op
+    end subroutine
+    subroutine bp_api_release_operator(op) bind(C)
+      import
+      type(c_ptr), value :: op
+    end subroutine
+    function bp_api_register_qualified(registrar, op, scope, reserves_name) bind(C)
+      import
+      type(c_ptr), value :: registrar
+      type(c_ptr), value :: op
+      type(c_ptr), value :: scope
+      integer(c_int32_t), value :: reserves_name
+      integer(c_int32_t) :: bp_api_register_qualified
+    end function
+    function bp_api_operator_extension(op, name) bind(C)
+      import
+      type(c_ptr), value :: op
+      type(c_ptr), value :: name
+      type(c_ptr) :: bp_api_operator_extension
+    end function
+    function bp_api_provide_extension(registrar, name, table) bind(C)
+      import
+      type(c_ptr), value :: registrar
+      type(c_ptr), value :: name
+      type(c_ptr), value :: table
+      integer(c_int32_t) :: bp_api_provide_extension
+    end function
+    function bp_api_host_extension(name, table) bind(C)
+      import
+      type(c_ptr), value :: name
+      type(c_ptr), value :: table
+      integer(c_int32_t) :: bp_api_host_extension
     end function
     function bp_plugin_init(api, registrar) bind(C)
       import

@@ -6,10 +6,16 @@ module backplane_abi_data
   use, intrinsic :: iso_c_binding
   implicit none
 
-  integer(c_int32_t), parameter :: BP_ABI_LEVEL = 1
+  integer(c_int32_t), parameter :: BP_ABI_LEVEL = 2
   integer(c_int32_t), parameter :: BP_MAX_RANK = 32
   integer(c_int32_t), parameter :: BP_OK = 0
   integer(c_int32_t), parameter :: BP_FAILED = 1
+  integer(c_int32_t), parameter :: BP_ERROR_REFUSED_INPUT = 0
+  integer(c_int32_t), parameter :: BP_ERROR_BROKEN_CONTRACT = 1
+  integer(c_int32_t), parameter :: BP_ERROR_FIRST_ORDER_ONLY = 2
+  integer(c_int32_t), parameter :: BP_ERROR_STALE_SAVED_TENSOR = 3
+  integer(c_int32_t), parameter :: BP_ERROR_OUT_OF_MEMORY = 4
+  integer(c_int32_t), parameter :: BP_ERROR_INTERRUPTED = 5
   integer(c_int32_t), parameter :: BP_BOOL = 1
   integer(c_int32_t), parameter :: BP_INT64 = 256
   integer(c_int32_t), parameter :: BP_FLOAT32 = 65536
@@ -33,6 +39,7 @@ module backplane_abi_data
   integer(c_int32_t), parameter :: BP_OPERATOR_BROADCASTS = 2
   integer(c_int32_t), parameter :: BP_OPERATOR_COMPOSITE = 4
   integer(c_int32_t), parameter :: BP_OPERATOR_NOT_THREAD_SAFE = 8
+  integer(c_int32_t), parameter :: BP_OPERATOR_NO_CONTRACT_CHECKS = 16
   integer(c_int32_t), parameter :: BP_ORDER_NONE = 0
   integer(c_int32_t), parameter :: BP_ORDER_FIRST = 1
   integer(c_int32_t), parameter :: BP_ORDER_ANY = 2
@@ -46,6 +53,7 @@ module backplane_abi_data
   integer(c_int32_t), parameter :: BP_OPTION_THREADS = 0
   integer(c_int32_t), parameter :: BP_OPTION_CACHE_BYTES = 1
   integer(c_int32_t), parameter :: BP_OPTION_SPLIT_ALL_LOOPS = 2
+  integer(c_int32_t), parameter :: BP_OPTION_CHECK_ALL_CALLS = 3
 
   type, bind(C) :: bp_tensor
     integer(c_int32_t) :: struct_size
@@ -104,6 +112,8 @@ module backplane_abi_data
     type(c_funptr) :: backward
     type(c_funptr) :: differentiable_backward
     integer(c_int32_t) :: dtypes
+    type(c_funptr) :: extension = c_null_funptr
+    integer(c_int32_t) :: refused_dtypes = 0
   end type
 
   type, bind(C) :: bp_parameter
@@ -130,6 +140,7 @@ module backplane_abi_data
     integer(c_int32_t) :: dtypes
     integer(c_int32_t) :: order
     type(c_ptr) :: replaced
+    type(c_ptr) :: qualified_name
   end type
 
   type, bind(C) :: bp_load_listener
@@ -228,6 +239,16 @@ module backplane_abi_data
     type(c_funptr) :: set_call_site
     type(c_ptr) :: anomaly_threads
     type(c_funptr) :: is_unshared
+    type(c_funptr) :: fail_as
+    type(c_funptr) :: last_error_kind
+    type(c_funptr) :: allocator
+    type(c_funptr) :: create_operator
+    type(c_funptr) :: retain_operator
+    type(c_funptr) :: release_operator
+    type(c_funptr) :: register_qualified
+    type(c_funptr) :: operator_extension
+    type(c_funptr) :: provide_extension
+    type(c_funptr) :: host_extension
   end type
 
   type, bind(C) :: bp_plugin

@@ -15,6 +15,7 @@ module backplane_contexts
     type(bp_call), pointer :: raw => null()
     type(c_ptr), pointer, private :: results(:) => null()
     character(:), allocatable, private :: failure
+    integer(c_int32_t), private :: failure_kind = BP_ERROR_REFUSED_INPUT
   contains
     procedure :: fail, failed, parallel_for
     procedure :: tensor, float => float_argument, int => int_argument, bool => bool_argument, needs_grad
@@ -59,19 +60,29 @@ contains
   integer(c_int32_t) function status_of(op)
     type(bp_context), intent(in) :: op
     procedure(bp_api_fail), pointer :: report
+    procedure(bp_api_fail_as), pointer :: report_as
     character(:, c_char), allocatable, target :: message
     status_of = BP_OK
     if (.not. op%failed()) return
     message = op%failure // c_null_char
-    call c_f_procpointer(bp_table%fail, report)
-    status_of = report(c_loc(message))
+    if (op%failure_kind /= BP_ERROR_REFUSED_INPUT .and. bp_table%level >= 2) then
+      call c_f_procpointer(bp_table%fail_as, report_as)
+      status_of = report_as(op%failure_kind, c_loc(message))
+    else
+      call c_f_procpointer(bp_table%fail, report) ! which keeps the kind of a failure that is passed on
+      status_of = report(c_loc(message))
+    end if
   end function
 
   ! Use this, never `stop`, which would end the host. Leave out the operator's name: the core adds that.
-  subroutine fail(op, message)
+  ! `kind` is one of BP_ERROR_*, and by default refused input.
+  subroutine fail(op, message, kind)
     class(bp_context), intent(inout) :: op
     character(*), intent(in) :: message
-    if (.not. op%failed()) op%failure = message
+    integer(c_int32_t), intent(in), optional :: kind
+    if (op%failed()) return
+    op%failure = message
+    if (present(kind)) op%failure_kind = kind
   end subroutine
 
   pure logical function failed(op)

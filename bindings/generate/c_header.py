@@ -4,6 +4,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+# Members that level 2 added to structs that users fill in. Source that names only the older members must still compile.
+LEVEL_2_MEMBERS = {"bp_operator_def": ("extension", "refused_dtypes")}
+
 
 @dataclass
 class Data:

@@ -2,10 +2,11 @@
 
 import textwrap
 
-from c_header import Data, Function, Header, Union
+from c_header import LEVEL_2_MEMBERS, Data, Function, Header, Union
 
 SCALARS = {"double": "real(c_double)", "size_t": "integer(c_size_t)"}
 SCALARS |= {f"{sign}int{bits}_t": f"integer(c_int{bits}_t)" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+ZEROS = {"type(c_ptr)": "c_null_ptr", "type(c_funptr)": "c_null_funptr"}
 DATA_PREAMBLE = """\
 ! The constants and structs of abi.h, which documents them, under the same names. Written by `./run generate`.
 !
@@ -57,7 +58,11 @@ def data_source(header: Header) -> str:
     constants = (f"  integer(c_int32_t), parameter :: {name} = {value}\n" for name, value in header.constants.items())
     parts = [DATA_PREAMBLE, "".join(constants)]
     for name, members in header.structs.items():
-        lines = "".join(f"    {spell(header, kind)} :: {member}\n" for member, kind in members.items())
+        lines = ""
+        for member, kind in members.items():
+            spelt = spell(header, kind)
+            default = f" = {ZEROS.get(spelt, '0')}" if member in LEVEL_2_MEMBERS.get(name, ()) else ""
+            lines += f"    {spelt} :: {member}{default}\n"
         parts.append(f"  type, bind(C) :: {name}\n{lines}  end type\n")
     return "\n".join(parts) + "end module\n"
 

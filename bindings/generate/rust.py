@@ -1,16 +1,18 @@
 """abi.h in Rust."""
 
-from c_header import Data, Function, Header, Union
+from c_header import LEVEL_2_MEMBERS, Data, Function, Header, Union
 
 SCALARS = {"void": "c_void", "char": "c_char", "double": "f64", "size_t": "usize"}
 SCALARS |= {f"{sign}int{bits}_t": f"{sign or 'i'}{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 # C's constants are all ints. Here each has the type of the member or argument that takes it; the rest are u32.
 CONSTANT_TYPES = {
-    "i32": ("BP_OK", "BP_FAILED", "BP_MAX_RANK", "BP_DEVICE_", "BP_ORDER_", "BP_OPTION_"),
+    "i32": ("BP_OK", "BP_FAILED", "BP_ERROR_", "BP_MAX_RANK", "BP_DEVICE_", "BP_ORDER_", "BP_OPTION_"),
     "u16": ("BP_KIND_", "BP_VALUE_"),
 }
 PREAMBLE = """\
 //! All of `abi.h`, which documents it, under the same names. Only `as` is spelt `as_`.
+//! A struct that users fill in keeps the members that it had at level 1, since a struct expression must name them all.
+//! `bp_operator_def_level_2` has the later ones too: cast its pointer.
 // Written by `./run generate`.
 #![allow(non_camel_case_types)]
 
@@ -68,6 +70,9 @@ def source(header: Header) -> str:
             else:
                 # The core fills every entry of its table.
                 spelt[member] = spell(member_kind, nullable=name != "bp_api")
-        parts.append(record("struct", name, spelt))
+        later = LEVEL_2_MEMBERS.get(name, ())
+        parts.append(record("struct", name, {member: spelt[member] for member in spelt if member not in later}))
+        if later:
+            parts.append(record("struct", f"{name}_level_2", spelt))
     functions = "".join(f"    pub fn {name}{prototype(function)};\n" for name, function in header.functions.items())
     return "\n".join([*parts, f'extern "C" {{\n{functions}}}\n'])

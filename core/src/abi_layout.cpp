@@ -65,4 +65,9 @@ static_assert(offsetof(bp_api, level) == 4 && offsetof(bp_api, fail) == 8 && off
               offsetof(bp_api, save) == 272 && offsetof(bp_api, parallel_for) == 336 &&
               offsetof(bp_api, add_hook) == 384 && offsetof(bp_api, is_unshared) == 448);
 
+// Level 2. Each struct's first new member lies at the size that the struct had at level 1, beyond its padding.
+static_assert(offsetof(bp_operator_def, extension) == 64 && offsetof(bp_operator_def, refused_dtypes) == 72);
+static_assert(offsetof(bp_operator_info, qualified_name) == 80);
+static_assert(offsetof(bp_api, fail_as) == 456 && offsetof(bp_api, host_extension) == 528);
+
 #endif

@@ -14,6 +14,7 @@
 #include "graph/walk.hpp"
 #include "loading/library.hpp"
 #include "loading/registry.hpp"
+#include "operators/callback.hpp"
 #include "operators/dispatch.hpp"
 #include "operators/primitives.hpp"
 #include "random.hpp"
@@ -55,24 +56,21 @@ Dims dims_of(int32_t rank, const int64_t* items) {
   return {items, static_cast<std::size_t>(rank)};
 }
 
-DType dtype_from(bp_dtype dtype) {
-  require((dtype & (dtype - 1)) == 0 && (dtype & all_dtypes.bits) != 0, dtype, " is not a dtype");
-  return static_cast<DType>(dtype);
-}
+DType dtype_from(bp_dtype dtype) { return dtype_info(static_cast<DType>(dtype)).dtype; }
 
 /// Gives this thread the "C" locale for a scope, so that the system's messages and file patterns are the same in all.
 class PlainLocale {
  public:
   PlainLocale() {
     static const locale_t plain = newlocale(LC_ALL_MASK, "C", locale_t{});
-    hosts_ = uselocale(plain);
+    previous_ = uselocale(plain);
   }
   PlainLocale(const PlainLocale&) = delete;
   PlainLocale& operator=(const PlainLocale&) = delete;
-  ~PlainLocale() { uselocale(hosts_); }
+  ~PlainLocale() { uselocale(previous_); }
 
  private:
-  locale_t hosts_;
+  locale_t previous_;
 };
 
 LoadReport load_in_plain_locale(const char* path) {
@@ -82,7 +80,7 @@ LoadReport load_in_plain_locale(const char* path) {
 
 // Every operator passes these two, so all that they usually run is inlined into them. What is rare is `noinline`.
 
-/// Where the rank is a constant, the loops over the dims vanish.
+/// With the rank as a compile-time constant, the loops over the dims are unrolled.
 template <class Rank>
 [[gnu::noinline, gnu::flatten]] bp_tensor* allocate_of_rank(bp_dtype dtype, Rank rank, const int64_t* shape) noexcept {
   return or_null([&] { return allocate(dtype_from(dtype), dims_of(rank, shape)); });
@@ -192,21 +190,33 @@ constexpr void fill_inspection_functions(bp_api& table) {
 
 constexpr void fill_registry_functions(bp_api& table) {
   table.define_operator = [](const bp_operator_def* def) noexcept {
-    return or_null([&] { return define_operator(given(def, "the operator's definition")); });
+    return or_null(
+        [&]() -> const bp_operator* { return &define_operator(given(def, "the operator's definition")).own_slot; });
   };
+  table.create_operator = [](const bp_operator_def* def, void (*destroy)(void*)) noexcept {
+    return or_null([&] { return create_operator(given(def, "the operator's definition"), destroy); });
+  };
+  table.retain_operator = retain_operator;
+  table.release_operator = release_operator;
   table.register_operator = [](bp_registrar* registrar, const bp_operator* op) noexcept {
-    return guarded([&] { offer_operator(given(registrar, "the registrar"), op); });
+    return guarded([&] { offer_operator(given(registrar, "the registrar"), op, nullptr, true); });
+  };
+  table.register_qualified = [](bp_registrar* registrar, const bp_operator* op, const char* scope,
+                                int32_t reserves_name) noexcept {
+    return guarded([&] {
+      offer_operator(given(registrar, "the registrar"), op, scope != nullptr ? scope : "", reserves_name != 0);
+    });
   };
   table.load = [](const char* path, const bp_load_listener* listener) noexcept {
     return guarded([&] {
-      const bp_load_listener told =
+      const bp_load_listener callbacks =
           listener != nullptr ? read_sized(*listener, "bp_load_listener") : bp_load_listener{};
       const LoadReport report = load_in_plain_locale(&given(path, "the path"));
       for (const bp_operator* op : report.operators) {
-        if (told.on_operator != nullptr) told.on_operator(told.user, op);
+        if (callbacks.on_operator != nullptr) callbacks.on_operator(callbacks.user, op);
       }
       for (const std::string& note : report.notes) {
-        if (told.on_note != nullptr) told.on_note(told.user, note.c_str());
+        if (callbacks.on_note != nullptr) callbacks.on_note(callbacks.user, note.c_str());
       }
     });
   };
@@ -222,6 +232,22 @@ constexpr void fill_registry_functions(bp_api& table) {
     return or_null([&]() -> const bp_operator_info* { return &given(op, "the operator").get().info; });
   };
   table.standard_manifest = []() noexcept { return or_null([] { return standard_manifest_path().c_str(); }); };
+}
+
+constexpr void fill_extension_functions(bp_api& table) {
+  table.operator_extension = [](const bp_operator* op, const char* name) noexcept {
+    return or_null([&] {
+      const bp_operator_def& def = given(op, "the operator").get().def;
+      return def.extension != nullptr ? def.extension(def.user, &given(name, "the extension's name")) : nullptr;
+    });
+  };
+  table.provide_extension = [](bp_registrar* registrar, const char* name, const void* extension) noexcept {
+    return guarded([&] { offer_extension(given(registrar, "the registrar"), name, extension); });
+  };
+  table.host_extension = [](const char* name, const void** extension) noexcept {
+    return guarded(
+        [&] { given(extension, "the table's place") = host_extension(&given(name, "the extension's name")); });
+  };
 }
 
 constexpr void fill_call_functions(bp_api& table) {
@@ -258,13 +284,16 @@ constexpr void fill_call_functions(bp_api& table) {
 void set_option(int32_t option, int64_t value) {
   if (option == BP_OPTION_THREADS) return set_thread_count(value);
   if (option == BP_OPTION_SPLIT_ALL_LOOPS) return set_split_all_loops(value != 0);
+  if (option == BP_OPTION_CHECK_ALL_CALLS) return checks_all_calls.store(value != 0);
   require(option == BP_OPTION_CACHE_BYTES, "there is no option ", option);
   require(value >= 0, "the cache's size must not be negative, but is ", value);
   set_cache_limit(static_cast<std::size_t>(value));
 }
 
 constexpr void fill_runtime_functions(bp_api& table) {
-  table.fail = set_last_error;
+  table.fail = set_last_error_without_kind;
+  table.fail_as = set_last_error;
+  table.last_error_kind = []() noexcept { return this_thread.last_error_kind; };
   table.last_error = last_error;
   table.parallel_for = [](int64_t count, int64_t grain, bp_status (*body)(void*, int64_t, int64_t),
                           void* user) noexcept {
@@ -273,9 +302,11 @@ constexpr void fill_runtime_functions(bp_api& table) {
   table.option = [](int32_t option) noexcept -> int64_t {
     if (option == BP_OPTION_THREADS) return thread_count();
     if (option == BP_OPTION_SPLIT_ALL_LOOPS) return splits_all_loops() ? 1 : 0;
+    if (option == BP_OPTION_CHECK_ALL_CALLS) return checks_all_calls ? 1 : 0;
     return option == BP_OPTION_CACHE_BYTES ? static_cast<int64_t>(cache_limit()) : -1;
   };
   table.set_option = [](int32_t option, int64_t value) noexcept { return guarded([&] { set_option(option, value); }); };
+  table.allocator = current_allocator;
   table.set_allocator = set_allocator;
   table.seed_random = seed_random;
   table.next_random = next_random;
@@ -289,6 +320,7 @@ constexpr bp_api make_table() {
   fill_engine_functions(table);
   fill_inspection_functions(table);
   fill_registry_functions(table);
+  fill_extension_functions(table);
   fill_call_functions(table);
   fill_runtime_functions(table);
   return table;

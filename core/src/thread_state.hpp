@@ -11,7 +11,7 @@ struct BlockCache;
 struct Node;
 class CheckpointRun;
 
-/// What the code on a thread is running as. Threads of a parallel loop inherit it.
+/// The settings that the code on a thread runs under. Threads of a parallel loop inherit it.
 struct Mode {
   bool recording = true;
   bool in_operator = false;
@@ -25,14 +25,15 @@ struct ThreadState {
   BlockCache* cache = nullptr;
   /// A Lamport clock: a node is stamped later than its inputs, whichever threads made them.
   uint64_t clock = 0;
-  Node* dead_nodes = nullptr;
+  Node* nodes_to_free = nullptr;
   /// The innermost checkpointed function that is running.
   CheckpointRun* checkpoint = nullptr;
   /// Where the host's current call stands; known only while anomalies are being detected.
   const char* site_file = nullptr;
   uint32_t site_line = 0;
-  uint32_t observed_calls = 0;
+  uint32_t call_depth = 0;
   const char* last_error = "";
+  bp_error_kind last_error_kind = BP_ERROR_REFUSED_INPUT;
   uint32_t error_count = 0;
   /// How many operators that are not thread-safe are running on this thread.
   uint32_t serial_calls = 0;
@@ -42,7 +43,7 @@ struct ThreadState {
   /// Whether that loop is part of an operator that is not thread-safe.
   bool in_serial_operators_loop = false;
   /// Whether this thread called fork, and is now the child of a process that had other threads.
-  bool has_lost_its_team = false;
+  bool is_forked_child = false;
 };
 
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadState this_thread;

@@ -18,7 +18,7 @@
 namespace backplane::core {
 namespace {
 
-constexpr int64_t most_threads = 1024;
+constexpr int64_t max_threads = 1024;
 
 constinit std::atomic<int64_t> chosen_threads = 0;
 constinit std::atomic<bool> split_all = false;
@@ -26,32 +26,33 @@ constinit std::atomic<bool> split_all = false;
 int64_t nanoseconds() { return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1); }
 
 /// OpenMP's threads spin while they wait. If other work keeps one of them from its core, a loop of microseconds takes a
-/// whole time slice. So a caller whose loops have lost time by their threads runs all their parts itself for a while.
-class ThreadsAccount {
+/// whole time slice. So each caller adds up the time that threads have saved it. When that falls below zero, it runs
+/// its loops serially for a while, and then tries threads again.
+class ParallelBackoff {
  public:
-  bool is_overdrawn(int64_t now) const { return now < alone_until_; }
+  bool is_active(int64_t now) const { return now < serial_until_; }
 
   /// `busy` is the sum of the times that the parts took.
   void record(int64_t start, int64_t end, int64_t busy) {
-    gain_ = std::min(gain_ + busy - (end - start), most_credit);
-    if (gain_ >= 0) return;
-    alone_until_ = end + time_alone;
-    gain_ = trial_credit;
+    time_saved_ = std::min(time_saved_ + busy - (end - start), max_credit);
+    if (time_saved_ >= 0) return;
+    serial_until_ = end + backoff_time;
+    time_saved_ = retry_credit;
   }
 
  private:
   static constexpr int64_t millisecond = 1'000'000;
-  static constexpr int64_t most_credit = 100 * millisecond;
-  static constexpr int64_t trial_credit = 10 * millisecond;
-  static constexpr int64_t time_alone = 200 * millisecond;
+  static constexpr int64_t max_credit = 100 * millisecond;
+  static constexpr int64_t retry_credit = 10 * millisecond;
+  static constexpr int64_t backoff_time = 200 * millisecond;
 
-  int64_t gain_ = most_credit;
-  int64_t alone_until_ = 0;
+  int64_t time_saved_ = max_credit;
+  int64_t serial_until_ = 0;
 };
 
-constinit thread_local ThreadsAccount account;
+constinit thread_local ParallelBackoff backoff;
 
-/// What the caller of a loop is running as.
+/// The settings of a loop's caller, which its threads take over.
 struct Caller {
   Mode mode = this_thread.mode;
   bool is_serial = this_thread.serial_calls > 0;
@@ -87,7 +88,7 @@ std::recursive_mutex& serial_mutex() {
 
 /// In the child of a fork, GNU OpenMP would wait for ever for the threads that the caller of fork had in its team.
 [[gnu::constructor]] void watch_for_forks() {
-  pthread_atfork(nullptr, nullptr, [] { this_thread.has_lost_its_team = !is_single_threaded(); });
+  pthread_atfork(nullptr, nullptr, [] { this_thread.is_forked_child = !is_single_threaded(); });
 }
 
 }  // namespace
@@ -103,15 +104,14 @@ void SerialScope::unlock() noexcept {
 }
 
 int64_t thread_count() {
-  if (this_thread.in_parallel_loop || this_thread.has_lost_its_team) return 1;
+  if (this_thread.in_parallel_loop || this_thread.is_forked_child) return 1;
   if (const int64_t chosen = chosen_threads.load(std::memory_order_relaxed); chosen > 0) return chosen;
-  static const int64_t from_environment = std::min<int64_t>(omp_get_max_threads(), most_threads);
+  static const int64_t from_environment = std::min<int64_t>(omp_get_max_threads(), max_threads);
   return from_environment;
 }
 
 void set_thread_count(int64_t count) {
-  require(count >= 1 && count <= most_threads, "the number of threads must be from 1 to ", most_threads, ", not ",
-          count);
+  require(count >= 1 && count <= max_threads, "the number of threads must be from 1 to ", max_threads, ", not ", count);
   chosen_threads = count;
 }
 
@@ -129,7 +129,7 @@ void run_parallel(int64_t count, int64_t grain, bp_status (*body)(void*, int64_t
   std::exception_ptr failure;
   int64_t failed_part = parts;
   const int64_t start = nanoseconds();
-  const bool uses_threads = splits_all_loops() || !account.is_overdrawn(start);
+  const bool uses_threads = splits_all_loops() || !backoff.is_active(start);
   int64_t busy = 0;
   // The clause sets the team's size without touching the host's own OpenMP settings.
 #pragma omp parallel for if (uses_threads) num_threads(static_cast<int>(parts)) schedule(static, 1) reduction(+ : busy)
@@ -147,7 +147,7 @@ void run_parallel(int64_t count, int64_t grain, bp_status (*body)(void*, int64_t
     }
     busy += nanoseconds() - part_start;
   }
-  if (uses_threads) account.record(start, nanoseconds(), busy);
+  if (uses_threads) backoff.record(start, nanoseconds(), busy);
   if (failure) std::rethrow_exception(failure);
 }
 

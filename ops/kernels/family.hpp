@@ -6,17 +6,15 @@
 
 namespace backplane::kernels {
 
-inline std::vector<void (*)(Plugin&)>& family_parts() {
-  static std::vector<void (*)(Plugin&)> parts;
-  return parts;
+inline std::vector<Operator (*)()>& family_operators() {
+  static std::vector<Operator (*)()> operators;
+  return operators;
 }
 
 /// At namespace scope: `const Registered<Sin, Cos> trigonometry;`.
 template <class... Functions>
 struct Registered {
-  Registered() {
-    family_parts().push_back([](Plugin& plugin) { plugin.add<Functions...>(); });
-  }
+  Registered() { family_operators().insert(family_operators().end(), {&Functions::as_operator...}); }
 };
 
 }  // namespace backplane::kernels

@@ -14,7 +14,8 @@ BOOST_FIXTURE_TEST_CASE(arrays_arrive_with_their_dims_reversed, FortranProbe) {
   BOOST_TEST(is_close(row_sums(x)[0], {-3.0, -7.5}));
   BOOST_TEST(is_close(row_sums(x)[1], bp::full({}, 6, bp::int64)));
   BOOST_TEST(is_close(bp::call_list("fortran_row_sums", x, bp::full({1}, 10, bp::int64), 1, false)[0], {16.0, 25.0}));
-  BOOST_TEST(bp::Operator("fortran_row_sums").info().flags == BP_OPERATOR_NOT_THREAD_SAFE);
+  BOOST_TEST(bp::Operator("fortran_row_sums").info().flags ==
+             (BP_OPERATOR_NOT_THREAD_SAFE | BP_OPERATOR_NO_CONTRACT_CHECKS));
 }
 
 BOOST_FIXTURE_TEST_CASE(misuse_of_the_binding_is_an_error_with_the_first_cause, FortranProbe) {
@@ -24,4 +25,10 @@ BOOST_FIXTURE_TEST_CASE(misuse_of_the_binding_is_an_error_with_the_first_cause, 
   CHECK_FAILS(row_sums(x, 3), "[-1]");
   CHECK_FAILS(row_sums(x, 4), "output 3 is out of range: there are 2");
   CHECK_FAILS(bp::sum(row_sums(x)[0]).backward(), "fortran_row_sums", "no backward");
+}
+
+BOOST_FIXTURE_TEST_CASE(a_failure_has_its_kind, FortranProbe) {
+  CHECK_FAILS_AS(row_sums(x, 5), interrupted);
+  CHECK_FAILS_AS(row_sums(x, 6), out_of_memory);
+  CHECK_FAILS_AS(row_sums(x, 3), refused_input);
 }

@@ -48,6 +48,8 @@ class Layout(unittest.TestCase):
 
     def test_rust_agrees_with_c(self):
         facts = expressions("std::mem::size_of::<{0}>()", "member!({0}, {1}).0", "member!({0}, {1}).1")
+        for struct in c_header.LEVEL_2_MEMBERS:
+            facts = {name: fact.replace(struct, f"{struct}_level_2") for name, fact in facts.items()}
         lines = "".join(f'println!("{{}}", {fact.replace(", as)", ", as_)")});\n' for fact in facts.values())
         source = f"""
             #[allow(dead_code)] #[path = "{ROOT}/bindings/rust/src/sys.rs"] mod sys;

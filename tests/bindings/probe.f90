@@ -9,7 +9,8 @@ contains
 
   subroutine register()
     call bp_add_operator('fortran_row_sums(Tensor x, Tensor<int64>? shifts, float factor, bool negate, int fault=0)' // &
-                         ' -> (Tensor sums, Tensor<int64> count)', forward, thread_safe=.false.)
+                         ' -> (Tensor sums, Tensor<int64> count)', forward, thread_safe=.false., &
+                         contract_checks=.false.)
   end subroutine
 
   subroutine forward(op)
@@ -30,6 +31,10 @@ contains
       call op%new_output(1, BP_FLOAT64, [-1_c_int64_t])
     case (4)
       call op%new_output(3, BP_FLOAT64)
+    case (5)
+      call op%fail('asked to stop', BP_ERROR_INTERRUPTED)
+    case (6)
+      call op%new_output(1, BP_FLOAT64, [2_c_int64_t**55])
     end select
     call op%new_output(1, BP_FLOAT64, x%extents(2:2))
     call op%new_output(2, BP_INT64)

@@ -1,6 +1,6 @@
 //! Uses the parts of the binding that plugins/soft_dtw does not, and misuses them on request.
 
-use backplane::{call, parallel_for, Backward, Buffer, Forward, Operator, Result, Tensor};
+use backplane::{call, parallel_for, sys, Backward, Buffer, Error, Forward, Operator, Result, Tensor};
 
 struct Square;
 
@@ -18,6 +18,12 @@ impl Operator for Square {
             "wrong kind" => _ = run.arg::<f64>(0)?,
             "wrong dtype" => _ = x.data::<f32>()?,
             "failing call" => _ = call("no_such_operator", &[])?,
+            "interrupted" => return Err(Error::of_kind(sys::BP_ERROR_INTERRUPTED, "asked to stop")),
+            "too large" => {
+                let error = Buffer::<f64>::zeros(&[1 << 55]).err().expect("no machine has that much memory");
+                assert_eq!(error.kind(), sys::BP_ERROR_OUT_OF_MEMORY);
+                return Err(Error(format!("no room for the result: {error}")));
+            }
             _ => {}
         }
         run.save(&x)?;
@@ -35,6 +41,15 @@ impl Operator for Square {
         }
         let slope = call("mul", &[(&x).into(), 2.0.into()])?;
         Ok(vec![Some(call("mul", &[(&slope).into(), (&run.grad()?).into()])?)])
+    }
+
+    fn extension(name: &str) -> *const std::os::raw::c_void {
+        static DEGREE: i32 = 2;
+        if name == "degree/1" {
+            std::ptr::addr_of!(DEGREE).cast()
+        } else {
+            std::ptr::null()
+        }
     }
 }
 

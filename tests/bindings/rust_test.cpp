@@ -40,3 +40,15 @@ BOOST_FIXTURE_TEST_CASE(lists_and_optional_arguments_arrive, RustProbe) {
   BOOST_TEST(is_close(results[2], {-2.0, 0.5, 1.0, -1.0}));
   BOOST_TEST(is_close(bp::grad(3 * results[1], xs[1]), 3.0));
 }
+
+BOOST_FIXTURE_TEST_CASE(a_failure_has_its_kind, RustProbe) {
+  CHECK_FAILS_AS(second_derivative("interrupted"), interrupted);
+  CHECK_FAILS_AS(second_derivative("too large"), out_of_memory);
+  CHECK_FAILS_AS(second_derivative("two results"), broken_contract);
+  CHECK_FAILS_AS(second_derivative("wrong kind"), refused_input);
+}
+
+BOOST_FIXTURE_TEST_CASE(an_extension_is_found_by_its_name, RustProbe) {
+  BOOST_TEST(*static_cast<const int32_t*>(bp::Operator("rust_square").extension("degree/1")) == 2);
+  BOOST_TEST(bp::Operator("rust_square").extension("degree/2") == nullptr);
+}

@@ -64,7 +64,7 @@ BOOST_AUTO_TEST_CASE(a_library_that_cannot_be_a_plugin_here_is_refused_with_its_
   CHECK_FAILS(bp::load(test_plugin("plugin_undefined")), "cannot be loaded: undefined symbol: supplied_elsewhere");
   CHECK_FAILS(bp::load(write("moved.so", read_file(test_plugin("plugin_dependent")))),
               "moved.so: needs a library that cannot be loaded: libplugin_dependency.so");
-  CHECK_FAILS(bp::load(test_plugin("plugin_from_the_future")), "level 99", "level 1");
+  CHECK_FAILS(bp::load(test_plugin("plugin_from_the_future")), "level 99", bp::message("level ", BP_ABI_LEVEL));
   CHECK_FAILS(load_unruly("entry is null"), "entry is null.so: backplane_plugin returned null");
   CHECK_FAILS(load_unruly("entry throws"), "entry throws.so: no entry");
   CHECK_FAILS(load_unruly("no init"), "no init.so: has no init function");

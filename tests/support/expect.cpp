@@ -52,6 +52,16 @@ Verdict fails_with(const std::function<void()>& action, std::initializer_list<st
   return refuted("nothing was thrown");
 }
 
+Verdict fails_as(const std::function<void()>& action, ErrorKind kind) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (error.kind() == kind) return true;
+    return refuted('"', error.what(), "\" is of kind ", static_cast<int>(error.kind()));
+  }
+  return refuted("nothing was thrown");
+}
+
 Tensor leaf(const NestedList& values) { return tensor(values, float64).requires_grad(true); }
 
 }  // namespace backplane::testing

@@ -20,13 +20,18 @@ Verdict is_close(const Tensor& got, const NestedList& want, double rtol = 1e-12,
 /// `action` throws a bp::Error whose message contains every one of `parts`.
 Verdict fails_with(const std::function<void()>& action, std::initializer_list<std::string_view> parts);
 
+/// `action` throws a bp::Error of that kind.
+Verdict fails_as(const std::function<void()>& action, ErrorKind kind);
+
 /// A float64 leaf that needs gradients.
 Tensor leaf(const NestedList& values);
 
 }  // namespace backplane::testing
 
+using backplane::testing::fails_as;
 using backplane::testing::fails_with;
 using backplane::testing::is_close;
 using backplane::testing::leaf;
 
 #define CHECK_FAILS(statement, ...) BOOST_TEST(fails_with([&] { static_cast<void>(statement); }, {__VA_ARGS__}))
+#define CHECK_FAILS_AS(statement, kind) BOOST_TEST(fails_as([&] { static_cast<void>(statement); }, bp::ErrorKind::kind))

@@ -10,8 +10,9 @@ read_template(cmake_lists CMakeLists.txt.in)
 configure_file(templates.hpp.in templates.hpp @ONLY)
 
 add_executable(backplane_command main.cpp listing.cpp new_plugin.cpp)
-target_include_directories(backplane_command PRIVATE .. ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(backplane_command PRIVATE backplane::core Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_include_directories(backplane_command PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(backplane_command PRIVATE backplane::core backplane_command_line Boost::headers CLI11::CLI11
+                                                nlohmann_json::nlohmann_json)
 target_compile_definitions(backplane_command PRIVATE BOOST_DLL_USE_STD_FS BACKPLANE_VERSION="${PROJECT_VERSION}")
 target_compile_options(backplane_command PRIVATE -O0)
 set_target_properties(backplane_command PROPERTIES OUTPUT_NAME backplane)

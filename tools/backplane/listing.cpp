@@ -5,7 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "common/command_line.hpp"
+#include "command_line/command_line.hpp"
 
 namespace backplane::command {
 namespace {

@@ -8,7 +8,7 @@
 #include <iostream>
 #include <map>
 
-#include "common/command_line.hpp"
+#include "command_line/command_line.hpp"
 #include "templates.hpp"
 
 namespace backplane::command {

@@ -30,7 +30,7 @@ add_library(backplane_gradcheck_command STATIC src/main.cpp src/cases/case_file.
                                                src/cases/json.cpp ${command_sources})
 target_link_libraries(backplane_gradcheck_command PUBLIC backplane_gradcheck_search CLI11::CLI11
                                                          nlohmann_json::nlohmann_json Threads::Threads)
-target_include_directories(backplane_gradcheck_command PRIVATE ..)
+target_link_libraries(backplane_gradcheck_command PRIVATE backplane_command_line)
 target_compile_definitions(backplane_gradcheck_command PRIVATE BACKPLANE_VERSION="${PROJECT_VERSION}")
 target_compile_options(backplane_gradcheck_command PRIVATE -O0)
 set_target_properties(backplane_gradcheck_command PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

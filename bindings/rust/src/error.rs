@@ -1,6 +1,6 @@
 //! Turns the table's failures into `Result`s, and `Result`s and panics into its failures.
 
-use crate::{api, sys};
+use crate::{api, has_level_2, sys};
 use std::ffi::{CStr, CString};
 use std::fmt;
 use std::panic::{catch_unwind, AssertUnwindSafe};
@@ -12,6 +12,25 @@ pub struct Error(pub String);
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
+    /// An error of one of the kinds `sys::BP_ERROR_*`. The core keeps the kind with this thread's latest failure, so
+    /// return the error before anything else fails. Other errors count as refused input.
+    pub fn of_kind(kind: sys::bp_error_kind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        if has_level_2() {
+            unsafe { (api().fail_as)(kind, c_string(&message).as_ptr()) };
+        }
+        Self(message)
+    }
+
+    /// One of `sys::BP_ERROR_*`, for the latest failure of this thread.
+    pub fn kind(&self) -> sys::bp_error_kind {
+        if has_level_2() && self.0.ends_with(&Self::last().0) {
+            unsafe { (api().last_error_kind)() }
+        } else {
+            sys::BP_ERROR_REFUSED_INPUT
+        }
+    }
+
     pub(crate) fn last() -> Self {
         Self(unsafe { CStr::from_ptr((api().last_error)()) }.to_string_lossy().into_owned())
     }

@@ -1,8 +1,10 @@
 //! Defining and registering operators.
 
 use crate::error::{c_string, check, guarded};
-use crate::{api, require, sys, Backward, Call, Error, Forward, Result, Tensor, TABLE};
-use std::os::raw::c_void;
+use crate::{api, has_level_2, sys, Backward, Call, Error, Forward, Result, Tensor, TABLE};
+use std::ffi::CStr;
+use std::os::raw::{c_char, c_void};
+use std::panic::catch_unwind;
 use std::sync::atomic::Ordering;
 
 /// Tensors arrive dense, row-major and in one of `DTYPES`. An error or a panic fails the call, and the host goes on.
@@ -20,6 +22,10 @@ pub trait Operator {
     fn forward(call: &Forward) -> Result<Vec<Tensor>>;
     /// Returns one gradient for each input. `None` is zero.
     fn backward(call: &Backward) -> Result<Vec<Option<Tensor>>>;
+    /// The table of an optional extension, such as `"gemm/1"`, which must stay valid for ever; or null.
+    fn extension(_name: &str) -> *const c_void {
+        std::ptr::null()
+    }
 }
 
 /// Collects a plugin's operators, for [`plugin!`](crate::plugin).
@@ -42,9 +48,9 @@ impl Registrar {
         let (signature, description) = (c_string(O::SIGNATURE), c_string(O::DESCRIPTION));
         // The operator itself says how many results it has, and exists only after its `user` is chosen.
         let info: *mut *const sys::bp_operator_info = Box::leak(Box::new(std::ptr::null()));
-        let def = sys::bp_operator_def {
-            struct_size: std::mem::size_of::<sys::bp_operator_def>() as u32,
-            flags: O::FLAGS,
+        let def = sys::bp_operator_def_level_2 {
+            struct_size: std::mem::size_of::<sys::bp_operator_def_level_2>() as u32,
+            flags: if has_level_2() { O::FLAGS } else { O::FLAGS & !sys::BP_OPERATOR_NO_CONTRACT_CHECKS },
             signature: signature.as_ptr(),
             description: description.as_ptr(),
             user: info.cast(),
@@ -52,9 +58,11 @@ impl Registrar {
             backward: Some(backward::<O>),
             differentiable_backward: if O::DIFFERENTIABLE_BACKWARD { Some(backward::<O>) } else { None },
             dtypes: O::DTYPES,
+            extension: Some(extension::<O>),
+            refused_dtypes: 0,
         };
         unsafe {
-            let operator = (api().define_operator)(&def);
+            let operator = (api().define_operator)(std::ptr::addr_of!(def).cast());
             if operator.is_null() {
                 return Err(Error::last());
             }
@@ -62,6 +70,15 @@ impl Registrar {
             check((api().register_operator)(self.0, operator))
         }
     }
+}
+
+fn broken_contract(message: String) -> Result<()> {
+    Err(Error::of_kind(sys::BP_ERROR_BROKEN_CONTRACT, message))
+}
+
+unsafe extern "C" fn extension<O: Operator>(_user: *mut c_void, name: *const c_char) -> *const c_void {
+    let name = CStr::from_ptr(name).to_string_lossy().into_owned();
+    catch_unwind(|| O::extension(&name)).unwrap_or(std::ptr::null())
 }
 
 unsafe extern "C" fn forward<O: Operator>(
@@ -78,8 +95,8 @@ unsafe extern "C" fn forward<O: Operator>(
             if outputs.is_null() && count > 0 {
                 return Err(Error::last());
             }
-        } else {
-            require!(count == declared, "the forward returned {count} results, but the signature has {declared}");
+        } else if count != declared {
+            return broken_contract(format!("the forward returned {count} results, but the signature has {declared}"));
         }
         for (position, result) in results.into_iter().enumerate() {
             *outputs.add(position) = result.into_raw();
@@ -96,7 +113,9 @@ unsafe extern "C" fn backward<O: Operator>(
     guarded(|| {
         let results = O::backward(&Backward(Call(&*call)))?;
         let (count, inputs) = (results.len(), (*call).input_count as usize);
-        require!(count == inputs, "the backward returned {count} gradients for {inputs} inputs");
+        if count != inputs {
+            return broken_contract(format!("the backward returned {count} gradients for {inputs} inputs"));
+        }
         for (input, grad) in results.into_iter().enumerate() {
             *grads.add(input) = grad.map_or(std::ptr::null_mut(), Tensor::into_raw);
         }

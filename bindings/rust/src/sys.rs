@@ -1,13 +1,21 @@
 //! All of `abi.h`, which documents it, under the same names. Only `as` is spelt `as_`.
+//! A struct that users fill in keeps the members that it had at level 1, since a struct expression must name them all.
+//! `bp_operator_def_level_2` has the later ones too: cast its pointer.
 // Written by `./run generate`.
 #![allow(non_camel_case_types)]
 
 use std::os::raw::{c_char, c_void};
 
-pub const BP_ABI_LEVEL: u32 = 1;
+pub const BP_ABI_LEVEL: u32 = 2;
 pub const BP_MAX_RANK: i32 = 32;
 pub const BP_OK: i32 = 0;
 pub const BP_FAILED: i32 = 1;
+pub const BP_ERROR_REFUSED_INPUT: i32 = 0;
+pub const BP_ERROR_BROKEN_CONTRACT: i32 = 1;
+pub const BP_ERROR_FIRST_ORDER_ONLY: i32 = 2;
+pub const BP_ERROR_STALE_SAVED_TENSOR: i32 = 3;
+pub const BP_ERROR_OUT_OF_MEMORY: i32 = 4;
+pub const BP_ERROR_INTERRUPTED: i32 = 5;
 pub const BP_BOOL: u32 = 1;
 pub const BP_INT64: u32 = 256;
 pub const BP_FLOAT32: u32 = 65536;
@@ -31,6 +39,7 @@ pub const BP_OPERATOR_STRIDED: u32 = 1;
 pub const BP_OPERATOR_BROADCASTS: u32 = 2;
 pub const BP_OPERATOR_COMPOSITE: u32 = 4;
 pub const BP_OPERATOR_NOT_THREAD_SAFE: u32 = 8;
+pub const BP_OPERATOR_NO_CONTRACT_CHECKS: u32 = 16;
 pub const BP_ORDER_NONE: i32 = 0;
 pub const BP_ORDER_FIRST: i32 = 1;
 pub const BP_ORDER_ANY: i32 = 2;
@@ -44,8 +53,10 @@ pub const BP_MODE_RECOMPUTING: u32 = 8;
 pub const BP_OPTION_THREADS: i32 = 0;
 pub const BP_OPTION_CACHE_BYTES: i32 = 1;
 pub const BP_OPTION_SPLIT_ALL_LOOPS: i32 = 2;
+pub const BP_OPTION_CHECK_ALL_CALLS: i32 = 3;
 
 pub type bp_status = i32;
+pub type bp_error_kind = i32;
 pub type bp_dtype = u32;
 pub type bp_kind = u16;
 pub type bp_forward_fn =
@@ -155,6 +166,22 @@ pub struct bp_operator_def {
 
 #[repr(C)]
 #[derive(Clone, Copy)]
+pub struct bp_operator_def_level_2 {
+    pub struct_size: u32,
+    pub flags: u32,
+    pub signature: *const c_char,
+    pub description: *const c_char,
+    pub user: *mut c_void,
+    pub forward: bp_forward_fn,
+    pub backward: bp_backward_fn,
+    pub differentiable_backward: bp_backward_fn,
+    pub dtypes: bp_dtype,
+    pub extension: Option<unsafe extern "C" fn(user: *mut c_void, name: *const c_char) -> *const c_void>,
+    pub refused_dtypes: bp_dtype,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
 pub struct bp_parameter {
     pub struct_size: u32,
     pub dtypes: bp_dtype,
@@ -181,6 +208,7 @@ pub struct bp_operator_info {
     pub dtypes: bp_dtype,
     pub order: i32,
     pub replaced: *const bp_operator,
+    pub qualified_name: *const c_char,
 }
 
 #[repr(C)]
@@ -309,6 +337,22 @@ pub struct bp_api {
     pub set_call_site: unsafe extern "C" fn(file: *const c_char, line: u32),
     pub anomaly_threads: *const u32,
     pub is_unshared: unsafe extern "C" fn(tensor: *const bp_tensor) -> i32,
+    pub fail_as: unsafe extern "C" fn(kind: bp_error_kind, message: *const c_char) -> bp_status,
+    pub last_error_kind: unsafe extern "C" fn() -> bp_error_kind,
+    pub allocator: unsafe extern "C" fn() -> *const bp_allocator,
+    pub create_operator: unsafe extern "C" fn(
+        def: *const bp_operator_def, destroy: Option<unsafe extern "C" fn(user: *mut c_void)>,
+    ) -> *const bp_operator,
+    pub retain_operator: unsafe extern "C" fn(op: *const bp_operator),
+    pub release_operator: unsafe extern "C" fn(op: *const bp_operator),
+    pub register_qualified: unsafe extern "C" fn(
+        registrar: *mut bp_registrar, op: *const bp_operator, scope: *const c_char, reserves_name: i32,
+    ) -> bp_status,
+    pub operator_extension: unsafe extern "C" fn(op: *const bp_operator, name: *const c_char) -> *const c_void,
+    pub provide_extension: unsafe extern "C" fn(
+        registrar: *mut bp_registrar, name: *const c_char, table: *const c_void,
+    ) -> bp_status,
+    pub host_extension: unsafe extern "C" fn(name: *const c_char, table: *mut *const c_void) -> bp_status,
 }
 
 #[repr(C)]

@@ -8,7 +8,10 @@
  *  - No exception may cross this boundary, in either direction.
  *  - Every function may be called from any thread. Changing a tensor while another thread uses it is a data race.
  *  - A struct that begins with struct_size may grow at its end, and the others never change. Whoever fills one
- *    sets struct_size to its sizeof and zeroes the members that it does not use.
+ *    sets struct_size to its sizeof and zeroes the members that it does not use. A new member never lies in the
+ *    padding at the end of an older struct, which older code has not zeroed.
+ *  - What is marked "level 2" is absent from a core of level 1. A plugin that needs it says so in bp_plugin; one that
+ *    can do without it asks bp_api's `level` first.
  */
 #ifndef BACKPLANE_ABI_H
 #define BACKPLANE_ABI_H
@@ -22,15 +25,27 @@ extern "C" {
 #endif
 
 /* Rises whenever the table or a struct grows. A core serves every level up to its own. */
-#define BP_ABI_LEVEL 1
+#define BP_ABI_LEVEL 2
 #define BP_MAX_RANK 32
 
 typedef int32_t bp_status;
 enum { BP_OK = 0, BP_FAILED = 1 };
 
+/* Level 2: why a call failed. Code decides by this, since the words of messages may change. Later releases may add
+ * kinds. */
+typedef int32_t bp_error_kind;
+enum {
+  BP_ERROR_REFUSED_INPUT = 0,      /* arguments or a file that cannot be taken; also any failure of no other kind */
+  BP_ERROR_BROKEN_CONTRACT = 1,    /* an operator or a hook broke a rule of this header */
+  BP_ERROR_FIRST_ORDER_ONLY = 2,   /* a gradient was differentiated, but the backward that made it is first-order */
+  BP_ERROR_STALE_SAVED_TENSOR = 3, /* what a forward saved had changed when the backward needed it */
+  BP_ERROR_OUT_OF_MEMORY = 4,
+  BP_ERROR_INTERRUPTED = 5 /* a callback was asked to stop, as by Ctrl-C */
+};
+
 /* ---- Tensors ---- */
 
-/* One bit each, so that they also form sets. Promotion goes from lower to higher. A bool is one byte, 0 or 1. */
+/* One bit each, so that they also form sets. Promotion goes in this order. A bool is one byte, 0 or 1. */
 typedef uint32_t bp_dtype;
 enum { BP_BOOL = 1 << 0, BP_INT64 = 1 << 8, BP_FLOAT32 = 1 << 16, BP_FLOAT64 = 1 << 20 };
 
@@ -146,7 +161,10 @@ enum {
   /* The forward only calls other operators. They are recorded, so it needs no backward. */
   BP_OPERATOR_COMPOSITE = 1 << 2,
   /* No two calls of operators with this flag run at once. */
-  BP_OPERATOR_NOT_THREAD_SAFE = 1 << 3
+  BP_OPERATOR_NOT_THREAD_SAFE = 1 << 3,
+  /* Level 2. The core trusts the callbacks to throw nothing, to store no more results than they have places for, and
+   * to leave the floating-point mode alone. That saves a sixth of a small call. gradcheck checks all the same. */
+  BP_OPERATOR_NO_CONTRACT_CHECKS = 1 << 4
 };
 
 /* A signature reads `name(TYPE name[=default], ...) -> RESULT`.
@@ -169,6 +187,11 @@ typedef struct bp_operator_def {
   /* Made of operator calls only. If given, it runs while gradients are being recorded or if `backward` is NULL. */
   bp_backward_fn differentiable_backward;
   bp_dtype dtypes; /* a set; 0 means both floating ones */
+  /* Level 2. */
+  /* The table of an optional extension, such as "gemm/1", or NULL if the operator lacks it. It may be NULL itself.
+   * A table lasts as long as the operator. */
+  const void* (*extension)(void* user, const char* name);
+  bp_dtype refused_dtypes; /* a set: arguments whose highest dtype is one of these are an error, and not promoted */
 } bp_operator_def;
 
 /* A parameter or a result of a signature. */
@@ -184,7 +207,8 @@ typedef struct bp_parameter {
 
 enum { BP_ORDER_NONE = 0, BP_ORDER_FIRST = 1, BP_ORDER_ANY = 2 };
 
-/* Never freed, so look one up once and keep it. One that was found by name follows an override. */
+/* Only one from create_operator is ever freed, so look one up once and keep it. One that was found by name follows an
+ * override. */
 typedef struct bp_operator bp_operator;
 
 typedef struct bp_operator_info {
@@ -202,6 +226,8 @@ typedef struct bp_operator_info {
   int32_t order; /* BP_ORDER_*: how often it claims to be differentiable */
   /* What this one took the place of as an override, or NULL. An override may call it for cases that it leaves alone. */
   const bp_operator* replaced;
+  /* Level 2. */
+  const char* qualified_name; /* "scope::name", if it or what it overrides was registered in a scope; else `name` */
 } bp_operator_info;
 
 /* Collects a plugin's operators during its `init`. */
@@ -269,9 +295,10 @@ enum {
 };
 
 enum {
-  BP_OPTION_THREADS = 0,        /* the most threads that a loop uses */
-  BP_OPTION_CACHE_BYTES = 1,    /* the most freed memory that is kept for reuse; 0 turns the caches off */
-  BP_OPTION_SPLIT_ALL_LOOPS = 2 /* 1 makes parallel_for ignore its grain, so that small tests reach threaded code */
+  BP_OPTION_THREADS = 0,         /* the most threads that a loop uses */
+  BP_OPTION_CACHE_BYTES = 1,     /* the most freed memory that is kept for reuse; 0 turns the caches off */
+  BP_OPTION_SPLIT_ALL_LOOPS = 2, /* 1 makes parallel_for ignore its grain, so that small tests reach threaded code */
+  BP_OPTION_CHECK_ALL_CALLS = 3  /* level 2: 1 makes the core ignore BP_OPERATOR_NO_CONTRACT_CHECKS */
 };
 
 /* ---- The table ---- */
@@ -280,7 +307,8 @@ typedef struct bp_api {
   uint32_t struct_size;
   uint32_t level;
 
-  /* Copies the message for last_error() and returns BP_FAILED. The core adds the operator's name. */
+  /* Copies the message for last_error() and returns BP_FAILED. The core adds the operator's name. The kind is
+   * BP_ERROR_REFUSED_INPUT, unless the message ends in last_error(): a failure that is passed on keeps its kind. */
   bp_status (*fail)(const char* message);
   /* This thread's latest message, valid until its next failure. */
   const char* (*last_error)(void);
@@ -333,10 +361,10 @@ typedef struct bp_api {
   /* Loads a manifest, a folder's ops.toml or a plugin library, wholly or not at all. That runs the plugins' code.
    * `listener` may be NULL. This and the next two functions first load the standard operators. */
   bp_status (*load)(const char* path, const bp_load_listener* listener);
-  const bp_operator* (*find_operator)(const char* name);
-  /* Visits every registered operator, in order of name. */
+  const bp_operator* (*find_operator)(const char* name); /* a bare name, or a qualified one */
+  /* Visits the operator that each bare name finds, in order of name. */
   bp_status (*list_operators)(void (*visit)(void* user, const bp_operator* op), void* user);
-  const bp_operator_info* (*operator_info)(const bp_operator* op); /* never freed */
+  const bp_operator_info* (*operator_info)(const bp_operator* op); /* lasts as long as the operator */
   /* The standard manifest's path, whether or not that file exists. */
   const char* (*standard_manifest)(void);
   /* Arguments left off the end take their defaults. It fails unless there are exactly `result_count` results. */
@@ -404,6 +432,34 @@ typedef struct bp_api {
   const uint32_t* anomaly_threads;
   /* Whether the caller's one reference is the only way to the elements, so that nobody else would see a write. */
   int32_t (*is_unshared)(const bp_tensor* tensor);
+
+  /* Level 2. */
+
+  /* As `fail`, with a kind. */
+  bp_status (*fail_as)(bp_error_kind kind, const char* message);
+  /* The kind of the failure that last_error() describes. */
+  bp_error_kind (*last_error_kind)(void);
+  /* What set_allocator has set; NULL, which is no failure, for the core's own. */
+  const bp_allocator* (*allocator)(void);
+
+  /* As define_operator, for an operator that is freed: it returns a reference, and each graph that recorded a call
+   * holds one. destroy(def->user), if given, runs on the thread that releases the last; it does not run if this call
+   * fails. Registering the operator keeps it for ever. */
+  const bp_operator* (*create_operator)(const bp_operator_def* def, void (*destroy)(void* user));
+  /* These two ignore NULL, and operators that were not made by create_operator. */
+  void (*retain_operator)(const bp_operator* op);
+  void (*release_operator)(const bp_operator* op);
+  /* As register_operator, and "scope::name" finds it too, which no signature can spell. Unless `reserves_name` is set,
+   * its bare name goes to any other plugin that registers that name. */
+  bp_status (*register_qualified)(bp_registrar* registrar, const bp_operator* op, const char* scope,
+                                  int32_t reserves_name);
+
+  /* An extension is a table with a name and a revision, such as "gemm/1". NULL, which is no failure, means absent. */
+  const void* (*operator_extension)(const bp_operator* op, const char* name);
+  /* Offers an extension to the whole process, once the load has succeeded. `table` must stay valid for ever. */
+  bp_status (*provide_extension)(bp_registrar* registrar, const char* name, const void* table);
+  /* Stores such an extension, or NULL, in `*table`. It first loads the standard operators, which may fail. */
+  bp_status (*host_extension)(const char* name, const void** table);
 } bp_api;
 
 /* For hosts: the core's table, or NULL if `level` is beyond it. */

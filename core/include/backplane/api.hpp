@@ -3,6 +3,7 @@
 
 #include <backplane/abi.h>
 
+#include <algorithm>
 #include <backplane/error.hpp>
 #include <exception>
 #include <new>
@@ -21,6 +22,13 @@ namespace detail {
   return fetched;
 }
 
+/// The highest ABI level that this shared object's code needs, which a plugin states to its host.
+[[gnu::visibility("hidden")]] inline uint32_t needed_level = 1;
+
+/// Its initialiser runs as a library is loaded, and only if the library instantiates it.
+template <uint32_t Level>
+[[gnu::visibility("hidden")]] inline const bool needs_level = (needed_level = std::max(needed_level, Level)) != 0;
+
 }  // namespace detail
 
 [[gnu::visibility("hidden")]] inline const bp_api& api() {
@@ -28,9 +36,27 @@ namespace detail {
   return known != nullptr ? *known : *detail::fetch_table();
 }
 
+/// The table, for a function that came with `Level`: `api<2>().allocator()`. A plugin that contains such a call states
+/// that level, so that an older host refuses it as it loads.
+template <uint32_t Level>
+  requires(Level <= BP_ABI_LEVEL)
+[[gnu::visibility("hidden")]] const bp_api& api() {
+  static_cast<void>(detail::needs_level<Level>);
+  return api();
+}
+
 namespace detail {
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void throw_last_error() { throw Error(api().last_error()); }
+/// What only improves on level 1 asks this first, so that a plugin still loads in a host of that level.
+inline bool has_level_2() { return api().level >= 2; }
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_last_error() {
+  throw Error(has_level_2() ? ErrorKind{api().last_error_kind()} : ErrorKind::refused_input, api().last_error());
+}
+
+inline bp_status fail_as(ErrorKind kind, const char* text) noexcept {
+  return has_level_2() ? api().fail_as(static_cast<bp_error_kind>(kind), text) : api().fail(text);
+}
 
 inline void check(bp_status status) {
   if (status != BP_OK) throw_last_error();
@@ -45,8 +71,11 @@ T* check(T* result) {
 [[gnu::cold, gnu::noinline]] inline bp_status fail_with_current_exception() noexcept {
   try {
     throw;
+  } catch (const Error& error) {
+    // `fail` keeps the kind of a failure that code written for level 1 passes on as a plain Error.
+    return error.kind() == ErrorKind::refused_input ? api().fail(error.what()) : fail_as(error.kind(), error.what());
   } catch (const std::bad_alloc&) {
-    return api().fail("out of memory");
+    return fail_as(ErrorKind::out_of_memory, "out of memory");
   } catch (const std::exception& error) {
     return api().fail(error.what());
   } catch (...) {

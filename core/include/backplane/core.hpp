@@ -3,6 +3,7 @@
 
 #include <backplane/autograd.hpp>
 #include <backplane/checkpoint.hpp>
+#include <backplane/closure.hpp>
 #include <backplane/column_major.hpp>
 #include <backplane/create.hpp>
 #include <backplane/function.hpp>

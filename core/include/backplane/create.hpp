@@ -57,7 +57,7 @@ class NestedList {
     if constexpr (std::is_integral_v<N>) integer_ = static_cast<int64_t>(value);
   }
   NestedList(std::initializer_list<NestedList> items) : items_(items), is_list_(true) {
-    for (const NestedList& item : items) dtype_ = std::max(dtype_, item.dtype_);
+    for (const NestedList& item : items) dtype_ = promote(dtype_, item.dtype_);
   }
 
   Tensor to_tensor(std::optional<DType> dtype) const {

@@ -2,6 +2,8 @@
 
 #include <backplane/abi.h>
 
+#include <array>
+#include <backplane/exception.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
@@ -11,7 +13,6 @@
 
 namespace backplane {
 
-/// In order of promotion.
 enum class DType : bp_dtype { boolean = BP_BOOL, int64 = BP_INT64, float32 = BP_FLOAT32, float64 = BP_FLOAT64 };
 
 inline constexpr DType boolean = DType::boolean;
@@ -36,18 +37,76 @@ inline constexpr DTypes floating_dtypes = float32 | float64;
 inline constexpr DTypes numeric_dtypes = int64 | floating_dtypes;
 inline constexpr DTypes all_dtypes = boolean | numeric_dtypes;
 
+struct DTypeInfo {
+  DType dtype;
+  std::string_view name;
+  /// Of one element, in bytes.
+  std::size_t size;
+  bool has_gradient;
+  /// The dtypes that it may be promoted to, itself among them.
+  DTypes promotes_to;
+};
+
+/// All that is known of each dtype. A dtype comes before those that it is promoted to.
+inline constexpr std::array<DTypeInfo, 4> dtype_table{{
+    {boolean, "bool", 1, false, boolean | int64 | float32 | float64},
+    {int64, "int64", 8, false, int64 | float32 | float64},
+    {float32, "float32", 4, true, float32 | float64},
+    {float64, "float64", 8, true, float64},
+}};
+
+namespace detail {
+
+/// The dtypes whose row of the table passes a test.
+template <class Test>
+constexpr DTypes dtypes_where(Test test) {
+  DTypes set;
+  for (const DTypeInfo& each : dtype_table) set = test(each) ? set | each.dtype : set;
+  return set;
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_dtype(DType dtype) {
+  for (const DTypeInfo& each : dtype_table) {
+    if (each.dtype == dtype) throw Error(std::string("there is no kernel for ").append(each.name));
+  }
+  throw Error(std::to_string(static_cast<bp_dtype>(dtype)).append(" is not a dtype"));
+}
+
+// From the last row up, so that the floating dtypes are found first. The compiler makes a few comparisons of it.
+template <std::size_t Rows = dtype_table.size()>
+[[gnu::always_inline]] constexpr const DTypeInfo& find_dtype(DType dtype) {
+  if constexpr (Rows == 0) {
+    refuse_dtype(dtype);
+  } else {
+    return dtype_table[Rows - 1].dtype == dtype ? dtype_table[Rows - 1] : find_dtype<Rows - 1>(dtype);
+  }
+}
+
+}  // namespace detail
+
+inline constexpr DTypes known_dtypes = detail::dtypes_where([](const DTypeInfo& /*each*/) { return true; });
+inline constexpr DTypes gradient_dtypes = detail::dtypes_where([](const DTypeInfo& each) { return each.has_gradient; });
+
+/// Refuses a value that is no dtype.
+constexpr const DTypeInfo& dtype_info(DType dtype) { return detail::find_dtype(dtype); }
+constexpr std::size_t element_size(DType dtype) { return dtype_info(dtype).size; }
+constexpr std::string_view dtype_name(DType dtype) { return dtype_info(dtype).name; }
 constexpr bool is_floating(DType dtype) { return floating_dtypes.contains(dtype); }
+constexpr bool can_have_gradient(DType dtype) { return gradient_dtypes.contains(dtype); }
 
-constexpr std::size_t element_size(DType dtype) {
-  if (dtype == boolean) return 1;
-  return dtype == float32 ? 4 : 8;
+/// The first dtype of `allowed` that all of `given` may be promoted to, if there is one.
+constexpr std::optional<DType> common_dtype(DTypes given, DTypes allowed = known_dtypes) {
+  for (const DTypeInfo& each : dtype_table) {
+    if (given.contains(each.dtype)) allowed.bits &= each.promotes_to.bits;
+    // No later row is promoted to this one, so it is decided as soon as none of `given` is left.
+    given.bits &= ~static_cast<bp_dtype>(each.dtype);
+    if (given.bits == 0 && allowed.contains(each.dtype)) return each.dtype;
+  }
+  return std::nullopt;
 }
 
-constexpr std::string_view dtype_name(DType dtype) {
-  if (dtype == boolean) return "bool";
-  if (dtype == int64) return "int64";
-  return dtype == float32 ? "float32" : "float64";
-}
+/// The dtype in which tensors of these two are combined.
+constexpr DType promote(DType a, DType b) { return common_dtype(dtype_info(a).dtype | dtype_info(b).dtype).value(); }
 
 template <class Traits>
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, DType dtype) {
@@ -55,8 +114,8 @@ std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& o
 }
 
 constexpr std::optional<DType> dtype_named(std::string_view name) {
-  for (const DType dtype : {boolean, int64, float32, float64}) {
-    if (dtype_name(dtype) == name) return dtype;
+  for (const DTypeInfo& each : dtype_table) {
+    if (each.name == name) return each.dtype;
   }
   return std::nullopt;
 }
@@ -77,9 +136,11 @@ inline constexpr DType dtype_of = std::is_same_v<T, bool>    ? boolean
                                                              : float64;
 
 /// Runs `body.template operator()<T>()` with T float or double: `dispatch_floating(dtype, [&]<class T> { ... })`.
+/// Any other dtype is an error.
 template <class Body>
 decltype(auto) dispatch_floating(DType dtype, Body&& body) {
   if (dtype == float32) return body.template operator()<float>();
+  if (dtype != float64) detail::refuse_dtype(dtype);
   return body.template operator()<double>();
 }
 

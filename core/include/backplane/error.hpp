@@ -1,19 +1,14 @@
+// Composing messages, and throwing them.
 #pragma once
 
 #include <array>
 #include <backplane/dtype.hpp>
+#include <backplane/exception.hpp>
 #include <charconv>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 
 namespace backplane {
-
-/// The one exception type. Its message says where, what was expected and what came.
-class __attribute__((visibility("default"))) Error : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 namespace detail {
 
@@ -27,9 +22,9 @@ void append(std::string& text, const Part& part) {
     text += dtype_name(part);
   } else if constexpr (std::is_same_v<Part, DTypes>) {
     const char* separator = "";
-    for (const DType dtype : {boolean, int64, float32, float64}) {
-      if (!part.contains(dtype)) continue;
-      text.append(separator).append(dtype_name(dtype));
+    for (const DTypeInfo& each : dtype_table) {
+      if (!part.contains(each.dtype)) continue;
+      text.append(separator).append(each.name);
       separator = " or ";
     }
   } else if constexpr (Number<Part>) {
@@ -69,13 +64,23 @@ using MessagePart = std::conditional_t<
     std::conditional_t<std::is_trivially_copy_constructible_v<Part> && sizeof(Part) <= 16, Part, const Part&>>;
 
 template <class... Parts>
+Error make_error(const Parts&... parts) {
+  return Error(message(parts...));
+}
+template <class... Parts>
+Error make_error(const ErrorKind& kind, const Parts&... parts) {
+  return Error(kind, message(parts...));
+}
+
+template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void throw_error(Parts... parts) {
-  throw Error(message(parts...));
+  throw make_error(parts...);
 }
 
 }  // namespace detail
 
-/// Throws an Error. Inside an operator, leave out its name: the core adds that.
+/// Throws an Error whose message is the parts, joined. Inside an operator, leave out its name: the core adds that.
+/// An ErrorKind may come first, as in `fail(error.kind(), "layer 3: ", error.what())`.
 template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
   detail::throw_error<detail::MessagePart<Parts>...>(parts...);

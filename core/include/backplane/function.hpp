@@ -15,6 +15,7 @@ using Tensors = std::array<Tensor, N>;
 ///
 ///     signature                 as in abi.h: "swish(Tensor x, float beta=1) -> Tensor"
 ///     description, traits       optional
+///     extension(name)           optional: the table of an extension such as "gemm/1", as a const void*, or null
 ///     forward(Context&, arguments...)
 ///     backward(const Context&, upstream, the arguments that are not tensors...)
 ///
@@ -58,14 +59,12 @@ struct Function {
 
   static Operator define() {
     constexpr Traits declared = detail::traits_of<Derived>();
-    bp_operator_def def{};
-    def.struct_size = sizeof def;
-    def.signature = Derived::signature;
+    bp_operator_def def = detail::declare_operator(Derived::signature, declared);
     if constexpr (requires { Derived::description; }) def.description = Derived::description;
-    def.dtypes = declared.dtypes.bits;
-    def.flags = (declared.strided ? BP_OPERATOR_STRIDED : 0) | (declared.broadcasts ? BP_OPERATOR_BROADCASTS : 0) |
-                (declared.thread_safe ? 0 : BP_OPERATOR_NOT_THREAD_SAFE) |
-                (detail::Composite<Derived> ? BP_OPERATOR_COMPOSITE : 0);
+    if constexpr (detail::Composite<Derived>) def.flags |= BP_OPERATOR_COMPOSITE;
+    if constexpr (detail::HasExtensions<Derived>) {
+      def.extension = [](void* /*user*/, const char* name) noexcept { return Derived::extension(name); };
+    }
     def.forward = detail::run_forward<Derived>;
     if constexpr (detail::Has<Derived, detail::Backward>) {
       def.backward = detail::run_backward<Derived, detail::Backward>;
@@ -76,7 +75,8 @@ struct Function {
       def.differentiable_backward = def.backward;
     }
 
-    const Operator op(detail::check(api().define_operator(&def)));
+    constexpr uint32_t level = declared.refuses.bits != 0 ? 2 : 1;
+    const Operator op(detail::check(api<level>().define_operator(&def)));
     using Prototype = detail::PrototypeOf<Derived>;
     detail::check_prototype(op, Prototype::kinds, Prototype::takes_none, Prototype::result_count);
     return op;

@@ -19,7 +19,8 @@ concept WithoutFirstOperand = !starts_with_operand<Args...>;
 
 }  // namespace detail
 
-/// A handle that stays valid for ever. Looking one up costs a lock and a search; calling it costs neither.
+/// A handle. One that was found by name stays valid for ever. Looking one up costs a lock and a search; calling it
+/// costs neither.
 class Operator {
  public:
   explicit Operator(const std::string& name) : handle_(detail::check(api().find_operator(name.c_str()))) {}
@@ -28,6 +29,9 @@ class Operator {
   const bp_operator* handle() const { return handle_; }
   const bp_operator_info& info() const { return *api().operator_info(handle_); }
   std::string_view name() const { return info().name; }
+  /// "backplane::exp" for a standard operator or its override: a name that finds it whichever plugins are loaded.
+  /// For an operator that was registered in no scope, this is name().
+  std::string_view qualified_name() const { return detail::has_level_2() ? info().qualified_name : info().name; }
   std::string_view signature() const { return info().signature; }
   std::string_view description() const { return info().description; }
   std::span<const bp_parameter* const> parameters() const { return {info().parameters, info().parameter_count}; }
@@ -41,6 +45,11 @@ class Operator {
   Operator replaced() const {
     require(info().replaced != nullptr, name(), ": has replaced no other operator");
     return Operator(info().replaced);
+  }
+
+  /// The table of an optional extension, such as "gemm/1", or null if the operator lacks it.
+  const void* extension(const char* extension_name) const {
+    return detail::has_level_2() ? api().operator_extension(handle_, extension_name) : nullptr;
   }
 
   /// Calls an operator that has one result.

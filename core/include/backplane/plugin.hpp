@@ -3,9 +3,9 @@
 
 #include <backplane/core.hpp>
 
-/// The lowest ABI level that the plugin needs. Define it lower to load in hosts older than these headers.
+/// The lowest ABI level that the plugin needs. By default it follows from what the plugin's code uses.
 #ifndef BACKPLANE_PLUGIN_ABI_LEVEL
-#define BACKPLANE_PLUGIN_ABI_LEVEL BP_ABI_LEVEL
+#define BACKPLANE_PLUGIN_ABI_LEVEL ::backplane::detail::needed_level
 #endif
 
 namespace backplane {
@@ -20,6 +20,16 @@ class Plugin {
     (add(Functions::as_operator()), ...);
   }
   void add(Operator op) { detail::check(api().register_operator(registrar_, op.handle())); }
+  /// Also gives it the name "scope::name". Unless it reserves its bare name, that goes to any other plugin that
+  /// registers it, so that a library can gain operators without keeping anyone's plugin from loading.
+  template <uint32_t Level = 2>
+  void add_qualified(Operator op, const char* scope, bool reserves_name = false) {
+    detail::check(api<Level>().register_qualified(registrar_, op.handle(), scope, reserves_name ? 1 : 0));
+  }
+  /// Offers an extension to the whole process, for host_extension(). `table` must stay valid for ever.
+  void provide(const char* name, const void* table) {
+    if (detail::has_level_2()) detail::check(api().provide_extension(registrar_, name, table));
+  }
 
  private:
   bp_registrar* registrar_;

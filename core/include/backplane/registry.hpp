@@ -44,12 +44,19 @@ inline Loaded load(const std::string& path) {
   return std::move(collector.loaded);
 }
 
-/// Every registered operator, in order of name.
+/// The operator that each bare name finds, in order of name.
 inline std::vector<Operator> operators() {
   detail::Collector collector;
   detail::check(api().list_operators(detail::Collector::on_operator, &collector));
   detail::check(collector.status);
   return std::move(collector.loaded.operators);
+}
+
+/// The table of an extension that a plugin provides for the whole process, or null if none does.
+inline const void* host_extension(const char* name) {
+  const void* table = nullptr;
+  if (detail::has_level_2()) detail::check(api().host_extension(name, &table));
+  return table;
 }
 
 /// The manifest beside the core library, which is loaded on first need, before any other.

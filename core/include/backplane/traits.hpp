@@ -2,6 +2,11 @@
 
 #include <backplane/dtype.hpp>
 
+/// The default of Traits::contract_checks. Define it as 0 for a whole library to opt all its operators out.
+#ifndef BACKPLANE_CONTRACT_CHECKS
+#define BACKPLANE_CONTRACT_CHECKS 1
+#endif
+
 namespace backplane {
 
 /// What an operator declares about itself, as `static constexpr Traits traits{.strided = true};`.
@@ -13,6 +18,11 @@ struct Traits {
   /// A gradient may have a shape that its input broadcasts to, and the engine sums it down.
   bool broadcasts = false;
   bool thread_safe = true;
+  /// Inputs of these dtypes are an error, and are not promoted, as bools are for subtraction.
+  DTypes refuses = {};
+  /// Whether the core checks each call for surplus results and a changed floating-point mode. Turn it off once the
+  /// operator has passed gradcheck, which always checks, to save a sixth of a small call.
+  bool contract_checks = static_cast<bool>(BACKPLANE_CONTRACT_CHECKS);
 };
 
 }  // namespace backplane

@@ -22,7 +22,7 @@ void set_detect_anomalies(bool on) noexcept {
 }
 
 void set_call_site(const char* file, uint32_t line) noexcept {
-  if (!watches_for_anomalies()) return;
+  if (!checks_for_anomalies()) return;
   this_thread.site_file = file;
   this_thread.site_line = line;
 }

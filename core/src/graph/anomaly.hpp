@@ -12,16 +12,16 @@ void set_detect_anomalies(bool on) noexcept;
 void set_call_site(const char* file, uint32_t line) noexcept;
 
 /// An operator may make NaN for its own use and mask it again, so only the host's own calls are watched.
-inline bool watches_for_anomalies() { return this_thread.detects_anomalies && !this_thread.mode.in_operator; }
+inline bool checks_for_anomalies() { return this_thread.detects_anomalies && !this_thread.mode.in_operator; }
 
-/// Forgets the place when the host's call ends, so that it is not taken for that of the next.
+/// Forgets the call site when the host's outermost call ends, so that the next call is not reported at it.
 class CallSiteScope {
  public:
-  CallSiteScope() { ++this_thread.observed_calls; }
+  CallSiteScope() { ++this_thread.call_depth; }
   CallSiteScope(const CallSiteScope&) = delete;
   CallSiteScope& operator=(const CallSiteScope&) = delete;
   ~CallSiteScope() {
-    if (--this_thread.observed_calls == 0) this_thread.site_file = nullptr;
+    if (--this_thread.call_depth == 0) this_thread.site_file = nullptr;
   }
 };
 

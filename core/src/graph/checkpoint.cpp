@@ -1,45 +1,10 @@
 #include "graph/checkpoint.hpp"
 
-#include <bit>
-#include <cstring>
-
 #include "errors.hpp"
+#include "graph/digest.hpp"
 #include "graph/extras.hpp"
-#include "tensor/kernels.hpp"
 
 namespace backplane::core {
-namespace {
-
-/// Tells values apart that differ by accident. Its four independent lanes keep up with memory.
-class Digest {
- public:
-  void add(uint64_t word) {
-    uint64_t& lane = lanes_[count_++ % lanes_.size()];
-    lane = (std::rotl(lane, 29) ^ word) * 0x9E3779B97F4A7C15;
-  }
-
-  void add(const bp_tensor* handle) {
-    const TensorImpl* tensor = impl(handle);
-    if (tensor == nullptr) return add(uint64_t{0});
-    add(tensor->dtype);
-    for (const int64_t size : tensor->dims()) add(static_cast<uint64_t>(size));
-    for_each_element(*tensor, [&](auto element) {
-      uint64_t bits = 0;
-      std::memcpy(&bits, &element, sizeof element);
-      add(bits);
-    });
-  }
-
-  uint64_t value() const {
-    return lanes_[0] ^ std::rotl(lanes_[1], 16) ^ std::rotl(lanes_[2], 32) ^ std::rotl(lanes_[3], 48);
-  }
-
- private:
-  std::array<uint64_t, 4> lanes_{1, 2, 3, 4};
-  std::size_t count_ = 0;
-};
-
-}  // namespace
 
 class Checkpoint {
  public:
@@ -48,7 +13,8 @@ class Checkpoint {
   void run(CheckpointRun& run) const {
     const CheckpointScope scope(&run);
     run_callback([&] { return body_(user_.get()); });
-    require(!run.has_lost_a_draw, "out of memory for the random numbers of a checkpointed function");
+    require(!run.ran_out_of_memory, ErrorKind::out_of_memory,
+            "out of memory for the random numbers of a checkpointed function");
   }
 
   /// Takes over what is needed to repeat the first run.
@@ -71,7 +37,7 @@ class Checkpoint {
       const ModeScope mode(mode_);
       run(again);
     }
-    require(again.digests == digests_,
+    require(again.digests == digests_, ErrorKind::stale_saved_tensor,
             "a checkpointed function made other calls, or saw other values, when it ran again: something that it reads "
             "has been overwritten, or a variable that it captures by reference has changed");
     for (std::size_t place = 0; place < digests_.size(); ++place) {
@@ -83,6 +49,7 @@ class Checkpoint {
         if (node.saved[i] != nullptr) restored->tensors.put(i, alias(*impl(node.saved[i])));
       }
       restored->state = std::move(node.state);
+      if (node.owns_op) restored->closure = node.op;
       restored_[place] = std::move(restored);
     }
   }
@@ -99,7 +66,7 @@ class Checkpoint {
 void CheckpointRun::note_node(const Ref<Node>& node, std::span<bp_tensor* const> inputs) {
   if (!node->has_saved) return;
   Digest digest;
-  digest.add(reinterpret_cast<uintptr_t>(node->op));
+  digest.add(*node->op);
   for (const bp_tensor* tensor : node->saved) digest.add(tensor);
   // Opaque state cannot be read, but it was made from the inputs.
   for (const bp_tensor* tensor : node->state.get() != nullptr ? inputs : inputs.first(0)) digest.add(tensor);
@@ -111,7 +78,7 @@ uint64_t CheckpointRun::note_draw(uint64_t bits) noexcept {
   try {
     draws.push_back(bits);
   } catch (const std::bad_alloc&) {
-    has_lost_a_draw = true;
+    ran_out_of_memory = true;
   }
   return bits;
 }

@@ -20,7 +20,7 @@ class CheckpointRun {
   void note_node(const Ref<Node>& node, std::span<bp_tensor* const> inputs);
 
   CheckpointRun* outer() const { return outer_; }
-  /// A first run is one too, if it is part of an outer function's second.
+  /// Whether this is a recomputation, or is nested in one.
   bool is_repeat() const { return replay_ != nullptr || (outer_ != nullptr && outer_->is_repeat()); }
   std::optional<uint64_t> replayed_draw();
   uint64_t note_draw(uint64_t bits) noexcept;
@@ -30,7 +30,7 @@ class CheckpointRun {
   std::vector<uint64_t> digests;
   std::vector<uint64_t> draws;
   /// Drawing a number cannot fail, so the run does, at its end.
-  bool has_lost_a_draw = false;
+  bool ran_out_of_memory = false;
 
  private:
   CheckpointRun* outer_ = this_thread.checkpoint;
@@ -52,6 +52,8 @@ class CheckpointScope {
 void run_checkpointed(bp_status (*body)(void*), State user);
 
 struct Restored {
+  /// The second run may have made a closure of its own, which must outlive the state that it saved.
+  Ref<const Implementation> closure;
   Handles tensors;
   State state;
 };

@@ -1,6 +1,14 @@
-// A pass runs nodes from the newest to the oldest. Every consumer of a result is newer than its producer, so a node's
-// gradients are complete when its turn comes, and nothing is counted beforehand. All of a pass's state is its own:
-// passes may share a graph, on several threads or one inside another.
+// The order of a backward pass.
+//
+// A node may run only when all the gradients of its outputs have arrived. Each node has an `order` that is higher than
+// those of its inputs' nodes, so always running the waiting node of the highest order is a reverse topological sort:
+//
+//     a = exp(x)    order 2         waiting: c       run c, which sends gradients to a and b
+//     b = sin(a)    order 3         waiting: b, a    run b, which adds a second gradient to a
+//     c = a * b     order 4         waiting: a       run a, whose gradient is now complete
+//
+// That needs no first walk to count dependencies and no recursion, and gradients are always added in the same order.
+// All of a pass's state is its own, so passes may share a graph, on several threads or one inside another.
 #include "graph/engine.hpp"
 
 #include <algorithm>
@@ -48,7 +56,7 @@ class Pass {
     if (request_.input_count > 0) targets_.emplace(request_);
     visit_all();
     if (targets_) {
-      targets_->hand_over(request_.grads);
+      targets_->write_results(request_.grads);
     } else {
       update_leaves();
     }
@@ -62,13 +70,13 @@ class Pass {
   }
 
   void send(const Edge& edge, TensorRef grad) {
-    accumulate(agenda_.find_or_add(*edge.node).grads()[edge.output], std::move(grad));
+    accumulate(queue_.find_or_add(*edge.node).grads()[edge.output], std::move(grad));
   }
 
   /// All that a step usually runs is inlined here. What is rare is `noinline`.
   [[gnu::noinline, gnu::flatten]] void visit_all() {
-    while (!agenda_.empty()) {
-      const Agenda::Taken next = agenda_.take_newest();
+    while (!queue_.empty()) {
+      const NodeQueue::Taken next = queue_.take_newest();
       visit(*next->node, next->grads());
     }
   }
@@ -86,9 +94,9 @@ class Pass {
     if (targets_) {
       targets_->capture(&node, upstream);
     } else if (node.kind == Node::Kind::leaf) {
-      arrived_.push_back({static_cast<Leaf&>(node), std::move(upstream[0])});
+      leaf_grads_.push_back({static_cast<Leaf&>(node), std::move(upstream[0])});
     }
-    // With these numbers as constants, the loops of a step vanish.
+    // The commonest numbers of inputs are compile-time constants, so that the loops over them are unrolled.
     if (upstream.size() == 1 && node.edges.size() == 2) return step_with<2>(node, upstream[0]);
     if (upstream.size() == 1 && node.edges.size() == 1) return step_with<1>(node, upstream[0]);
     step_with_any(node, upstream);
@@ -115,8 +123,8 @@ class Pass {
     for (std::size_t i = 0; i < wanted.size(); ++i) any_wanted |= wanted[i] = wants(edges[i]) ? 1 : 0;
     if (any_wanted == 0) return;
 
-    run_node(node, upstream, wanted, retain_, agenda_, grads);
-    // Letting go first leaves a gradient that was passed straight through with one owner.
+    run_node(node, upstream, wanted, retain_, queue_, grads);
+    // A backward may return its upstream gradient. Released here, that has one owner and can be added to in place.
     for (TensorRef& grad : upstream) grad.reset();
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       if (wanted[i] != 0 && grads[i]) send(edges[i], std::move(grads[i]));
@@ -125,17 +133,17 @@ class Pass {
 
   /// Comes last, and does all that can fail before it changes anything: a pass that fails leaves every gradient alone.
   void update_leaves() {
-    for (Arrival& arrival : arrived_) arrival.prepare();
+    for (PendingLeafGrad& pending : leaf_grads_) pending.prepare();
     for (auto& [edge, grad] : retained_) add_retained_gradient(*edge.node, edge.output, std::move(grad));
-    for (Arrival& arrival : arrived_) arrival.deliver();
+    for (PendingLeafGrad& pending : leaf_grads_) pending.commit();
   }
 
   const bp_backward_request& request_;
   const bool retain_;
   SmallVector<Ref<Node>, 1> roots_;
   std::optional<Targets> targets_;
-  Agenda agenda_;
-  SmallVector<Arrival> arrived_;
+  NodeQueue queue_;
+  SmallVector<PendingLeafGrad> leaf_grads_;
   std::vector<std::pair<Edge, TensorRef>> retained_;
 };
 

@@ -31,8 +31,9 @@ TensorRef run_hook(const Hook& hook, void* user, TensorRef grad) {
   Handles replacement(1);
   run_callback([&] { return hook.function(user, grad.get(), replacement.data()); });
   if (replacement[0] == nullptr) return grad;
-  require(replacement[0]->dims() == grad->dims() && replacement[0]->dtype == grad->dtype, "it returned ",
-          replacement[0]->type(), ' ', replacement[0]->dims(), " for a gradient of ", grad->type(), ' ', grad->dims());
+  require(replacement[0]->dims() == grad->dims() && replacement[0]->dtype == grad->dtype, ErrorKind::broken_contract,
+          "it returned ", replacement[0]->type(), ' ', replacement[0]->dims(), " for a gradient of ", grad->type(), ' ',
+          grad->dims());
   return replacement[0]->is_being_recorded() || replacement[0]->node == nullptr ? replacement.take(0)
                                                                                 : alias(*replacement[0]);
 }
@@ -96,7 +97,8 @@ void run_hooks(Node& node, std::span<TensorRef> grads) {
       const ModeScope mode({this_thread.mode.recording, true});
       grads[hook->output] = run_hook(*hook, user->get(), grads[hook->output]);
     } catch (const Error& error) {
-      fail("a hook on ", node.op != nullptr ? "the result of " + node.op->name() : "a leaf", ": ", error.what());
+      fail(error.kind(), "a hook on ", node.op != nullptr ? "the result of " + node.op->name() : "a leaf", ": ",
+           error.what());
     }
   }
 }

@@ -1,4 +1,5 @@
-// What few nodes have: hooks, retained gradients, names and places in the source.
+// Data that few nodes have, kept apart so that the others stay small: hooks, retained gradients, names and places in
+// the source.
 #pragma once
 
 #include <map>

@@ -6,7 +6,7 @@
 
 namespace backplane::core {
 
-/// Adds in place only where nobody else can see it.
+/// Adds in place if one of the two has no other owner, and otherwise into a new tensor.
 [[gnu::noinline]] inline void add_any(TensorRef& total, TensorRef grad) {
   if (!this_thread.mode.recording && (total->is_exclusive() || grad->is_exclusive())) {
     if (!total->is_exclusive()) total.swap(grad);
@@ -29,7 +29,7 @@ inline void accumulate(TensorRef& total, TensorRef grad) {
 }
 
 /// A gradient that a user gets is dense and shares its memory with nothing, so that it is safe to write to.
-inline TensorRef for_user(TensorRef grad) {
+inline TensorRef unshared_dense(TensorRef grad) {
   return grad->is_exclusive() ? std::move(grad) : recorded_copy(*grad, grad->type());
 }
 

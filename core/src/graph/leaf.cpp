@@ -14,7 +14,7 @@ Leaf& ensure_leaf(TensorImpl& tensor, const char* action) {
   if (const char* producer = producer_name(tensor)) {
     fail(action, ": the tensor is a result of ", producer, ", not a leaf; detach() makes a leaf of it");
   }
-  require(is_floating(tensor.type()), action, ": only floating tensors have gradients, but this one is ",
+  require(can_have_gradient(tensor.type()), action, ": only floating tensors have gradients, but this one is ",
           tensor.type());
   if (tensor.node == nullptr) make_leaf(tensor);
   return *leaf_of(tensor.node);
@@ -80,16 +80,16 @@ void clear_leaf_grads(const TensorImpl& result) {
   }
 }
 
-void Arrival::prepare() {
-  grad_ = for_user(std::move(grad_));
+void PendingLeafGrad::prepare() {
+  grad_ = unshared_dense(std::move(grad_));
   if (!this_thread.mode.recording) return;
   earlier_ = current_grad(*leaf_);
   if (earlier_) sum_ = recorded_add(*grad_, *earlier_);
 }
 
-void Arrival::deliver() {
+void PendingLeafGrad::commit() {
   const std::scoped_lock lock(leaf_->mutex);
-  if (leaf_->abandoned || !leaf_->wants_grad) return;
+  if (leaf_->orphaned || !leaf_->wants_grad) return;
   // Another thread's pass may have come between the stages.
   if (sum_ && leaf_->grad == earlier_) {
     grad_.swap(sum_);

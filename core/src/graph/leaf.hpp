@@ -15,12 +15,12 @@ void set_grad(TensorImpl& tensor, TensorImpl* grad);
 void clear_leaf_grads(const TensorImpl& result);
 
 /// A pass's whole gradient for a leaf. It is added in two stages, of which only the first needs memory.
-class Arrival {
+class PendingLeafGrad {
  public:
-  Arrival(Leaf& leaf, TensorRef grad) : leaf_(&leaf), grad_(std::move(grad)) {}
+  PendingLeafGrad(Leaf& leaf, TensorRef grad) : leaf_(&leaf), grad_(std::move(grad)) {}
 
   void prepare();
-  void deliver();
+  void commit();
 
  private:
   Leaf* leaf_;

@@ -11,10 +11,10 @@
 namespace backplane::core {
 namespace {
 
-/// Deals out the arrays that follow a node. Every type here has the alignment of a pointer.
-class Carver {
+/// Places the arrays that follow a node. Every type here has the alignment of a pointer.
+class BumpAllocator {
  public:
-  explicit Carver(void* block) : next_(static_cast<std::byte*>(block) + sizeof(Node)) {}
+  explicit BumpAllocator(void* block) : next_(static_cast<std::byte*>(block) + sizeof(Node)) {}
 
   template <class T>
   std::span<T> take(std::size_t count) {
@@ -34,13 +34,13 @@ std::size_t payload_words(const bp_value& value) {
   return (payload_bytes(value) + sizeof(int64_t) - 1) / sizeof(int64_t);
 }
 
-const bp_value* copy_settings(std::span<const bp_value> args, Carver& carver) {
-  const std::span<bp_value> copies = carver.take<bp_value>(args.size());
+const bp_value* copy_settings(std::span<const bp_value> args, BumpAllocator& arrays) {
+  const std::span<bp_value> copies = arrays.take<bp_value>(args.size());
   for (std::size_t i = 0; i < args.size(); ++i) {
     // A list of tensors keeps its length, from which the inputs are named.
     copies[i] = detail::is_tensor_kind(args[i].kind) ? bp_value{BP_KIND_NONE, 0, args[i].count, {}} : args[i];
     if (payload_bytes(args[i]) == 0) continue;
-    int64_t* payload = carver.take<int64_t>(payload_words(args[i])).data();
+    int64_t* payload = arrays.take<int64_t>(payload_words(args[i])).data();
     std::memcpy(payload, args[i].as.integers, payload_bytes(args[i]));
     copies[i].as.integers = payload;
   }
@@ -72,15 +72,23 @@ Edge edge_to(const bp_tensor* handle, uint64_t& clock) {
   }
 }
 
-void bury(Node* node) noexcept { node->next_dead = std::exchange(this_thread.dead_nodes, node); }
+bool retain_if_closure(const Implementation& op) {
+  if (op.is_closure) [[unlikely]]
+    intrusive_ptr_add_ref(&op);
+  return op.is_closure;
+}
+
+void defer_free(Node* node) noexcept { node->next_to_free = std::exchange(this_thread.nodes_to_free, node); }
 
 void free_node(Node* node) noexcept {
-  if (node->has_saved && !node->spent.load(std::memory_order_relaxed)) node->free_saved();
+  if (node->has_saved && !node->consumed.load(std::memory_order_relaxed)) node->free_saved();
   if (const Extras* extras = node->extras.load(std::memory_order_relaxed)) [[unlikely]]
     delete extras;
   for (const Edge& edge : node->edges) {
-    if (edge.node != nullptr && edge.node->refs.decrement()) bury(edge.node);
+    if (edge.node != nullptr && edge.node->refs.decrement()) defer_free(edge.node);
   }
+  if (node->owns_op) [[unlikely]]
+    intrusive_ptr_release(node->op);
   const std::size_t bytes = node->bytes;
   if (node->kind == Node::Kind::leaf) {
     static_cast<Leaf*>(node)->~Leaf();
@@ -95,8 +103,8 @@ void free_node(Node* node) noexcept {
 void Node::require_saved_unchanged() const {
   for (std::size_t i = 0; i < saved.size(); ++i) {
     if (saved[i] == nullptr) continue;
-    require(*saved[i]->version == saved_records[i].version, "a tensor of shape ", impl(saved[i])->dims(),
-            " that the forward saved has been overwritten since");
+    require(*saved[i]->version == saved_records[i].version, ErrorKind::stale_saved_tensor, "a tensor of shape ",
+            impl(saved[i])->dims(), " that the forward saved has been overwritten since");
   }
 }
 
@@ -105,20 +113,21 @@ void Node::free_saved() noexcept {
   state = {};
 }
 
-void Leaf::abandon() noexcept {
+void Leaf::orphan() noexcept {
   stand_in.reset();
   TensorRef dropped;
   const std::scoped_lock lock(mutex);
-  abandoned = true;
+  orphaned = true;
   dropped.swap(grad);
 }
 
 // Freeing a node frees the nodes before it, through edges, saved tensors and state. A queue keeps the stack flat.
 [[gnu::noinline]] void destroy(Node* node) noexcept {
   ThreadState& thread = this_thread;
-  bury(node);
+  defer_free(node);
   if (std::exchange(thread.freeing_nodes, true)) return;
-  while (thread.dead_nodes != nullptr) free_node(std::exchange(thread.dead_nodes, thread.dead_nodes->next_dead));
+  while (thread.nodes_to_free != nullptr)
+    free_node(std::exchange(thread.nodes_to_free, thread.nodes_to_free->next_to_free));
   thread.freeing_nodes = false;
 }
 
@@ -133,9 +142,9 @@ Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, st
   }
 
   void* block = allocate_block(bytes);
-  Carver carver(block);
-  const std::span<Edge> edges = carver.take<Edge>(inputs.size());
-  const std::span<bp_input> described = carver.take<bp_input>(inputs.size());
+  BumpAllocator arrays(block);
+  const std::span<Edge> edges = arrays.take<Edge>(inputs.size());
+  const std::span<bp_input> described = arrays.take<bp_input>(inputs.size());
   uint64_t clock = this_thread.clock;
   bool any_named = false;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -146,15 +155,15 @@ Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, st
       continue;
     }
     const int32_t rank = input->rank;
-    int64_t* shape = carver.take<int64_t>(static_cast<std::size_t>(rank)).data();
+    int64_t* shape = arrays.take<int64_t>(static_cast<std::size_t>(rank)).data();
     described[i] = {shape, rank, input->dtype};
     for (int32_t dim = 0; dim < rank; ++dim) shape[dim] = input->shape[dim];
     if (input->name) any_named = true;
   }
   this_thread.clock = ++clock;
 
-  const std::span<bp_tensor*> kept = carver.take<bp_tensor*>(saved.size());
-  const std::span<SavedRecord> records = carver.take<SavedRecord>(saved.size());
+  const std::span<bp_tensor*> kept = arrays.take<bp_tensor*>(saved.size());
+  const std::span<SavedRecord> records = arrays.take<SavedRecord>(saved.size());
   bool has_saved = state.get() != nullptr;
   for (std::size_t i = 0; i < saved.size(); ++i) {
     TensorImpl* tensor = saved[i].tensor.detach();
@@ -163,8 +172,9 @@ Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, st
     kept[i] = tensor;
   }
 
-  const bp_value* settings = has_settings ? copy_settings(args, carver) : op.blank_args.data();
+  const bp_value* settings = has_settings ? copy_settings(args, arrays) : op.blank_args.data();
   Ref<Node> node = adopt(new (block) Node{.has_saved = has_saved,
+                                          .owns_op = retain_if_closure(op),
                                           .output_count = static_cast<uint32_t>(output_count),
                                           .bytes = bytes,
                                           .order = clock,
@@ -183,14 +193,18 @@ Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, st
   // No gradient passes these edges. They show a pass which of its inputs the result depends on.
   const std::size_t bytes = sizeof(Node) + 2 * upstream.size() * sizeof(Edge);
   void* block = allocate_block(bytes);
-  const std::span<Edge> edges = Carver(block).take<Edge>(2 * upstream.size());
+  const std::span<Edge> edges = BumpAllocator(block).take<Edge>(2 * upstream.size());
   uint64_t& clock = this_thread.clock;
   for (std::size_t i = 0; i < upstream.size(); ++i) {
     edges[2 * i] = edge_to(&source, static_cast<uint32_t>(i), clock);
     edges[2 * i + 1] = edge_to(upstream[i], clock);
   }
-  return adopt(new (block) Node{
-      .kind = Node::Kind::first_order, .bytes = bytes, .order = ++clock, .op = source.op, .edges = edges});
+  return adopt(new (block) Node{.kind = Node::Kind::first_order,
+                                .owns_op = retain_if_closure(*source.op),
+                                .bytes = bytes,
+                                .order = ++clock,
+                                .op = source.op,
+                                .edges = edges});
 }
 
 void make_leaf(TensorImpl& tensor) {

@@ -19,8 +19,10 @@ struct Edge {
 };
 
 struct Saved {
-  /// A role of 0 or more is the number of the output that was saved.
+  /// How a saved tensor joins the graph when its backward is recorded. A role of 0 or more is the number of the output
+  /// that it is. An input or a constant is used as it is.
   static constexpr int32_t as_is = -1;
+  /// Neither an input nor an output, so its derivative is unknown.
   static constexpr int32_t intermediate = -2;
 
   TensorRef tensor;
@@ -45,11 +47,14 @@ struct Node {
 
   RefCount refs{};
   Kind kind = Kind::call;
-  /// Whether there is anything that a backward frees, and whether one has.
+  /// Whether the forward saved tensors or state.
   bool has_saved = false;
-  std::atomic<bool> spent = false;
+  /// Whether a pass without retain_graph has run this node, and so has freed those.
+  std::atomic<bool> consumed = false;
   /// What it saved has been dropped, and is computed again when it is needed.
   bool checkpointed = false;
+  /// Whether it holds a reference to `op`, as it does to a closure.
+  bool owns_op = false;
   uint32_t output_count = 1;
   std::size_t bytes = 0;
   /// Higher than that of every node that it has an edge to.
@@ -63,25 +68,36 @@ struct Node {
   State state{};
   /// Owned; null for nearly every node.
   std::atomic<Extras*> extras = nullptr;
-  Node* next_dead = nullptr;
+  Node* next_to_free = nullptr;
 
   void require_saved_unchanged() const;
   void free_saved() noexcept;
 };
 
-/// A leaf's gradient. Graphs hold this and not the user's tensor, whose end frees the gradient: so a differentiable
-/// gradient, which holds its own leaf's node, makes no lasting cycle.
+/// The node that collects the gradient of a leaf: a tensor that the user asked gradients for.
+///
+/// Graphs never hold the user's tensor, because that could make a cycle of references. After
+///
+///     y = x * x;
+///     y.backward({.create_graph = true});
+///
+/// x holds its gradient, and that gradient's graph has saved x, to differentiate 2 * x later. Neither would ever be
+/// freed. So a graph saves the leaf's stand-in instead: a second tensor over the same memory, with the same node.
+///
+///     x  ->  Leaf  ->  grad  ->  grad's graph  ->  stand-in  ->  Leaf
+///
+/// Only the user holds x itself. When it goes, orphan() drops the gradient and the stand-in, which opens the cycle.
 struct Leaf : Node {
   std::mutex mutex;
   TensorRef grad;
   /// The user's tensor has gone, and no gradient is kept any more.
-  bool abandoned = false;
+  bool orphaned = false;
   std::atomic<bool> wants_grad = false;
   std::shared_ptr<const std::string> name;
-  /// What graphs save in place of the user's tensor. It holds this node, until abandon() drops it.
+  /// What graphs save in place of the user's tensor. It holds this node, until orphan() drops it.
   TensorRef stand_in;
 
-  [[gnu::noinline]] void abandon() noexcept;
+  [[gnu::noinline]] void orphan() noexcept;
 };
 
 void destroy(Node* node) noexcept;

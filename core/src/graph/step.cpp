@@ -1,3 +1,14 @@
+// Running one backward, and making sure that a higher derivative is right or an error.
+//
+// With create_graph, the calls that a backward makes are recorded, and second derivatives come from that record. They
+// are right only if the record shows every way in which the gradient depends on the inputs. Take y = x * x:
+//
+//     return grad * 2 * x;           recorded whole, so the second derivative is 2
+//     return grad * 2 * x.item();    the same gradient, but x enters as a constant: the record would give 0
+//
+// So the engine watches each recorded backward. Reading or writing the elements of a tensor that needs gradients, using
+// one under NoGrad, and reading opaque state all set the frame's `first_order_`. The gradients of such a run are still
+// right, and are returned. But they are attached to a first_order node, which fails if a later pass reaches it.
 #include "graph/step.hpp"
 
 #include <algorithm>
@@ -14,11 +25,11 @@ constinit uint32_t recorded_backwards = 0;
 
 namespace {
 
-/// Returns whether the node was spent before.
-bool spend(Node& node) {
-  if (!is_single_threaded()) return node.spent.exchange(true);
-  const bool before = node.spent.load(std::memory_order_relaxed);
-  node.spent.store(true, std::memory_order_relaxed);
+/// Returns whether the node was consumed before.
+bool mark_consumed(Node& node) {
+  if (!is_single_threaded()) return node.consumed.exchange(true);
+  const bool before = node.consumed.load(std::memory_order_relaxed);
+  node.consumed.store(true, std::memory_order_relaxed);
   return before;
 }
 
@@ -28,8 +39,9 @@ bool fits(const TensorImpl& grad, const bp_input& input) {
 
 class BackwardFrame final : public Frame {
  public:
-  BackwardFrame(Node& node, std::span<TensorRef> incoming, std::span<const uint8_t> wanted, bool retain, Agenda& agenda)
-      : node_(node), agenda_(agenda), frees_saved_(node.has_saved && !retain) {
+  BackwardFrame(Node& node, std::span<TensorRef> incoming, std::span<const uint8_t> wanted, bool retain,
+                NodeQueue& queue)
+      : node_(node), queue_(queue), frees_saved_(node.has_saved && !retain) {
     args = node.args;
     arg_count = node.op->info.parameter_count;
     needs_grad = wanted.data();
@@ -39,7 +51,7 @@ class BackwardFrame final : public Frame {
     upstream = as_handles(incoming.data());
     saved = node.saved.data();
     saved_count = static_cast<uint32_t>(node.saved.size());
-    require(!node.has_saved || !(retain ? node.spent.load() : spend(node)),
+    require(!node.has_saved || !(retain ? node.consumed.load() : mark_consumed(node)),
             "an earlier pass has freed its saved tensors; give that pass retain_graph");
   }
   ~BackwardFrame() {
@@ -57,7 +69,7 @@ class BackwardFrame final : public Frame {
     for (TensorRef& grad : incoming) {
       if (!op().has(BP_OPERATOR_STRIDED) && grad && !grad->is_contiguous()) grad = recorded_copy(*grad, grad->type());
     }
-    const bool watches = watches_for_anomalies() && !has_nan({upstream, output_count});
+    const bool checks_for_nan = checks_for_anomalies() && !has_nan({upstream, output_count});
 
     if (recording_ && op().def.differentiable_backward != nullptr) {
       run_recorded(grads);
@@ -67,12 +79,13 @@ class BackwardFrame final : public Frame {
     }
     for (const auto& [input, partial] : taken_) {
       if (grads[input] != nullptr && grads[input]->storage == partial) continue;
-      fail("took the partial gradient of ", op().input_name(args, input), ", but did not return it");
+      fail(ErrorKind::broken_contract, "took the partial gradient of ", op().input_name(args, input),
+           ", but did not return it");
     }
     for (uint32_t i = 0; i < grads.size(); ++i) {
       if (grads[i] == nullptr || needs_grad[i] == 0) continue;
       if (recording_ || grads[i]->node != nullptr || !fits(*grads[i], inputs[i])) finish(i, grads);
-      if (watches && has_nan({as_handles(&grads[i]), 1})) fail_with_anomaly(node_, i);
+      if (checks_for_nan && has_nan({as_handles(&grads[i]), 1})) fail_with_anomaly(node_, i);
     }
   }
 
@@ -89,7 +102,7 @@ class BackwardFrame final : public Frame {
 
   TensorRef take_partial_gradient(uint32_t input) override {
     if (recording_ || input >= input_count || needs_grad[input] == 0) return {};
-    Agenda::Item* waiting = agenda_.find(*node_.edges[input].node);
+    NodeQueue::Item* waiting = queue_.find(*node_.edges[input].node);
     if (waiting == nullptr) return {};
     TensorRef& partial = waiting->grads()[node_.edges[input].output];
     if (!partial || !partial->is_exclusive()) return {};
@@ -139,7 +152,8 @@ class BackwardFrame final : public Frame {
     if (grad.type() != dtype ||
         !(same_shape || (op().has(BP_OPERATOR_BROADCASTS) && broadcasts_to(shape, grad.dims())))) {
       const std::string name = op().input_name(args, input);
-      fail("the gradient of ", name, " is ", grad.type(), ' ', grad.dims(), ", but ", name, " is ", dtype, ' ', shape,
+      fail(ErrorKind::broken_contract, "the gradient of ", name, " is ", grad.type(), ' ', grad.dims(), ", but ", name,
+           " is ", dtype, ' ', shape,
            !same_shape && broadcasts_to(shape, grad.dims()) ? "; sum it down, or declare that the operator broadcasts"
                                                             : "");
     }
@@ -150,7 +164,7 @@ class BackwardFrame final : public Frame {
   }
 
   Node& node_;
-  Agenda& agenda_;
+  NodeQueue& queue_;
   const bool frees_saved_;
   const bool recording_ = this_thread.mode.recording;
   std::atomic<bool> first_order_ = false;
@@ -161,14 +175,14 @@ class BackwardFrame final : public Frame {
 
 }  // namespace
 
-void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain, Agenda& agenda,
+void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain, NodeQueue& queue,
               std::span<TensorRef> grads) {
-  require(node.kind != Node::Kind::first_order, node.op->name(),
+  require(node.kind != Node::Kind::first_order, ErrorKind::first_order_only, node.op->name(),
           ": its backward is first-order only, so its gradient cannot be differentiated");
   try {
-    BackwardFrame(node, upstream, wanted, retain, agenda).run(upstream, grads);
+    BackwardFrame(node, upstream, wanted, retain, queue).run(upstream, grads);
   } catch (const Error& error) {
-    fail(node.op->name(), " backward: ", error.what());
+    fail(error.kind(), node.op->name(), " backward: ", error.what());
   }
 }
 

@@ -3,14 +3,14 @@
 
 #include <span>
 
-#include "graph/agenda.hpp"
+#include "graph/node_queue.hpp"
 
 namespace backplane::core {
 
 /// Runs a node's backward, recorded if this thread is recording. `grads` comes with an empty place for each input,
 /// and each wanted one is then null or has its input's shape and dtype.
 /// Unless `retain`, the node's saved tensors are freed. Errors name the operator.
-void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain, Agenda& agenda,
+void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t> wanted, bool retain, NodeQueue& queue,
               std::span<TensorRef> grads);
 
 /// How many differentiable backwards are being recorded in the process.

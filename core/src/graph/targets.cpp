@@ -24,7 +24,7 @@ Targets::Targets(const bp_backward_request& request) : grads_(request.input_coun
   }
   for (Node* node : reachable_nodes(roots, oldest)) {
     std::ranges::for_each(node->edges, mark_used);
-    if (std::ranges::any_of(node->edges, [&](const Edge& edge) { return wants(edge); })) leading_.insert(node);
+    if (std::ranges::any_of(node->edges, [&](const Edge& edge) { return wants(edge); })) leads_to_input_.insert(node);
   }
   const auto unused = std::ranges::find(used, false);
   require(unused == used.end(), "grad: the outputs were not computed from input ", unused - used.begin(),
@@ -32,7 +32,7 @@ Targets::Targets(const bp_backward_request& request) : grads_(request.input_coun
 }
 
 bool Targets::wants(const Edge& edge) const {
-  return leading_.contains(edge.node) || positions_.contains({edge.node, edge.output});
+  return leads_to_input_.contains(edge.node) || positions_.contains({edge.node, edge.output});
 }
 
 void Targets::capture(Node* node, std::span<const TensorRef> grads) {
@@ -41,9 +41,9 @@ void Targets::capture(Node* node, std::span<const TensorRef> grads) {
   }
 }
 
-void Targets::hand_over(bp_tensor** results) {
+void Targets::write_results(bp_tensor** results) {
   for (TensorRef& grad : grads_) {
-    if (grad) grad = for_user(std::move(grad));
+    if (grad) grad = unshared_dense(std::move(grad));
   }
   for (TensorRef& grad : grads_) *results++ = grad.detach();
 }

@@ -16,7 +16,7 @@ class Targets {
   /// Keeps those of a node's complete gradients that were asked for.
   void capture(Node* node, std::span<const TensorRef> grads);
   /// Fills in all of `results`, or none.
-  void hand_over(bp_tensor** results);
+  void write_results(bp_tensor** results);
 
  private:
   using Key = std::pair<Node*, uint32_t>;
@@ -27,7 +27,7 @@ class Targets {
   }
 
   std::multimap<Key, std::size_t> positions_;
-  std::unordered_set<Node*> leading_;
+  std::unordered_set<Node*> leads_to_input_;
   std::vector<TensorRef> grads_;
 };
 

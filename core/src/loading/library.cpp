@@ -2,15 +2,21 @@
 
 #include <dlfcn.h>
 
-#include <backplane/api.hpp>
+// A plugin's static initialiser may throw. dlopen is declared not to, so the compiler would keep no way to catch that
+// around Boost.DLL's call, unless the call goes through a pointer that it cannot see through.
+static void* (*const volatile dlopen_that_may_throw)(const char*, int) = dlopen;
+#define dlopen dlopen_that_may_throw
 #include <boost/dll/runtime_symbol_info.hpp>
 #include <boost/dll/shared_library.hpp>
+#undef dlopen
+
+#include <backplane/api.hpp>
 #include <cfenv>
 #include <map>
 
 #include "errors.hpp"
 #include "floating_point_mode.hpp"
-#include "loading/library_file.hpp"
+#include "manifest/library_file.hpp"
 #include "sized_struct.hpp"
 
 namespace backplane::core {
@@ -21,8 +27,6 @@ namespace fs = std::filesystem;
 
 constexpr int load_flags = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
 constexpr auto entry_symbol = "backplane_plugin";
-/// In a message of Boost.DLL, the system's own text follows this and a colon.
-constexpr auto loader_text_marker = "(dlerror";
 
 /// A library linked with -ffast-math turns on flush-to-zero in the thread that loads it.
 class FloatingPointGuard {
@@ -51,38 +55,31 @@ struct MappedFile {
   PluginLibrary plugin;
 };
 
-/// The error's code is always "Bad file descriptor": the cause is the loader's own text, inside the message.
-[[noreturn]] void fail_to_map(const fs::path& file, std::string_view text) {
-  text = text.substr(0, text.rfind("): "));
-  text.remove_prefix(text.find(": ", text.find(loader_text_marker)) + 2);
+/// Boost.DLL's error code is always "Bad file descriptor". The system's text names the file that it could not load.
+[[noreturn]] void fail_to_map(const fs::path& file, const char* system_text) {
+  const std::string_view text = system_text != nullptr ? system_text : "the system gives no reason";
   const std::string own_name = file.string() + ": ";
   if (text.starts_with(own_name)) fail("cannot be loaded: ", text.substr(own_name.size()));
   fail("needs a library that cannot be loaded: ", text);
 }
 
-/// dlopen is declared not to throw, so an exception may end the program in a direct call, such as Boost.DLL's.
-void run_static_initialisers(const fs::path& file) {
-  void* (*const volatile open_library)(const char*, int) = dlopen;
-  if (void* handle = open_library(file.c_str(), load_flags)) dlclose(handle);
-}
-
 MappedFile map_file(const fs::path& file) {
-  check_library_file(file);
+  internal::check_library_file(file);
   MappedFile mapped;
   mapped.written = fs::last_write_time(file);
   dll::shared_library library;
+  std::error_code error;
   const bp_status status = detail::guarded([&] {
     const FloatingPointGuard guard(mapped.plugin.changed_arithmetic);
-    run_static_initialisers(file);
-    library.load(file, static_cast<dll::load_mode::type>(load_flags));
+    library.load(file, error, static_cast<dll::load_mode::type>(load_flags));
   });
   if (status != BP_OK) {
-    const std::string_view text = last_error();
-    if (text.find(loader_text_marker) != std::string_view::npos) fail_to_map(file, text);
-    require(text != "out of memory", text);
+    if (this_thread.last_error_kind == BP_ERROR_OUT_OF_MEMORY) detail::throw_last_error();
     // The system's loader would not run the remaining initialisers on a second try.
-    mapped.defect =
-        message("a static initialiser failed: ", text, "; end the program, since the system's loader is left locked");
+    mapped.defect = message("a static initialiser failed: ", last_error(),
+                            "; end the program, since the system's loader is left locked");
+  } else if (error) {
+    fail_to_map(file, dlerror());
   } else if (library.has(entry_symbol)) {
     mapped.entry = &library.get<const bp_plugin*()>(entry_symbol);
   } else {
@@ -101,7 +98,7 @@ MappedFile& mapped_file(const fs::path& file) {
   return known->second;
 }
 
-std::vector<Implementation*> run_init(MappedFile& mapped) {
+bp_registrar run_init(MappedFile& mapped) {
   const FloatingPointGuard guard(mapped.plugin.changed_arithmetic);
   const bp_plugin* entry = nullptr;
   detail::check(detail::guarded([&] { entry = mapped.entry(); }));
@@ -113,8 +110,19 @@ std::vector<Implementation*> run_init(MappedFile& mapped) {
 
   bp_registrar registrar;
   detail::check(detail::guarded([&] { run_callback([&] { return plugin.init(&api(), &registrar); }); }));
-  require(registrar.failure.empty(), registrar.failure);
-  return std::move(registrar.operators);
+  if (registrar.failure) std::rethrow_exception(registrar.failure);
+  return registrar;
+}
+
+/// A plugin may ignore the failure of `step`, so the registrar keeps it too.
+template <class Step>
+void keeping_failure(bp_registrar& registrar, Step step) {
+  try {
+    step();
+  } catch (...) {
+    if (!registrar.failure) registrar.failure = std::current_exception();
+    std::rethrow_exception(registrar.failure);
+  }
 }
 
 }  // namespace
@@ -124,28 +132,37 @@ PluginLibrary& open_plugin(const fs::path& file) {
     MappedFile& mapped = mapped_file(file);
     require(mapped.defect.empty(), mapped.defect);
     if (!mapped.initialised) {
-      mapped.plugin.operators = run_init(mapped);
-      for (Implementation* op : mapped.plugin.operators) op->set_library(file.string());
+      bp_registrar registrar = run_init(mapped);
+      mapped.plugin.operators = std::move(registrar.operators);
+      mapped.plugin.extensions = std::move(registrar.extensions);
+      for (const Registration& each : mapped.plugin.operators) each.op->set_library(file.string());
       mapped.initialised = true;
     }
     return mapped.plugin;
-  } catch (const std::runtime_error& error) {
+  } catch (const Error& error) {
+    fail(error.kind(), file.string(), ": ", error.what());
+  } catch (const fs::filesystem_error& error) {
     fail(file.string(), ": ", error.what());
   }
 }
 
-void offer_operator(bp_registrar& registrar, const bp_operator* op) {
-  if (op != nullptr && op->get().library.empty()) {
-    registrar.operators.push_back(&op->get());
-    return;
-  }
-  // A null here is what a failed define_operator returned, and its message is the one to keep.
-  if (registrar.failure.empty()) {
-    registrar.failure = op == nullptr
-                            ? message("cannot register an operator: ", last_error())
-                            : message("cannot register \"", op->get().name(), "\": it belongs to ", op->get().library);
-  }
-  fail(registrar.failure);
+void offer_operator(bp_registrar& registrar, const bp_operator* handle, const char* scope, bool reserves_name) {
+  keeping_failure(registrar, [&] {
+    // A null here is what a failed define_operator returned, and its message is the one to keep.
+    require(handle != nullptr, ErrorKind{this_thread.last_error_kind}, "cannot register an operator: ", last_error());
+    Implementation& op = handle->get();
+    require(op.library.empty(), "cannot register \"", op.name(), "\": it belongs to ", op.library);
+    require(scope == nullptr || *scope != '\0', "cannot register \"", op.name(), "\": its scope is empty");
+    registrar.operators.push_back({&op, scope != nullptr ? message(scope, "::", op.name()) : "", !reserves_name});
+    retain_operator(handle);
+  });
+}
+
+void offer_extension(bp_registrar& registrar, const char* name, const void* table) {
+  keeping_failure(registrar, [&] {
+    require(name != nullptr && table != nullptr, "cannot provide an extension whose name or table is null");
+    registrar.extensions.push_back({name, table});
+  });
 }
 
 const fs::path& installed_plugin_folder() {

@@ -18,8 +18,10 @@ struct LoadReport {
 /// Wholly or not at all.
 LoadReport load_target(const std::filesystem::path& target);
 const bp_operator* find_operator(std::string_view name);
-/// In order of name.
+/// Those that bare names find, in order of name.
 std::vector<const bp_operator*> registered_operators();
+/// Null if no plugin provides it.
+const void* host_extension(std::string_view name);
 const std::filesystem::path& standard_manifest_path();
 
 }  // namespace backplane::core

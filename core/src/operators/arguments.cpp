@@ -1,7 +1,6 @@
 #include "operators/arguments.hpp"
 
 #include <backplane/detail/adapter.hpp>
-#include <bit>
 
 #include "operators/primitives.hpp"
 #include "tensor/kernels.hpp"
@@ -10,8 +9,6 @@ namespace backplane::core {
 namespace {
 
 DType number_dtype(bp_kind kind) { return kind == BP_KIND_FLOAT ? float64 : kind == BP_KIND_INT ? int64 : boolean; }
-
-DType lowest(bp_dtype set) { return static_cast<DType>(set & (~set + 1)); }
 
 /// Finds the one dtype in which the plain Tensor arguments arrive.
 class Promotion {
@@ -26,13 +23,16 @@ class Promotion {
     }
   }
 
-  DType result(bp_dtype declared) const {
-    // A number takes the tensors' dtype unless that is of a lower category.
+  DType result(const bp_operator_def& def) const {
+    // A number takes the tensors' dtype if that can hold its like: 0.5 makes integers float32, and leaves floats alone.
     const bp_dtype weak = (numbers_ & BP_FLOAT64) != 0 ? bp_dtype{BP_FLOAT32} : numbers_;
-    const bp_dtype highest = std::bit_floor((tensors_ != 0 ? tensors_ | weak : numbers_) | BP_BOOL);
-    const bp_dtype wide_enough = declared & ~(highest - 1);
-    require(wide_enough != 0, "takes ", DTypes(declared), ", but was given ", static_cast<DType>(highest));
-    return lowest(wide_enough);
+    const DType given = common_dtype(DTypes(tensors_ != 0 ? tensors_ | weak : numbers_)).value();
+    const DTypes declared(def.dtypes);
+    if (declared.contains(given)) return given;
+    const std::optional<DType> promoted = common_dtype(given, declared);
+    require(promoted && !DTypes(def.refused_dtypes).contains(given), "takes ", declared, ", but was given ", given,
+            promoted ? ", which it does not promote: cast it" : "");
+    return *promoted;
   }
 
  private:
@@ -75,7 +75,7 @@ void require_present(const bp_parameter& parameter, const bp_value& value) {
     if (value.kind != parameter.kind) coerce(parameter, value);
     if (detail::is_tensor_kind(parameter.kind) && parameter.dtypes == 0) promotion.add(value);
   }
-  bind_tensors(op, promotion.result(op.def.dtypes));
+  bind_tensors(op, promotion.result(op.def));
 }
 
 void Arguments::coerce(const bp_parameter& parameter, bp_value& value) {
@@ -93,8 +93,8 @@ void Arguments::coerce(const bp_parameter& parameter, bp_value& value) {
     value = Argument(std::span<const double>(reals, value.count)).value();
   } else {
     const bool undefined = parameter.kind == BP_KIND_TENSOR && value.kind == BP_KIND_NONE;
-    fail(parameter.name, " must be ", kind_name(parameter.kind), ", but is ",
-         undefined ? "None or an undefined tensor" : kind_name(value.kind));
+    fail(parameter.name, " must be ", internal::kind_name(parameter.kind), ", but is ",
+         undefined ? "None or an undefined tensor" : internal::kind_name(value.kind));
   }
 }
 
@@ -106,7 +106,7 @@ void Arguments::bind_tensors(const Implementation& op, DType common) {
       add_input(op, parameter, {BP_KIND_TENSOR, 0, 0, {values_[i].as.tensors[item]}}, common);
     }
   }
-  // Only now does `inputs_` stay where it is.
+  // Pointers into `inputs_` are taken only now, since it may have moved as it grew.
   bp_tensor* const* next = inputs_.data();
   for (std::size_t i = 0; i < values_.size(); ++i) {
     bp_value& value = values_[i];

@@ -18,7 +18,7 @@ constexpr InputSet only_input(std::size_t input) { return input < 64 ? InputSet{
 constexpr bool is_number(bp_kind kind) { return kind == BP_KIND_FLOAT || kind == BP_KIND_INT || kind == BP_KIND_BOOL; }
 TensorRef number_tensor(const bp_value& number, DType dtype);
 
-/// For any call.
+/// The general path, which takes any call.
 class Arguments {
  public:
   /// Errors do not name the operator.
@@ -42,8 +42,8 @@ class Arguments {
   SmallVector<TensorRef, 4> temporaries_;
 };
 
-/// The same for the commonest calls, of an operator with N leading_tensors: tensors that need no change, perhaps a
-/// number beside floating ones, and settings of the declared kinds.
+/// The fast path, for an operator with N leading_tensors. It takes a call whose tensors need no cast or copy, and whose
+/// other arguments have the declared kinds. Beside floating tensors, one of the N may be a number.
 template <std::size_t N>
 class ReadyArguments {
  public:

@@ -7,8 +7,8 @@
 
 namespace backplane::core {
 
-[[gnu::noinline]] void run_watched(bp_forward_fn callback, void* user, const bp_call& call,
-                                   std::span<TensorRef> results, const char* noun) {
+[[gnu::noinline]] void run_with_contract_checks(bp_forward_fn callback, void* user, const bp_call& call,
+                                                std::span<TensorRef> results, const char* noun) {
   // A few results too many land in these, and not in the caller's stack.
   constexpr std::size_t spare = 3;
   SmallVector<TensorRef> places;
@@ -22,10 +22,9 @@ namespace backplane::core {
     changed_mode = mode.impose();
     return status;
   });
-  require(!changed_mode, broken_contract,
-          "it leaves the floating-point mode changed (rounding, traps or flush-to-zero)");
+  require_contract(!changed_mode, "it leaves the floating-point mode changed (rounding, traps or flush-to-zero)");
   for (std::size_t i = results.size(); i < places.size(); ++i)
-    require(!places[i], broken_contract, "it stores ", noun, ' ', i, ", but has places for only ", results.size());
+    require_contract(!places[i], "it stores ", noun, ' ', i, ", but has places for only ", results.size());
   std::move(places.begin(), places.begin() + results.size(), results.begin());
 }
 

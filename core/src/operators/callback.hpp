@@ -9,17 +9,24 @@
 
 namespace backplane::core {
 
-/// Opens the message of a fault in an operator. gradcheck tells it from a refusal of the arguments by these words.
-inline constexpr auto broken_contract = "breaks its contract: ";
+/// BP_OPTION_CHECK_ALL_CALLS.
+inline constinit std::atomic<bool> checks_all_calls = false;
+
+/// As `require`, for a rule that an operator must keep.
+template <class... Parts>
+[[gnu::always_inline]] inline void require_contract(bool is_kept, const Parts&... parts) {
+  require(is_kept, ErrorKind::broken_contract, "breaks its contract: ", parts...);
+}
 
 /// An exception, a few results too many and a changed floating-point mode become an Error, and do no other harm.
-void run_watched(bp_forward_fn callback, void* user, const bp_call& call, std::span<TensorRef> results,
-                 const char* noun);
+void run_with_contract_checks(bp_forward_fn callback, void* user, const bp_call& call, std::span<TensorRef> results,
+                              const char* noun);
 
 /// Runs a forward or a backward of `op`, which stores a handle for each of `results`. `noun` says what those are.
 inline void run_for_results(const Implementation& op, bp_forward_fn callback, const bp_call& call,
                             std::span<TensorRef> results, const char* noun) {
-  if (op.is_watched) return run_watched(callback, op.def.user, call, results, noun);
+  if (!op.has(BP_OPERATOR_NO_CONTRACT_CHECKS) || checks_all_calls.load(std::memory_order_relaxed))
+    return run_with_contract_checks(callback, op.def.user, call, results, noun);
   run_callback([&] { return callback(op.def.user, &call, as_handles(results.data())); });
 }
 

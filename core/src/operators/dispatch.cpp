@@ -1,5 +1,6 @@
-// One function runs every forward. For the commonest calls it is inlined where the numbers of inputs and outputs are
-// constants, and its loops vanish: so those numbers travel as arguments, and not in the frame, which the plugin sees.
+// run_forward runs every forward. For the commonest calls it is inlined with constant numbers of inputs and outputs, so
+// that its loops are unrolled. Those numbers are passed as arguments: the compiler must assume that a plugin changes
+// what is in the frame.
 #include "operators/dispatch.hpp"
 
 #include <backplane/api.hpp>
@@ -10,6 +11,7 @@
 #include "graph/node.hpp"
 #include "operators/arguments.hpp"
 #include "operators/callback.hpp"
+#include "operators/prefix_override.hpp"
 #include "threads.hpp"
 
 namespace backplane::core {
@@ -18,13 +20,13 @@ namespace {
 using Inputs = std::span<bp_tensor* const>;
 
 bool is_differentiable(const Implementation& op, std::span<const TensorRef> outputs, std::size_t output) {
-  return op.result(output).differentiable != 0 && is_floating(outputs[output]->type());
+  return op.result(output).differentiable != 0 && can_have_gradient(outputs[output]->type());
 }
 
 /// What a saved tensor is to the graph.
 int32_t role_of(const TensorImpl& tensor, const Implementation& op, Inputs inputs, std::span<const TensorRef> outputs) {
   // The forward ran unrecorded, so only an input can need gradients.
-  if (tensor.requires_grad() || !is_floating(tensor.type())) return Saved::as_is;
+  if (tensor.requires_grad() || !can_have_gradient(tensor.type())) return Saved::as_is;
   for (const bp_tensor* input : inputs) {
     if (input == &tensor) return Saved::as_is;
   }
@@ -50,15 +52,15 @@ class ForwardFrame final : public Frame {
   }
 
   void save(TensorImpl* tensor, bool constant) override {
-    require(recycled_ == 0 || (recycled_ & places_of(tensor)) == 0, broken_contract,
-            "it saves an input after recycling it; save first");
+    require_contract(recycled_ == 0 || (recycled_ & places_of(tensor)) == 0,
+                     "it saves an input after recycling it; save first");
     if (recorded_) saved_.push_back({TensorRef(tensor), constant ? Saved::as_is : Saved::intermediate});
   }
 
   void set_state(State state) override { state_ = std::move(state); }
 
   bp_tensor** output_list(uint32_t count) override {
-    require(list_ != nullptr, broken_contract, "it asks for a list of outputs, but does not return Tensor[]");
+    require_contract(list_ != nullptr, "it asks for a list of outputs, but does not return Tensor[]");
     list_->reset(count);
     return list_->data();
   }
@@ -90,13 +92,14 @@ class ForwardFrame final : public Frame {
  private:
   /// Whether somebody may still make a leaf of a saved constant. The graph would then hold a user's leaf: see Leaf.
   bool may_become_leaf(const TensorImpl& tensor, Inputs given) const {
-    if (tensor.node != nullptr || tensor.refs.is_one() || !is_floating(tensor.type())) return false;
+    if (tensor.node != nullptr || tensor.refs.is_one() || !can_have_gradient(tensor.type())) return false;
     for (std::size_t i = 0; i < given.size(); ++i) {
       if (given[i] == &tensor && (recyclable_ & only_input(i)) != 0) return !tensor.refs.is(2);
     }
     return true;
   }
 
+  /// The inputs as which this tensor was passed.
   [[gnu::noinline]] InputSet places_of(const TensorImpl* tensor) const {
     InputSet places = 0;
     for (uint32_t i = 0; i < input_count; ++i) places |= given_[i] == tensor ? only_input(i) : 0;
@@ -112,14 +115,14 @@ class ForwardFrame final : public Frame {
   bool recorded_;
 };
 
-/// Returns the place after the last differentiable one, or 0.
+/// Returns the index after that of the last differentiable output, or 0 if there is none.
 std::size_t check_outputs(const Implementation& op, std::span<const TensorRef> outputs) {
   std::size_t differentiable_end = 0;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    require(outputs[i] != nullptr, broken_contract, "it returns no tensor for output ", i);
+    require_contract(outputs[i] != nullptr, "it returns no tensor for output ", i);
     const DTypes declared(op.result(i).dtypes);
-    require(declared.bits == 0 || declared.contains(outputs[i]->type()), broken_contract, "output ", i, " is declared ",
-            declared, ", but is ", outputs[i]->type());
+    require_contract(declared.bits == 0 || declared.contains(outputs[i]->type()), "output ", i, " is declared ",
+                     declared, ", but is ", outputs[i]->type());
     if (is_differentiable(op, outputs, i)) differentiable_end = i + 1;
   }
   return differentiable_end;
@@ -190,7 +193,7 @@ bool call_if_ready(const Implementation& op, std::span<const bp_value> given, bp
     result = output.detach();
     return true;
   } catch (const Error& error) {
-    fail(op.name(), ": ", error.what());
+    fail(error.kind(), op.name(), ": ", error.what());
   }
 }
 
@@ -206,20 +209,24 @@ bool call_if_ready(const Implementation& op, std::span<const bp_value> given, bp
 }  // namespace
 
 void call_operator(const Implementation& op, std::span<const bp_value> args, Handles& outputs) {
+  if (op.prefix_override != nullptr) [[unlikely]] {
+    const RoutedCall routed = route_call(op, args);
+    return call_operator(routed.op, routed.args, outputs);
+  }
   try {
     std::optional<CallSiteScope> site;
     if (this_thread.detects_anomalies) site.emplace();
     Arguments arguments;
     arguments.bind(op, args);
-    const bool watches = watches_for_anomalies() && !has_nan(arguments.inputs());
+    const bool checks_for_nan = checks_for_anomalies() && !has_nan(arguments.inputs());
 
     SmallVector<uint8_t> needs;
     outputs.reset(op.fixed_output_count);
     run_forward(op, arguments, needs.resize_for_overwrite(arguments.inputs().size()), outputs.refs(),
                 op.returns_list() ? &outputs : nullptr);
-    if (watches && has_nan({outputs.data(), outputs.size()})) fail_with_anomaly();
+    if (checks_for_nan && has_nan({outputs.data(), outputs.size()})) fail_with_anomaly();
   } catch (const Error& error) {
-    fail(op.name(), ": ", error.what());
+    fail(error.kind(), op.name(), ": ", error.what());
   }
 }
 

@@ -31,29 +31,6 @@ class Handles {
   SmallVector<TensorRef, 4> tensors_;
 };
 
-/// An operator's opaque state.
-class State {
- public:
-  State() = default;
-  State(void* object, void (*destroy)(void*)) : object_(object), destroy_(destroy) {}
-  State(State&& other) noexcept
-      : object_(std::exchange(other.object_, nullptr)), destroy_(std::exchange(other.destroy_, nullptr)) {}
-  State& operator=(State other) noexcept {
-    std::swap(object_, other.object_);
-    std::swap(destroy_, other.destroy_);
-    return *this;
-  }
-  ~State() {
-    if (destroy_ != nullptr) destroy_(object_);
-  }
-
-  void* get() const { return object_; }
-
- private:
-  void* object_ = nullptr;
-  void (*destroy_)(void*) = nullptr;
-};
-
 class Frame : public bp_call {
  public:
   Frame(const Frame&) = delete;
@@ -62,10 +39,14 @@ class Frame : public bp_call {
   static Frame& of(const bp_call* call) { return *static_cast<Frame*>(const_cast<bp_call*>(call)); }
 
   /// abi.h describes these. Each kind of frame has some of them.
-  virtual void save(TensorImpl* /*tensor*/, bool /*constant*/) { fail("only a forward can save tensors"); }
+  virtual void save(TensorImpl* /*tensor*/, bool /*constant*/) {
+    fail(ErrorKind::broken_contract, "only a forward can save tensors");
+  }
   virtual void set_state(State /*state*/) {}
   virtual void* state() { return nullptr; }
-  virtual bp_tensor** output_list(uint32_t /*count*/) { fail("only a forward has outputs"); }
+  virtual bp_tensor** output_list(uint32_t /*count*/) {
+    fail(ErrorKind::broken_contract, "only a forward has outputs");
+  }
   virtual TensorRef recycle(const TensorImpl& tensor) = 0;
   virtual TensorRef take_partial_gradient(uint32_t /*input*/) { return {}; }
 

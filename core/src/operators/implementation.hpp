@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "operators/signature.hpp"
+#include "ref.hpp"
+#include "signature/signature.hpp"
+#include "state.hpp"
 
 namespace backplane::core {
 struct Implementation;
@@ -21,7 +23,8 @@ struct bp_operator {
 
 namespace backplane::core {
 
-/// An operator's code and description. It is never freed or moved: nodes and the C structs point into it.
+/// An operator's code and description. Nodes and the C structs point into it, so it never moves, and only a closure is
+/// ever freed.
 struct Implementation {
   explicit Implementation(const bp_operator_def& given);
   Implementation(const Implementation&) = delete;
@@ -39,7 +42,7 @@ struct Implementation {
   std::string signature_text;
   std::string description;
   std::string library;
-  Signature signature;
+  internal::Signature signature;
   std::vector<bp_parameter> parameters;
   std::vector<bp_parameter> results;
   std::vector<const bp_parameter*> pointers;
@@ -49,13 +52,28 @@ struct Implementation {
   uint32_t fixed_output_count = 0;
   /// How many plain tensors it takes, if they come before all its other parameters and those are no tensors; else 0.
   uint32_t leading_tensors = 0;
-  /// Whether its calls go through run_watched. The standard operators are spared: it would slow a small one by a fifth.
-  bool is_watched = true;
   bp_operator_info info{};
-  /// Not the registry's slot: this one never changes.
+  /// A handle that always means this implementation.
   bp_operator own_slot{this};
+  /// The handle that its names find, which an override changes.
+  bp_operator named_slot{this};
+  /// Set in the adapter for an override that lacks the later parameters: see prefix_override.hpp.
+  const Implementation* prefix_override = nullptr;
+
+  /// Whether it came from create_operator. Only then are the next two used.
+  bool is_closure = false;
+  mutable RefCount refs;
+  State owned_user;
 };
 
-const bp_operator* define_operator(const bp_operator_def& def);
+inline void intrusive_ptr_add_ref(const Implementation* op) noexcept { op->refs.increment(); }
+void intrusive_ptr_release(const Implementation* op) noexcept;
+
+/// It is never freed.
+Implementation& define_operator(const bp_operator_def& def);
+/// abi.h describes these.
+const bp_operator* create_operator(const bp_operator_def& def, void (*destroy)(void*));
+void retain_operator(const bp_operator* handle) noexcept;
+void release_operator(const bp_operator* handle) noexcept;
 
 }  // namespace backplane::core

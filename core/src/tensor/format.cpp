@@ -11,9 +11,9 @@ namespace {
 constexpr int64_t abridge_above = 1000;
 constexpr int64_t edge_items = 3;
 /// All that NumPy shows of any tensor with six dims.
-constexpr int64_t most_shown = 46656;
+constexpr int64_t max_shown = 46656;
 constexpr std::size_t line_width = 75;
-constexpr std::size_t most_decimals = 8;
+constexpr std::size_t max_decimals = 8;
 constexpr int64_t gap = -1;
 
 using Cells = std::vector<std::string>;
@@ -24,7 +24,7 @@ std::vector<int64_t> shown_indices(const TensorImpl& tensor, int64_t dim) {
   // Many short dims would otherwise be shown whole, and a broadcast view has any number of elements.
   int64_t shown = 1;
   for (const int64_t each : tensor.dims().from(dim)) shown *= std::min(each, 2 * edge_items);
-  if (shown > most_shown && size > 1) return {0, gap};
+  if (shown > max_shown && size > 1) return {0, gap};
   std::vector<int64_t> indices;
   for (int64_t i = 0; i < size; ++i) {
     if (tensor.numel > abridge_above && size > 2 * edge_items && i == edge_items) {
@@ -104,7 +104,7 @@ Cells floating_cells(const std::vector<T>& values) {
   std::size_t exponent_size = 0;
   for (const T value : values) {
     const auto style = scientific ? std::chars_format::scientific : std::chars_format::fixed;
-    all.push_back(std::isfinite(value) ? digits_of(value, style, most_decimals) : Digits{});
+    all.push_back(std::isfinite(value) ? digits_of(value, style, max_decimals) : Digits{});
     decimals = std::max(decimals, all.back().fraction.size());
     exponent_size = std::max(exponent_size, all.back().exponent.size());
   }

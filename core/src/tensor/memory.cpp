@@ -1,5 +1,7 @@
 #include "tensor/memory.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <backplane/error.hpp>
 #include <bit>
@@ -7,7 +9,6 @@
 #include <new>
 #include <utility>
 
-#include "platform.hpp"
 #include "thread_store.hpp"
 
 namespace backplane::core {
@@ -26,6 +27,8 @@ constexpr std::size_t thread_share(std::size_t limit) {
   return std::min<std::size_t>(limit, std::size_t{16} << 20) / block_alignment;
 }
 
+constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
 constexpr bool is_huge(std::size_t bytes) { return bytes >= 2 * huge_page_bytes; }
 constexpr std::align_val_t alignment_for(std::size_t bytes) {
   return std::align_val_t{is_huge(bytes) ? huge_page_bytes : block_alignment};
@@ -34,7 +37,7 @@ constexpr std::align_val_t alignment_for(std::size_t bytes) {
 /// Null if there is no memory. It comes from operator new, which a host may have replaced to count or to limit it.
 void* from_system(std::size_t bytes) noexcept {
   void* memory = ::operator new(bytes, alignment_for(bytes), std::nothrow);
-  if (memory != nullptr && is_huge(bytes)) prefer_huge_pages(memory, bytes);
+  if (memory != nullptr && is_huge(bytes)) madvise(memory, bytes, MADV_HUGEPAGE);
   return memory;
 }
 
@@ -49,11 +52,11 @@ class BufferCache {
     const std::scoped_lock lock(mutex_);
     void* buffer = take(size.index);
     if (buffer == nullptr) {
-      // When shapes change, old sizes make way: the cache never takes the process far beyond its peak use. It grows
-      // when a size that made way is wanted again, as it is in a loop whose stages use different sizes.
-      if (std::exchange(made_way_[size.index], false)) regrets_ += size.bytes;
+      // Buffers of other sizes are evicted first, so that the cache keeps the process within a quarter above its peak
+      // use. That allowance grows when an evicted size is wanted again, as in a loop whose stages use different sizes.
+      if (std::exchange(was_evicted_[size.index], false)) evicted_too_soon_ += size.bytes;
       const std::size_t peak = std::max(peak_, in_use_ + size.bytes);
-      const std::size_t allowed = peak + std::min(peak / 4 + regrets_, peak + least_room);
+      const std::size_t allowed = peak + std::min(peak / 4 + evicted_too_soon_, peak + min_room);
       shrink_to(allowed - std::min(allowed, in_use_ + size.bytes));
       buffer = from_system(size.bytes);
       if (buffer == nullptr) {
@@ -88,7 +91,7 @@ class BufferCache {
   }
 
  private:
-  static constexpr std::size_t least_room = std::size_t{8} << 20;
+  static constexpr std::size_t min_room = std::size_t{8} << 20;
   static constexpr std::size_t steps_per_doubling = 8;
   static constexpr std::size_t class_count = 65 * steps_per_doubling;
 
@@ -117,21 +120,22 @@ class BufferCache {
 
   void shrink_to(std::size_t bytes) {
     while (held_ > bytes) {
-      std::size_t stalest = class_count;
+      std::size_t least_recent = class_count;
       for (std::size_t i = 0; i < class_count; ++i) {
-        if (lists_[i] != nullptr && (stalest == class_count || last_used_[i] < last_used_[stalest])) stalest = i;
+        if (lists_[i] != nullptr && (least_recent == class_count || last_used_[i] < last_used_[least_recent]))
+          least_recent = i;
       }
-      const std::size_t freed = lists_[stalest]->bytes;
-      to_system(take(stalest), freed);
-      made_way_[stalest] = true;
+      const std::size_t freed = lists_[least_recent]->bytes;
+      to_system(take(least_recent), freed);
+      was_evicted_[least_recent] = true;
     }
   }
 
   std::mutex mutex_;
   std::array<FreeBuffer*, class_count> lists_{};
   std::array<uint64_t, class_count> last_used_{};
-  std::array<bool, class_count> made_way_{};
-  std::size_t regrets_ = 0;
+  std::array<bool, class_count> was_evicted_{};
+  std::size_t evicted_too_soon_ = 0;
   uint64_t clock_ = 0;
   std::size_t held_ = 0;
   std::size_t in_use_ = 0;
@@ -165,7 +169,7 @@ void* allocate_uncached_block(std::size_t bytes) {
     if (this_thread.cache == nullptr) this_thread.cache = &thread_store().blocks;
     block = from_system(block_units(bytes) * block_alignment);
   }
-  require(block != nullptr, "out of memory: cannot allocate ", bytes, " bytes");
+  require(block != nullptr, ErrorKind::out_of_memory, "out of memory: cannot allocate ", bytes, " bytes");
   return block;
 }
 

@@ -10,7 +10,7 @@ namespace backplane::core {
 namespace {
 
 // Far beyond any machine's memory, and low enough that no sum of offsets or sizes can overflow.
-constexpr int64_t most_elements = int64_t{1} << 56;
+constexpr int64_t max_elements = int64_t{1} << 56;
 
 constinit std::atomic<const bp_allocator*> custom_allocator{nullptr};
 
@@ -37,7 +37,7 @@ int64_t element_count(Dims shape) {
   bool is_empty = false;
   for (const int64_t size : shape) {
     if (size > 0) [[likely]] {
-      require(!__builtin_mul_overflow(count, size, &count) && count <= most_elements, "shape ", shape, " is too large");
+      require(!__builtin_mul_overflow(count, size, &count) && count <= max_elements, "shape ", shape, " is too large");
     } else {
       require(size == 0, "shape ", shape, " has a negative size");
       is_empty = true;
@@ -93,13 +93,13 @@ TensorRef make_with_storage(DType dtype, Dims shape, const int64_t* strides, int
   return adopt(tensor);
 }
 
-[[gnu::noinline]] TensorRef allocate_apart(DType dtype, Dims shape, int64_t numel, const bp_allocator* allocator) {
+[[gnu::noinline]] TensorRef allocate_separately(DType dtype, Dims shape, int64_t numel, const bp_allocator* allocator) {
   // The tensor comes first, so that a failure leaks nothing.
   TensorRef tensor = make_with_storage(dtype, shape, nullptr, numel, 0);
   const std::size_t bytes = static_cast<std::size_t>(numel) * element_size(dtype);
   tensor->data =
       allocator != nullptr ? allocator->allocate(allocator->user, bytes, tensor->dtype) : allocate_block(bytes);
-  require(tensor->data != nullptr, "out of memory: cannot allocate ", bytes, " bytes");
+  require(tensor->data != nullptr, ErrorKind::out_of_memory, "out of memory: cannot allocate ", bytes, " bytes");
   Storage& storage = *tensor->storage;
   storage.source = allocator != nullptr ? Storage::Source::allocator : Storage::Source::own_block;
   storage.allocator = allocator;
@@ -121,13 +121,13 @@ TensorRef share_storage(const TensorImpl& base, Dims shape, const int64_t* strid
 const int64_t* kept_strides(Dims strides, int64_t numel) { return numel == 0 ? nullptr : strides.data(); }
 
 /// The lowest and highest element offsets of a layout that is not empty.
-std::pair<int64_t, int64_t> reach(const TensorImpl& tensor) {
+std::pair<int64_t, int64_t> offset_range(const TensorImpl& tensor) {
   int64_t low = 0;
   int64_t high = 0;
   for (int64_t dim = 0; dim < tensor.rank; ++dim) {
     int64_t span = 0;
-    require(!__builtin_mul_overflow(tensor.shape[dim] - 1, tensor.strides[dim], &span) &&
-                span <= most_elements - high && span >= -most_elements - low,
+    require(!__builtin_mul_overflow(tensor.shape[dim] - 1, tensor.strides[dim], &span) && span <= max_elements - high &&
+                span >= -max_elements - low,
             "strides ", tensor.steps(), " are too large");
     (span < 0 ? low : high) += span;
   }
@@ -138,7 +138,7 @@ std::pair<int64_t, int64_t> reach(const TensorImpl& tensor) {
 
 [[gnu::noinline]] void destroy(TensorImpl* tensor) noexcept {
   if (Node* node = tensor->node) {
-    if (tensor->owns_leaf) static_cast<Leaf*>(node)->abandon();
+    if (tensor->owns_leaf) static_cast<Leaf*>(node)->orphan();
     intrusive_ptr_release(node);
   }
   Storage* storage = tensor->storage;
@@ -154,9 +154,9 @@ std::pair<int64_t, int64_t> reach(const TensorImpl& tensor) {
 [[gnu::flatten]] TensorRef allocate(DType dtype, Dims shape) {
   const int64_t numel = element_count(shape);
   const std::size_t bytes = static_cast<std::size_t>(numel) * element_size(dtype);
-  const bp_allocator* allocator = custom_allocator.load(std::memory_order_acquire);
+  const bp_allocator* allocator = current_allocator();
   if (allocator != nullptr || elements_offset(shape) + bytes > largest_small_block) {
-    return allocate_apart(dtype, shape, numel, allocator);
+    return allocate_separately(dtype, shape, numel, allocator);
   }
   return make_with_storage(dtype, shape, nullptr, numel, bytes);
 }
@@ -167,7 +167,7 @@ TensorRef wrap(void* data, DType dtype, Dims shape, Dims strides, bool read_only
   const auto size = static_cast<int64_t>(element_size(dtype));
   require(data != nullptr || tensor->numel == 0, "wrap: the data is null, but the shape is ", shape);
   require(reinterpret_cast<uintptr_t>(data) % element_size(dtype) == 0, "wrap: the data is not aligned for ", dtype);
-  const auto [low, high] = tensor->numel == 0 ? std::pair<int64_t, int64_t>{0, -1} : reach(*tensor);
+  const auto [low, high] = tensor->numel == 0 ? std::pair<int64_t, int64_t>{0, -1} : offset_range(*tensor);
   Storage& storage = *tensor->storage;
   storage.source = Storage::Source::host;
   storage.begin = static_cast<std::byte*>(data) + low * size;
@@ -183,7 +183,7 @@ TensorRef wrap(void* data, DType dtype, Dims shape, Dims strides, bool read_only
   const int64_t numel = element_count(shape);
   TensorRef tensor = share_storage(base, shape, kept_strides(strides, numel), numel);
   if (tensor->numel == 0) return tensor;
-  const auto [low, high] = reach(*tensor);
+  const auto [low, high] = offset_range(*tensor);
   // Dividing by the size would take as long as all the rest.
   const int size_bits = std::countr_zero(element_size(base.type()));
   const int64_t start = (static_cast<std::byte*>(base.data) - base.storage->begin) >> size_bits;
@@ -204,6 +204,7 @@ TensorRef broadcast_view(const TensorImpl& base, Dims shape) {
   return share_storage(base, shape, broadcast_strides(base.dims(), base.steps(), shape.rank()).data(), numel);
 }
 
+const bp_allocator* current_allocator() { return custom_allocator.load(std::memory_order_acquire); }
 void set_allocator(const bp_allocator* allocator) { custom_allocator.store(allocator, std::memory_order_release); }
 
 }  // namespace backplane::core

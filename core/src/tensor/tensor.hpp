@@ -82,6 +82,8 @@ TensorRef alias(const TensorImpl& base);
 /// A stride-0 view. `shape` must be one that the tensor broadcasts to.
 TensorRef broadcast_view(const TensorImpl& base, Dims shape);
 
+/// Null for the core's own.
+const bp_allocator* current_allocator();
 void set_allocator(const bp_allocator* allocator);
 
 }  // namespace backplane::core

@@ -4,11 +4,11 @@
 #include <cstring>
 #include <set>
 
-#include "../../../core/src/suggest.hpp"
 #include "checks.hpp"
 #include "file_system.hpp"
 #include "messages.hpp"
 #include "safetensors_header.hpp"
+#include "spelling/suggest.hpp"
 
 namespace backplane {
 namespace {
@@ -36,7 +36,7 @@ std::string advice_on_missing(std::string_view name, const std::string& prefix,
     return "; did you mean to give the prefix " + files::in_quotes(other.substr(0, other.size() - own_name.size())) +
            '?';
   }
-  return core::suggestion(name, unused);
+  return internal::suggestion(name, unused);
 }
 
 void require_matching_names(const SavedTensors& saved, const NamedTensors& targets, const RestoreOptions& options) {

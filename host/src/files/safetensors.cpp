@@ -1,9 +1,9 @@
 #include <backplane/safetensors.hpp>
 
-#include "../../../core/src/suggest.hpp"
 #include "file_system.hpp"
 #include "messages.hpp"
 #include "safetensors_header.hpp"
+#include "spelling/suggest.hpp"
 
 namespace backplane {
 namespace {
@@ -40,7 +40,7 @@ Tensor Safetensors::operator[](std::string_view name) const {
   if (found != tensors.end()) return found->tensor;
   std::vector<std::string_view> known;
   for (const NamedTensor& named : tensors) known.emplace_back(named.name);
-  fail("the file has no tensor named ", files::in_quotes(name), core::suggestion(name, known));
+  fail("the file has no tensor named ", files::in_quotes(name), internal::suggestion(name, known));
 }
 
 void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors, const Metadata& metadata) {

@@ -3,8 +3,8 @@
 
 #include "fuzz/bounded_memory.hpp"
 #include "fuzz/target.hpp"
-#include "loading/manifest.hpp"
-#include "loading/text_file.hpp"
+#include "manifest/manifest.hpp"
+#include "manifest/text_file.hpp"
 #include "search/hints.hpp"
 #include "search/sample.hpp"
 #include "support/scratch.hpp"
@@ -27,7 +27,7 @@ bool may_include_from_outside(const std::string& file) {
   constexpr std::size_t longest = 1 << 14;
   toml::table document;
   try {
-    document = toml::parse(core::read_text_file(file, longest));
+    document = toml::parse(internal::read_text_file(file, longest));
   } catch (const toml::parse_error&) {
     return false;
   }
@@ -65,8 +65,9 @@ bool run_manifest(std::string_view input) {
     expect(refusal->starts_with(manifest_folder().path("")), "no place is given: ", *refusal);
     return false;
   }
-  const core::Manifest manifest = core::read_manifest(file);
-  for (const core::CheckEntry& check : manifest.checks) draw_calls(*hints, (*check.table)["operators"][0].value_or(""));
+  const internal::Manifest manifest = internal::read_manifest(file);
+  for (const internal::CheckEntry& check : manifest.checks)
+    draw_calls(*hints, (*check.table)["operators"][0].value_or(""));
   return true;
 }
 

@@ -2,14 +2,14 @@
 #include <backplane/dtype.hpp>
 
 #include "fuzz/target.hpp"
-#include "operators/signature.hpp"
+#include "signature/signature.hpp"
 
 namespace backplane::fuzz {
 namespace {
 
-std::string default_text(const core::Default& value) {
+std::string default_text(const internal::Default& value) {
   const auto spell = []<class T>(const T& held) -> std::string {
-    if constexpr (std::is_same_v<T, core::NoDefault>) {
+    if constexpr (std::is_same_v<T, internal::NoDefault>) {
       return "";
     } else if constexpr (std::is_same_v<T, std::monostate>) {
       return "=None";
@@ -23,14 +23,14 @@ std::string default_text(const core::Default& value) {
   return std::visit(spell, value);
 }
 
-std::string parameters_text(const std::vector<core::Parameter>& parameters) {
+std::string parameters_text(const std::vector<internal::Parameter>& parameters) {
   std::string text;
-  for (const core::Parameter& parameter : parameters) {
+  for (const internal::Parameter& parameter : parameters) {
     std::string dtypes;
     for (const DType dtype : {boolean, int64, float32, float64}) {
       if (DTypes(parameter.dtypes).contains(dtype)) dtypes += message(dtypes.empty() ? '<' : '|', dtype);
     }
-    std::string type(core::kind_name(parameter.kind));
+    std::string type(internal::kind_name(parameter.kind));
     if (!dtypes.empty()) type.insert(std::string_view("Tensor").size(), dtypes + '>');
     text += message(text.empty() ? "" : ", ", parameter.constant ? "const " : "", type, parameter.optional ? "? " : " ",
                     parameter.name, default_text(parameter.default_value));
@@ -38,7 +38,7 @@ std::string parameters_text(const std::vector<core::Parameter>& parameters) {
   return text;
 }
 
-std::string signature_text(const core::Signature& signature) {
+std::string signature_text(const internal::Signature& signature) {
   const std::string results = parameters_text(signature.results);
   return message(signature.name, '(', parameters_text(signature.parameters), ") -> ",
                  signature.results.size() > 1 ? message('(', results, ')') : results);
@@ -47,13 +47,13 @@ std::string signature_text(const core::Signature& signature) {
 bool run_signature(std::string_view input) {
   // A plugin gives it as a C string.
   input = input.substr(0, input.find('\0'));
-  core::Signature signature;
-  if (const std::optional<std::string> refusal = refusal_of([&] { signature = core::parse_signature(input); })) {
+  internal::Signature signature;
+  if (const std::optional<std::string> refusal = refusal_of([&] { signature = internal::parse_signature(input); })) {
     expect(refusal->starts_with("bad signature") && mentions(*refusal, " at column "), "no place is given: ", *refusal);
     return false;
   }
   const std::string text = signature_text(signature);
-  const core::Signature again = core::parse_signature(text);
+  const internal::Signature again = internal::parse_signature(text);
   // An override must repeat the signature, so that has to equal itself.
   expect(again == signature, "it changes when it is written as ", text);
   return true;

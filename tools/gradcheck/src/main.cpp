@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "common/command_line.hpp"
+#include "command_line/command_line.hpp"
 #include "report/files.hpp"
 #include "report/terminal.hpp"
 #include "report/text.hpp"

@@ -136,6 +136,11 @@ template <class F>
 concept Composite = requires { &F::compose; };
 
 template <class F>
+concept HasExtensions = requires(const char* name) {
+  { F::extension(name) } -> std::same_as<const void*>;
+};
+
+template <class F>
 auto prototype_of() {
   if constexpr (Composite<F>) {
     return decltype(prototype_of_compose(&F::compose)){};
@@ -151,43 +156,37 @@ auto prototype_of() {
 template <class F>
 using PrototypeOf = decltype(prototype_of<F>());
 
-template <class F>
-bp_status run_forward(void* /*user*/, const bp_call* call, bp_tensor** outputs) noexcept {
+/// Calls forward(arguments...), and hands what it returns to the core.
+template <class Proto, class Callee>
+bp_status invoke_forward(const bp_call* call, bp_tensor** outputs, const Callee& forward) noexcept {
   return guarded([&] {
-    auto result = PrototypeOf<F>::with_arguments(call, [&](const auto&... args) {
-      if constexpr (Composite<F>) {
-        return F::compose(args...);
-      } else {
-        Context context(call);
-        return member_for<F, Forward>(call)(context, args...);
-      }
-    });
-    if constexpr (PrototypeOf<F>::result_count == 0) {
+    auto result = Proto::with_arguments(call, forward);
+    if constexpr (Proto::result_count == 0) {
       outputs = check(api().output_list(call, static_cast<uint32_t>(result.size())));
     }
     for (Tensor& output : tensors_in(result)) *outputs++ = output.release();
   });
 }
 
-template <class F, class Member>
-bp_status run_backward(void* /*user*/, const bp_call* call, bp_tensor** grads) noexcept {
-  using Pointer = decltype(member_for<F, Member>(call));
+/// The same for a backward, which `find_backward()` returns and whose prototype is that of `Pointer`.
+template <class Proto, class Pointer, class Finder>
+bp_status invoke_backward(const bp_call* call, bp_tensor** grads, const Finder& find_backward) noexcept {
   static_assert(BackwardPointer<Pointer>, "a backward is static, and takes a const Context& and the upstream gradient");
-  static_assert(PrototypeOf<F>::are_settings(static_cast<decltype(settings_of_backward(Pointer()))*>(nullptr)),
+  static_assert(Proto::are_settings(static_cast<decltype(settings_of_backward(Pointer()))*>(nullptr)),
                 "after the upstream gradient, a backward takes the forward's arguments that are not tensors, with the "
                 "same types, or none; it gets tensors from ctx.saved()");
   return guarded([&] {
-    auto result = PrototypeOf<F>::with_settings(call, [&](const auto&... settings) {
+    auto result = Proto::with_settings(call, [&](const auto&... settings) {
       const Context context(call);
       const auto run = [&](const auto& upstream) {
-        const auto backward = member_for<F, Member>(call);
+        const auto& backward = find_backward();
         if constexpr (requires { backward(context, upstream); }) {
           return backward(context, upstream);
         } else {
           return backward(context, upstream, settings...);
         }
       };
-      if constexpr (PrototypeOf<F>::result_count == 1) {
+      if constexpr (Proto::result_count == 1) {
         return run(*as_tensors(call->upstream));
       } else {
         return run(TensorList(as_tensors(call->upstream), call->output_count));
@@ -195,13 +194,45 @@ bp_status run_backward(void* /*user*/, const bp_call* call, bp_tensor** grads) n
     });
     const std::span<Tensor> returned = tensors_in(result);
     // Gradients may be left off the end only for inputs that can have none, such as indices.
-    const auto can_have_gradient = [](const bp_input& input) { return is_floating(static_cast<DType>(input.dtype)); };
+    const auto has_gradient = [](const bp_input& input) { return can_have_gradient(static_cast<DType>(input.dtype)); };
     require(returned.size() == call->input_count ||
                 (returned.size() < call->input_count &&
-                 std::none_of(call->inputs + returned.size(), call->inputs + call->input_count, can_have_gradient)),
-            "returned ", returned.size(), " gradients for ", call->input_count, " inputs");
+                 std::none_of(call->inputs + returned.size(), call->inputs + call->input_count, has_gradient)),
+            ErrorKind::broken_contract, "returned ", returned.size(), " gradients for ", call->input_count, " inputs");
     for (Tensor& grad : returned) *grads++ = grad.release();
   });
+}
+
+template <class F>
+bp_status run_forward(void* /*user*/, const bp_call* call, bp_tensor** outputs) noexcept {
+  return invoke_forward<PrototypeOf<F>>(call, outputs, [call](const auto&... args) {
+    if constexpr (Composite<F>) {
+      static_cast<void>(call);
+      return F::compose(args...);
+    } else {
+      Context context(call);
+      return member_for<F, Forward>(call)(context, args...);
+    }
+  });
+}
+
+template <class F, class Member>
+bp_status run_backward(void* /*user*/, const bp_call* call, bp_tensor** grads) noexcept {
+  const auto find_backward = [call] { return member_for<F, Member>(call); };
+  return invoke_backward<PrototypeOf<F>, decltype(find_backward())>(call, grads, find_backward);
+}
+
+/// A definition that still lacks its callbacks.
+inline bp_operator_def declare_operator(const char* signature, const Traits& traits) {
+  bp_operator_def def{};
+  def.struct_size = sizeof def;
+  def.signature = signature;
+  def.dtypes = traits.dtypes.bits;
+  def.refused_dtypes = traits.refuses.bits;
+  def.flags = (traits.strided ? BP_OPERATOR_STRIDED : 0) | (traits.broadcasts ? BP_OPERATOR_BROADCASTS : 0) |
+              (traits.thread_safe ? 0 : BP_OPERATOR_NOT_THREAD_SAFE) |
+              (!traits.contract_checks && has_level_2() ? BP_OPERATOR_NO_CONTRACT_CHECKS : 0);
+  return def;
 }
 
 /// Refuses C++ parameters that would misread what the signature delivers.

@@ -35,7 +35,7 @@ inline DType promoted_dtype(Operator op, const bp_call* call) {
     }
     input += count;
   }
-  return static_cast<DType>(op.info().dtypes & (~op.info().dtypes + 1));
+  return common_dtype({}, DTypes(op.info().dtypes)).value();
 }
 
 /// A member that F may have: `plain<F>()` is its address, or `typed<F, T>()` if it is a template.
@@ -93,11 +93,8 @@ auto member_for([[maybe_unused]] const bp_call* call) {
   if constexpr (HasPlain<F, Member>) {
     return Member::template plain<F>();
   } else {
-    const DType dtype = promoted_dtype(F::as_operator(), call);
-    if (dtype == float32) return Member::template typed<F, Declared<F, float>>();
-    if (dtype == int64) return Member::template typed<F, Declared<F, int64_t>>();
-    if (dtype == boolean) return Member::template typed<F, Declared<F, bool>>();
-    return Member::template typed<F, Declared<F>>();
+    return dispatch(promoted_dtype(F::as_operator(), call),
+                    []<class T> { return Member::template typed<F, Declared<F, T>>(); });
   }
 }
 

@@ -4,8 +4,8 @@
 #include <set>
 #include <sstream>
 
-#include "loading/text_file.hpp"
-#include "suggest.hpp"
+#include "manifest/text_file.hpp"
+#include "spelling/suggest.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -67,7 +67,8 @@ void validate_case(const Json& json) {
   }
   // A misspelt key would silently leave its results unchecked. Keys that resemble none are the writer's own.
   for (const auto& [key, value] : json.items()) {
-    const std::string hint = std::ranges::count(names, key) == 0 && key.size() > 2 ? core::suggestion(key, names) : "";
+    const std::string hint =
+        std::ranges::count(names, key) == 0 && key.size() > 2 ? internal::suggestion(key, names) : "";
     require(hint.empty(), "unknown key \"", key, '"', hint);
   }
   require(json.contains("op") && json.contains("args"), R"(a case needs "op" and "args")");
@@ -79,7 +80,7 @@ void validate_case(const Json& json) {
 std::map<std::string, std::vector<Json>> read_case_files(const std::vector<std::string>& files) {
   std::map<std::string, std::vector<Json>> cases;
   for (const std::string& file : files) {
-    std::string text = core::read_text_file(file, most_case_file_bytes, core::Pipes::read);
+    std::string text = internal::read_text_file(file, most_case_file_bytes, internal::Pipes::read);
     if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
     std::istringstream lines(text);
     int64_t number = 0;

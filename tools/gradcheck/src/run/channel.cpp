@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "platform.hpp"
+#include "run/platform.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -20,7 +20,7 @@ Status checked_call(Status status, const char* action) {
 }  // namespace
 
 MemoryFile::MemoryFile(std::size_t size) {
-  const int created = checked_call(core::create_memory_file("gradcheck"), "create a file in memory");
+  const int created = checked_call(create_memory_file("gradcheck"), "create a file in memory");
   // Above the numbers that a worker gets, so that handing them out overwrites none.
   descriptor_ = fcntl(created, F_DUPFD_CLOEXEC, witness_descriptor + 1);
   close(created);

@@ -2,7 +2,7 @@
 
 #include <backplane/registry.hpp>
 
-#include "loading/search.hpp"
+#include "manifest/search.hpp"
 
 namespace backplane::gradcheck {
 
@@ -11,8 +11,8 @@ std::set<std::string> libraries_from_elsewhere(const std::vector<std::string>& t
   const path installed = path(standard_manifest()).parent_path();
   std::set<std::string> files;
   for (const std::string& target : targets) {
-    for (const core::PluginEntry& entry : core::read_manifest(target).plugins) {
-      const path file = core::find_library(entry, installed).file;
+    for (const internal::PluginEntry& entry : internal::read_manifest(target).plugins) {
+      const path file = internal::find_library(entry, installed).file;
       if (file.empty()) continue;
       const path beside = entry.manifest.parent_path();
       const auto same_as = [&](const path& other) {

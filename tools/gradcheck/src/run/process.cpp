@@ -12,7 +12,7 @@
 #include <sstream>
 #include <thread>
 
-#include "platform.hpp"
+#include "run/platform.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -69,7 +69,7 @@ pid_t spawn_worker(std::initializer_list<std::pair<int, int>> descriptors) {
   posix_spawn_file_actions_init(&actions);
   for (const auto& [from, to] : descriptors) posix_spawn_file_actions_adddup2(&actions, from, to);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  std::string program = core::program_file().string();
+  std::string program = program_file().string();
   std::string argument(worker_argument);
   const std::array<char*, 3> arguments{program.data(), argument.data(), nullptr};
   pid_t process = 0;

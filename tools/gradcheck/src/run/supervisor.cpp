@@ -6,10 +6,10 @@
 #include <thread>
 
 #include "cases/case_file.hpp"
-#include "common/command_line.hpp"
+#include "command_line/command_line.hpp"
 #include "run/process.hpp"
 #include "run/record.hpp"
-#include "suggest.hpp"
+#include "spelling/suggest.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -19,7 +19,7 @@ bool matches_glob(const std::string& glob, const std::string& name) {
 }
 
 std::string near_name(const std::string& name, const std::set<std::string>& known) {
-  return core::suggestion(name, {known.begin(), known.end()});
+  return internal::suggestion(name, {known.begin(), known.end()});
 }
 
 Json failed_record(const std::string& op, const Finding& finding, int64_t cases) {

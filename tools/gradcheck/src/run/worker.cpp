@@ -10,8 +10,8 @@
 #include "explain/diagnose.hpp"
 #include "explain/illustrate.hpp"
 #include "method/guarded_memory.hpp"
-#include "platform.hpp"
 #include "run/origins.hpp"
+#include "run/platform.hpp"
 #include "run/record.hpp"
 #include "run/witness.hpp"
 #include "search/guesses.hpp"
@@ -163,7 +163,7 @@ class Worker {
   bool kills(const Search& search, const Sample& sample, const Progress& progress) const {
     const pid_t child = fork();
     if (child == 0) {
-      core::die_with_parent();
+      die_with_parent();
       CallWatcher::current = nullptr;
       CallRecorder::current = nullptr;
       alarm(static_cast<unsigned>(std::ceil(job_["timeout"].get<double>())));
@@ -223,11 +223,11 @@ class Worker {
 }  // namespace
 
 int worker_main() {
-  core::die_with_parent();
+  die_with_parent();
   const rlimit no_core_files{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_files);
   // Guarded buffers come from malloc.
-  core::keep_freed_blocks();
+  keep_freed_blocks();
   try {
     const Json job = Json::parse(read_all(job_descriptor));
     // The supervisor may have died before this process was tied to it.

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "loading/manifest.hpp"
-#include "loading/search.hpp"
-#include "suggest.hpp"
+#include "manifest/manifest.hpp"
+#include "manifest/search.hpp"
+#include "spelling/suggest.hpp"
 
 namespace backplane::gradcheck {
 namespace {
 
-using core::fail_at;
-using core::placed_at;
+using internal::fail_at;
+using internal::placed_at;
 
 double read_number(const toml::node& node) {
   if (!node.is_number()) fail_at(node, "expected a number");
@@ -47,8 +47,8 @@ class CheckReader {
     for (const bp_parameter* parameter : op_.parameters()) names.emplace_back(parameter->name);
     const auto found = std::ranges::find(names, key.str());
     if (found != names.end()) return static_cast<std::size_t>(found - names.begin());
-    const std::string hint = core::suggestion(key.str(), names);
-    fail(core::place_of(key.source()), op_.name(), " has no argument \"", key.str(), '"',
+    const std::string hint = internal::suggestion(key.str(), names);
+    fail(internal::place_of(key.source()), op_.name(), " has no argument \"", key.str(), '"',
          hint.empty() ? message("; it is ", op_.signature()) : hint);
   }
 
@@ -91,7 +91,7 @@ class CheckReader {
   std::optional<DType> read_dtype(const bp_parameter& parameter, const toml::table* table) const {
     const DTypes declared(parameter.dtypes);
     const std::optional<std::string> name =
-        table != nullptr ? core::value_of<std::string>(*table, "dtype", "a string") : std::nullopt;
+        table != nullptr ? internal::value_of<std::string>(*table, "dtype", "a string") : std::nullopt;
     if (!name)
       return parameter.differentiable != 0 ? std::nullopt : std::optional(declared.bits == BP_BOOL ? boolean : int64);
     const std::optional<DType> dtype = dtype_named(*name);
@@ -130,10 +130,10 @@ class CheckReader {
       hint.shape = read_shape(node);
       return hint;
     }
-    core::require_known_keys(*table, {"shape", "range", "dtype", "kind"});
+    internal::require_known_keys(*table, {"shape", "range", "dtype", "kind"});
     if (const toml::node* shape = table->get("shape")) hint.shape = read_shape(*shape);
     if (const toml::node* range = table->get("range")) read_range(*range, hint);
-    if (const std::optional<std::string> kind = core::value_of<std::string>(*table, "kind", "a string")) {
+    if (const std::optional<std::string> kind = internal::value_of<std::string>(*table, "kind", "a string")) {
       const std::vector<std::string_view> known(structure_names.begin() + 1, structure_names.end());
       const auto found = std::ranges::find(known, *kind);
       if (found == known.end()) fail_at(*table->get("kind"), "unknown kind \"", *kind, "\"; it may be one of ", known);
@@ -178,15 +178,15 @@ class CheckReader {
   std::vector<std::pair<std::string, const toml::node*>> used_names_;
 };
 
-const toml::array& operators_of(const core::CheckEntry& check) { return *(*check.table)["operators"].as_array(); }
+const toml::array& operators_of(const internal::CheckEntry& check) { return *(*check.table)["operators"].as_array(); }
 
 /// The operators that a manifest's missing optional libraries may have. Hints for them are no mistake.
 class MissingOperators {
  public:
-  explicit MissingOperators(const core::Manifest& manifest) {
+  explicit MissingOperators(const internal::Manifest& manifest) {
     const std::filesystem::path installed = std::filesystem::path(standard_manifest()).parent_path();
-    for (const core::PluginEntry& plugin : manifest.plugins) {
-      if (!plugin.optional || !core::find_library(plugin, installed).file.empty()) continue;
+    for (const internal::PluginEntry& plugin : manifest.plugins) {
+      if (!plugin.optional || !internal::find_library(plugin, installed).file.empty()) continue;
       if (plugin.operators) listed_.insert(plugin.operators->begin(), plugin.operators->end());
       any_ = any_ || !plugin.operators;
     }
@@ -202,11 +202,11 @@ class MissingOperators {
 }  // namespace
 
 struct Hints::Manifests {
-  std::deque<core::Manifest> all;
+  std::deque<internal::Manifest> all;
 };
 
 Hints::Hints(const std::vector<std::string>& targets) : manifests_(std::make_unique<Manifests>()) {
-  for (const std::string& target : targets) manifests_->all.push_back(core::read_manifest(target));
+  for (const std::string& target : targets) manifests_->all.push_back(internal::read_manifest(target));
 }
 
 Hints::~Hints() = default;
@@ -214,9 +214,9 @@ Hints::~Hints() = default;
 void Hints::validate() const {
   std::set<std::string_view> registered;
   for (const Operator& op : operators()) registered.insert(op.name());
-  for (const core::Manifest& manifest : manifests_->all) {
+  for (const internal::Manifest& manifest : manifests_->all) {
     const MissingOperators missing(manifest);
-    for (const core::CheckEntry& check : manifest.checks) {
+    for (const internal::CheckEntry& check : manifest.checks) {
       for (const toml::node& node : operators_of(check)) {
         const std::string& name = node.as_string()->get();
         if (!registered.contains(name) && missing.may_include(name)) continue;
@@ -230,8 +230,8 @@ std::vector<Plan> Hints::plans_for(Operator op) const {
   std::vector<Plan> plans;
   // Two targets may include the same file.
   std::set<std::pair<std::filesystem::path, toml::source_position>> seen;
-  for (const core::Manifest& manifest : manifests_->all) {
-    for (const core::CheckEntry& check : manifest.checks) {
+  for (const internal::Manifest& manifest : manifests_->all) {
+    for (const internal::CheckEntry& check : manifest.checks) {
       const toml::array& names = operators_of(check);
       if (std::ranges::none_of(names, [&](const toml::node& node) { return node.as_string()->get() == op.name(); }))
         continue;

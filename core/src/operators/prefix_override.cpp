@@ -1,0 +1,64 @@
+#include "operators/prefix_override.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace backplane::core {
+namespace {
+
+/// In doubt it says no, which sends the call to the operator that knows the parameter.
+bool is_default(const bp_value& value, const bp_value& fallback) {
+  if (value.kind == BP_KIND_DEFAULT) return true;
+  if (value.kind == BP_KIND_INT && fallback.kind == BP_KIND_FLOAT)
+    return static_cast<double>(value.as.integer) == fallback.as.real;
+  if (value.kind != fallback.kind) return false;
+  if (value.kind == BP_KIND_NONE) return true;
+  if (value.kind == BP_KIND_FLOAT)
+    return std::bit_cast<uint64_t>(value.as.real) == std::bit_cast<uint64_t>(fallback.as.real);
+  if (value.kind == BP_KIND_INT || value.kind == BP_KIND_BOOL) return value.as.integer == fallback.as.integer;
+  const std::size_t bytes = value.count * (value.kind == BP_KIND_STRING ? 1 : sizeof(int64_t));
+  return value.count == fallback.count &&
+         (bytes == 0 || (value.as.string != nullptr && std::memcmp(value.as.string, fallback.as.string, bytes) == 0));
+}
+
+}  // namespace
+
+bool can_override(const Implementation& op, const Implementation& earlier) {
+  const auto& all = earlier.signature.parameters;
+  const auto [unmatched, later] = std::ranges::mismatch(op.signature.parameters, all);
+  const auto is_required = [](const internal::Parameter& each) {
+    return std::holds_alternative<internal::NoDefault>(each.default_value);
+  };
+  return unmatched == op.signature.parameters.end() && std::none_of(later, all.end(), is_required) &&
+         op.signature.results == earlier.signature.results;
+}
+
+Implementation& as_override(Implementation& op, const Implementation& earlier) {
+  op.info.replaced = &earlier.own_slot;
+  op.info.qualified_name = earlier.info.qualified_name;
+  if (op.parameters.size() == earlier.parameters.size()) return op;
+
+  bp_operator_def def = op.def;
+  def.signature = earlier.signature_text.c_str();
+  def.description = op.description.c_str();
+  // The override's extensions know nothing of the later parameters.
+  def.extension = nullptr;
+  Implementation& adapter = define_operator(def);
+  adapter.prefix_override = &op;
+  // Only the general path of a call looks for an adapter.
+  adapter.leading_tensors = 0;
+  adapter.set_library(op.library);
+  return as_override(adapter, earlier);
+}
+
+RoutedCall route_call(const Implementation& adapter, std::span<const bp_value> args) {
+  const std::size_t known = adapter.prefix_override->parameters.size();
+  for (std::size_t i = known; i < args.size(); ++i) {
+    if (i >= adapter.parameters.size() || !is_default(args[i], adapter.parameters[i].default_value))
+      return {adapter.info.replaced->get(), args};
+  }
+  return {*adapter.prefix_override, args.first(std::min(known, args.size()))};
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,16 @@
+# Small libraries that several parts share. They are linked statically, and never installed.
+function(backplane_add_internal_library name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/src/*.cpp)
+  add_library(backplane_${name} STATIC ${sources})
+  target_include_directories(backplane_${name} PUBLIC ${name}/include)
+  target_link_libraries(backplane_${name} PUBLIC backplane_core_headers ${ARGN})
+  set_target_properties(backplane_${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  backplane_optimise_for_build_time(backplane_${name})
+endfunction()
+
+backplane_add_internal_library(spelling)
+backplane_add_internal_library(signature)
+backplane_add_internal_library(manifest backplane_spelling tomlplusplus::tomlplusplus)
+
+add_library(backplane_command_line INTERFACE)
+target_include_directories(backplane_command_line INTERFACE command_line/include)
