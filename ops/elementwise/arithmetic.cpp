@@ -1,6 +1,7 @@
+#include <backplane/kernels/elementwise.hpp>
+
 #include "kernels/family.hpp"
-#include "kernels/pointwise.hpp"
-#include "kernels/thrift.hpp"
+#include "kernels/tensor_reuse.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -22,10 +23,10 @@ struct Add : Function<Add> {
   static Tensors<2> differentiable_backward(const Context& /*ctx*/, const Tensor& grad) { return {grad, grad}; }
 };
 
-struct Sub : Function<Sub>, RefusesBool {
+struct Sub : Function<Sub> {
   static constexpr auto signature = "sub(Tensor a, Tensor b) -> Tensor";
   static constexpr auto description = "a - b";
-  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true, .broadcasts = true};
+  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true, .broadcasts = true, .refuses = boolean};
 
   static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
     return map_value<Sub>(
@@ -71,7 +72,7 @@ struct Mul : Function<Mul> {
  private:
   static constexpr auto doubled = [](auto g, auto x) { return g * x * 2; };
 
-  /// x * x saves x once, and its first side takes the whole gradient in one pass.
+  /// For x * x the forward saves x once, and the first input gets the whole gradient in one pass.
   static bool is_square(const Context& ctx) { return ctx.needs_grad(0) && !ctx.saved(1).defined(); }
 };
 
@@ -97,10 +98,10 @@ struct Div : Function<Div> {
   }
 };
 
-struct Neg : Function<Neg>, RefusesBool {
+struct Neg : Function<Neg> {
   static constexpr auto signature = "neg(Tensor x) -> Tensor";
   static constexpr auto description = "-x";
-  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true, .refuses = boolean};
 
   static Tensor forward(Context& ctx, const Tensor& x) { return map_value<Neg>(ctx, negated, x); }
   static Tensor backward(const Context& ctx, const Tensor& grad) {

@@ -1,8 +1,8 @@
 #include <backplane/function.hpp>
+#include <backplane/kernels/detail/map.hpp>
 #include <functional>
 
 #include "kernels/family.hpp"
-#include "kernels/map.hpp"
 
 namespace backplane::kernels {
 namespace {

@@ -14,7 +14,7 @@ struct Cast : Function<Cast> {
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, std::string_view dtype) {
     const std::optional<DType> target = dtype_named(dtype);
-    require(target.has_value(), "dtype must be float32, float64, int64 or bool, but is \"", dtype, '"');
+    require(target.has_value(), "dtype must be ", known_dtypes, ", but is \"", dtype, '"');
     return x.to(*target);
   }
   static Tensor backward(const Context& ctx, const Tensor& grad) { return grad.to(ctx.input_dtype(0)); }

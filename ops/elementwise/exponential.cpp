@@ -69,7 +69,7 @@ struct LogAddExp : Binary<LogAddExp> {
   static auto gap(auto a, auto b) { return where((a == b) & !isfinite(a), 0, a - b); }
 
   static auto value(auto a, auto b) { return maximum(a, b) + log1p(exp(-abs(gap(a, b)))); }
-  // exp(a - result) would be 1 for both sides once the result is too large to hold the log(2).
+  // Not exp(a - result): for large equal inputs the result rounds to a, which would give each side 1 and not 1/2.
   static auto gradient_a(auto g, auto a, auto b) { return g * sigmoid(gap(a, b)); }
   static auto gradient_b(auto g, auto a, auto b) { return gradient_a(g, b, a); }
 };

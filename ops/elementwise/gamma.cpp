@@ -41,8 +41,8 @@ double scaled_zeta(uint64_t s, double x) {
   return sum + term * (shifted / (order - 1) + (0.5 + corrections));
 }
 
-/// n! times the sum of (x + k)^-(n + 1), for x > 0 and n > 0: the size of polygamma.
-double polygamma_size(double x, uint64_t n) {
+/// n! times the sum of (x + k)^-(n + 1), for x > 0 and n > 0: the magnitude of polygamma.
+double polygamma_magnitude(double x, uint64_t n) {
   if (std::isinf(x)) return 0;
   const double s = static_cast<double>(n) + 1;
   const double sum = scaled_zeta(n + 1, x);
@@ -103,14 +103,15 @@ double scalar_polygamma(double x, uint64_t n) {
   if (std::isnan(x)) return x;
   if (n == 0) return any_digamma(x);
   const double sign = n % 2 == 1 ? 1 : -1;
-  if (x > 0) return sign * polygamma_size(x, n);
+  if (x > 0) return sign * polygamma_magnitude(x, n);
   if (x == std::floor(x)) return sign * std::numeric_limits<double>::infinity();
   // The poles to the left of x, and those to its right, which stop at 0. Halfway between, an even order cancels them.
   const double from_left = x - std::floor(x);
   const double from_right = std::ceil(x) - x;
-  const double nearest =
-      sign < 0 && from_left == from_right ? 0 : sign * polygamma_size(from_left, n) + polygamma_size(from_right, n);
-  return nearest - polygamma_size(1 - x, n);
+  const double nearest = sign < 0 && from_left == from_right
+                             ? 0
+                             : sign * polygamma_magnitude(from_left, n) + polygamma_magnitude(from_right, n);
+  return nearest - polygamma_magnitude(1 - x, n);
 }
 
 }  // namespace backplane::kernels

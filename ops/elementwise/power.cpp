@@ -1,6 +1,7 @@
+#include <backplane/kernels/elementwise.hpp>
+
 #include "elementwise/integer_power.hpp"
 #include "kernels/family.hpp"
-#include "kernels/pointwise.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -38,10 +39,10 @@ struct Reciprocal : Unary<Reciprocal> {
   static auto gradient_from_result(auto g, auto y) { return -g * y * y; }
 };
 
-struct Pow : Binary<Pow>, RefusesBool {
+struct Pow : Binary<Pow> {
   static constexpr auto signature = "pow(Tensor a, Tensor b) -> Tensor";
   static constexpr auto description = "a to the power b. Integers stay integers, so a negative power truncates";
-  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true, .broadcasts = true};
+  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true, .broadcasts = true, .refuses = boolean};
 
   static auto value(auto a, auto b) { return pow(a, b); }
   static int64_t value(int64_t a, int64_t b) {

@@ -1,12 +1,13 @@
+#include <backplane/kernels/elementwise.hpp>
+
 #include "kernels/family.hpp"
-#include "kernels/pointwise.hpp"
 
 namespace backplane::kernels {
 namespace {
 
 /// A function that is constant between its jumps. Its gradient is zeros, not none, so that a leaf gets a gradient.
 template <class Op>
-struct Staircase : Function<Op> {
+struct PiecewiseConstant : Function<Op> {
   static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
 
   static Tensor forward(Context& ctx, const Tensor& x) {
@@ -18,31 +19,36 @@ struct Staircase : Function<Op> {
   }
 };
 
-struct Floor : Staircase<Floor>, RefusesBool {
+constexpr Traits rounds{.dtypes = numeric_dtypes, .strided = true, .refuses = boolean};
+
+struct Floor : PiecewiseConstant<Floor> {
   static constexpr auto signature = "floor(Tensor x) -> Tensor";
   static constexpr auto description = "The greatest integer that is not above x";
+  static constexpr Traits traits = rounds;
 
   static auto value(auto x) { return floor(x); }
   static auto value(std::integral auto x) { return x; }
 };
 
-struct Ceil : Staircase<Ceil>, RefusesBool {
+struct Ceil : PiecewiseConstant<Ceil> {
   static constexpr auto signature = "ceil(Tensor x) -> Tensor";
   static constexpr auto description = "The least integer that is not below x";
+  static constexpr Traits traits = rounds;
 
   static auto value(auto x) { return ceil(x); }
   static auto value(std::integral auto x) { return x; }
 };
 
-struct Round : Staircase<Round>, RefusesBool {
+struct Round : PiecewiseConstant<Round> {
   static constexpr auto signature = "round(Tensor x) -> Tensor";
   static constexpr auto description = "The nearest integer. Halves go to the even one";
+  static constexpr Traits traits = rounds;
 
   static auto value(auto x) { return round(x); }
   static auto value(std::integral auto x) { return x; }
 };
 
-struct Sign : Staircase<Sign> {
+struct Sign : PiecewiseConstant<Sign> {
   static constexpr auto signature = "sign(Tensor x) -> Tensor";
   static constexpr auto description = "-1, 0 or 1, as x is negative, zero or positive. NaN stays NaN";
 

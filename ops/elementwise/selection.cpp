@@ -1,5 +1,6 @@
+#include <backplane/kernels/elementwise.hpp>
+
 #include "kernels/family.hpp"
-#include "kernels/pointwise.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -58,7 +59,7 @@ struct MaskedFill : Function<MaskedFill> {
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad) { return where(ctx.saved(0), 0, grad); }
 };
 
-/// One side's gradient: none where it loses, and half on a tie. Beside a NaN, neither side loses.
+/// One side's gradient: none where it loses, and half on a tie. If either side is NaN, both get all of it.
 auto share_of_extreme(auto g, auto loses, auto ties) { return where(loses, 0, where(ties, 0.5 * g, g)); }
 
 struct Maximum : Binary<Maximum> {
@@ -83,10 +84,10 @@ struct Minimum : Binary<Minimum> {
   static auto gradient_b(auto g, auto a, auto b) { return gradient_a(g, b, a); }
 };
 
-struct Abs : Unary<Abs>, RefusesBool {
+struct Abs : Unary<Abs> {
   static constexpr auto signature = "abs(Tensor x) -> Tensor";
   static constexpr auto description = "The absolute value. Its gradient at 0 is 0";
-  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true, .refuses = boolean};
 
   static auto value(auto x) { return abs(x); }
   static int64_t value(int64_t x) { return x < 0 ? -x : x; }
@@ -106,14 +107,14 @@ struct Clamp : Unary<Clamp, Bound, Bound> {
     const double low = min.value_or(-simd::infinity<double>);
     const double high = max.value_or(simd::infinity<double>);
     if (x.dtype() == int64 && is_whole(min) && is_whole(max)) {
-      const auto limit = [least = min ? static_cast<int64_t>(low) : INT64_MIN,
-                          most = max ? static_cast<int64_t>(high) : INT64_MAX](int64_t value) {
-        return std::min(std::max(value, least), most);
+      const auto limit = [lower = min ? static_cast<int64_t>(low) : INT64_MIN,
+                          upper = max ? static_cast<int64_t>(high) : INT64_MAX](int64_t value) {
+        return std::min(std::max(value, lower), upper);
       };
       return run_map(&ctx, scalar_loop<int64_t, int64_t>(limit), {&x});
     }
     ctx.save(x);
-    const DType dtype = std::max(x.dtype(), float32);
+    const DType dtype = promote(x.dtype(), float32);
     if (std::isnan(low) || std::isnan(high)) return full(x.shape(), simd::not_a_number<double>, dtype);
     return map(
         ctx, [=](auto value) { return clamp(value, low, high); }, x.to(dtype));
@@ -121,7 +122,7 @@ struct Clamp : Unary<Clamp, Bound, Bound> {
   static auto gradient(auto g, auto x, Bound min, Bound max) {
     const double high = max.value_or(simd::infinity<double>);
     const double low = min.value_or(-simd::infinity<double>);
-    // Bounds that meet make the result constant, and no x is above NaN.
+    // With min >= max the result is constant. Comparing with NaN is always false, which gives its gradient of 0.
     return where((x >= (low < high ? low : simd::not_a_number<double>)) & (x <= high), g, 0);
   }
 

@@ -1,6 +1,7 @@
+#include <backplane/kernels/elementwise.hpp>
+
 #include "elementwise/gamma.hpp"
 #include "kernels/family.hpp"
-#include "kernels/pointwise.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -28,10 +29,7 @@ struct Polygamma : Unary<Polygamma, int64_t> {
   static constexpr auto signature = "polygamma(Tensor x, int n) -> Tensor";
   static constexpr auto description = "The n-th derivative of digamma";
 
-  static Tensor forward(Context& ctx, const Tensor& x, int64_t n) {
-    require(n >= 0, "n must not be negative, but is ", n);
-    return Unary::forward(ctx, x, n);
-  }
+  static void check(int64_t n) { require(n >= 0, "n must not be negative, but is ", n); }
   static Tensor value(const Tensor& x, int64_t n) { return polygamma(x, n); }
   static auto value(auto x, int64_t n) {
     return simd::per_lane([n](double lane) { return scalar_polygamma(lane, static_cast<uint64_t>(n)); }, x);

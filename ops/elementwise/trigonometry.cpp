@@ -4,7 +4,8 @@
 namespace backplane::kernels {
 namespace {
 
-/// 1 - x^2. Its value is accurate near 1 only as a product, and its derivative near 0 only when it is not one.
+/// 1 - x^2, as an operator of its own. The value needs the form (1 - x) (1 + x) to be accurate near 1, but the
+/// derivative of that form would cancel near 0.
 struct OneMinusSquare : Unary<OneMinusSquare> {
   static constexpr auto signature = "one_minus_square(Tensor x) -> Tensor";
 

@@ -12,8 +12,8 @@ class [[nodiscard]] BlasThreads {
   ~BlasThreads();
 
  private:
-  int hosts_count_;
-  int hosts_dynamic_;
+  int saved_count_;
+  int saved_dynamic_;
 };
 
 }  // namespace backplane::kernels

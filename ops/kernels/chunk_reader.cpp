@@ -1,9 +1,9 @@
 #include "kernels/chunk_reader.hpp"
 
 #include <backplane/create.hpp>
+#include <backplane/kernels/pack.hpp>
 
 #include "kernels/round_up.hpp"
-#include "kernels/simd.hpp"
 #include "kernels/transposed_copy.hpp"
 
 namespace backplane::kernels {
@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t cache_line = 64;
 /// Shorter runs are gathered, since a call of the loop for each would cost more than the copy.
-constexpr int64_t long_run = 128;
+constexpr int64_t min_direct_run = 128;
 
 /// Runs `body.template operator()<T>()` with a T that can move the elements of a dtype.
 template <class Body>
@@ -54,7 +54,7 @@ void repeat_each(T* to, const T* from, int64_t rows, int64_t length) {
   }
 }
 
-/// The same for any number of rows that each fill a pack. The last pack of a row overlaps the one before.
+/// Fills each row with one element, for rows of at least one pack. The last pack of a row overlaps the one before.
 template <class T>
 void fill_rows(T* to, const T* from, int64_t row_step, int64_t rows, int64_t length) {
   using Pack = simd::Pack<T>;
@@ -80,7 +80,7 @@ void copy_block(T* to, const T* from, int64_t row_step, int64_t step, int64_t ro
     for (int64_t row = 0; row < rows; ++row) copy_strided(to + row * length, from + row * row_step, step, length);
     return;
   }
-  // Down the columns, where the loop is long.
+  // Rows are short, so the inner loop runs over the rows.
   for (int64_t i = 0; i < length; ++i) {
 #pragma GCC unroll 4
     for (int64_t row = 0; row < rows; ++row) to[row * length + i] = from[row * row_step + i * step];
@@ -104,33 +104,33 @@ ChunkReader::ChunkReader(const Tensor& tensor, Dims shape)
 ChunkReader::ChunkReader(const Tensor& tensor, Dims shape, Dims strides)
     : data_(static_cast<const std::byte*>(tensor.raw_data())),
       dtype_(tensor.dtype()),
-      size_(static_cast<int64_t>(element_size(dtype_))),
+      element_size_(static_cast<int64_t>(element_size(dtype_))),
       blocks_(shape, strides),
       period_(period_of(shape, strides)) {
   const int64_t count = shape.product();
   if (blocks_.step() == 1 && blocks_.run_length() == count) {
     method_ = Method::dense;
-  } else if (period_ <= longest_period) {
+  } else if (period_ <= max_period) {
     method_ = Method::periodic;
     gather(0, std::min(chunk_length + period_ - 1, count));
-  } else if (blocks_.run_length() >= long_run) {
+  } else if (blocks_.run_length() >= min_direct_run) {
     method_ = Method::run_by_run;
   }
 }
 
-int64_t ChunkReader::room_at(int64_t begin) {
+int64_t ChunkReader::max_count_at(int64_t begin) {
   if (method_ != Method::run_by_run) return chunk_length;
   if (begin >= run_end_) enter_run(begin);
   return std::min(chunk_length, run_end_ - begin);
 }
 
 const void* ChunkReader::read(int64_t begin, int64_t count) {
-  if (method_ == Method::dense) return data_ + begin * size_;
-  if (method_ == Method::periodic) return buffer_.data() + (period_ == 1 ? 0 : begin % period_ * size_);
+  if (method_ == Method::dense) return data_ + begin * element_size_;
+  if (method_ == Method::periodic) return buffer_.data() + (period_ == 1 ? 0 : begin % period_ * element_size_);
   if (method_ == Method::gathered) {
     gather(begin, count);
   } else if (run_step_ != 0) {
-    const std::byte* from = run_ + (begin - run_begin_) * run_step_ * size_;
+    const std::byte* from = run_ + (begin - run_begin_) * run_step_ * element_size_;
     if (run_step_ == 1) return from;
     copy_strided(dtype_, buffer_.data(), from, run_step_, count);
   }
@@ -153,33 +153,34 @@ void ChunkReader::enter_run(int64_t position) {
   run_end_ = run_begin_ + blocks_.run_length();
   run_step_ = blocks_.step();
   blocks_.for_each(run_begin_, run_begin_ + 1,
-                   [&](int64_t offset, auto... /*sizes*/) { run_ = data_ + offset * size_; });
+                   [&](int64_t offset, auto... /*sizes*/) { run_ = data_ + offset * element_size_; });
   if (run_step_ == 0) {
     repeat_element(dtype_, buffer_.data(), run_, std::min(chunk_length, blocks_.run_length()));
-  } else if (blocks_.row_step() == 1 && blocks_.block_rows() > 1 && std::abs(run_step_) * size_ >= cache_line / 2) {
-    run_ = row_of_band(row, run_);
+  } else if (blocks_.row_step() == 1 && blocks_.block_rows() > 1 &&
+             std::abs(run_step_) * element_size_ >= cache_line / 2) {
+    run_ = transposed_run(row, run_);
     run_step_ = 1;
   }
 }
 
-const std::byte* ChunkReader::row_of_band(int64_t row, const std::byte* start) {
-  const int64_t per_line = cache_line / size_;
+const std::byte* ChunkReader::transposed_run(int64_t row, const std::byte* start) {
+  const int64_t per_line = cache_line / element_size_;
   // The CPU fetches cache lines in pairs.
-  const int64_t most_rows = 2 * per_line;
-  // An odd number of cache lines, so that the rows do not compete for the same place in the cache.
+  const int64_t max_rows = 2 * per_line;
+  // An odd number of cache lines, so that the rows map to different sets of the cache.
   const int64_t pitch = (divide_up(blocks_.run_length(), per_line) | 1) * per_line;
-  if (!band_.defined()) band_ = empty({std::min(most_rows, blocks_.block_rows()), pitch}, dtype_);
-  auto* band = static_cast<std::byte*>(band_.raw_mutable_data());
-  if (row >= band_end_) {
-    const int64_t rows = std::min(most_rows, blocks_.block_rows() - row % blocks_.block_rows());
-    band_begin_ = row;
-    band_end_ = row + rows;
+  if (!transposed_.defined()) transposed_ = empty({std::min(max_rows, blocks_.block_rows()), pitch}, dtype_);
+  auto* transposed = static_cast<std::byte*>(transposed_.raw_mutable_data());
+  if (row >= transposed_end_) {
+    const int64_t rows = std::min(max_rows, blocks_.block_rows() - row % blocks_.block_rows());
+    transposed_begin_ = row;
+    transposed_end_ = row + rows;
     dispatch_storage(dtype_, [&]<class T> {
-      copy_transposed(reinterpret_cast<T*>(band), pitch, reinterpret_cast<const T*>(start), blocks_.step(),
+      copy_transposed(reinterpret_cast<T*>(transposed), pitch, reinterpret_cast<const T*>(start), blocks_.step(),
                       blocks_.run_length(), rows);
     });
   }
-  return band + (row - band_begin_) * pitch * size_;
+  return transposed + (row - transposed_begin_) * pitch * element_size_;
 }
 
 }  // namespace backplane::kernels

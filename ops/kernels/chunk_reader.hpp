@@ -20,13 +20,13 @@ class ChunkReader {
   ChunkReader(const Tensor& tensor, Dims shape);
 
   /// The most elements that the next read may take. Call it before each one.
-  int64_t room_at(int64_t begin);
+  int64_t max_count_at(int64_t begin);
   /// Valid until the next call.
   const void* read(int64_t begin, int64_t count);
 
  private:
-  /// Up to this, a layout that repeats is gathered only once.
-  static constexpr int64_t longest_period = 256;
+  /// A broadcast layout that repeats after at most this many elements is gathered only once.
+  static constexpr int64_t max_period = 256;
 
   enum class Method { dense, periodic, run_by_run, gathered };
 
@@ -34,11 +34,11 @@ class ChunkReader {
 
   void gather(int64_t begin, int64_t count);
   void enter_run(int64_t position);
-  const std::byte* row_of_band(int64_t row, const std::byte* start);
+  const std::byte* transposed_run(int64_t row, const std::byte* start);
 
   const std::byte* data_;
   DType dtype_;
-  int64_t size_;
+  int64_t element_size_;
   StridedBlocks blocks_;
   int64_t period_;
   Method method_ = Method::gathered;
@@ -49,12 +49,12 @@ class ChunkReader {
   int64_t run_begin_ = 0;
   int64_t run_end_ = 0;
 
-  // Where neighbouring runs interleave in memory, as in a transpose, those that share cache lines are copied together.
-  Tensor band_;
-  int64_t band_begin_ = 0;
-  int64_t band_end_ = 0;
+  // In a transposed tensor, neighbouring runs share cache lines. Such runs are copied here together, as dense rows.
+  Tensor transposed_;
+  int64_t transposed_begin_ = 0;
+  int64_t transposed_end_ = 0;
 
-  alignas(64) std::array<std::byte, (chunk_length + longest_period) * sizeof(double)> buffer_;
+  alignas(64) std::array<std::byte, (chunk_length + max_period) * sizeof(double)> buffer_;
 };
 
 }  // namespace backplane::kernels

@@ -18,14 +18,14 @@ struct Lines {
     return {shape.first(dim).product(), shape[dim], shape.from(dim + 1).product()};
   }
 
-  static constexpr int64_t widest_band = 1024;
+  static constexpr int64_t max_block_width = 1024;
 
-  /// Calls visit(block, column, width), on several threads, for bands of lines that lie side by side.
+  /// Calls visit(outer index, inner index, width), on several threads, for blocks of `width` adjacent lines.
   template <class Visit>
-  void for_each_band(const Visit& visit) const {
+  void for_each_column_block(const Visit& visit) const {
     parallel_for(outer * inner, grain_for(length), [&](int64_t begin, int64_t end) {
       for (int64_t block = begin / inner, column = begin % inner; begin < end;) {
-        const int64_t width = std::min({widest_band, inner - column, end - begin});
+        const int64_t width = std::min({max_block_width, inner - column, end - begin});
         visit(block, column, width);
         begin += width;
         column += width;

@@ -1,5 +1,4 @@
-#include "kernels/map.hpp"
-
+#include <backplane/kernels/detail/map.hpp>
 #include <backplane/parallel.hpp>
 
 #include "kernels/chunk_reader.hpp"
@@ -18,10 +17,10 @@ Dims common_shape(MapInputs inputs, Shape& storage) {
   return shape;
 }
 
-/// Takes the memory of a dying input if it can, though not of one that is in `still_needed`.
+/// Recycles an input's memory if it can, except for those in `still_needed`. Otherwise it allocates.
 Tensor result_for(const Context* ctx, Dims shape, DType dtype, MapInputs inputs, MapInputs still_needed = {}) {
   for (const Tensor* input : inputs) {
-    if (ctx == nullptr || input->numel() < least_worth_planning || input->dtype() != dtype || input->shape() != shape) {
+    if (ctx == nullptr || input->numel() < min_planned_numel || input->dtype() != dtype || input->shape() != shape) {
       continue;
     }
     if (std::ranges::count(still_needed, input->handle(), &Tensor::handle) > 0) continue;
@@ -30,17 +29,18 @@ Tensor result_for(const Context* ctx, Dims shape, DType dtype, MapInputs inputs,
   return empty(shape, dtype);
 }
 
-/// One call of the loop does for what is too small for threads, if each input is dense or a single number.
+/// Runs the loop in a single call, if the tensors are too small for threads and each input is dense or one repeated
+/// number. Returns whether it did.
 bool run_directly(const DenseLoop& loop, const Tensor& out, MapInputs inputs) {
   const int64_t count = out.numel();
   if (count > default_grain) return false;
-  alignas(64) std::array<std::array<std::byte, least_worth_planning * sizeof(double)>, most_map_inputs> repeated;
-  std::array<const void*, most_map_inputs> in{};
+  alignas(64) std::array<std::array<std::byte, min_planned_numel * sizeof(double)>, max_map_inputs> repeated;
+  std::array<const void*, max_map_inputs> in{};
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     const Tensor& input = *inputs[k];
     in[k] = input.raw_data();
     if (input.numel() == count && input.is_contiguous()) continue;
-    if (count > least_worth_planning || (input.numel() > 1 && std::ranges::count(input.strides(), 0) < input.rank())) {
+    if (count > min_planned_numel || (input.numel() > 1 && std::ranges::count(input.strides(), 0) < input.rank())) {
       return false;
     }
     repeat_element(input.dtype(), repeated[k].data(), in[k], count);
@@ -50,7 +50,7 @@ bool run_directly(const DenseLoop& loop, const Tensor& out, MapInputs inputs) {
   return true;
 }
 
-/// `shape` with a size of 1 wherever every input merely repeats itself.
+/// `shape` with a size of 1 in each dim where every input has stride 0, since the result is constant along those.
 Shape without_repeats(Dims shape, MapInputs inputs) {
   Shape distinct = Shape::filled(shape.rank(), 1);
   for (const Tensor* input : inputs) {
@@ -115,7 +115,7 @@ class GradientPlan {
 };
 
 bool is_worth_planning(MapInputs inputs) {
-  const auto is_large = [](const Tensor* input) { return input->numel() >= least_worth_planning; };
+  const auto is_large = [](const Tensor* input) { return input->numel() >= min_planned_numel; };
   return std::ranges::any_of(inputs, is_large) && std::ranges::count(inputs, 0, &Tensor::numel) == 0;
 }
 
@@ -145,7 +145,7 @@ HWY_NOINLINE std::array<Tensor, 2> run_any_gradient_maps(const Context& ctx, con
     return {alone(a, both ? Recycle::no : Recycle::yes), alone(b, Recycle::yes)};
   }
   std::array plans{GradientPlan(ctx, a), GradientPlan(ctx, b)};
-  // The later job has the pick of the inputs to overwrite.
+  // Only the job that runs second may overwrite an input that both read, so it is the one that needs memory.
   const std::size_t later = plans[1].needs_memory() ? 1 : 0;
   GradientPlan& first = plans[1 - later];
   GradientPlan& second = plans[later];
@@ -159,18 +159,18 @@ HWY_NOINLINE std::array<Tensor, 2> run_any_gradient_maps(const Context& ctx, con
   return {plans[0].take_result(), plans[1].take_result()};
 }
 
-/// The commonest map has small dense inputs of one shape, or one element each, and every instruction on its way counts:
-/// it reads the handles themselves. Undefined for any other map.
+/// The fast path for small dense inputs of one shape, or of one element each. Overhead dominates such calls, so it
+/// reads the C structs directly. Returns an undefined tensor for any other inputs.
 HWY_INLINE Tensor try_small_map(const DenseLoop& loop, MapInputs inputs) {
   const bp_api& table = api();
   const bp_tensor* model = inputs[0]->handle();
-  // While a backward is being recorded, reads have to be reported.
-  if (model == nullptr || model->numel >= least_worth_planning ||
+  // While a backward is being recorded, the engine must see each read of elements, which this path would hide.
+  if (model == nullptr || model->numel >= min_planned_numel ||
       __atomic_load_n(table.recorded_backwards, __ATOMIC_RELAXED) != 0) {
     return {};
   }
   const int64_t count = model->numel;
-  std::array<const void*, most_map_inputs> in;
+  std::array<const void*, max_map_inputs> in;
   const void** next = in.data();
   for (const Tensor* each : inputs) {
     const bp_tensor* input = each->handle();

@@ -1,12 +1,12 @@
 #include "kernels/map_jobs.hpp"
 
+#include <backplane/kernels/detail/wide.hpp>
 #include <backplane/parallel.hpp>
 #include <boost/container/static_vector.hpp>
 #include <optional>
 
 #include "kernels/chunk_reader.hpp"
 #include "kernels/transposed_copy.hpp"
-#include "kernels/wide.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -48,7 +48,7 @@ HWY_INLINE void add_wide(double* totals, const T* terms, int64_t count) {
 template <class T>
 void add_block(double* totals, int64_t row_step, int64_t step, const T* terms, int64_t rows, int64_t length) {
   if (step == 0 && row_step == 1 && length <= 32 && rows >= 2 * simd::Pack<T>::lanes) {
-    // Short rows, which add up side by side once they are columns.
+    // Short rows are transposed, so that each lane sums one row.
     alignas(64) std::array<T, chunk_length> columns;
     copy_transposed(columns.data(), rows, terms, length, rows, length);
     for (int64_t i = 0; i < length; ++i) add_wide(totals, columns.data() + i * rows, rows);
@@ -64,7 +64,7 @@ void add_block(double* totals, int64_t row_step, int64_t step, const T* terms, i
     }
     return;
   }
-  // Down the columns, where the loop is long.
+  // Rows are short, so the inner loop runs over the rows.
   for (int64_t i = 0; i < length; ++i, totals += step, ++terms) {
     if (row_step == 0) {
       *totals += strided_sum(terms, length, rows);
@@ -82,7 +82,7 @@ void add_chunk(DType dtype, void* sums, const void* terms, int64_t count) {
   loop.run(loop.formula, sums, in.data(), count);
 }
 
-/// One thread's side of a job.
+/// One thread's readers and buffers for a job.
 class Worker {
  public:
   /// `target` is the job's output, or for a sum this thread's own totals.
@@ -94,14 +94,14 @@ class Worker {
     totals_layout_.emplace(shape, spread);
   }
 
-  int64_t room_at(int64_t begin) {
-    int64_t room = chunk_length;
-    for (ChunkReader& reader : readers_) room = std::min(room, reader.room_at(begin));
-    return room;
+  int64_t max_count_at(int64_t begin) {
+    int64_t count = chunk_length;
+    for (ChunkReader& reader : readers_) count = std::min(count, reader.max_count_at(begin));
+    return count;
   }
 
   void run(int64_t begin, int64_t count) {
-    std::array<const void*, most_map_inputs> in{};
+    std::array<const void*, max_map_inputs> in{};
     for (std::size_t k = 0; k < readers_.size(); ++k) in[k] = readers_[k].read(begin, count);
     const DenseLoop& loop = job_.loop;
     if (job_.store == Store::overwrite) return loop.run(loop.formula, output_at(begin), in.data(), count);
@@ -126,20 +126,20 @@ class Worker {
   }
 
   alignas(64) std::array<std::byte, chunk_length * sizeof(double)> results_;
-  static_vector<ChunkReader, most_map_inputs> readers_;
+  static_vector<ChunkReader, max_map_inputs> readers_;
   const MapJob& job_;
   void* target_;
   std::optional<StridedBlocks> totals_layout_;
 };
 
-using Targets = std::array<void*, most_map_jobs>;
+using Targets = std::array<void*, max_map_jobs>;
 
 void run_range(Dims shape, List<MapJob> jobs, const Targets& targets, int64_t begin, int64_t end) {
-  static_vector<Worker, most_map_jobs> workers;
+  static_vector<Worker, max_map_jobs> workers;
   for (std::size_t j = 0; j < jobs.size(); ++j) workers.emplace_back(jobs[j], shape, targets[j]);
   for (int64_t count = 0; begin < end; begin += count) {
     count = end - begin;
-    for (Worker& worker : workers) count = std::min(count, worker.room_at(begin));
+    for (Worker& worker : workers) count = std::min(count, worker.max_count_at(begin));
     for (Worker& worker : workers) worker.run(begin, count);
   }
 }
@@ -157,18 +157,18 @@ void finish_sum(const MapJob& job, const Tensor& totals) {
   });
 }
 
-/// Threads part at a multiple of this, so that their packs do not straddle cache lines.
+/// The work is split among threads at multiples of this, so that their packs do not straddle cache lines.
 constexpr int64_t block = 16;
 
-/// Each part has totals of its own, in float64, where a long float32 sum does not stall.
+/// Each thread has totals of its own. They are float64, since a long sum in float32 would lose its small terms.
 void run_with_sums(Dims shape, List<MapJob> jobs, const Targets& outputs) {
   const int64_t count = shape.product();
   int64_t parts = std::clamp<int64_t>(count / default_grain, 1, threads());
   for (const MapJob& job : jobs) {
-    // The totals must not outgrow the terms.
+    // More threads would spend longer on clearing and merging their totals than on the terms.
     if (job.store == Store::sum) parts = std::clamp<int64_t>(count / job.out.numel() / 2, 1, parts);
   }
-  std::array<Tensor, most_map_jobs> totals;
+  std::array<Tensor, max_map_jobs> totals;
   for (std::size_t j = 0; j < jobs.size(); ++j) {
     if (jobs[j].store == Store::sum) totals[j] = empty({parts, (jobs[j].out.numel() / block + 1) * block}, float64);
   }

@@ -1,11 +1,11 @@
 // The machinery behind map.hpp: dense loops run chunk by chunk over tensors of any layout, on the host's threads.
 #pragma once
 
-#include "kernels/map.hpp"
+#include <backplane/kernels/detail/map.hpp>
 
 namespace backplane::kernels {
 
-inline constexpr std::size_t most_map_jobs = 2;
+inline constexpr std::size_t max_map_jobs = 2;
 
 enum class Store {
   overwrite,
@@ -23,8 +23,8 @@ struct MapJob {
   double repeats = 1;
 };
 
-/// Runs over a shape that is not empty. The jobs take turns on each chunk, so an input that they share is fetched from
-/// memory once, and only the last of them to read it may overwrite it.
+/// Runs over a shape that is not empty. The jobs run one after the other on each chunk, so an input that they share is
+/// fetched from memory once, and only the last of them to read it may overwrite it.
 void run_jobs(Dims shape, List<MapJob> jobs);
 
 }  // namespace backplane::kernels

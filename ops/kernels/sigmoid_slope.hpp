@@ -2,7 +2,7 @@
 // derivative is accurate near 0; products of sigmoids manage only one or the other.
 #pragma once
 
-#include "kernels/pointwise.hpp"
+#include <backplane/kernels/elementwise.hpp>
 
 namespace backplane::kernels {
 

@@ -4,7 +4,7 @@
 
 namespace backplane::kernels {
 
-/// Visits a layout that is not empty as blocks of runs, so that short runs cost only the turn of an inner loop.
+/// Visits a layout that is not empty as blocks of runs, so that a short run costs one iteration and not one call.
 class StridedBlocks {
  public:
   StridedBlocks(Dims shape, Dims strides) : StridedBlocks(shape, strides, StridedRuns<1>(shape, {strides})) {}

@@ -1,7 +1,7 @@
-// Turning columns into rows in registers.
+// Transposing in registers.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include <backplane/kernels/pack.hpp>
 
 namespace backplane::simd {
 

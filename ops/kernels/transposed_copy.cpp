@@ -40,7 +40,7 @@ struct Transposition {
 
   HWY_INLINE void many_lines() const {
     constexpr int64_t per_cache_line = 64 / sizeof(T);
-    // The CPU does not foresee long jumps.
+    // The hardware prefetcher does not follow long strides.
     const int64_t ahead = from_pitch > 2 * per_cache_line ? 16 : 0;
     for_each_piece(lines, Pack::lanes, [&](int64_t line) HWY_FLATTEN {
       for (int64_t next = line + ahead; ahead > 0 && next < std::min(line + ahead + Pack::lanes, lines); ++next) {
@@ -86,7 +86,7 @@ struct Transposition {
     });
   }
 
-  /// The opposite.
+  /// To pairs or triples without gaps.
   HWY_INLINE void to_tuples() const {
     for_each_piece(length, Pack::lanes, [&](int64_t i) HWY_FLATTEN {
       const auto line = [&](int64_t index) { return Pack::load(from + index * from_pitch + i).raw; };
@@ -98,7 +98,7 @@ struct Transposition {
     });
   }
 
-  /// Whether the sizes allow it.
+  /// Returns false, and copies nothing, if the matrix is too small for packs.
   HWY_INLINE bool run() const {
     if (lines >= Pack::lanes && length >= block) {
       many_lines();

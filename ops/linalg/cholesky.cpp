@@ -1,7 +1,7 @@
 #include <backplane/function.hpp>
 
 #include "kernels/family.hpp"
-#include "kernels/thrift.hpp"
+#include "kernels/tensor_reuse.hpp"
 #include "linalg/formulas.hpp"
 #include "linalg/lapack.hpp"
 #include "linalg/stack.hpp"

@@ -19,10 +19,10 @@ void negate_row(MatrixView<T> matrix, int64_t row) {
   for (int64_t j = 0; j < matrix.columns; ++j) entry(matrix, row, j) = -entry(matrix, row, j);
 }
 
-/// Makes the first entry of largest magnitude in each column positive. The rows of `followers`, if it has columns,
+/// Makes the first entry of largest magnitude in each column positive. The rows of `paired`, if it has columns,
 /// change sign along with them.
 template <class T>
-void normalise_signs(MatrixView<T> vectors, MatrixView<T> followers = {}) {
+void normalise_signs(MatrixView<T> vectors, MatrixView<T> paired = {}) {
   for (int64_t j = 0; j < vectors.columns; ++j) {
     T largest = 0;
     for (int64_t i = 0; i < vectors.rows; ++i) {
@@ -30,7 +30,7 @@ void normalise_signs(MatrixView<T> vectors, MatrixView<T> followers = {}) {
     }
     if (largest >= 0) continue;
     negate_row(vectors.transposed(), j);
-    negate_row(followers, j);
+    negate_row(paired, j);
   }
 }
 

@@ -23,7 +23,7 @@ struct WideNumber {
   }
   double value() const { return std::scalbln(fraction, exponent); }
   double log_of_magnitude() const {
-    // Taking the two parts apart would cancel near 1.
+    // Near 1, the logarithms of the fraction and of the power of two would cancel.
     if (std::abs(exponent) < 1000) return std::log(std::abs(value()));
     return std::log(std::abs(fraction)) + static_cast<double>(exponent) * std::numbers::ln2;
   }
@@ -90,7 +90,7 @@ bool cofactors_from_inverse(const Lu<T>& lu, MatrixView<T> cofactors) {
   return true;
 }
 
-/// Whether a formula that cancels by the condition number keeps two thirds of the digits, for every matrix.
+/// Whether a formula whose error grows with the condition number keeps two thirds of the digits, for every matrix.
 bool all_well_conditioned(const Tensor& a) {
   if (!all(isfinite(a)).item<bool>()) return false;
   const Tensor values = svdvals(a);
@@ -155,7 +155,7 @@ struct Det : Function<Det> {
   }
 
   static Tensor backward(const Context& ctx, const Tensor& grad) {
-    // The cofactors' own gradient cancels by the condition number, for which float32 has too few digits.
+    // The cofactors' own gradient loses digits with the condition number, and float32 has too few.
     const Tensor a = is_recording() ? ctx.saved(0).to(float64) : ctx.saved(0);
     return per_matrix(grad) * Cofactors::apply(a).to(grad.dtype());
   }

@@ -7,7 +7,7 @@
 namespace backplane::linalg {
 
 inline double epsilon_of(DType dtype) {
-  return dtype == float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+  return dispatch_floating(dtype, []<class T> { return double{std::numeric_limits<T>::epsilon()}; });
 }
 
 inline Tensor symmetric_part(const Tensor& a) { return 0.5 * (a + a.T()); }

@@ -62,10 +62,10 @@ void copy_out(MatrixView<T> to, arma::Mat<Work>& from) {
 /// divides their error by the gaps between the values, so it needs every digit that float32 has.
 template <class T, class Decompose>
 Outcome decompose_precisely(MatrixView<const T> a, bool symmetrise, const Decompose& decompose) {
-  constexpr int64_t most_widened = 16;
+  constexpr int64_t max_widened_size = 16;
   return decompose_copy(a, symmetrise, [&](const arma::Mat<T>& copy) {
     if constexpr (std::is_same_v<T, float>) {
-      if (std::max(a.rows, a.columns) <= most_widened) return decompose(arma::conv_to<arma::mat>::from(copy));
+      if (std::max(a.rows, a.columns) <= max_widened_size) return decompose(arma::conv_to<arma::mat>::from(copy));
     }
     return decompose(copy);
   });
@@ -135,7 +135,7 @@ Outcome Lapack<T>::singular_vectors(Input a, Output u, Output values, Output vh)
     arma::Mat<Work> left;
     arma::Col<Work> s;
     arma::Mat<Work> right;
-    // Divide and conquer is the faster method, and QR iteration the surer one.
+    // Divide and conquer is the faster method, and QR iteration the more robust one.
     const auto converges = [&](const char* method) { return arma::svd_econ(left, s, right, matrix, "both", method); };
     if (!converges("dc") && !converges("std")) return false;
     copy_out(u, left);
@@ -147,7 +147,7 @@ Outcome Lapack<T>::singular_vectors(Input a, Output u, Output values, Output vh)
 
 template <class T>
 Outcome Lapack<T>::qr(Input a, Output q, Output r) {
-  // Reflections do not iterate, so NaN and infinity can go through them.
+  // Householder QR does not iterate, so it cannot hang on NaN or infinity, and needs no check for them.
   arma::Mat<T> copy = work_matrix_for(a);
   copy_matrix(view_of(copy), a);
   arma::Mat<T> orthogonal;

@@ -30,7 +30,7 @@ struct Lu {
     return sign;
   }
 
-  /// b = a^-1 b, for dense rows as in the next two.
+  /// b = a^-1 b. In this and the next two, `b` has dense rows.
   void solve(MatrixView<T> b) const {
     for (int64_t i = 0; i < b.rows; ++i) swap_with_pivot(b, i);
     substitute(factors.as_const(), Triangle::lower, Diagonal::ones, b);
@@ -60,7 +60,7 @@ struct Lu {
     const int64_t size = factors.rows;
     for (int64_t k = 0; k < size; ++k) {
       T* const column = &entry(factors, 0, k);
-      // NaN counts as the largest, or a zero above it would pass for a singular column.
+      // NaN counts as the largest, or a zero above it would be mistaken for a singular column.
       const auto is_smaller = [](T x, T y) { return std::isnan(y) ? !std::isnan(x) : std::abs(x) < std::abs(y); };
       pivots[k] = std::max_element(column + k, column + size, is_smaller) - column;
       for (int64_t j = 0; j < size; ++j) std::swap(entry(factors, k, j), entry(factors, pivots[k], j));

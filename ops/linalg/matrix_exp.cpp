@@ -93,23 +93,24 @@ class Exponential {
     }
   }
 
-  /// Squares diag(apart) + sum, and ends by adding the two. An entry of the diagonal keeps its 1 apart while it is
-  /// near 1, where adding would round away a slow rate beside fast ones, and takes it in once it has decayed.
+  /// Squares diag(identity_part) + sum, and ends by adding the two. While an entry of the diagonal is near 1, its 1 is
+  /// kept separately, since adding it would round away a small exponent. It is added once the entry falls below 0.5.
   void square(int times) {
-    double* const apart = power(1).data;
-    std::fill_n(apart, size_, 1.0);
+    double* const identity_part = power(1).data;
+    std::fill_n(identity_part, size_, 1.0);
     for (int done = 0; done < times; ++done) {
       for (int64_t i = 0; i < size_; ++i) {
-        if (entry(sum_, i, i) < -0.5) entry(sum_, i, i) += std::exchange(apart[i], 0.0);
+        if (entry(sum_, i, i) < -0.5) entry(sum_, i, i) += std::exchange(identity_part[i], 0.0);
       }
       gemm(next_, sum_.as_const(), sum_.as_const());
       for (int64_t i = 0; i < size_; ++i) {
 #pragma omp simd
-        for (int64_t j = 0; j < size_; ++j) entry(next_, i, j) += (apart[i] + apart[j]) * entry(sum_, i, j);
+        for (int64_t j = 0; j < size_; ++j)
+          entry(next_, i, j) += (identity_part[i] + identity_part[j]) * entry(sum_, i, j);
       }
       std::swap(sum_, next_);
     }
-    for (int64_t i = 0; i < size_; ++i) entry(sum_, i, i) += apart[i];
+    for (int64_t i = 0; i < size_; ++i) entry(sum_, i, i) += identity_part[i];
   }
 
   int64_t size_;

@@ -2,7 +2,7 @@
 #include <backplane/ops.hpp>
 
 #include "kernels/family.hpp"
-#include "kernels/thrift.hpp"
+#include "kernels/tensor_reuse.hpp"
 #include "linalg/stack_product.hpp"
 
 namespace backplane::linalg {

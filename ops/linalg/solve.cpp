@@ -1,7 +1,7 @@
 #include <backplane/function.hpp>
 
 #include "kernels/family.hpp"
-#include "kernels/thrift.hpp"
+#include "kernels/tensor_reuse.hpp"
 #include "linalg/formulas.hpp"
 #include "linalg/lu.hpp"
 #include "linalg/stack_product.hpp"

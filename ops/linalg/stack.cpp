@@ -6,7 +6,7 @@ int64_t Stack::offset(int64_t item, Dims whole_batch) const {
   const Dims aligned = whole_batch.last(batch.rank());
   int64_t elements = 0;
   for (int64_t dim = batch.rank() - 1; dim >= 0 && item > 0; --dim) {
-    // The comparison spares the outermost dim a slow division.
+    // The comparison avoids a slow division for the outermost dim.
     const int64_t outer = item < aligned[dim] ? 0 : item / aligned[dim];
     if (batch[dim] != 1) elements += (item - outer * aligned[dim]) * batch_strides[dim];
     item = outer;

@@ -1,15 +1,15 @@
 #include "linalg/triangular.hpp"
 
 #include <backplane/create.hpp>
+#include <backplane/kernels/pack.hpp>
 #include <backplane/parallel.hpp>
 
 #include "kernels/round_up.hpp"
-#include "kernels/simd.hpp"
 
 namespace backplane::linalg {
 namespace {
 
-constexpr int64_t most_rows_without_gemm = 16;
+constexpr int64_t max_rows_without_gemm = 16;
 
 /// Solves for a strip of `b` that is `Packs` packs wide, of which the last holds `last` elements.
 template <int Packs, class T>
@@ -60,15 +60,16 @@ void substitute_directly(MatrixView<const T> a, Triangle triangle, Diagonal diag
   for (; j < b.columns; ++j) substitute_in_column(a, diagonal, b.block(0, j, b.rows, 1));
 }
 
-/// Solves for one half of the rows, takes their share off the other half with one product, and solves for that.
+/// Solves for one half of the rows, subtracts their contribution from the other half with one product, and solves for
+/// that.
 template <class T>
 void substitute_by_halves(MatrixView<const T> a, Triangle triangle, Diagonal diagonal, MatrixView<T> b) {
-  if (a.rows <= most_rows_without_gemm) return substitute_directly(a, triangle, diagonal, b);
+  if (a.rows <= max_rows_without_gemm) return substitute_directly(a, triangle, diagonal, b);
   struct Rows {
     int64_t begin;
     int64_t count;
   };
-  const int64_t middle = (a.rows / most_rows_without_gemm + 1) / 2 * most_rows_without_gemm;
+  const int64_t middle = (a.rows / max_rows_without_gemm + 1) / 2 * max_rows_without_gemm;
   Rows first{0, middle};
   Rows second{middle, a.rows - middle};
   if (triangle == Triangle::upper) std::swap(first, second);

@@ -1,9 +1,9 @@
+#include <backplane/kernels/detail/fold.hpp>
+#include <backplane/kernels/detail/map.hpp>
+#include <backplane/kernels/math.hpp>
 #include <backplane/ops.hpp>
 
 #include "kernels/family.hpp"
-#include "kernels/map.hpp"
-#include "kernels/math.hpp"
-#include "reduce/fold.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -16,8 +16,8 @@ struct Logsumexp : Function<Logsumexp> {
   static constexpr Traits traits{.strided = true};
 
   static Tensor forward(Context& ctx, const Tensor& x, OptionalDims dim, bool keepdim) {
-    const Reduction reduction(x.shape(), dim, keepdim);
-    const Reduction kept = reduction.keeping_dims();
+    const ReducedDims reduced(x.shape(), dim, keepdim);
+    const ReducedDims kept = reduced.keeping_dims();
     // An infinite shift would give inf - inf.
     const auto finite_or_zero = []<class Pack>(Pack top) {
       return where(abs(top) < simd::infinity<typename Pack::Lane>, top, 0);
@@ -29,16 +29,16 @@ struct Logsumexp : Function<Logsumexp> {
         ctx, [](auto value, auto top) { return simd::exp(value - top); }, x, shift);
     const Tensor totals = fold_floats<SumRule>(weights, kept);
     ctx.save(weights, totals);
-    return reduction.as_result(log(totals) + shift);
+    return reduced.as_result(log(totals) + shift);
   }
   static Tensor backward(const Context& ctx, const Tensor& grad, OptionalDims dim, bool keepdim) {
-    const Tensor factors = Reduction(ctx.input_shape(0), dim, keepdim).with_kept_dims(grad) / ctx.saved(3);
+    const Tensor factors = ReducedDims(ctx.input_shape(0), dim, keepdim).with_kept_dims(grad) / ctx.saved(3);
     return map_gradient(
         ctx, 0, Recycle::yes, [](auto weight, auto factor) { return weight * factor; }, ctx.saved(2), factors);
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, OptionalDims dim, bool keepdim) {
     const Tensor weights = exp(ctx.saved(0) - ctx.saved(1));
-    return weights * (Reduction(ctx.input_shape(0), dim, keepdim).with_kept_dims(grad) / sum(weights, dim, true));
+    return weights * (ReducedDims(ctx.input_shape(0), dim, keepdim).with_kept_dims(grad) / sum(weights, dim, true));
   }
 };
 

@@ -1,10 +1,10 @@
+#include <backplane/kernels/detail/fold.hpp>
+#include <backplane/kernels/detail/map.hpp>
+#include <backplane/kernels/detail/ties.hpp>
+#include <backplane/kernels/math.hpp>
 #include <cmath>
 
 #include "kernels/family.hpp"
-#include "kernels/map.hpp"
-#include "kernels/math.hpp"
-#include "reduce/fold.hpp"
-#include "reduce/ties.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -19,8 +19,10 @@ struct SquareRule : SumRule {
 };
 
 struct ScaledPowerRule : SumRule {
+  double ord;
+
   // One copy for all the unrolled loops: the call costs little beside the work.
-  static HWY_NOINLINE Wide term(Wide x, Wide scale, double ord) { return simd::exp(ord * simd::log(abs(x) / scale)); }
+  HWY_NOINLINE Wide term(Wide x, Wide scale) const { return simd::exp(ord * simd::log(abs(x) / scale)); }
 };
 
 /// Replaces each total of a dense float64 tensor with finish(total, its position).
@@ -31,41 +33,40 @@ Tensor finish_totals(Tensor totals, const Finish& finish) {
   return totals;
 }
 
-Tensor extreme_magnitude(const Tensor& x, const Reduction& reduction, bool largest) {
+Tensor extreme_magnitude(const Tensor& x, const ReducedDims& reduced, bool largest) {
   const FoldOptions wide{.dtype = float64};
-  return largest ? fold_floats<MagnitudeRule<ExtremeRule<true>>>(x, reduction, wide)
-                 : fold_floats<MagnitudeRule<ExtremeRule<false>>>(x, reduction, wide);
+  return largest ? fold_floats<MagnitudeRule<ExtremeRule<true>>>(x, reduced, wide)
+                 : fold_floats<MagnitudeRule<ExtremeRule<false>>>(x, reduced, wide);
 }
 
-/// Measured against the element that counts most, no power overflows and none that matters underflows.
-Tensor scaled_norm(const Tensor& x, const Reduction& reduction, double ord) {
-  const Tensor scales = extreme_magnitude(x, reduction, ord > 0);
+/// Divides by the dominant element first, so that no power overflows and none that matters underflows.
+Tensor scaled_norm(const Tensor& x, const ReducedDims& reduced, double ord) {
+  const Tensor scales = extreme_magnitude(x, reduced, ord > 0);
   const auto* scale = scales.data<double>();
-  return finish_totals(
-      fold_floats<ScaledPowerRule>(x, reduction, {.dtype = float64, .anchors = scales, .parameter = ord}),
-      [=](double total, int64_t i) {
-        return scale[i] == 0 || std::isinf(scale[i]) ? scale[i] : scale[i] * std::pow(total, 1 / ord);
-      });
+  return finish_totals(fold_floats(x, reduced, {.dtype = float64, .references = scales}, ScaledPowerRule{{}, ord}),
+                       [=](double total, int64_t i) {
+                         return scale[i] == 0 || std::isinf(scale[i]) ? scale[i] : scale[i] * std::pow(total, 1 / ord);
+                       });
 }
 
-Tensor euclidean_norm(const Tensor& x, const Reduction& reduction) {
+Tensor euclidean_norm(const Tensor& x, const ReducedDims& reduced) {
   // Above this, squares that underflowed cannot have mattered. Those of float32 never leave float64's range.
-  constexpr double least_safe_total = 1e-280;
+  constexpr double min_safe_total = 1e-280;
   bool in_range = true;
-  Tensor norms = finish_totals(fold_floats<SquareRule>(x, reduction, {.dtype = float64}), [&](double total, int64_t) {
-    if (total < least_safe_total || std::isinf(total)) in_range = false;
+  Tensor norms = finish_totals(fold_floats<SquareRule>(x, reduced, {.dtype = float64}), [&](double total, int64_t) {
+    if (total < min_safe_total || std::isinf(total)) in_range = false;
     return std::sqrt(total);
   });
-  return in_range || x.dtype() == float32 ? std::move(norms) : scaled_norm(x, reduction, 2);
+  return in_range || x.dtype() == float32 ? std::move(norms) : scaled_norm(x, reduced, 2);
 }
 
-Tensor norm_of_order(const Tensor& x, const Reduction& reduction, double ord) {
-  if (ord < 0 || std::isinf(ord)) reduction.require_elements();
-  if (x.numel() == 0) return zeros(reduction.result_shape(), x.dtype());
-  if (ord == 0) return fold_floats<CountNonzeroRule>(x, reduction);
-  if (ord == 1) return fold_floats<MagnitudeRule<SumRule>>(x, reduction);
-  if (ord == 2) return euclidean_norm(x, reduction);
-  return std::isinf(ord) ? extreme_magnitude(x, reduction, ord > 0) : scaled_norm(x, reduction, ord);
+Tensor norm_of_order(const Tensor& x, const ReducedDims& reduced, double ord) {
+  if (ord < 0 || std::isinf(ord)) reduced.require_elements();
+  if (x.numel() == 0) return zeros(reduced.result_shape(), x.dtype());
+  if (ord == 0) return fold_floats<CountNonzeroRule>(x, reduced);
+  if (ord == 1) return fold_floats<MagnitudeRule<SumRule>>(x, reduced);
+  if (ord == 2) return euclidean_norm(x, reduced);
+  return std::isinf(ord) ? extreme_magnitude(x, reduced, ord > 0) : scaled_norm(x, reduced, ord);
 }
 
 // Dividing before multiplying keeps every step in range. A norm of 0 has only zeros to divide.
@@ -88,19 +89,19 @@ struct VectorNorm : Function<VectorNorm> {
   }
   static Tensor backward(const Context& ctx, const Tensor& grad, double ord, OptionalDims dim, bool keepdim) {
     if (ord != 2) return differentiable_backward(ctx, grad, ord, dim, keepdim);
-    const Reduction reduction(ctx.input_shape(0), dim, keepdim);
-    return map_gradient(ctx, 0, Recycle::yes, euclidean_gradient, ctx.saved(0), reduction.with_kept_dims(ctx.saved(1)),
-                        reduction.with_kept_dims(grad));
+    const ReducedDims reduced(ctx.input_shape(0), dim, keepdim);
+    return map_gradient(ctx, 0, Recycle::yes, euclidean_gradient, ctx.saved(0), reduced.with_kept_dims(ctx.saved(1)),
+                        reduced.with_kept_dims(grad));
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, double ord, OptionalDims dim,
                                         bool keepdim) {
     const Tensor& x = ctx.saved(0);
     if (ord == 0 || x.numel() == 0) return {};
     if (std::isinf(ord)) return sign(x) * share_among_ties(grad, abs(x), ctx.saved(1), dim, keepdim);
-    const Reduction reduction(x.shape(), dim, keepdim);
-    const Tensor g = reduction.with_kept_dims(grad);
+    const ReducedDims reduced(x.shape(), dim, keepdim);
+    const Tensor g = reduced.with_kept_dims(grad);
     if (ord == 1) return sign(x) * g;
-    const Tensor norm = reduction.with_kept_dims(ctx.saved(1));
+    const Tensor norm = reduced.with_kept_dims(ctx.saved(1));
     if (ord == 2) return euclidean_gradient(x, norm, g);
     const Tensor flat = (x == 0) | (norm == 0);
     return where(flat, 0, sign(x) * pow(where(flat, 1, abs(x)) / where(flat, 1, norm), ord - 1) * g);

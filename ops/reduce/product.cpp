@@ -1,10 +1,10 @@
 // Products. Their gradients multiply the other factors together, so zeros need no special case, at any order.
+#include <backplane/kernels/detail/fold.hpp>
+#include <backplane/kernels/detail/map.hpp>
 #include <backplane/ops.hpp>
 #include <cmath>
 
 #include "kernels/family.hpp"
-#include "kernels/map.hpp"
-#include "reduce/fold.hpp"
 #include "reduce/scan.hpp"
 
 namespace backplane::kernels {
@@ -38,7 +38,7 @@ struct Recurrence : Function<Recurrence> {
   }
 };
 
-/// From running products, the product of what comes before each element.
+/// From running products, the product of the elements before each one.
 Tensor products_before(const Tensor& running, int64_t dim) {
   Shape one_slice = running.shape();
   one_slice[dim] = 1;
@@ -85,18 +85,18 @@ struct ProductRule {
 };
 
 /// For each element, the product of the others that are reduced with it.
-Tensor products_of_others(const Tensor& x, const Reduction& reduction) {
+Tensor products_of_others(const Tensor& x, const ReducedDims& reduced) {
   Shape order;
-  for (const bool reduced : {true, false}) {
+  for (const bool is_reduced : {true, false}) {
     for (int64_t dim = 0; dim < x.rank(); ++dim) {
-      if (reduction.reduces(dim) == reduced) order.push_back(dim);
+      if (reduced.reduces(dim) == is_reduced) order.push_back(dim);
     }
   }
   Shape back = order;
   for (int64_t dim = 0; dim < x.rank(); ++dim) back[order[dim]] = dim;
 
   const Tensor permuted = permute(x, order);
-  const Tensor columns = reshape(permuted, {reduction.count(), -1}).to(float64);
+  const Tensor columns = reshape(permuted, {reduced.count(), -1}).to(float64);
   const Tensor before = products_before(cumprod(columns, 0), 0);
   const Tensor after = flip(products_before(cumprod(flip(columns, 0), 0), 0), 0);
   return permute(reshape(before * after, permuted.shape()), back);
@@ -115,23 +115,23 @@ struct Prod : Function<Prod> {
   static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
 
   static Tensor forward(Context& ctx, const Tensor& x, OptionalDims dim, bool keepdim) {
-    Tensor product = fold<ProductRule>(x, {x.shape(), dim, keepdim}, {.dtype = std::max(x.dtype(), int64)});
+    Tensor product = fold<ProductRule>(x, {x.shape(), dim, keepdim}, {.dtype = promote(x.dtype(), int64)});
     ctx.save(x, product);
     return product;
   }
   static Tensor backward(const Context& ctx, const Tensor& grad, OptionalDims dim, bool keepdim) {
-    // Only a product with all its digits can give a factor back.
+    // Dividing the product by a factor is right only if the product is not 0, subnormal or infinite.
     if (!all_normal(ctx.saved(1))) return differentiable_backward(ctx, grad, dim, keepdim);
-    const Reduction reduction(ctx.input_shape(0), dim, keepdim);
+    const ReducedDims reduced(ctx.input_shape(0), dim, keepdim);
     return map_gradient(
         ctx, 0, Recycle::yes, [](auto x, auto product, auto g) { return product / x * g; }, ctx.saved(0),
-        reduction.with_kept_dims(ctx.saved(1)), reduction.with_kept_dims(grad));
+        reduced.with_kept_dims(ctx.saved(1)), reduced.with_kept_dims(grad));
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, OptionalDims dim, bool keepdim) {
     const Tensor& x = ctx.saved(0);
     if (x.numel() == 0) return {};
-    const Reduction reduction(x.shape(), dim, keepdim);
-    return (products_of_others(x, reduction) * reduction.with_kept_dims(grad)).to(x.dtype());
+    const ReducedDims reduced(x.shape(), dim, keepdim);
+    return (products_of_others(x, reduced) * reduced.with_kept_dims(grad)).to(x.dtype());
   }
 };
 

@@ -9,16 +9,16 @@ namespace backplane::kernels {
 
 enum class Direction : bool { forwards, backwards };
 
-/// Along each line, out[i] = total = step(total, i, link) from total = in[first]. `i` is an element's offset, and
-/// `link` the offset of the gap just crossed, in a dense tensor that is one shorter along the lines. Floats run in
-/// double.
+/// Along each line, starts with total = in[first], and then sets out[i] = total = step(total, i, link). `i` is an
+/// element's offset. `link` is the offset of the step from the previous element, in a dense tensor that is one shorter
+/// along the lines. Floats are accumulated in double.
 template <class T, class Step>
 void scan_lines(const Lines& lines, Direction direction, T* out, const T* in, const Step& step) {
   using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
   if (lines.length == 0) return;
   const bool forwards = direction == Direction::forwards;
   const int64_t stride = forwards ? lines.inner : -lines.inner;
-  lines.for_each_band([=](int64_t block, int64_t column, int64_t width) {
+  lines.for_each_column_block([=](int64_t block, int64_t column, int64_t width) {
     const int64_t length = lines.length;
     int64_t at = (block * length + (forwards ? 0 : length - 1)) * lines.inner + column;
     const int64_t to_link = -(block + (forwards ? 1 : 0)) * lines.inner;
@@ -30,7 +30,7 @@ void scan_lines(const Lines& lines, Direction direction, T* out, const T* in, co
       }
       return;
     }
-    std::array<Total, Lines::widest_band> totals;
+    std::array<Total, Lines::max_block_width> totals;
     for (int64_t i = 0; i < width; ++i) totals[i] = out[at + i] = in[at + i];
     for (int64_t row = 1; row < length; ++row) {
       at += stride;

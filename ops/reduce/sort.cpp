@@ -35,8 +35,8 @@ uint64_t sort_key(T value) {
 }
 
 /// Stable and linear: a counting pass for each byte in which the keys differ, from the lowest up.
-void radix_sort(std::vector<SortEntry>& entries, std::vector<SortEntry>& spare) {
-  spare.resize(entries.size());
+void radix_sort(std::vector<SortEntry>& entries, std::vector<SortEntry>& scratch) {
+  scratch.resize(entries.size());
   uint64_t differing = 0;
   for (const SortEntry& entry : entries) differing |= entry.key ^ entries[0].key;
   for (int shift = 0; shift < 64; shift += 8) {
@@ -44,21 +44,21 @@ void radix_sort(std::vector<SortEntry>& entries, std::vector<SortEntry>& spare) 
     std::array<std::size_t, 256> next{};
     for (const SortEntry& entry : entries) ++next[entry.key >> shift & 0xff];
     for (std::size_t start = 0; std::size_t & count : next) count = std::exchange(start, start + count);
-    for (const SortEntry& entry : entries) spare[next[entry.key >> shift & 0xff]++] = entry;
-    entries.swap(spare);
+    for (const SortEntry& entry : entries) scratch[next[entry.key >> shift & 0xff]++] = entry;
+    entries.swap(scratch);
   }
 }
 
 /// Puts the lowest `count` entries first, in order.
-void sort_lowest(std::vector<SortEntry>& entries, int64_t count, std::vector<SortEntry>& spare) {
-  constexpr int64_t least_for_radix = 96;
+void sort_lowest(std::vector<SortEntry>& entries, int64_t count, std::vector<SortEntry>& scratch) {
+  constexpr int64_t min_radix_length = 96;
   const int64_t length = std::ssize(entries);
   if (count <= length / 32) {
     std::partial_sort(entries.begin(), entries.begin() + count, entries.end());
-  } else if (length < least_for_radix) {
+  } else if (length < min_radix_length) {
     std::ranges::sort(entries, std::less<>());
   } else {
-    radix_sort(entries, spare);
+    radix_sort(entries, scratch);
   }
 }
 
@@ -76,7 +76,7 @@ Tensor sorted_positions(const Tensor& x, int64_t dim, int64_t count, bool descen
   constexpr int64_t work_per_element = 16;
   parallel_for(lines.outer * lines.inner, grain_for(lines.length * work_per_element), [&](int64_t begin, int64_t end) {
     std::vector<SortEntry> entries(lines.length);
-    std::vector<SortEntry> spare;
+    std::vector<SortEntry> scratch;
     for (int64_t line = begin; line < end; ++line) {
       const int64_t block = line / lines.inner;
       const int64_t column = line % lines.inner;
@@ -84,7 +84,7 @@ Tensor sorted_positions(const Tensor& x, int64_t dim, int64_t count, bool descen
         const T* in = x.data<T>() + block * lines.length * lines.inner + column;
         for (int64_t i = 0; i < lines.length; ++i) entries[i] = {sort_key(in[i * lines.inner]) ^ reversal, i};
       });
-      sort_lowest(entries, count, spare);
+      sort_lowest(entries, count, scratch);
       for (int64_t i = 0; i < count; ++i) positions[(block * count + i) * lines.inner + column] = entries[i].position;
     }
   });
@@ -97,7 +97,7 @@ Tensors<2> take_sorted(Context& ctx, const Tensor& x, int64_t dim, int64_t count
   return {gather(x, dim, positions), positions};
 }
 
-Tensor put_back_unsorted(const Context& ctx, const Tensor& grad, int64_t dim) {
+Tensor scatter_to_input(const Context& ctx, const Tensor& grad, int64_t dim) {
   return scatter_add(zeros(ctx.input_shape(0), grad.dtype()), dim, ctx.saved(0), grad);
 }
 
@@ -111,7 +111,7 @@ struct Sort : Function<Sort> {
     return take_sorted(ctx, x, dim, Lines::along(x.shape(), dim).length, descending);
   }
   static Tensor backward(const Context& ctx, TensorList upstream, int64_t dim, bool /*descending*/) {
-    return put_back_unsorted(ctx, upstream[0], dim);
+    return scatter_to_input(ctx, upstream[0], dim);
   }
 };
 
@@ -127,7 +127,7 @@ struct Topk : Function<Topk> {
     return take_sorted(ctx, x, dim, k, largest);
   }
   static Tensor backward(const Context& ctx, TensorList upstream, int64_t /*k*/, int64_t dim, bool /*largest*/) {
-    return put_back_unsorted(ctx, upstream[0], dim);
+    return scatter_to_input(ctx, upstream[0], dim);
   }
 };
 

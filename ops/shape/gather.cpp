@@ -1,10 +1,10 @@
-// Indexing along one dim: two readers, and the two adders that are their adjoints.
+// Indexing along one dim: gather and index_select, and their adjoints scatter_add and index_add.
 #include <backplane/ops/shape.hpp>
 #include <backplane/parallel.hpp>
 #include <backplane/strided.hpp>
 
 #include "kernels/family.hpp"
-#include "kernels/thrift.hpp"
+#include "kernels/tensor_reuse.hpp"
 #include "shape/lookup.hpp"
 
 namespace backplane::kernels {
@@ -14,7 +14,7 @@ namespace {
 Layout at_least_vector(const Tensor& tensor) { return tensor.rank() > 0 ? Layout::of(tensor) : Layout{{1}, {0}}; }
 
 void require_in_range(const Tensor& index, int64_t dim, int64_t size) {
-  // A broadcast index may have any number of elements, and repeats a few.
+  // A broadcast index may have a huge number of elements, so only the distinct ones are checked.
   Shape distinct = index.shape();
   for (int64_t each = 0; each < index.rank(); ++each) {
     if (index.strides()[each] == 0) distinct[each] = std::min<int64_t>(distinct[each], 1);
@@ -139,7 +139,7 @@ struct ScatterAdd : Function<ScatterAdd> {
   }
 
  private:
-  /// What the index does not reach of the source gets zeros.
+  /// Elements of the source beyond the shape of the index get a gradient of 0.
   static Tensor grown_to(Tensor part, Dims shape) {
     if (part.rank() != shape.rank()) part = reshape(part, Shape::filled(shape.rank(), 1));
     if (part.shape() == shape) return part;

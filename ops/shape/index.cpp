@@ -33,7 +33,7 @@ Tensor offsets_of_mask(const Tensor& table, int64_t dim, const Tensor& mask) {
 #pragma omp simd reduction(+ : count)
   for (int64_t i = 0; i < length; ++i) count += next[i];
 
-  // A spare place lets the loop write every offset and keep only some, without a branch to mispredict.
+  // One extra element lets the loop write every offset and keep only some, without a branch to mispredict.
   const Tensor result = empty({count + 1}, int64);
   auto* out = result.mutable_data<int64_t>();
   const StridedRuns<1> runs(covered, {table.strides().from(dim).first(mask.rank())});

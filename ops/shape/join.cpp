@@ -18,7 +18,7 @@ void place_part(const Tensor& result, const Layout& place, int64_t dim, const Te
   if (!part.is_contiguous() || length > default_grain || (length == 1 && rows > 1)) {
     return place.view_of(result).copy_from(part);
   }
-  // Small parts and short rows are common, and would spend their time in making and walking views.
+  // Small parts and short rows are common, and making views of them would cost more than the copy.
   const auto size = static_cast<int64_t>(element_size(result.dtype()));
   const int64_t row_bytes = length * size;
   const int64_t pitch = result.numel() / rows * size;

@@ -56,7 +56,7 @@ struct Layout {
   }
 };
 
-/// Zeros of any shape in the memory of one.
+/// Zeros of any shape, as a broadcast view of one element.
 inline Tensor broadcast_zeros(Dims shape, DType dtype) { return scalar(0, dtype).broadcast_to(shape); }
 
 }  // namespace backplane::kernels

@@ -53,8 +53,8 @@ void add_runs(T* table, const T* terms, const int64_t* positions, int64_t scale,
   });
 }
 
-/// A dim along which threads can part without ever meeting in the table, since no position moves along it; else -1.
-int64_t dim_to_share(const Lookup& lookup) {
+/// A dim that can be split among threads, or -1. The positions do not index it, so no two threads add to one element.
+int64_t dim_to_split(const Lookup& lookup) {
   int64_t best = -1;
   for (int64_t dim = 0; dim < lookup.shape.rank(); ++dim) {
     if (lookup.table_strides[dim] == 0) continue;
@@ -69,8 +69,7 @@ Tensor look_up(const Tensor& table, const Lookup& lookup) {
   Tensor result = empty(lookup.shape, table.dtype());
   if (result.numel() == 0) return result;
   const LookupRuns runs(lookup.shape, {result.strides(), lookup.table_strides, lookup.position_strides});
-  const std::size_t size = element_size(table.dtype());
-  const auto read = size == 1 ? read_runs<1> : size == 4 ? read_runs<4> : read_runs<8>;
+  const auto read = dispatch(table.dtype(), []<class T> { return &read_runs<sizeof(T)>; });
   read(result.raw_mutable_data(), table.raw_data(), lookup, runs);
   return result;
 }
@@ -85,16 +84,17 @@ void add_at(const Tensor& table, const Lookup& lookup, const Tensor& terms) {
                lookup.position_scale, runs);
     });
   };
-  const int64_t dim = dim_to_share(lookup);
+  const int64_t dim = dim_to_split(lookup);
   if (dim < 0) return add_block(lookup.shape, {});
 
-  // Narrower shares of the table would keep passing cache lines between threads.
-  constexpr int64_t least_share = 64;
-  const int64_t grain = std::max(grain_for(terms.numel() / lookup.shape[dim]), least_share / lookup.table_strides[dim]);
+  // With narrower parts of the table, threads would write to the same cache lines.
+  constexpr int64_t min_elements_per_thread = 64;
+  const int64_t grain =
+      std::max(grain_for(terms.numel() / lookup.shape[dim]), min_elements_per_thread / lookup.table_strides[dim]);
   parallel_for(lookup.shape[dim], grain, [&](int64_t begin, int64_t end) {
-    Shape share = lookup.shape;
-    share[dim] = end - begin;
-    add_block(share,
+    Shape part = lookup.shape;
+    part[dim] = end - begin;
+    add_block(part,
               {begin * terms.strides()[dim], begin * lookup.table_strides[dim], begin * lookup.position_strides[dim]});
   });
 }

@@ -9,8 +9,13 @@ namespace backplane::kernels {
 namespace {
 
 bool dtype_holds(DType dtype, double value) {
-  if (dtype == int64) return value >= -0x1p63 && value < 0x1p63;
-  return dtype != float32 || !std::isfinite(value) || std::abs(value) <= std::numeric_limits<float>::max();
+  return dispatch(dtype, [value]<class T> {
+    if constexpr (std::is_floating_point_v<T>) {
+      return !std::isfinite(value) || std::abs(value) <= std::numeric_limits<T>::max();
+    } else {
+      return std::is_same_v<T, bool> || (value >= -0x1p63 && value < 0x1p63);
+    }
+  });
 }
 
 struct Pad : Function<Pad> {
@@ -41,7 +46,7 @@ struct Pad : Function<Pad> {
               "pad ", widths, " is too large");
     }
 
-    // Peeling the border off dim by dim writes each element once.
+    // Filling the border one dim at a time, and then narrowing to the rest, writes each element once.
     Tensor result = empty(shape, x.dtype());
     const Tensor fill = scalar(value, x.dtype());
     Layout inside = Layout::of(result);

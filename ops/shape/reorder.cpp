@@ -1,7 +1,7 @@
 // The same elements in another order.
+#include <backplane/kernels/detail/dim_set.hpp>
 #include <backplane/ops/shape.hpp>
 
-#include "kernels/dim_set.hpp"
 #include "kernels/family.hpp"
 #include "shape/layout.hpp"
 
@@ -90,7 +90,7 @@ struct Roll : Function<Roll> {
   }
 
  private:
-  /// For each dim, how far it moves in all: from 0 to below its size.
+  /// The total shift of each dim, modulo its size.
   static Shape net_shifts(Dims shape, Dims shifts, Dims dims) {
     Shape net = Shape::filled(shape.rank(), 0);
     for (int64_t i = 0; i < dims.rank(); ++i) {

@@ -63,7 +63,8 @@ struct Tile : Function<Tile> {
     return result;
   }
 
-  /// Before each dim of `source`, one of stride 0 that counts its copies. Sizes of 1 are left out, to spare rank.
+  /// Before each dim of `source`, one of stride 0 that counts its copies. Sizes of 1 are left out, to stay within the
+  /// largest rank.
   static Layout interleave(const Layout& source, Dims reps) {
     Layout copies;
     for (int64_t from_end = std::max(source.rank(), reps.rank()); from_end > 0; --from_end) {

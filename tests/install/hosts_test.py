@@ -132,7 +132,7 @@ class Hosts(PrefixTest):
         self.assertNotRegex(cache, r"\n(CPACK_|CMAKE_PROJECT_VERSION|CMAKE_INSTALL_LIBDIR|MPI_|CLI11_|BUILD_TESTING)")
 
         self.assertEqual([word for word in compile_command(build, "host.c") if re.match("-[WwOfm]|-std", word)], [])
-        for source in ("graph/engine.cpp", "gemm/blocks.cpp", "nn/softmax.cpp", "optimizers/adam.cpp"):
+        for source in ("graph/engine.cpp", "gemm/blocks.cpp", "activation/softmax.cpp", "optimizers/adam.cpp"):
             command = compile_command(build, source)
             self.assertIn([word for word in command if word.startswith("-O")][-1], ("-O2", "-O3"))
             self.assertEqual([word for word in command if word.endswith("fast-math")][-1], "-fno-fast-math")

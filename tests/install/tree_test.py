@@ -81,7 +81,7 @@ class InstalledTree(PrefixTest):
             for name in re.findall(r'#include [<"](.*)[>"]', header.read_text())
             if name == "armadillo" or not re.fullmatch(r"\w+|std\w+\.h|backplane/.*", name)
         }
-        self.assertEqual(foreign, {"armadillo.hpp", "dlpack.hpp"})
+        self.assertEqual(foreign, {"armadillo.hpp", "dlpack.hpp", "pack.hpp", "trigonometric.hpp"})
 
 
 if __name__ == "__main__":

@@ -11,12 +11,12 @@
 namespace backplane::kernels {
 namespace {
 
-/// The size of the fewest equal parts that are at most `most`, in whole units.
-int64_t even_part(int64_t total, int64_t most, int64_t unit) {
-  return total <= most ? total : round_up(divide_up(total, divide_up(total, most)), unit);
+/// The size of the fewest equal parts that are at most `max`, in whole units.
+int64_t even_part(int64_t total, int64_t max, int64_t unit) {
+  return total <= max ? total : round_up(divide_up(total, divide_up(total, max)), unit);
 }
 
-/// It decides how wide a block is, which changes no result.
+/// The size of a block of b. It affects only the speed, not the result.
 int64_t block_bytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
   static const int64_t half_the_cache = sysconf(_SC_LEVEL2_CACHE_SIZE) / 2;
@@ -65,29 +65,29 @@ HWY_NOINLINE void copy_panel(MatrixView<const T> from, T* to, int64_t pitch) {
 }
 
 template <int Packs = tile_packs, class T>
-void run_tile(const Product<T>& tile, int64_t packs, const T* upcoming) {
+void run_tile(const Product<T>& tile, int64_t packs, const T* to_prefetch) {
   if constexpr (Packs > 1) {
-    if (packs < Packs) return run_tile<Packs - 1>(tile, packs, upcoming);
+    if (packs < Packs) return run_tile<Packs - 1>(tile, packs, to_prefetch);
   }
-  if (tile.a.column_stride != 1) return multiply_tile<tile_rows, Packs, Dense::columns>(tile, upcoming);
-  if (tile.c.rows > 4) return multiply_tile<tile_rows, Packs, Dense::rows>(tile, upcoming);
-  if (tile.c.rows > 2) return multiply_tile<4, Packs, Dense::rows>(tile, upcoming);
-  multiply_tile<2, Packs, Dense::rows>(tile, upcoming);
+  if (tile.a.column_stride != 1) return multiply_tile<tile_rows, Packs, Dense::columns>(tile, to_prefetch);
+  if (tile.c.rows > 4) return multiply_tile<tile_rows, Packs, Dense::rows>(tile, to_prefetch);
+  if (tile.c.rows > 2) return multiply_tile<4, Packs, Dense::rows>(tile, to_prefetch);
+  multiply_tile<2, Packs, Dense::rows>(tile, to_prefetch);
 }
 
 template <class T>
 class BlockMultiplier {
  public:
-  explicit BlockMultiplier(const Product<T>& p) : whole_(p), depth_(even_part(p.depth(), 384, terms_in_a_turn)) {
+  explicit BlockMultiplier(const Product<T>& p) : whole_(p), depth_(even_part(p.depth(), 384, terms_per_prefetch)) {
     const int64_t span_of_a = depth_ * std::abs(p.a.column_stride) * element;
     copies_a_ = p.a.column_stride != 1 && (p.a.row_stride != 1 || p.c.rows % tile_rows != 0 || span_of_a > (32 << 10));
 
     // If all of a stays in the cache, narrow blocks cost nothing, and their copies are quicker.
-    const int64_t widest = block_bytes() / element / std::max<int64_t>(depth_, 256);
-    const bool keeps_a = !copies_a_ && 2 * p.c.rows <= widest;
-    width_ = even_part(p.c.columns, keeps_a ? 3 * panel_width : widest, panel_width);
+    const int64_t max_width = block_bytes() / element / std::max<int64_t>(depth_, 256);
+    const bool keeps_a = !copies_a_ && 2 * p.c.rows <= max_width;
+    width_ = even_part(p.c.columns, keeps_a ? 3 * panel_width : max_width, panel_width);
 
-    // Rows that lie a multiple of 1 KiB apart crowd into few sets of a cache.
+    // Rows that lie a multiple of 1 KiB apart map to only a few sets of a cache.
     const int64_t pitch_of_b = std::abs(p.b.row_stride) * element;
     const bool is_aligned = (reinterpret_cast<uintptr_t>(p.b.data) | pitch_of_b) % (lanes * element) == 0;
     const bool suits_cache = depth_ * pitch_of_b <= (is_aligned && pitch_of_b % 1024 != 0 ? block_bytes() : 16 << 10);
@@ -95,11 +95,11 @@ class BlockMultiplier {
 
     const int64_t last_panel = p.c.columns % lanes != 0 ? panel_width : 0;
     const int64_t size_of_b = depth_ * (copies_b_ ? round_up(width_, lanes) : last_panel);
-    const int64_t size_of_a = copies_a_ ? band_rows * depth_ : 0;
+    const int64_t size_of_a = copies_a_ ? packed_rows * depth_ : 0;
     if (size_of_a + size_of_b == 0) return;
     memory_ = empty({size_of_a + size_of_b}, dtype_of<T>);
     panels_ = memory_.mutable_data<T>();
-    band_ = panels_ + size_of_b;
+    packed_a_ = panels_ + size_of_b;
   }
 
   void run() const {
@@ -115,23 +115,23 @@ class BlockMultiplier {
   static constexpr int64_t lanes = simd::Pack<T>::lanes;
   static constexpr int64_t element = sizeof(T);
   static constexpr int64_t panel_width = tile_packs * lanes;
-  static constexpr int64_t band_rows = 8 * tile_rows;
+  static constexpr int64_t packed_rows = 8 * tile_rows;
 
   void run_block(const Product<T>& block) const {
     copy_panels(block.b);
-    for (int64_t top = 0; top < block.c.rows; top += band_rows) {
-      const Product<T> band = block.rows(top, std::min(top + band_rows, block.c.rows));
-      if (copies_a_) copy_band(band.a);
-      for (int64_t row = 0; row < band.c.rows; row += tile_rows) {
-        Product<T> strip = band.rows(row, std::min(row + tile_rows, band.c.rows));
-        if (copies_a_) strip.a = {band_ + row * strip.depth(), strip.c.rows, strip.depth(), 1, tile_rows};
+    for (int64_t top = 0; top < block.c.rows; top += packed_rows) {
+      const Product<T> rows = block.rows(top, std::min(top + packed_rows, block.c.rows));
+      if (copies_a_) pack_a(rows.a);
+      for (int64_t row = 0; row < rows.c.rows; row += tile_rows) {
+        Product<T> strip = rows.rows(row, std::min(row + tile_rows, rows.c.rows));
+        if (copies_a_) strip.a = {packed_a_ + row * strip.depth(), strip.c.rows, strip.depth(), 1, tile_rows};
         const int64_t rows_below = block.c.rows - (top + row + tile_rows);
         run_strip(strip, strip.a.column_stride == 1 ? std::min<int64_t>(rows_below, tile_rows) : 0);
       }
     }
   }
 
-  /// Each tile fetches one of the rows of a that come next.
+  /// Each tile prefetches one of the rows of a that come next.
   void run_strip(const Product<T>& strip, int64_t next_rows) const {
     Product<T> tile = strip;
     for (int64_t column = 0, count = 0; column < strip.c.columns; column += tile.c.columns, ++count) {
@@ -163,17 +163,17 @@ class BlockMultiplier {
   }
 
   /// Each strip gets dense columns, with zeros for the rows that the last one lacks.
-  HWY_NOINLINE void copy_band(MatrixView<const T> a) const {
+  HWY_NOINLINE void pack_a(MatrixView<const T> a) const {
     const int64_t whole_rows = a.row_stride == 1 ? a.rows / tile_rows * tile_rows : 0;
-    T* const band = band_;
+    T* const packed = packed_a_;
     for (int64_t k = 0; k < a.columns; ++k) {
       const T* column = a.data + k * a.column_stride;
       for (int64_t row = 0; row < whole_rows; row += tile_rows) {
         __builtin_prefetch(column + row + 12 * a.column_stride);
-        std::memcpy(band + row * a.columns + k * tile_rows, column + row, tile_rows * sizeof(T));
+        std::memcpy(packed + row * a.columns + k * tile_rows, column + row, tile_rows * sizeof(T));
       }
       for (int64_t row = whole_rows; row < a.rows; row += tile_rows) {
-        T* to = band + row * a.columns + k * tile_rows;
+        T* to = packed + row * a.columns + k * tile_rows;
         for (int64_t i = 0; i < tile_rows; ++i) to[i] = row + i < a.rows ? column[(row + i) * a.row_stride] : 0;
       }
     }
@@ -187,7 +187,7 @@ class BlockMultiplier {
   bool copies_b_;
   Tensor memory_;
   T* panels_ = nullptr;
-  T* band_ = nullptr;
+  T* packed_a_ = nullptr;
 };
 
 }  // namespace

@@ -25,7 +25,7 @@ MatrixView<const T> with_dense_rows(MatrixView<const T> matrix, Tensor& storage)
   return matrix.column_stride == 1 || matrix.columns == 1 ? matrix : packed(matrix, storage);
 }
 
-/// Adds a column times a row to a block of c, as the gradient of a weight does for each vector that it met.
+/// Adds a column times a row to a block of c: a rank-1 update, which is a weight's gradient for one input vector.
 template <int Packs, class T>
 HWY_INLINE void add_outer_product_in_block(const Product<T>& p, int64_t column) {
   using Pack = simd::Pack<T>;
@@ -89,7 +89,7 @@ void combine_rows_in_strips(const Product<T>& p) {
   if (p.is_tiny()) return combine_rows(p);
   for (int64_t i = 0; i < p.c.rows; i += strip) {
     const Product<T> part = p.rows(i, std::min(i + strip, p.c.rows));
-    // Narrow rows lie close together, and longer strips round less.
+    // Narrow rows lie close together, and longer partial sums have less rounding error.
     const int64_t step = p.c.columns <= 64 ? 16 * strip : strip;
     for (int64_t k = 0; k < p.depth(); k += step) {
       combine_rows(part.terms(k, std::min(k + step, p.depth())));

@@ -8,15 +8,15 @@
 namespace backplane::kernels {
 namespace {
 
-/// The rows of a that meet b in one pass.
-constexpr int few = 4;
+/// This many rows of a are multiplied in one pass over b.
+constexpr int max_thin_rows = 4;
 /// Up to this, a sum is too short to be spread over lanes.
 constexpr int64_t short_sum = 32;
 
-/// Room for a block of an operand that has to be turned.
+/// Room for a block of an operand that has to be transposed.
 template <class T>
 struct alignas(64) Staging : std::array<T, 16384 / sizeof(T)> {
-  static constexpr int64_t room = 16384 / sizeof(T);
+  static constexpr int64_t capacity = 16384 / sizeof(T);
 
   /// For a matrix whose rows or columns are dense.
   template <class Element>
@@ -27,18 +27,18 @@ struct alignas(64) Staging : std::array<T, 16384 / sizeof(T)> {
   }
 };
 
-/// Calls visit.operator()<count>(), for a count from 1 to `Most`.
-template <int Most, class Visit>
+/// Calls visit.operator()<count>(), for a count from 1 to `Max`.
+template <int Max, class Visit>
 HWY_INLINE void with_constant(int64_t count, const Visit& visit) {
-  if constexpr (Most > 1) {
-    if (count < Most) return with_constant<Most - 1>(count, visit);
+  if constexpr (Max > 1) {
+    if (count < Max) return with_constant<Max - 1>(count, visit);
   }
-  visit.template operator()<Most>();
+  visit.template operator()<Max>();
 }
 
 /// The rows of c as sums of b's rows, for `Rows` rows and a short depth. Both have dense rows.
 template <int Rows, class T>
-HWY_NOINLINE void weigh_rows(const Product<T>& product) {
+HWY_NOINLINE void combine_rows(const Product<T>& product) {
   using Pack = simd::Pack<T>;
   const Product<T> p = product;
   const auto fill = [&]<int Packs>(int64_t column, int64_t count) __attribute__((always_inline)) {
@@ -71,15 +71,15 @@ HWY_NOINLINE void weigh_rows(const Product<T>& product) {
   for (; column < p.c.columns; column += Pack::lanes) fill.template operator()<1>(column, p.c.columns - column);
 }
 
-/// Packs run along the rows of c, of which there are at most `few`.
+/// Packs run along the rows of c, of which there are at most `max_thin_rows`.
 template <class T>
 void multiply_along_rows(const Product<T>& p) {
   Staging<T> for_b;
   Staging<T> for_c;
-  const bool turns_b = p.b.column_stride != 1;
-  const int64_t width = Staging<T>::room / std::max<int64_t>(few, turns_b ? p.depth() : 0) / 64 * 64;
-  // Narrow rows lie close together, and longer strips round less.
-  const int64_t strip = turns_b || p.c.columns <= 64 ? 128 : 8;
+  const bool transposes_b = p.b.column_stride != 1;
+  const int64_t width = Staging<T>::capacity / std::max<int64_t>(max_thin_rows, transposes_b ? p.depth() : 0) / 64 * 64;
+  // Narrow rows lie close together, and longer partial sums have less rounding error.
+  const int64_t strip = transposes_b || p.c.columns <= 64 ? 128 : 8;
   for (int64_t column = 0; column < p.c.columns; column += width) {
     Product<T> part = p.columns(column, std::min(column + width, p.c.columns));
     const MatrixView<T> place = part.c;
@@ -88,7 +88,8 @@ void multiply_along_rows(const Product<T>& p) {
       part.c = p.beta != 0 ? for_c.with_dense_rows(place) : row_major(for_c.data(), place.rows, place.columns);
     }
     for (int64_t k = 0; k < p.depth(); k += strip) {
-      with_constant<few>(p.c.rows, [&]<int Rows> { weigh_rows<Rows>(part.terms(k, std::min(k + strip, p.depth()))); });
+      with_constant<max_thin_rows>(
+          p.c.rows, [&]<int Rows> { combine_rows<Rows>(part.terms(k, std::min(k + strip, p.depth()))); });
     }
     if (place.column_stride != 1) {
       copy_transposed(place.data, place.column_stride, part.c.data, place.columns, place.rows, place.columns);
@@ -141,20 +142,21 @@ HWY_NOINLINE void dot_rows(const Product<T>& product) {
   }
 }
 
-/// Packs run along the sums. Only an operand with fewer lines than a pack has lanes may need turning.
+/// Packs run along the sums. Only an operand with fewer lines than a pack has lanes may need transposing.
 template <class T>
 void multiply_along_sums(const Product<T>& p) {
   Staging<T> for_a;
   Staging<T> for_b;
-  const int64_t lines = std::max(p.a.column_stride != 1 ? p.c.rows : few, p.b.row_stride != 1 ? p.c.columns : few);
-  const int64_t step = Staging<T>::room / lines / 16 * 16;
+  const int64_t lines =
+      std::max(p.a.column_stride != 1 ? p.c.rows : max_thin_rows, p.b.row_stride != 1 ? p.c.columns : max_thin_rows);
+  const int64_t step = Staging<T>::capacity / lines / 16 * 16;
   for (int64_t k = 0; k < p.depth(); k += step) {
     Product<T> part = p.terms(k, std::min(k + step, p.depth()));
     part.a = for_a.with_dense_rows(part.a);
     part.b = for_b.with_dense_rows(part.b.transposed()).transposed();
-    for (int64_t row = 0; row < p.c.rows; row += few) {
-      const Product<T> rows = part.rows(row, std::min(row + few, p.c.rows));
-      with_constant<few>(rows.c.rows, [&]<int Rows> { dot_rows<Rows>(rows); });
+    for (int64_t row = 0; row < p.c.rows; row += max_thin_rows) {
+      const Product<T> rows = part.rows(row, std::min(row + max_thin_rows, p.c.rows));
+      with_constant<max_thin_rows>(rows.c.rows, [&]<int Rows> { dot_rows<Rows>(rows); });
     }
   }
 }
@@ -165,7 +167,7 @@ template <class T>
 bool multiply_if_thin(const Product<T>& product) {
   constexpr int64_t lanes = simd::Pack<T>::lanes;
   const auto has_dense_lines = [](auto matrix) { return matrix.row_stride == 1 || matrix.column_stride == 1; };
-  if (std::min(product.c.rows, product.c.columns) >= std::max<int64_t>(few + 1, lanes)) return false;
+  if (std::min(product.c.rows, product.c.columns) >= std::max<int64_t>(max_thin_rows + 1, lanes)) return false;
   if (!has_dense_lines(product.a) || !has_dense_lines(product.b)) return false;
 
   Product<T> p = product;
@@ -174,8 +176,8 @@ bool multiply_if_thin(const Product<T>& product) {
     p = {p.c.transposed(), p.b.transposed(), p.a.transposed(), p.addend.transposed(), p.alpha, p.beta};
   }
   const bool along_sums = p.depth() > short_sum && (p.b.row_stride == 1 || p.c.columns < lanes);
-  // With more rows, tiles lose only where they would have to turn b or leave lanes empty, and sums are long.
-  if (p.c.rows > few && !(along_sums && p.depth() >= 8 * lanes)) return false;
+  // With more rows, tiles lose only where they would have to transpose b or leave lanes empty, and sums are long.
+  if (p.c.rows > max_thin_rows && !(along_sums && p.depth() >= 8 * lanes)) return false;
   if (p.beta != 0 && product.addend.data != product.c.data) copy_addend(product);
   along_sums ? multiply_along_sums(p) : multiply_along_rows(p);
   return true;

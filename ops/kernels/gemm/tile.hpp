@@ -1,8 +1,9 @@
 // The innermost loop of a matrix product: a tile of the result stays in registers while its sums grow.
 #pragma once
 
+#include <backplane/kernels/pack.hpp>
+
 #include "kernels/gemm/product.hpp"
-#include "kernels/simd.hpp"
 
 namespace backplane::kernels {
 
@@ -47,14 +48,14 @@ HWY_INLINE void store_tile(const Product<T>& p, const std::array<std::array<simd
   store(p.c.rows, last, with_dense);
 }
 
-/// The terms that a tile adds between two looks ahead.
-inline constexpr int64_t terms_in_a_turn = 16;
+/// The terms that a tile adds between two prefetches.
+inline constexpr int64_t terms_per_prefetch = 16;
 
 /// Computes p, which has at most `Rows` rows and ends in the last of `Packs` packs. The rows of b are dense and can be
 /// read to the end of that pack; if a has dense columns, they can be read for all `Rows`.
-/// Meanwhile it fetches the p.depth() elements at `upcoming` into the second-level cache.
+/// Meanwhile it prefetches the p.depth() elements at `to_prefetch` into the second-level cache.
 template <int Rows, int Packs, Dense LayoutOfA, class T>
-HWY_NOINLINE void multiply_tile(const Product<T>& p, const T* upcoming) {
+HWY_NOINLINE void multiply_tile(const Product<T>& p, const T* to_prefetch) {
   using Pack = simd::Pack<T>;
   constexpr int64_t lanes = Pack::lanes;
   // Missing rows repeat the last one, and are not stored.
@@ -88,8 +89,8 @@ HWY_NOINLINE void multiply_tile(const Product<T>& p, const T* upcoming) {
     b += b_step;
     column += a_step;
   };
-  // Short sums leave no time to fetch their own part of c, so they fetch one further on.
-  if (depth < Rows * terms_in_a_turn / 2) {
+  // Short sums leave no time to prefetch their own part of c, so they prefetch a later one.
+  if (depth < Rows * terms_per_prefetch / 2) {
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 4
@@ -97,15 +98,15 @@ HWY_NOINLINE void multiply_tile(const Product<T>& p, const T* upcoming) {
     }
   }
   int64_t k = 0;
-  for (int64_t row = 0; k + terms_in_a_turn <= depth; k += terms_in_a_turn, ++row) {
+  for (int64_t row = 0; k + terms_per_prefetch <= depth; k += terms_per_prefetch, ++row) {
     // A few requests at a time leave the cache free to serve b.
     if (row < Rows) {
 #pragma GCC unroll 4
       for (int j = 0; j < Packs; ++j) __builtin_prefetch(p.c.data + row * p.c.row_stride + j * lanes);
     }
-    __builtin_prefetch(upcoming + k, 0, 2);
+    __builtin_prefetch(to_prefetch + k, 0, 2);
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < terms_in_a_turn; ++i) add_term(k + i);
+    for (int64_t i = 0; i < terms_per_prefetch; ++i) add_term(k + i);
   }
   for (; k < depth; ++k) add_term(k);
   store_tile(p, sums);

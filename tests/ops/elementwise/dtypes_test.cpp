@@ -50,7 +50,7 @@ BOOST_AUTO_TEST_CASE(masked_fill_refuses_a_value_that_int64_cannot_hold) {
 }
 
 BOOST_AUTO_TEST_CASE(cast_lists_the_dtypes_when_it_is_given_another) {
-  CHECK_FAILS(bp::cast(bp::tensor({1.0}), "half"), "cast", "float32, float64, int64 or bool", "half");
+  CHECK_FAILS(bp::cast(bp::tensor({1.0}), "half"), "cast", "bool or int64 or float32 or float64", "half");
 }
 
 BOOST_AUTO_TEST_CASE(shapes_that_do_not_broadcast_are_both_named) {

@@ -6,8 +6,8 @@ namespace {
 
 /// The triple product of the rows.
 bp::Tensor expanded_determinant(const bp::Tensor& a) {
-  const auto turned = [&](int64_t row, int64_t shift) { return bp::roll(a[row], -shift, 0); };
-  return bp::sum(a[0] * (turned(1, 1) * turned(2, 2) - turned(1, 2) * turned(2, 1)));
+  const auto rolled = [&](int64_t row, int64_t shift) { return bp::roll(a[row], -shift, 0); };
+  return bp::sum(a[0] * (rolled(1, 1) * rolled(2, 2) - rolled(1, 2) * rolled(2, 1)));
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
-// Rows that do not fill vectors, and columns: the shapes that kernels turn, fold or walk in bands.
+// Rows that do not fill vectors, and columns: the shapes that kernels transpose, merge or read in blocks.
 #include "definitions.hpp"
 
 namespace {
 
-/// Pairs, triples, and lengths around a vector's, up to the first that is not turned.
+/// Pairs, triples, and lengths around a vector's, up to the first that is not transposed.
 constexpr std::array<int64_t, 8> short_lengths{2, 3, 4, 7, 10, 17, 32, 33};
 
 bp::Tensor plain_log_softmax(const bp::Tensor& x, int64_t dim) { return x - bp::logsumexp(x, dim, true); }

@@ -40,7 +40,7 @@ void check_convolution(bp::Dims x, int64_t out, int64_t groups, const Sliding& w
 
 }  // namespace
 
-BOOST_AUTO_TEST_CASE(conv2d_matches_its_definition_over_several_bands_of_rows) {
+BOOST_AUTO_TEST_CASE(conv2d_matches_its_definition_over_several_tiles_of_rows) {
   check_convolution({2, 16, 41, 30}, 9, 1, {.kernel{3, 3}, .padding{1, 1}});
   check_convolution({1, 12, 50, 45}, 4, 1, {.kernel{5, 4}, .stride{2, 1}, .padding{7, 0}});
   check_convolution({2, 5, 70, 70}, 3, 1, {.kernel{1, 1}});
@@ -103,7 +103,7 @@ BOOST_AUTO_TEST_CASE(max_pool2d_gives_a_tie_to_the_first_element_and_never_to_pa
   }
 }
 
-BOOST_AUTO_TEST_CASE(halving_gives_a_tie_to_the_first_element) {
+BOOST_AUTO_TEST_CASE(max_pooling_by_two_gives_a_tie_to_the_first_element) {
   const bp::Tensor x = bp::ones({40, 2, 6}).requires_grad(true);
   const bp::Tensor firsts = bp::tensor({{1, 0, 1, 0, 1, 0}, {0, 0, 0, 0, 0, 0}}, bp::float32);
   BOOST_TEST(is_close(bp::grad(bp::sum(bp::max_pool2d(x, 2)), x), firsts.broadcast_to(x.shape())));

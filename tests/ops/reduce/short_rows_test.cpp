@@ -1,4 +1,4 @@
-// Rows that do not fill vectors, and columns: the shapes that reductions turn or read several at a time.
+// Rows that do not fill vectors, and columns: the shapes that reductions transpose or read several at a time.
 #include <cmath>
 
 #include "support/expect.hpp"

@@ -1,0 +1,46 @@
+// Finds which of its optional formulas an operator states, and runs one over tensors of the operator's dtypes.
+#pragma once
+
+#include <backplane/kernels/detail/map.hpp>
+#include <concepts>
+
+namespace backplane::kernels {
+
+struct Omitted {};
+
+/// An operator's own member hides the one here. Asking instead whether a call compiles would take a formula with wrong
+/// parameters for an omitted one, and silently leave it out.
+struct OptionalFormulas {
+  static Omitted check();
+  static Omitted term();
+  static Omitted finish();
+  static Omitted gradient();
+  static Omitted gradient_from_result();
+};
+
+// clang-format off
+template <class Op> concept HasCheck = !requires { { Op::check() } -> std::same_as<Omitted>; };
+template <class Op> concept HasTerm = !requires { { Op::term() } -> std::same_as<Omitted>; };
+template <class Op> concept HasFinish = !requires { { Op::finish() } -> std::same_as<Omitted>; };
+template <class Op> concept HasGradient = !requires { { Op::gradient() } -> std::same_as<Omitted>; };
+template <class Op> concept HasGradientFromResult = !requires { { Op::gradient_from_result() } -> std::same_as<Omitted>; };
+// clang-format on
+
+/// Runs a formula over the broadcast inputs: on packs if they are floating, else on plain numbers. It is compiled only
+/// for the dtypes that `Op` declares.
+template <class Op, class... Inputs, class Formula>
+Tensor map_value(const Context& ctx, const Formula& formula, const Tensor& first, const Inputs&... more) {
+  if constexpr (Op::traits.dtypes.contains(boolean)) {
+    if (first.dtype() == boolean) {
+      return run_map(&ctx, scalar_loop<bool, bool, decltype(more.defined())...>(formula), {&first, &more...});
+    }
+  }
+  if constexpr (Op::traits.dtypes.contains(int64)) {
+    if (first.dtype() == int64) {
+      return run_map(&ctx, scalar_loop<int64_t, int64_t, decltype(more.numel())...>(formula), {&first, &more...});
+    }
+  }
+  return map(ctx, formula, first, more...);
+}
+
+}  // namespace backplane::kernels

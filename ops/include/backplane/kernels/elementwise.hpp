@@ -1,0 +1,84 @@
+// Bases for elementwise operators:
+//
+//     struct Softsign : bp::Unary<Softsign> {
+//       static constexpr auto signature = "softsign(Tensor x) -> Tensor";
+//       static auto value(auto x) { return x / (1 + abs(x)); }
+//       static auto gradient(auto g, auto x) { return g / ((1 + abs(x)) * (1 + abs(x))); }
+//     };
+//
+// Each formula is written once, generically. On SIMD packs it is a fused loop. On tensors the gradient is made of
+// operators, so it can be differentiated again. The bases handle strides, broadcasting, threads and reuse of memory.
+//
+// A formula is a pure function of its arguments, and a gradient is linear in `g`, the gradient of the result.
+// `Settings` are the C++ types of the arguments after the tensors, and every formula takes them last. An optional
+// `check(settings...)` refuses bad ones. An operator whose `traits` add int64 or bool gets those as plain numbers.
+#pragma once
+
+#include <backplane/function.hpp>
+#include <backplane/kernels/detail/formulas.hpp>
+#include <backplane/kernels/math.hpp>
+#include <backplane/ops.hpp>
+
+namespace backplane {
+
+/// `Op` has `value(x)`, and either `gradient(g, x)` or `gradient_from_result(g, y)`. The first keeps the input for the
+/// backward and the second the result, which the next operator often keeps anyway.
+template <class Op, class... Settings>
+struct Unary : Function<Op>, kernels::OptionalFormulas {
+  static constexpr Traits traits{.strided = true};
+
+  static Tensor forward(Context& ctx, const Tensor& x, Settings... settings) {
+    static_assert(kernels::HasGradient<Op> != kernels::HasGradientFromResult<Op>,
+                  "a Unary has either gradient(g, x) or gradient_from_result(g, y)");
+    if constexpr (kernels::HasCheck<Op>) Op::check(settings...);
+    if constexpr (kernels::HasGradient<Op>) ctx.save(x);
+    const auto formula = [=](auto value) { return Op::value(value, settings...); };
+    Tensor y = kernels::map_value<Op>(ctx, formula, x);
+    if constexpr (kernels::HasGradientFromResult<Op>) ctx.save(y);
+    return y;
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad, Settings... settings) {
+    const auto formula = [=](auto g, auto saved) { return gradient_from_saved(g, saved, settings...); };
+    return kernels::map_gradient(ctx, 0, kernels::Recycle::yes, formula, grad, ctx.saved(0));
+  }
+  static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, Settings... settings) {
+    return gradient_from_saved(grad, ctx.saved(0), settings...);
+  }
+
+ private:
+  template <class Value>
+  static Value gradient_from_saved(const Value& g, const Value& saved, Settings... settings) {
+    if constexpr (kernels::HasGradientFromResult<Op>) {
+      return Op::gradient_from_result(g, saved, settings...);
+    } else {
+      return Op::gradient(g, saved, settings...);
+    }
+  }
+};
+
+/// `Op` has `value(a, b)`, `gradient_a(g, a, b)` and `gradient_b(g, a, b)`. The inputs broadcast against each other.
+template <class Op, class... Settings>
+struct Binary : Function<Op>, kernels::OptionalFormulas {
+  static constexpr Traits traits{.strided = true, .broadcasts = true};
+
+  static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b, Settings... settings) {
+    static_assert(Op::traits.broadcasts, "the traits of a Binary must keep .broadcasts = true");
+    if constexpr (kernels::HasCheck<Op>) Op::check(settings...);
+    ctx.save(a, b);
+    const auto formula = [=](auto left, auto right) { return Op::value(left, right, settings...); };
+    return kernels::map_value<Op>(ctx, formula, a, b);
+  }
+  static Tensors<2> backward(const Context& ctx, const Tensor& grad, Settings... settings) {
+    const auto of_a = [=](auto g, auto a, auto b) { return Op::gradient_a(g, a, b, settings...); };
+    const auto of_b = [=](auto g, auto a, auto b) { return Op::gradient_b(g, a, b, settings...); };
+    const std::array operands{&grad, &ctx.saved(0), &ctx.saved(1)};
+    return kernels::run_gradient_maps(ctx, {0, kernels::pack_loop<3>(grad.dtype(), of_a), operands},
+                                      {1, kernels::pack_loop<3>(grad.dtype(), of_b), operands});
+  }
+  static Tensors<2> differentiable_backward(const Context& ctx, const Tensor& grad, Settings... settings) {
+    return {ctx.needs_grad(0) ? Op::gradient_a(grad, ctx.saved(0), ctx.saved(1), settings...) : Tensor(),
+            ctx.needs_grad(1) ? Op::gradient_b(grad, ctx.saved(0), ctx.saved(1), settings...) : Tensor()};
+  }
+};
+
+}  // namespace backplane

@@ -1,0 +1,119 @@
+#include "kernels/family.hpp"
+#include "kernels/sigmoid_slope.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+/// Beyond this every gate is exactly 0 or 1 and flat, even in float64. Clamping x there avoids infinity times 0.
+constexpr double gate_limit = 1000;
+
+/// x times its gate, which lies between 0 and 1.
+auto gated(auto x, auto gate) { return where(x < -gate_limit, -gate_limit, x) * gate; }
+
+struct Relu : Unary<Relu> {
+  static constexpr auto signature = "relu(Tensor x) -> Tensor";
+  static constexpr auto description = "max(x, 0). Its gradient at 0 is 0";
+  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true, .refuses = boolean};
+
+  static auto value(auto x) { return where(x <= 0, 0, x); }
+  static int64_t value(int64_t x) { return x < 0 ? 0 : x; }
+  static auto gradient_from_result(auto g, auto y) { return where(y <= 0, 0, g); }
+};
+
+struct LeakyRelu : Unary<LeakyRelu, double> {
+  static constexpr auto signature = "leaky_relu(Tensor x, float negative_slope=0.01) -> Tensor";
+  static constexpr auto description = "x where it is positive, and negative_slope * x elsewhere";
+
+  static auto value(auto x, double slope) { return where(x > 0, x, slope * x); }
+  static auto gradient(auto g, auto x, double slope) { return where(x > 0, g, slope * g); }
+};
+
+struct Elu : Unary<Elu, double> {
+  static constexpr auto signature = "elu(Tensor x, float alpha=1) -> Tensor";
+  static constexpr auto description = "x where it is positive, and alpha * (exp(x) - 1) elsewhere";
+
+  static auto value(auto x, double alpha) { return where(x > 0, x, alpha * expm1(x)); }
+  static auto gradient(auto g, auto x, double alpha) {
+    const auto positive = x > 0;
+    return g * where(positive, 1, alpha * exp(where(positive, 0, x)));
+  }
+};
+
+struct Softplus : Unary<Softplus> {
+  static constexpr auto signature = "softplus(Tensor x) -> Tensor";
+  static constexpr auto description = "log(1 + exp(x)), exact for all x";
+
+  static auto value(auto x) { return softplus(x); }
+  static auto gradient(auto g, auto x) { return g * sigmoid(x); }
+};
+
+struct LogSigmoid : Unary<LogSigmoid> {
+  static constexpr auto signature = "log_sigmoid(Tensor x) -> Tensor";
+  static constexpr auto description = "log(sigmoid(x)), exact for all x";
+
+  static auto value(auto x) { return -softplus(-x); }
+  static auto gradient(auto g, auto x) { return g * sigmoid(-x); }
+};
+
+struct Silu : Unary<Silu> {
+  static constexpr auto signature = "silu(Tensor x) -> Tensor";
+  static constexpr auto description = "x * sigmoid(x)";
+
+  static auto value(auto x) { return gated(x, sigmoid(x)); }
+  static auto gradient(auto g, auto x) {
+    x = clamp(x, -gate_limit, gate_limit);
+    return g * (sigmoid(x) + x * sigmoid_slope(x));
+  }
+};
+
+struct ExactGelu {
+  static auto cdf(auto x) { return normal_cdf(x); }
+  static Tensor cdf(const Tensor& x) { return 0.5 * erfc(x * (-std::numbers::sqrt2 / 2)); }
+  static auto density(auto x) { return std::numbers::inv_sqrtpi / std::numbers::sqrt2 * exp(-0.5 * x * x); }
+};
+
+/// (1 + tanh(u)) / 2, as sigmoid(2 u), which does not cancel for negative x.
+struct TanhGelu {
+  static constexpr double linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  static constexpr double cubic = 0.044715 * linear;
+
+  static auto logit(auto x) { return x * (linear + cubic * x * x); }
+  static auto cdf(auto x) { return sigmoid(logit(x)); }
+  static auto density(auto x) { return sigmoid_slope(logit(x)) * (linear + 3 * cubic * x * x); }
+};
+
+/// x times a distribution function.
+template <class Distribution>
+struct GeluOf : Unary<GeluOf<Distribution>> {
+  static auto value(auto x) { return gated(x, Distribution::cdf(x)); }
+  static auto gradient(auto g, auto x) {
+    x = clamp(x, -gate_limit, gate_limit);
+    return g * (Distribution::cdf(x) + x * Distribution::density(x));
+  }
+};
+
+struct Gelu : Function<Gelu> {
+  static constexpr auto signature = "gelu(Tensor x, str approximate='none') -> Tensor";
+  static constexpr auto description = "x times the normal distribution function of x, or its 'tanh' approximation";
+  static constexpr Traits traits{.strided = true};
+  using Exact = GeluOf<ExactGelu>;
+  using Approximate = GeluOf<TanhGelu>;
+
+  static Tensor forward(Context& ctx, const Tensor& x, std::string_view approximate) {
+    require(approximate == "none" || approximate == "tanh", R"(approximate must be "none" or "tanh", but is ")",
+            approximate, '"');
+    return approximate == "none" ? Exact::forward(ctx, x) : Approximate::forward(ctx, x);
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad, std::string_view approximate) {
+    return approximate == "none" ? Exact::backward(ctx, grad) : Approximate::backward(ctx, grad);
+  }
+  static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, std::string_view approximate) {
+    return approximate == "none" ? Exact::differentiable_backward(ctx, grad)
+                                 : Approximate::differentiable_backward(ctx, grad);
+  }
+};
+
+const Registered<Relu, LeakyRelu, Elu, Softplus, LogSigmoid, Silu, Gelu> activations;
+
+}  // namespace
+}  // namespace backplane::kernels

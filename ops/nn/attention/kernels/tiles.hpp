@@ -1,0 +1,109 @@
+// The sizes of an attention, and how its matrices are cut into tiles of queries.
+#pragma once
+
+#include <backplane/tensor.hpp>
+
+#include "kernels/gemm.hpp"
+#include "nn/kernels/softmax_steps.hpp"
+
+namespace backplane::kernels {
+
+/// The checked sizes of an attention. A head is one item of the broadcast batch.
+struct AttentionSizes {
+  Shape batch;
+  int64_t heads;
+  int64_t queries;
+  int64_t keys;
+  int64_t key_width;
+  int64_t value_width;
+  bool is_causal;
+  double scale;
+
+  AttentionSizes(Dims query, Dims key, Dims value, bool causal, std::optional<double> given_scale) : is_causal(causal) {
+    require(query.rank() >= 2 && key.rank() >= 2 && value.rank() >= 2 && query.back() == key.back() &&
+                key.last(2)[0] == value.last(2)[0],
+            "query must be [..., l, e], key [..., s, e] and value [..., s, v], but they are ", query, ", ", key,
+            " and ", value);
+    const auto leading = [](Dims shape) { return shape.first(shape.rank() - 2); };
+    batch = broadcast_shapes(broadcast_shapes(leading(query), leading(key)), leading(value));
+    heads = batch.product();
+    queries = query.last(2)[0];
+    keys = key.last(2)[0];
+    key_width = key.back();
+    value_width = value.back();
+    scale = given_scale.value_or(1 / std::sqrt(std::max<int64_t>(key_width, 1)));
+  }
+
+  Shape batch_of(int64_t rows, int64_t columns) const {
+    Shape shape = batch;
+    shape.append({rows, columns});
+    return shape;
+  }
+
+  /// Tall tiles make better products, and short ones skip more of what a causal mask hides.
+  int64_t tile_height() const { return std::min<int64_t>(queries, is_causal && keys <= 256 ? 32 : 64); }
+  int64_t tiles() const { return (queries - 1) / tile_height() + 1; }
+  int64_t grain(int64_t rows) const {
+    const int64_t per_score = softmax_work + std::min((key_width + value_width) / 8, default_grain);
+    return grain_for(std::min(rows, default_grain) * std::min(keys, default_grain) * per_score);
+  }
+};
+
+/// A tensor with any strides, read as one matrix for each head. It may be undefined.
+template <class Element>
+class HeadMatrices {
+ public:
+  HeadMatrices(const AttentionSizes& sizes, const Tensor& tensor) : batch_(sizes.batch) {
+    if (!tensor.defined()) return;
+    strides_ = broadcast_strides(tensor.shape(), tensor.strides(), batch_.rank() + 2);
+    if constexpr (std::is_const_v<Element>) {
+      data_ = tensor.data<std::remove_const_t<Element>>();
+    } else {
+      data_ = tensor.mutable_data<Element>();
+    }
+  }
+
+  bool defined() const { return !strides_.empty(); }
+
+  /// The rows [first_row, first_row + rows) of a head, up to a column.
+  MatrixView<Element> block(int64_t head, int64_t first_row, int64_t rows, int64_t columns) const {
+    const int64_t row_stride = strides_[batch_.rank()];
+    int64_t offset = first_row * row_stride;
+    for (int64_t dim = batch_.rank() - 1; dim >= 0; --dim) {
+      offset += head % batch_[dim] * strides_[dim];
+      head /= batch_[dim];
+    }
+    return {data_ + offset, rows, columns, row_stride, columns == 1 ? 1 : strides_.back()};
+  }
+
+ private:
+  Dims batch_;
+  Shape strides_;
+  Element* data_ = nullptr;
+};
+
+/// Some queries of one head, and how many keys the last of them sees.
+struct QueryTile {
+  int64_t head;
+  int64_t first;
+  int64_t rows;
+  int64_t keys;
+
+  QueryTile(const AttentionSizes& sizes, int64_t head_index, int64_t tile)
+      : head(head_index),
+        first(tile * sizes.tile_height()),
+        rows(std::min(sizes.tile_height(), sizes.queries - first)),
+        keys(sizes.is_causal ? std::min(sizes.keys, first + rows) : sizes.keys) {}
+
+  /// Its part of a tensor that has a row for each query, or for each key.
+  template <class Element>
+  MatrixView<Element> by_query(const HeadMatrices<Element>& tensor, int64_t width) const {
+    return tensor.block(head, first, rows, width);
+  }
+  template <class Element>
+  MatrixView<Element> by_key(const HeadMatrices<Element>& tensor, int64_t width) const {
+    return tensor.block(head, 0, keys, width);
+  }
+};
+
+}  // namespace backplane::kernels

@@ -1,0 +1,116 @@
+#include <backplane/function.hpp>
+#include <backplane/ops.hpp>
+
+#include "kernels/family.hpp"
+#include "nn/attention/kernels/tiled_attention.hpp"
+#include "nn/kernels/buffers.hpp"
+#include "nn/kernels/parallel_sum.hpp"
+#include "nn/kernels/softmax_steps.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+/// Uninitialised [..., heads, rows, columns]. If `model` keeps the heads of a row together, as it does when they were
+/// split off a layer's features, so does the result, and merging them again needs no copy.
+Tensor empty_with_heads_as_in(const Tensor& model, Shape shape) {
+  const int64_t rank = shape.rank();
+  if (model.rank() < 3 || model.stride(-3) <= 0 || model.stride(-3) >= model.stride(-2))
+    return empty(shape, model.dtype());
+  Shape stored = shape;
+  std::swap(stored[rank - 3], stored[rank - 2]);
+  Shape strides = row_major_strides(stored);
+  std::swap(strides[rank - 3], strides[rank - 2]);
+  return empty(stored, model.dtype()).as_strided(shape, strides);
+}
+
+template <class T>
+Tensors<4> attention_backward(const Context& ctx, const AttentionSizes& sizes, const Tensor& grad) {
+  const auto for_every_head = [&](std::size_t input, int64_t rows, int64_t columns) {
+    return ctx.needs_grad(input) ? empty(sizes.batch_of(rows, columns), dtype_of<T>) : Tensor();
+  };
+  Tensors<4> grads{for_every_head(0, sizes.queries, sizes.key_width), for_every_head(1, sizes.keys, sizes.key_width),
+                   for_every_head(2, sizes.keys, sizes.value_width)};
+  const AttentionWeights<T> weights(sizes, ctx.saved(0), ctx.saved(1), ctx.saved(3));
+  const AttentionGradients<T> kernel(weights, ctx.saved(2), grad, grads);
+  const int64_t grain = sizes.grain(sizes.queries);
+
+  const Dims mask = ctx.input_shape(3);
+  if (ctx.needs_grad(3) && mask.first(std::max<int64_t>(mask.rank() - 2, 0)).product() < sizes.heads) {
+    // Heads share elements of the mask, so each thread needs sums of its own.
+    grads[3] = empty(mask, dtype_of<T>);
+    parallel_sum(sizes.heads, grain, grads[3].mutable_data<T>(), grads[3].numel(),
+                 [&](int64_t begin, int64_t end, T* sums) {
+                   kernel.run(begin, end, {sizes, wrap(sums, mask)});
+                 });
+  } else {
+    if (ctx.needs_grad(3)) grads[3] = zeros(mask, dtype_of<T>);
+    const HeadMatrices<T> of_mask(sizes, grads[3]);
+    parallel_for(sizes.heads, grain, [&](int64_t begin, int64_t end) { kernel.run(begin, end, of_mask); });
+  }
+  if (ctx.needs_grad(3)) grads[3] = grads[3].to(ctx.input_dtype(3));
+  return grads;
+}
+
+/// All the weights at once, from operators.
+Tensor differentiable_attention_weights(const AttentionSizes& sizes, const Tensor& query, const Tensor& key,
+                                        const Tensor& mask) {
+  constexpr double hidden = -simd::infinity<double>;
+  Tensor scores = matmul(query, key.T()) * sizes.scale;
+  if (sizes.is_causal) scores = where(arange(sizes.keys) <= unsqueeze(arange(sizes.queries), 1), scores, hidden);
+  if (mask.defined())
+    scores = is_floating(mask.dtype()) ? scores + mask.to(query.dtype()) : where(mask, scores, hidden);
+  const Tensor is_fully_masked = all(scores == hidden, -1, true);
+  return where(is_fully_masked, 0, softmax(where(is_fully_masked, 0, scores)));
+}
+
+struct Attention : Function<Attention> {
+  static constexpr auto signature =
+      "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor<bool|float32|float64>? mask=None, "
+      "bool is_causal=False, float? scale=None) -> Tensor";
+  static constexpr auto description =
+      "softmax(scale query key^T + mask) value; a bool mask is true where a key is seen, and a row that sees none is 0";
+  static constexpr Traits traits{.strided = true, .broadcasts = true};
+
+  static Tensor forward(Context& ctx, const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
+                        bool is_causal, std::optional<double> scale) {
+    const AttentionSizes sizes(query.shape(), key.shape(), value.shape(), is_causal, scale);
+    if (mask.defined()) {
+      require(!is_causal, "takes a mask or is_causal, but was given both");
+      const Shape scores = sizes.batch_of(sizes.queries, sizes.keys);
+      require(broadcasts_to(mask.shape(), scores), "mask must broadcast to the scores, which are ", scores, ", but is ",
+              mask.shape());
+    }
+    ctx.save(query, key, value, mask);
+    const Shape shape = sizes.batch_of(sizes.queries, sizes.value_width);
+    if (shape.product() == 0 || sizes.keys == 0) return zeros(shape, query.dtype());
+    Tensor y = empty_with_heads_as_in(query, shape);
+    dispatch_floating(y.dtype(), [&]<class T> { attend<T>({sizes, query, key, mask}, value, y); });
+    return y;
+  }
+
+  static Tensors<4> backward(const Context& ctx, const Tensor& grad, bool is_causal, std::optional<double> scale) {
+    const AttentionSizes sizes(ctx.input_shape(0), ctx.input_shape(1), ctx.input_shape(2), is_causal, scale);
+    if (grad.numel() == 0 || sizes.keys == 0) return zero_gradients<4>(ctx);
+    return dispatch_floating(grad.dtype(), [&]<class T> { return attention_backward<T>(ctx, sizes, grad); });
+  }
+
+  static Tensors<4> differentiable_backward(const Context& ctx, const Tensor& grad, bool is_causal,
+                                            std::optional<double> scale) {
+    const AttentionSizes sizes(ctx.input_shape(0), ctx.input_shape(1), ctx.input_shape(2), is_causal, scale);
+    const Tensor weights = differentiable_attention_weights(sizes, ctx.saved(0), ctx.saved(1), ctx.saved(3));
+    Tensors<4> grads;
+    if (ctx.needs_grad(2)) grads[2] = matmul(weights.T(), grad);
+    if (!ctx.needs_grad(0) && !ctx.needs_grad(1) && !ctx.needs_grad(3)) return grads;
+
+    const Tensor of_scores = differentiable_softmax_gradient(matmul(grad, ctx.saved(2).T()), weights, -1);
+    if (ctx.needs_grad(0)) grads[0] = matmul(of_scores, ctx.saved(1)) * sizes.scale;
+    if (ctx.needs_grad(1)) grads[1] = matmul(of_scores.T(), ctx.saved(0)) * sizes.scale;
+    if (ctx.needs_grad(3)) grads[3] = of_scores.to(ctx.input_dtype(3));
+    return grads;
+  }
+};
+
+const Registered<Attention> attentions;
+
+}  // namespace
+}  // namespace backplane::kernels

@@ -1,0 +1,114 @@
+#include <backplane/function.hpp>
+#include <backplane/kernels/detail/map.hpp>
+#include <backplane/ops.hpp>
+
+#include "kernels/family.hpp"
+#include "kernels/gemm.hpp"
+#include "kernels/tensor_reuse.hpp"
+#include "nn/kernels/buffers.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+/// x is [rows, in], weight [out, in] and the result [rows, out], once their leading dims are merged.
+struct LinearSizes {
+  int64_t rows;
+  int64_t in;
+  int64_t out;
+
+  LinearSizes(Dims x, Dims weight)
+      : rows(x.first(x.rank() - 1).product()), in(x.back()), out(weight.rank() == 2 ? weight[0] : 1) {}
+};
+
+/// A tensor read as a matrix: in place if it is a dense tensor or already that matrix, else from a dense copy.
+template <class T>
+MatrixView<const T> as_linear_operand(const Tensor& tensor, int64_t rows, int64_t columns, Tensor& copy) {
+  if (tensor.is_contiguous()) return row_major(tensor.data<T>(), rows, columns);
+  if (tensor.shape() == Dims{rows, columns}) {
+    return {tensor.data<T>(), rows, columns, tensor.strides()[0], tensor.strides()[1]};
+  }
+  copy = tensor.clone();
+  return row_major(copy.data<T>(), rows, columns);
+}
+
+template <class T>
+void run_linear(const LinearSizes& sizes, const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& y) {
+  Tensors<2> copies;
+  const MatrixView<T> results = row_major(y.mutable_data<T>(), sizes.rows, sizes.out);
+  const MatrixView<const T> rows = as_linear_operand<T>(x, sizes.rows, sizes.in, copies[0]);
+  const MatrixView<const T> weights = as_linear_operand<T>(weight, sizes.out, sizes.in, copies[1]).transposed();
+  if (bias.defined() && weight.rank() == 2 && bias.shape() == Dims{sizes.out} && bias.is_contiguous()) {
+    return gemm_plus<T>(results, rows, weights, {bias.data<T>(), sizes.rows, sizes.out, 0, 1});
+  }
+  if (bias.defined()) y.copy_from(bias);
+  gemm<T>(results, rows, weights, 1, bias.defined() ? 1 : 0);
+}
+
+/// a b as the gradient of an input, added to what that has received so far.
+template <class T>
+Tensor product_as_gradient(const Context& ctx, std::size_t input, MatrixView<const T> a, MatrixView<const T> b) {
+  Tensor gradient = ctx.take_partial_gradient(input);
+  const T kept = gradient.defined() ? 1 : 0;
+  if (!gradient.defined()) gradient = empty_gradient(ctx, input);
+  gemm<T>(row_major(gradient.mutable_data<T>(), a.rows, b.columns), a, b, 1, kept);
+  return gradient;
+}
+
+struct Linear : Function<Linear> {
+  static constexpr auto signature = "linear(Tensor x, Tensor weight, Tensor? bias=None) -> Tensor";
+  static constexpr auto description = "x times the transpose of weight [out, in], plus bias";
+  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true, .broadcasts = true};
+
+  static Tensor forward(Context& ctx, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    require(x.rank() >= 1 && (weight.rank() == 1 || weight.rank() == 2) && x.shape().back() == weight.shape().back(),
+            "x must be [..., in] and weight [out, in], but x is ", x.shape(), " and weight is ", weight.shape());
+    Shape shape = x.shape().first(x.rank() - 1);
+    shape.append(weight.shape().first(weight.rank() - 1));
+    if (bias.defined()) {
+      require(broadcasts_to(bias.shape(), shape), "bias must broadcast to the result, which is ", shape, ", but is ",
+              bias.shape());
+    }
+    if (x.dtype() == int64) return bias.defined() ? matmul(x, weight.T()) + bias : matmul(x, weight.T());
+    ctx.save(kept_if(ctx.needs_grad(1), x), kept_if(ctx.needs_grad(0), weight));
+    Tensor y = empty(shape, x.dtype());
+    if (y.numel() == 0) return y;
+    dispatch_floating(x.dtype(), [&]<class T> { run_linear<T>({x.shape(), weight.shape()}, x, weight, bias, y); });
+    return y;
+  }
+
+  static Tensors<3> backward(const Context& ctx, const Tensor& grad) {
+    if (grad.numel() == 0) return zero_gradients<3>(ctx);
+    const LinearSizes sizes(ctx.input_shape(0), ctx.input_shape(1));
+    return dispatch_floating(grad.dtype(), [&]<class T> {
+      Tensors<3> grads{Tensor(), Tensor(), sum_gradient(ctx, 2, grad)};
+      Tensors<3> copies;
+      const MatrixView<const T> g = as_linear_operand<T>(grad, sizes.rows, sizes.out, copies[0]);
+      if (ctx.needs_grad(1)) {
+        const MatrixView<const T> x = as_linear_operand<T>(ctx.saved(0), sizes.rows, sizes.in, copies[1]);
+        grads[1] = product_as_gradient(ctx, 1, g.transposed(), x);
+      }
+      if (ctx.needs_grad(0)) {
+        grads[0] = product_as_gradient(ctx, 0, g, as_linear_operand<T>(ctx.saved(1), sizes.out, sizes.in, copies[2]));
+      }
+      return grads;
+    });
+  }
+
+  static Tensors<3> differentiable_backward(const Context& ctx, const Tensor& grad) {
+    const LinearSizes sizes(ctx.input_shape(0), ctx.input_shape(1));
+    const Tensor g = reshape(grad, {sizes.rows, sizes.out});
+    Tensors<3> grads{Tensor(), Tensor(), ctx.needs_grad(2) ? grad : Tensor()};
+    if (ctx.needs_grad(0)) {
+      grads[0] = reshape(matmul(g, reshape(ctx.saved(1), {sizes.out, sizes.in})), ctx.input_shape(0));
+    }
+    if (ctx.needs_grad(1)) {
+      grads[1] = reshape(matmul(g.T(), reshape(ctx.saved(0), {sizes.rows, sizes.in})), ctx.input_shape(1));
+    }
+    return grads;
+  }
+};
+
+const Registered<Linear> linear_layer;
+
+}  // namespace
+}  // namespace backplane::kernels

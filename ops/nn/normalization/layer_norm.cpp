@@ -1,0 +1,89 @@
+// The norms over the last dim. rms_norm is layer_norm without the centring and the bias.
+#include "kernels/family.hpp"
+#include "nn/kernels/buffers.hpp"
+#include "nn/kernels/parallel_sum.hpp"
+#include "nn/normalization/kernels/moments.hpp"
+#include "nn/normalization/kernels/row_norm.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+Tensor row_norm_forward(Context& ctx, const Tensor& x, const Tensor& weight, const Tensor& bias, Centring centring,
+                        double eps) {
+  require(x.rank() >= 1, "x must have a last dim to normalise, but has rank 0");
+  require_one_for_each("column of x", x.size(-1), "weight", weight);
+  require_one_for_each("column of x", x.size(-1), "bias", bias);
+  ctx.save(x, weight);
+  Tensor y = ctx.recycle_or_empty(x);
+  if (x.numel() == 0) return y;
+  dispatch_floating(x.dtype(), [&]<class T> {
+    const RowNorm<T> norm(x, weight, centring, eps);
+    const Tensor moments = ctx.needs_any_grad() ? empty({Moments<T>::arrays, norm.rows}, x.dtype()) : Tensor();
+    const T* offsets = data_or_null<T>(bias);
+    T* results = y.mutable_data<T>();
+    T* kept = mutable_data_or_null<T>(moments);
+    parallel_for(norm.rows, norm.grain(),
+                 [&](int64_t begin, int64_t end) { normalise_range(norm, begin, end, offsets, results, kept); });
+    ctx.save(moments);
+  });
+  return y;
+}
+
+Tensors<3> row_norm_backward(const Context& ctx, const Tensor& grad, Centring centring, double eps) {
+  if (grad.numel() == 0) return zero_gradients<3>(ctx);
+  Tensors<3> grads{ctx.take_partial_gradient(0), empty_gradient(ctx, 1)};
+  if (ctx.input_count() > 2) grads[2] = empty_gradient(ctx, 2);
+  const bool adds_to_x = grads[0].defined();
+  if (ctx.needs_grad(0) && !adds_to_x) grads[0] = ctx.recycle_or_empty(grad);
+
+  dispatch_floating(grad.dtype(), [&]<class T> {
+    const RowNorm<T> norm(ctx.saved(0), ctx.saved(1), centring, eps);
+    const RowNormGradients<T> of{grad.data<T>(), ctx.saved(2).data<T>(), mutable_data_or_null<T>(grads[0]), adds_to_x};
+    const int64_t sum_count = grads[1].defined() || grads[2].defined() ? 2 * norm.width : 0;
+    const Workspace<T> sums({sum_count});
+    parallel_sum(norm.rows, norm.grain(), sums.data(), sum_count, [&](int64_t begin, int64_t end, T* partial) {
+      const auto differentiate = norm.transposes_rows() ? differentiate_short_rows<T> : differentiate_long_rows<T>;
+      differentiate(norm, of, begin, end, sum_count > 0 ? partial : nullptr);
+    });
+    if (grads[1].defined()) std::copy_n(sums.data(), norm.width, grads[1].mutable_data<T>());
+    if (grads[2].defined()) std::copy_n(sums.data() + norm.width, norm.width, grads[2].mutable_data<T>());
+  });
+  return grads;
+}
+
+struct LayerNorm : Function<LayerNorm> {
+  static constexpr auto signature =
+      "layer_norm(Tensor x, Tensor? weight=None, Tensor? bias=None, float eps=1e-5) -> Tensor";
+  static constexpr auto description = "(x - mean) / sqrt(var + eps) over the last dim, times weight, plus bias";
+
+  static Tensor forward(Context& ctx, const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
+    return row_norm_forward(ctx, x, weight, bias, Centring::yes, eps);
+  }
+  static Tensors<3> backward(const Context& ctx, const Tensor& grad, double eps) {
+    return row_norm_backward(ctx, grad, Centring::yes, eps);
+  }
+  static Tensors<3> differentiable_backward(const Context& ctx, const Tensor& grad, double eps) {
+    return differentiable_norm_gradients(ctx, grad, {-1}, {grad.size(-1)}, Centring::yes, eps);
+  }
+};
+
+struct RmsNorm : Function<RmsNorm> {
+  static constexpr auto signature = "rms_norm(Tensor x, Tensor? weight=None, float eps=1e-6) -> Tensor";
+  static constexpr auto description = "x / sqrt(mean(x * x) + eps) over the last dim, times weight";
+
+  static Tensor forward(Context& ctx, const Tensor& x, const Tensor& weight, double eps) {
+    return row_norm_forward(ctx, x, weight, Tensor(), Centring::no, eps);
+  }
+  static Tensors<2> backward(const Context& ctx, const Tensor& grad, double eps) {
+    return without_bias(row_norm_backward(ctx, grad, Centring::no, eps));
+  }
+  static Tensors<2> differentiable_backward(const Context& ctx, const Tensor& grad, double eps) {
+    return without_bias(differentiable_norm_gradients(ctx, grad, {-1}, {grad.size(-1)}, Centring::no, eps));
+  }
+  static Tensors<2> without_bias(Tensors<3> grads) { return {std::move(grads[0]), std::move(grads[1])}; }
+};
+
+const Registered<LayerNorm, RmsNorm> row_norms;
+
+}  // namespace
+}  // namespace backplane::kernels

@@ -1,0 +1,194 @@
+// Variance and standard deviation, in two passes: the mean, then the squared distances from it.
+#include <backplane/kernels/detail/fold.hpp>
+#include <backplane/kernels/detail/map.hpp>
+#include <backplane/ops.hpp>
+
+#include "kernels/family.hpp"
+#include "kernels/transposed_copy.hpp"
+
+namespace backplane::kernels {
+namespace {
+
+struct DeviationRule : SumRule {
+  static Wide term(Wide x, Wide centre) { return x - centre; }
+};
+
+struct SquaredDeviationRule : SumRule {
+  static Wide term(Wide x, Wide centre) { return (x - centre) * (x - centre); }
+};
+
+/// The mean in float64, with dims kept. It averages the differences from the first element, so that it is exact if all
+/// the elements are equal, and their variance is then exactly 0.
+Tensor precise_mean(const Tensor& x, const ReducedDims& reduced) {
+  const ReducedDims kept = reduced.keeping_dims();
+  if (x.numel() == 0) return zeros(kept.result_shape(), float64);
+  const Tensor firsts = x.as_strided(kept.result_shape(), x.strides()).to(float64).contiguous();
+  Tensor centre = fold_floats<DeviationRule>(
+      x, kept, {.dtype = float64, .divisor = static_cast<double>(kept.count()), .references = firsts});
+  centre.add_from(firsts);
+  return centre;
+}
+
+/// Dense rows so short that a fold's passes would cost more than their elements. They are transposed once, so that
+/// each lane takes a row.
+class ShortRows {
+ public:
+  static bool applies_to(const Tensor& x, const ReducedDims& reduced) {
+    if (!x.is_contiguous() || reduced.count() > max_length || x.numel() < max_length * max_length) return false;
+    int64_t dim = 0;
+    while (dim < x.rank() && !reduced.reduces(dim)) ++dim;
+    return x.shape().from(dim).product() == reduced.count();
+  }
+
+  ShortRows(const Tensor& x, const ReducedDims& reduced) : x_(x), length_(reduced.count()) {}
+
+  /// Fills two dense float64 tensors: precise_mean, and the squared deviations' sum over `degrees`.
+  template <class T>
+  void measure(double degrees, const Tensor& centre, const Tensor& variance) const {
+    auto* const centres = centre.mutable_data<double>();
+    auto* const variances = variance.mutable_data<double>();
+    for_each_block<T>([=, length = length_](T* columns, int64_t first, int64_t rows) {
+      for (int64_t i = 0; i < rows; i += Wide::lanes) {
+        const auto element = [&](int64_t j) { return load_wide(columns + j * block_rows + i); };
+        const Wide reference = element(0);
+        Wide sum = 0;
+        for (int64_t j = 0; j < length; ++j) sum += DeviationRule::term(element(j), reference);
+        const Wide row_mean = sum / length + reference;
+        Wide squares = 0;
+        for (int64_t j = 0; j < length; ++j) squares += SquaredDeviationRule::term(element(j), row_mean);
+        row_mean.store(centres + first + i, rows - i);
+        (squares / degrees).store(variances + first + i, rows - i);
+      }
+    });
+  }
+
+  /// out = (x - centre) factor, all dense.
+  template <class T>
+  void scale_deviations(const Tensor& centre, const Tensor& factor, const Tensor& out) const {
+    const auto* const centres = centre.data<double>();
+    const T* const factors = factor.data<T>();
+    T* const results = out.mutable_data<T>();
+    for_each_block<T>([=, length = length_](T* columns, int64_t first, int64_t rows) {
+      for (int64_t j = 0; j < length; ++j) {
+        T* const column = columns + j * block_rows;
+#pragma omp simd
+        for (int64_t i = 0; i < rows; ++i) {
+          column[i] = static_cast<T>(column[i] - centres[first + i]) * factors[first + i];
+        }
+      }
+      copy_transposed(results + first * length, length, columns, block_rows, length, rows);
+    });
+  }
+
+ private:
+  static constexpr int64_t max_length = 32;
+  static constexpr int64_t block_rows = 128;
+
+  /// Calls visit(columns, first row, rows) on the host's threads. The columns can be read in whole packs.
+  template <class T, class Visit>
+  void for_each_block(const Visit& visit) const {
+    const T* const elements = x_.data<T>();
+    parallel_for(x_.numel() / length_, grain_for(length_), [&](int64_t begin, int64_t end) {
+      alignas(64) std::array<T, max_length * block_rows> columns;
+      std::fill_n(columns.data(), length_ * block_rows, 0);
+      for (int64_t first = begin; first < end; first += block_rows) {
+        const int64_t rows = std::min(block_rows, end - first);
+        copy_transposed(columns.data(), block_rows, elements + first * length_, length_, rows, length_);
+        visit(columns.data(), first, rows);
+      }
+    });
+  }
+
+  const Tensor& x_;
+  int64_t length_;
+};
+
+/// precise_mean, and the variance in float64.
+Tensors<2> centre_and_variance(const Tensor& x, const ReducedDims& reduced, double degrees) {
+  if (ShortRows::applies_to(x, reduced)) {
+    Tensors<2> both{empty(reduced.keeping_dims().result_shape(), float64), empty(reduced.result_shape(), float64)};
+    dispatch_floating(x.dtype(), [&]<class T> { ShortRows(x, reduced).measure<T>(degrees, both[0], both[1]); });
+    return both;
+  }
+  const Tensor centre = precise_mean(x, reduced);
+  return {centre,
+          fold_floats<SquaredDeviationRule>(x, reduced, {.dtype = float64, .divisor = degrees, .references = centre})};
+}
+
+double degrees_of_freedom(const ReducedDims& reduced, int64_t correction) {
+  // No elements have no mean, whatever the correction.
+  if (reduced.count() == 0) return 0;
+  return std::max(static_cast<double>(reduced.count()) - static_cast<double>(correction), 0.0);
+}
+
+constexpr auto scaled_deviation = [](auto x, auto centre, auto centre_error, auto factor) {
+  return (x - centre - centre_error) * factor;
+};
+
+/// `Op` has `from_variance(variance)`, and `factor(grad, result, degrees)`, which times x - mean is the gradient.
+template <class Op>
+struct Dispersion : Function<Op> {
+  static constexpr Traits traits{.strided = true};
+
+  static Tensor forward(Context& ctx, const Tensor& x, OptionalDims dim, int64_t correction, bool keepdim) {
+    const ReducedDims reduced(x.shape(), dim, keepdim);
+    auto [centre, variance] = centre_and_variance(x, reduced, degrees_of_freedom(reduced, correction));
+    Tensor result = Op::from_variance(std::move(variance)).to(x.dtype());
+    ctx.save(x, result);
+    ctx.save_constant(centre);
+    return result;
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad, OptionalDims dim, int64_t correction, bool keepdim) {
+    const Tensor& x = ctx.saved(0);
+    if (const ReducedDims reduced(x.shape(), dim, keepdim); ShortRows::applies_to(x, reduced)) {
+      const Tensor factor = kept_factor(ctx, grad, dim, correction, keepdim).contiguous();
+      Tensor out = ctx.recycle_or_empty(x);
+      dispatch_floating(x.dtype(),
+                        [&]<class T> { ShortRows(x, reduced).scale_deviations<T>(ctx.saved(2), factor, out); });
+      return out;
+    }
+    // A mean rounded to float32 would be too coarse if it is large against the deviations, so its rounding
+    // error is subtracted too.
+    const Tensor centre = ctx.saved(2).to(grad.dtype());
+    return map_gradient(ctx, 0, Recycle::yes, scaled_deviation, x, centre, (ctx.saved(2) - centre).to(grad.dtype()),
+                        kept_factor(ctx, grad, dim, correction, keepdim));
+  }
+  static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, OptionalDims dim, int64_t correction,
+                                        bool keepdim) {
+    // Subtracting the saved mean, a constant, changes no derivative and avoids cancellation in the next line.
+    const Tensor shifted = ctx.saved(0) - ctx.saved(2).to(grad.dtype());
+    return (shifted - mean(shifted, dim, true)) * kept_factor(ctx, grad, dim, correction, keepdim);
+  }
+
+ private:
+  static Tensor kept_factor(const Context& ctx, const Tensor& grad, OptionalDims dim, int64_t correction,
+                            bool keepdim) {
+    const ReducedDims reduced(ctx.input_shape(0), dim, keepdim);
+    return reduced.with_kept_dims(Op::factor(grad, ctx.saved(1), degrees_of_freedom(reduced, correction)));
+  }
+};
+
+struct Var : Dispersion<Var> {
+  static constexpr auto signature = "var(Tensor x, int[]? dim=None, int correction=0, bool keepdim=False) -> Tensor";
+  static constexpr auto description =
+      "The variance over dim: the squared deviations' sum over their count - correction";
+
+  static Tensor from_variance(Tensor variance) { return variance; }
+  static Tensor factor(const Tensor& grad, const Tensor& /*variance*/, double degrees) { return grad * (2 / degrees); }
+};
+
+struct Std : Dispersion<Std> {
+  static constexpr auto signature = "std(Tensor x, int[]? dim=None, int correction=0, bool keepdim=False) -> Tensor";
+  static constexpr auto description = "The square root of var; its gradient is 0 where it is 0";
+
+  static Tensor from_variance(Tensor variance) { return sqrt(std::move(variance)); }
+  static Tensor factor(const Tensor& grad, const Tensor& deviation, double degrees) {
+    const Tensor flat = deviation == 0;
+    return where(flat, 0, grad / degrees / where(flat, 1, deviation));
+  }
+};
+
+const Registered<Var, Std> variances_and_deviations;
+
+}  // namespace
+}  // namespace backplane::kernels
