@@ -100,6 +100,7 @@ add_subdirectory(bindings)
 add_subdirectory(plugins)
 
 add_subdirectory(docs)
-add_test(NAME wrappers_are_current COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_wrappers.py --check)
+add_test(NAME wrappers_are_current
+         COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_wrappers.py ${PROJECT_BINARY_DIR} --check)
 add_test(NAME operator_docs_are_current
          COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate_operator_docs.py ${PROJECT_BINARY_DIR} --check)

@@ -2,12 +2,10 @@
 """Writes the tables of docs/operators.md from a build's registry. The text above the marker is kept."""
 
 import argparse
-import json
-import subprocess
 import sys
 from pathlib import Path
 
-from generate_wrappers import FAMILIES, operators_of
+from standard_operators import operators_by_family
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/operators.md"
 MARKER = "<!-- The rest is generated from the registry by `./run generate`. -->\n"
@@ -19,13 +17,8 @@ def cell(text: str) -> str:
 
 
 def tables(build: Path) -> str:
-    command: list[str | Path] = [build / "bin/backplane", "list", build / "lib/backplane/ops.toml", "--json"]
-    registered = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["operators"]
     lines = []
-    for family in FAMILIES:
-        members = [op for op in registered if Path(op["library"]).name.split(".")[0] == f"libbackplane_{family}"]
-        if differing := {op["signature"] for op in members} ^ {op.signature for op in operators_of(family)}:
-            sys.exit(f"the registry and the typed wrappers differ in {sorted(differing)}")
+    for family, members in operators_by_family(build).items():
         lines += ["", f"## {family}", "", "| Signature | Meaning | Dtypes | Gradient |", "| --- | --- | --- | --- |"]
         for op in members:
             dtypes = " ".join(op["dtypes"])

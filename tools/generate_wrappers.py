@@ -1,23 +1,22 @@
 #!/usr/bin/env python3
-"""Writes the typed C++ wrappers of the standard operators, from the signatures in their sources.
+"""Writes the typed C++ wrappers of the standard operators, from a build's registry.
 
-It reads the sources and not the registry, because the operators' own backwards are written with the wrappers.
+The operators' own backwards use the wrappers, so these are committed, and the build never runs this script. A build
+with stale wrappers still works, because they only look operators up by name, and its registry then gives the new ones.
 """
 
 import argparse
+import json
 import re
 import sys
 import textwrap
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-OPS = Path(__file__).resolve().parent.parent / "ops"
-FAMILIES = ("elementwise", "reduce", "shape", "linalg", "nn")
+from standard_operators import Description, operators_by_family
+
+FOLDER = Path(__file__).resolve().parent.parent / "ops/include/backplane/ops"
 WIDTH = 120
-
-STRINGS = r'((?:\s*"(?:[^"\\]|\\.)*")+)'
-DECLARATION = re.compile(rf"\bsignature ={STRINGS};\s*static constexpr auto description ={STRINGS};")
-PARAMETER = re.compile(r"(\w+)(?:<[^>]*>)?((?:\[\])?\??) (\w+)(?:=(\[[^\]]*\]|[^,]+))?")
 
 CPP_TYPES = {
     "Tensor": "const Operand&",
@@ -33,48 +32,43 @@ CPP_TYPES = {
     "bool": "bool",
     "str": "std::string_view",
 }
-CPP_DEFAULTS = {"None": "std::nullopt", "True": "true", "False": "false"}
+INFINITY = "std::numeric_limits<double>::infinity()"
+NOT_FINITE = {"inf": INFINITY, "-inf": "-" + INFINITY, "nan": "std::numeric_limits<double>::quiet_NaN()"}
 # A function named `std` would hide that namespace.
 CPP_NAMES = {"std": "std_dev"}
 
 
-@dataclass
-class Operator:
-    signature: str
-    description: str
+def cpp_literal(value: Any, kind: str) -> str:
+    """A default, for a parameter whose type in the signature is `kind`."""
+    if value is None:
+        return "std::nullopt"
+    if isinstance(value, list):
+        return "{" + ", ".join(cpp_literal(item, kind.removesuffix("[]")) for item in value) + "}"
+    if kind == "float":
+        return NOT_FINITE.get(value) or re.sub(r"e([+-])0", r"e\1", repr(float(value))).removesuffix(".0")
+    return json.dumps(value)
 
 
-def joined(literals: str) -> str:
-    return "".join(re.findall(r'"((?:[^"\\]|\\.)*)"', literals)).replace('\\"', '"')
+def cpp_parameter(name: str, parameter: Description) -> str:
+    kind = parameter["type"] + ("?" if parameter["optional"] else "")
+    if kind not in CPP_TYPES:
+        sys.exit(f"{name}: {parameter['name']} is a {kind}, which has no C++ type in {Path(__file__).name} yet")
+    default = f" = {cpp_literal(parameter['default'], parameter['type'])}" if "default" in parameter else ""
+    return f"{CPP_TYPES[kind]} {parameter['name']}{default}"
 
 
-def operators_of(family: str) -> list[Operator]:
-    sources = "".join(path.read_text() for path in sorted((OPS / family).glob("*.cpp")))
-    found = [Operator(*map(joined, declaration)) for declaration in DECLARATION.findall(sources)]
-    return sorted(found, key=lambda op: op.signature)
+def wrapper(op: Description) -> str:
+    name, results = op["name"], op["results"]
+    declared = [cpp_parameter(name, parameter) for parameter in op["parameters"]]
+    names = [parameter["name"] for parameter in op["parameters"]]
 
-
-def cpp_default(text: str) -> str:
-    if text.startswith("["):
-        return "{" + ", ".join(item.strip() for item in text[1:-1].split(",")) + "}"
-    return CPP_DEFAULTS.get(text, text.replace("'", '"'))
-
-
-def wrapper(op: Operator) -> str:
-    head, result = op.signature.split(" -> ")
-    name, parameters = head[:-1].split("(", 1)
-    declared, names = [], []
-    for base, suffix, parameter, default in PARAMETER.findall(parameters):
-        declared.append(f"{CPP_TYPES[base + suffix]} {parameter}" + (f" = {cpp_default(default)}" if default else ""))
-        names.append(parameter)
-
-    count = result.count("Tensor")
-    if "[]" in result:
+    count = len(results)
+    if results[0]["type"] == "Tensor[]":
         returned, call = "std::vector<Tensor>", "op.call_list"
     else:
         returned, call = ("Tensor", "op") if count == 1 else (f"std::array<Tensor, {count}>", f"op.call<{count}>")
 
-    summary = op.description + (f". Returns ({', '.join(re.findall(r'([a-z_]+)[,)]', result))})" if count > 1 else "")
+    summary = op["description"] + (f". Returns ({', '.join(each['name'] for each in results)})" if count > 1 else "")
     lines = textwrap.wrap(summary + ".", WIDTH, initial_indent="/// ", subsequent_indent="/// ")
     opening = f"inline {returned} {CPP_NAMES.get(name, name)}("
     unbreakable = " ".join(item.replace(" ", "\0") + "," for item in declared)[:-1] + ")\0{"
@@ -86,7 +80,7 @@ def wrapper(op: Operator) -> str:
     return "\n".join(lines)
 
 
-def header(family: str, operators: list[Operator]) -> str:
+def header(family: str, operators: list[Description]) -> str:
     return "\n\n".join(
         [
             f"// Generated from ops/{family} by `./run generate`. Do not edit.\n// clang-format off\n#pragma once",
@@ -100,14 +94,12 @@ def header(family: str, operators: list[Operator]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", default=FAMILIES, help="default: all")
+    parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if a header is stale")
     args = parser.parse_args()
-    for family in args.families:
-        if family not in FAMILIES:
-            parser.error(f"there is no family {family!r}; they are {', '.join(FAMILIES)}")
-        path = OPS / "include/backplane/ops" / f"{family}.hpp"
-        text = header(family, operators_of(family))
+    for family, operators in operators_by_family(args.build).items():
+        path = FOLDER / f"{family}.hpp"
+        text = header(family, operators)
         if path.exists() and path.read_text() == text:
             continue
         if args.check:

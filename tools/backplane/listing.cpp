@@ -1,6 +1,7 @@
 #include "listing.hpp"
 
 #include <backplane/core.hpp>
+#include <cmath>
 #include <iostream>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -19,16 +20,76 @@ std::string differentiability(Operator op) {
   return op.info().order == BP_ORDER_FIRST ? "first order" : "any order";
 }
 
+Json names_of(DTypes dtypes) {
+  Json names = Json::array();
+  for (const DTypeInfo& each : dtype_table) {
+    if (dtypes.contains(each.dtype)) names.push_back(each.name);
+  }
+  return names;
+}
+
+/// As a signature writes it, without the dtypes and the "?".
+const char* type_name(bp_kind kind) {
+  static const std::map<bp_kind, const char*> names{{BP_KIND_TENSOR, "Tensor"}, {BP_KIND_TENSOR_LIST, "Tensor[]"},
+                                                    {BP_KIND_FLOAT, "float"},   {BP_KIND_FLOAT_LIST, "float[]"},
+                                                    {BP_KIND_INT, "int"},       {BP_KIND_INT_LIST, "int[]"},
+                                                    {BP_KIND_BOOL, "bool"},     {BP_KIND_STRING, "str"}};
+  return names.at(kind);
+}
+
+/// JSON has no infinity and no NaN, so those are strings.
+Json number(double value) {
+  if (std::isfinite(value)) return value;
+  if (std::isnan(value)) return "nan";
+  return value > 0 ? "inf" : "-inf";
+}
+
+Json default_of(const bp_value& value) {
+  switch (value.kind) {
+    case BP_KIND_FLOAT:
+      return number(value.as.real);
+    case BP_KIND_INT:
+      return value.as.integer;
+    case BP_KIND_BOOL:
+      return value.as.integer != 0;
+    case BP_KIND_STRING:
+      return std::string(value.as.string, value.count);
+    case BP_KIND_INT_LIST:
+      return std::vector(value.as.integers, value.as.integers + value.count);
+    case BP_KIND_FLOAT_LIST: {
+      Json numbers = Json::array();
+      for (const double each : std::span(value.as.reals, value.count)) numbers.push_back(number(each));
+      return numbers;
+    }
+    default:
+      return nullptr;
+  }
+}
+
+/// For parameters or results.
+Json description_of(std::span<const bp_parameter* const> parameters) {
+  Json all = Json::array();
+  for (const bp_parameter* parameter : parameters) {
+    Json each{{"name", parameter->name},
+              {"type", type_name(parameter->kind)},
+              {"optional", parameter->optional != 0},
+              {"differentiable", parameter->differentiable != 0}};
+    if (parameter->dtypes != 0) each["dtypes"] = names_of(DTypes(parameter->dtypes));
+    if (parameter->default_value.kind != BP_KIND_DEFAULT) each["default"] = default_of(parameter->default_value);
+    all.push_back(std::move(each));
+  }
+  return all;
+}
+
 Json description_of(Operator op) {
   const bp_operator_info& info = op.info();
-  std::vector<std::string> dtypes;
-  for (const DType dtype : {boolean, int64, float32, float64}) {
-    if (DTypes(info.dtypes).contains(dtype)) dtypes.emplace_back(dtype_name(dtype));
-  }
   return {{"name", info.name},
+          {"qualified_name", op.qualified_name()},
           {"signature", info.signature},
           {"description", info.description},
-          {"dtypes", dtypes},
+          {"parameters", description_of(op.parameters())},
+          {"results", description_of(op.results())},
+          {"dtypes", names_of(DTypes(info.dtypes))},
           {"differentiable", differentiability(op)},
           {"library", info.library},
           {"replaces", info.replaced != nullptr ? Json(op.replaced().info().library) : Json()}};
