@@ -96,6 +96,10 @@ endif()
 
 backplane_add_test_scripts(run)
 add_subdirectory(abi)
+backplane_add_test_folder(releases ${CMAKE_DL_LIBS})
+add_subdirectory(releases)
+backplane_add_test_scripts(releases)
+backplane_add_test_scripts(structure)
 add_subdirectory(bindings)
 add_subdirectory(plugins)
 

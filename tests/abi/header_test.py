@@ -19,7 +19,7 @@ def facts(path):
     expressions = {name: name for name in header.constants}
     expressions |= {name: f"typeid({name}).name()" for name in [*header.typedefs, *header.functions]}
     for struct, members in header.structs.items():
-        expressions[f"{'least size' if 'struct_size' in members else 'size'} of {struct}"] = f"sizeof({struct})"
+        expressions[f"{'minimum size' if 'struct_size' in members else 'size'} of {struct}"] = f"sizeof({struct})"
         expressions[f"alignment of {struct}"] = f"alignof({struct})"
         for name, kind in members.items():
             is_union = isinstance(kind, c_header.Union)
@@ -40,12 +40,20 @@ def breaches(frozen, current):
     raised = int(current["BP_ABI_LEVEL"]) > int(frozen["BP_ABI_LEVEL"])
 
     def holds(name):
-        if name in current and raised and (name == "BP_ABI_LEVEL" or name.startswith("least size")):
+        if name in current and raised and (name == "BP_ABI_LEVEL" or name.startswith("minimum size")):
             return int(current[name]) >= int(frozen[name])
         return current.get(name) == frozen[name]
 
-    added = [] if raised else [name for name in current if name.startswith("offset") and name not in frozen]
-    return [name for name in frozen if not holds(name)] + [f"{name} is new, at the same level" for name in added]
+    found = [name for name in frozen if not holds(name)]
+    for name in current:
+        if not name.startswith("offset") or name in frozen:
+            continue
+        struct = name.removeprefix("offset of ").partition(".")[0]
+        if not raised:
+            found.append(f"{name} is new, at the same level")
+        elif int(current[name]) < int(frozen.get(f"minimum size of {struct}", 0)):
+            found.append(f"{name} lies within the older struct")
+    return found
 
 
 class Header(unittest.TestCase):
@@ -73,6 +81,9 @@ class Header(unittest.TestCase):
         growth = ("} bp_api;", "void (*more)(void); } bp_api;")
         self.assertEqual(after(next_level, growth), [])
         self.assertIn("offset of bp_api.more is new, at the same level", after(growth))
+        for struct in ("bp_operator_def", "bp_call"):
+            in_padding = (f"}} {struct};", f"uint32_t more; }} {struct};")
+            self.assertEqual(after(next_level, in_padding), [f"offset of {struct}.more lies within the older struct"])
         found = after(
             next_level,
             ("BP_KIND_INT = 3", "BP_KIND_INT = 10"),

@@ -75,4 +75,21 @@ impl Operator for Echo {
     }
 }
 
+/// Source for release 0.1 names exactly these members, and must go on compiling.
+pub fn with_other_flags(def: sys::bp_operator_def, flags: u32) -> sys::bp_operator_def {
+    let sys::bp_operator_def { struct_size, signature, description, user, forward, backward, dtypes, .. } = def;
+    let differentiable_backward = def.differentiable_backward;
+    sys::bp_operator_def {
+        struct_size,
+        flags,
+        signature,
+        description,
+        user,
+        forward,
+        backward,
+        differentiable_backward,
+        dtypes,
+    }
+}
+
 backplane::plugin!(Square, Echo);

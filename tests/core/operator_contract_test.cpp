@@ -39,6 +39,24 @@ struct FlushesToZero : bp::Function<FlushesToZero> {
 
 BOOST_FIXTURE_TEST_SUITE(operator_contract, Unruly)
 
+BOOST_AUTO_TEST_CASE(an_operator_may_opt_out_of_the_checks_unless_the_process_checks_all_calls) {
+  const bp::OwnedOperator rounds_up = bp::make_operator(
+      "rounds_up(Tensor x) -> Tensor",
+      [](bp::Context& /*ctx*/, const bp::Tensor& input) {
+        std::fesetround(FE_UPWARD);
+        return input;
+      },
+      [](const bp::Context& /*ctx*/, const bp::Tensor& grad) { return grad; }, {.contract_checks = false});
+  rounds_up(x);
+  BOOST_TEST(std::fegetround() == FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+
+  bp::api().set_option(BP_OPTION_CHECK_ALL_CALLS, 1);
+  CHECK_FAILS_AS(rounds_up(x), broken_contract);
+  bp::api().set_option(BP_OPTION_CHECK_ALL_CALLS, 0);
+  BOOST_TEST(std::fegetround() == FE_TONEAREST);
+}
+
 BOOST_AUTO_TEST_CASE(a_forward_at_fault_is_named_and_leaks_nothing) {
   CHECK_FAILS(bp::call("forward_null", x), "forward_null: breaks its contract: it returns no tensor for output 0");
   CHECK_FAILS(bp::call("forward_dtype", x), "forward_dtype: ", "output 0 is declared float64, but is float32");

@@ -12,7 +12,7 @@ class CountedMemory {
   CountedMemory() { api().set_allocator(&allocator); }
   CountedMemory(const CountedMemory&) = delete;
   CountedMemory& operator=(const CountedMemory&) = delete;
-  ~CountedMemory() { api().set_allocator(nullptr); }
+  ~CountedMemory() { api().set_allocator(previous_); }
 
   int64_t live_bytes() const { return live - live_at_start_; }
   int64_t allocated_bytes() const { return total - total_at_start_; }
@@ -31,6 +31,7 @@ class CountedMemory {
                                                std::free(memory);
                                              }};
 
+  const bp_allocator* previous_ = api().allocator();
   int64_t live_at_start_ = live;
   int64_t total_at_start_ = total;
 };

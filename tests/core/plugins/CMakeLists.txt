@@ -32,3 +32,10 @@ target_link_libraries(plugin_dependent PRIVATE plugin_dependency)
 
 backplane_add_plugin(unruly unruly.cpp)
 add_dependencies(test_core unruly backplane_drop_ins)
+
+foreach(value 1 2)
+  backplane_add_plugin(provider_${value} provider.cpp)
+  target_compile_definitions(provider_${value} PRIVATE NAME="${value}" VALUE=${value})
+  target_compile_options(provider_${value} PRIVATE -O0)
+  add_dependencies(test_core provider_${value})
+endforeach()

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <backplane/context.hpp>
+#include <backplane/detail/adapter.hpp>
+#include <backplane/operator.hpp>
+
+namespace backplane {
+
+/// Several results, or one gradient for each input. An undefined gradient is zero.
+template <std::size_t N>
+using Tensors = std::array<Tensor, N>;
+
+/// The base of an operator, in a host or in a plugin. `Derived` has these static members:
+///
+///     signature                 as in abi.h: "swish(Tensor x, float beta=1) -> Tensor"
+///     description, traits       optional
+///     forward(Context&, arguments...)
+///     backward(const Context&, upstream, the arguments that are not tensors...)
+///
+/// Both return a Tensor, Tensors<N> or std::vector<Tensor>. `upstream` is a Tensor, or a TensorList if there are
+/// several results. A backward may leave out all the further arguments. Either may be a `template <class T>`, and T is
+/// then the element type in which the inputs arrived.
+///
+/// A backward made of operators can be differentiated again. One that reads elements, or is a template, is first-order:
+/// add a `differentiable_backward` of the same form, which takes over while gradients are being recorded. An operator
+/// made only of others has `compose(arguments...)` in place of forward and backward.
+template <class Derived>
+struct Function {
+  /// Runs the operator, without registering it.
+  template <class... Args>
+  static auto apply(const Operand& first, const Args&... args) {
+    return call_self(first, args...);
+  }
+  template <class... Args>
+    requires detail::WithoutFirstOperand<Args...>
+  static auto apply(const Args&... args) {
+    return call_self(args...);
+  }
+
+  static Operator as_operator() {
+    static const Operator op = define();
+    return op;
+  }
+
+ private:
+  template <class... Args>
+  static auto call_self(const Args&... args) {
+    constexpr std::size_t count = detail::PrototypeOf<Derived>::result_count;
+    if constexpr (count == 0) {
+      return as_operator().call_list(args...);
+    } else if constexpr (count == 1) {
+      return Tensor(std::move(as_operator().template call<1>(args...)[0]));
+    } else {
+      return as_operator().template call<count>(args...);
+    }
+  }
+
+  static Operator define() {
+    constexpr Traits declared = detail::traits_of<Derived>();
+    bp_operator_def def{};
+    def.struct_size = sizeof def;
+    def.signature = Derived::signature;
+    if constexpr (requires { Derived::description; }) def.description = Derived::description;
+    def.dtypes = declared.dtypes.bits;
+    def.flags = (declared.strided ? BP_OPERATOR_STRIDED : 0) | (declared.broadcasts ? BP_OPERATOR_BROADCASTS : 0) |
+                (declared.thread_safe ? 0 : BP_OPERATOR_NOT_THREAD_SAFE) |
+                (detail::Composite<Derived> ? BP_OPERATOR_COMPOSITE : 0);
+    def.forward = detail::run_forward<Derived>;
+    if constexpr (detail::Has<Derived, detail::Backward>) {
+      def.backward = detail::run_backward<Derived, detail::Backward>;
+    }
+    if constexpr (detail::Has<Derived, detail::DifferentiableBackward>) {
+      def.differentiable_backward = detail::run_backward<Derived, detail::DifferentiableBackward>;
+    } else if constexpr (detail::HasPlain<Derived, detail::Backward>) {
+      def.differentiable_backward = def.backward;
+    }
+
+    const Operator op(detail::check(api().define_operator(&def)));
+    using Prototype = detail::PrototypeOf<Derived>;
+    detail::check_prototype(op, Prototype::kinds, Prototype::takes_none, Prototype::result_count);
+    return op;
+  }
+};
+
+}  // namespace backplane

@@ -1,0 +1,11 @@
+// The standard operators as typed functions. They bind by name on first use, so nothing of theirs is linked.
+#pragma once
+
+#include <backplane/core.hpp>
+#include <backplane/ops/arithmetic.hpp>
+#include <backplane/ops/elementwise.hpp>
+#include <backplane/ops/indexing.hpp>
+#include <backplane/ops/linalg.hpp>
+#include <backplane/ops/nn.hpp>
+#include <backplane/ops/reduce.hpp>
+#include <backplane/ops/shape.hpp>

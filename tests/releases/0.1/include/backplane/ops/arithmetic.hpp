@@ -1,0 +1,53 @@
+// C++'s operators for tensors. Either side may be a number.
+#pragma once
+
+#include <backplane/autograd.hpp>
+#include <backplane/ops/elementwise.hpp>
+
+namespace backplane {
+
+inline Tensor operator-(const Operand& x) { return neg(x); }
+inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
+inline Tensor operator-(const Operand& a, const Operand& b) { return sub(a, b); }
+inline Tensor operator*(const Operand& a, const Operand& b) { return mul(a, b); }
+inline Tensor operator/(const Operand& a, const Operand& b) { return div(a, b); }
+
+inline Tensor operator==(const Operand& a, const Operand& b) { return eq(a, b); }
+inline Tensor operator!=(const Operand& a, const Operand& b) { return ne(a, b); }
+inline Tensor operator<(const Operand& a, const Operand& b) { return lt(a, b); }
+inline Tensor operator<=(const Operand& a, const Operand& b) { return le(a, b); }
+inline Tensor operator>(const Operand& a, const Operand& b) { return gt(a, b); }
+inline Tensor operator>=(const Operand& a, const Operand& b) { return ge(a, b); }
+
+inline Tensor operator!(const Operand& x) { return logical_not(x); }
+inline Tensor operator&(const Operand& a, const Operand& b) { return logical_and(a, b); }
+inline Tensor operator|(const Operand& a, const Operand& b) { return logical_or(a, b); }
+
+namespace detail {
+
+/// Under NoGrad a leaf's elements are written, which is how parameters are updated. Anything else is rebound to the
+/// result, so other handles keep the old value. Inside an operator it always rebinds: operators are pure.
+inline Tensor& assign_result(Tensor& target, Tensor (*compute)(const Operand&, const Operand&), const Operand& other,
+                             const char* symbol) {
+  if ((api().mode() & BP_MODE_IN_OPERATOR) != 0 || !target.is_leaf()) return target = compute(target, other);
+  if (is_recording()) {
+    require(!target.requires_grad(), symbol,
+            ": this leaf needs gradients, and would be replaced; update it under NoGrad");
+    return target = compute(target, other);
+  }
+  const Tensor result = compute(target, other);
+  require(result.shape() == target.shape() && (is_floating(target.dtype()) || result.dtype() == target.dtype()), symbol,
+          ": a result of ", result.dtype(), ' ', result.shape(), " does not fit in ", target.dtype(), ' ',
+          target.shape());
+  target.copy_from(result);
+  return target;
+}
+
+}  // namespace detail
+
+inline Tensor& operator+=(Tensor& a, const Operand& b) { return detail::assign_result(a, add, b, "+="); }
+inline Tensor& operator-=(Tensor& a, const Operand& b) { return detail::assign_result(a, sub, b, "-="); }
+inline Tensor& operator*=(Tensor& a, const Operand& b) { return detail::assign_result(a, mul, b, "*="); }
+inline Tensor& operator/=(Tensor& a, const Operand& b) { return detail::assign_result(a, div, b, "/="); }
+
+}  // namespace backplane

@@ -1,0 +1,154 @@
+// Generated from ops/shape by `./run generate`. Do not edit.
+// clang-format off
+#pragma once
+
+#include <backplane/operator.hpp>
+
+namespace backplane {
+
+/// The tensors end to end along dim; one of shape [0] goes with any others.
+inline Tensor cat(const Operands& tensors, int64_t dim = 0) {
+  static const Operator op("cat");
+  return op(tensors, dim);
+}
+
+/// Square matrices in two dims, zero but for the last dim of x on a diagonal.
+inline Tensor diag_embed(const Operand& x, int64_t offset = 0, int64_t dim1 = -2, int64_t dim2 = -1) {
+  static const Operator op("diag_embed");
+  return op(x, offset, dim1, dim2);
+}
+
+/// A view of the entries (i, i + offset) of two dims, as a new last dim.
+inline Tensor diagonal(const Operand& x, int64_t offset = 0, int64_t dim1 = -2, int64_t dim2 = -1) {
+  static const Operator op("diagonal");
+  return op(x, offset, dim1, dim2);
+}
+
+/// A view of x broadcast to shape, in which -1 keeps a size.
+inline Tensor expand(const Operand& x, const IntList& shape) {
+  static const Operator op("expand");
+  return op(x, shape);
+}
+
+/// A view of x reversed along dims.
+inline Tensor flip(const Operand& x, const IntList& dims) {
+  static const Operator op("flip");
+  return op(x, dims);
+}
+
+/// For each element of index, the element of x at that position along dim.
+inline Tensor gather(const Operand& x, int64_t dim, const Operand& index) {
+  static const Operator op("gather");
+  return op(x, dim, index);
+}
+
+/// NumPy's x[i, j, ...] on the leading dims, with positions or masks that broadcast.
+inline Tensor index(const Operand& x, const Operands& indices) {
+  static const Operator op("index");
+  return op(x, indices);
+}
+
+/// x with the slices of source added at a vector of positions along dim.
+inline Tensor index_add(const Operand& x, int64_t dim, const Operand& index, const Operand& source) {
+  static const Operator op("index_add");
+  return op(x, dim, index, source);
+}
+
+/// The slices of x at a vector of positions along dim.
+inline Tensor index_select(const Operand& x, int64_t dim, const Operand& index) {
+  static const Operator op("index_select");
+  return op(x, dim, index);
+}
+
+/// x with a constant border; pad has the widths before and after each dim, last dim first, and negative ones crop.
+inline Tensor pad(const Operand& x, const IntList& pad, double value = 0) {
+  static const Operator op("pad");
+  return op(x, pad, value);
+}
+
+/// A view of x whose dim i is dims[i] of x.
+inline Tensor permute(const Operand& x, const IntList& dims) {
+  static const Operator op("permute");
+  return op(x, dims);
+}
+
+/// x in another shape, of which one size may be -1; a view if the strides allow.
+inline Tensor reshape(const Operand& x, const IntList& shape) {
+  static const Operator op("reshape");
+  return op(x, shape);
+}
+
+/// x shifted along dims, wrapping around; with no dims, in row-major order.
+inline Tensor roll(const Operand& x, const IntList& shifts, const IntList& dims) {
+  static const Operator op("roll");
+  return op(x, shifts, dims);
+}
+
+/// x with each element of source added at the position along dim that index gives.
+inline Tensor scatter_add(const Operand& x, int64_t dim, const Operand& index, const Operand& source) {
+  static const Operator op("scatter_add");
+  return op(x, dim, index, source);
+}
+
+/// A view of one entry along dim, without that dim.
+inline Tensor select(const Operand& x, int64_t dim, int64_t index) {
+  static const Operator op("select");
+  return op(x, dim, index);
+}
+
+/// A view of start:stop:step along dim, by Python's rules.
+inline Tensor slice(const Operand& x, int64_t dim, std::optional<int64_t> start = std::nullopt,
+                    std::optional<int64_t> stop = std::nullopt, int64_t step = 1) {
+  static const Operator op("slice");
+  return op(x, dim, start, stop, step);
+}
+
+/// Views of consecutive parts of x, with these sizes along dim.
+inline std::vector<Tensor> split(const Operand& x, const IntList& sizes, int64_t dim = 0) {
+  static const Operator op("split");
+  return op.call_list(x, sizes, dim);
+}
+
+/// A view of x without dim, if the size of that is 1.
+inline Tensor squeeze(const Operand& x, int64_t dim) {
+  static const Operator op("squeeze");
+  return op(x, dim);
+}
+
+/// Tensors of one shape, side by side along a new dim.
+inline Tensor stack(const Operands& tensors, int64_t dim = 0) {
+  static const Operator op("stack");
+  return op(tensors, dim);
+}
+
+/// x repeated reps times along its last dims, with new leading dims as needed.
+inline Tensor tile(const Operand& x, const IntList& reps) {
+  static const Operator op("tile");
+  return op(x, reps);
+}
+
+/// A view of x with two dims swapped.
+inline Tensor transpose(const Operand& x, int64_t dim0 = -2, int64_t dim1 = -1) {
+  static const Operator op("transpose");
+  return op(x, dim0, dim1);
+}
+
+/// The matrices of x with zeros above a diagonal.
+inline Tensor tril(const Operand& x, int64_t diagonal = 0) {
+  static const Operator op("tril");
+  return op(x, diagonal);
+}
+
+/// The matrices of x with zeros below a diagonal.
+inline Tensor triu(const Operand& x, int64_t diagonal = 0) {
+  static const Operator op("triu");
+  return op(x, diagonal);
+}
+
+/// A view of x with a new dim of size 1.
+inline Tensor unsqueeze(const Operand& x, int64_t dim) {
+  static const Operator op("unsqueeze");
+  return op(x, dim);
+}
+
+}  // namespace backplane
