@@ -6,7 +6,7 @@ set(BACKPLANE_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_library(backplane_test_support STATIC support/main.cpp support/expect.cpp support/scratch.cpp)
 target_include_directories(backplane_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(backplane_test_support PUBLIC backplane::backplane Boost::unit_test_framework)
+target_link_libraries(backplane_test_support PUBLIC backplane::backplane backplane_gradcheck_probe Boost::unit_test_framework)
 target_compile_definitions(backplane_test_support PUBLIC BOOST_TEST_DYN_LINK SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                          BUILD_DIR="${PROJECT_BINARY_DIR}")
 # Tests spend their time in the libraries, and compile several times faster like this.
@@ -61,8 +61,8 @@ add_dependencies(test_override counting_matmul backplane_drop_ins)
 backplane_add_plugin(zoo_adapter zoo/adapter.cpp LINK ${CMAKE_DL_LIBS})
 
 backplane_add_test_folder(gradcheck backplane::gradcheck)
-backplane_add_test_folder(ops backplane_gradcheck_search nlohmann_json::nlohmann_json)
-target_sources(test_ops PRIVATE ../tools/gradcheck/src/cases/case_file.cpp ../tools/gradcheck/src/cases/json.cpp)
+backplane_add_test_folder(gradcheck/layers backplane_gradcheck_formats)
+backplane_add_test_folder(ops backplane_gradcheck_formats backplane_gradcheck_library)
 add_subdirectory(gradcheck)
 backplane_add_test_scripts(gradcheck)
 # The full search, and its repeats with spoiled gradients, would take a quarter of an hour under a sanitizer.

@@ -1,11 +1,8 @@
 # The targets, which libFuzzer drives in the `fuzz` preset, and seeded mutations do in every build of the tests.
 file(GLOB target_sources CONFIGURE_DEPENDS targets/*.cpp)
-set(cases ${PROJECT_SOURCE_DIR}/tools/gradcheck/src/cases)
 add_library(backplane_fuzz_targets STATIC ${target_sources} call_recipe.cpp result_shapes.cpp target.cpp tensor_recipe.cpp)
-# What no library exports. Their own units, since their private names may be ours too.
-add_library(backplane_fuzz_parsers OBJECT ${cases}/case_file.cpp ${cases}/expected.cpp ${cases}/json.cpp)
-target_link_libraries(backplane_fuzz_parsers PUBLIC backplane_gradcheck_search nlohmann_json::nlohmann_json)
-target_link_libraries(backplane_fuzz_targets PUBLIC backplane_fuzz_parsers backplane_signature backplane::backplane)
+target_link_libraries(backplane_fuzz_targets PUBLIC backplane_gradcheck_formats backplane_manifest backplane_signature
+                                                    backplane::backplane)
 target_include_directories(backplane_fuzz_targets PUBLIC ..)
 target_compile_definitions(backplane_fuzz_targets PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                          BUILD_DIR="${PROJECT_BINARY_DIR}")
@@ -16,6 +13,5 @@ if(BACKPLANE_BUILD_FUZZER)
   target_link_libraries(fuzzer PRIVATE backplane_fuzz_targets)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 else()
-  target_compile_options(backplane_fuzz_parsers PRIVATE -O0)
   target_compile_options(backplane_fuzz_targets PRIVATE -O0)
 endif()

@@ -1,6 +1,6 @@
 #include "fuzz/call_recipe.hpp"
 
-#include "cases/case_file.hpp"
+#include "formats/case_file.hpp"
 
 namespace backplane::fuzz {
 namespace {
@@ -29,14 +29,15 @@ const std::vector<std::vector<CallRecipe>>& valid_calls() {
     for (const char* family : {"elementwise", "reduce", "shape", "linalg", "nn"}) {
       files.push_back(message(SOURCE_DIR "/tests/reference/", family, ".jsonl"));
     }
-    std::vector<std::vector<CallRecipe>> all;
-    for (const auto& [name, cases] : gradcheck::read_case_files(files)) {
-      all.emplace_back();
-      for (const gradcheck::Json& json : cases) {
-        if (json.contains("outputs"))
-          all.back().push_back(recipe_of(gradcheck::call_from_json(Operator(name), json["args"])));
-      }
+    std::map<std::string, std::vector<CallRecipe>> by_operator;
+    for (const gradcheck::ReferenceCase& reference : gradcheck::read_case_files(files)) {
+      if (reference.has_outputs)
+        by_operator[reference.op].push_back(
+            recipe_of(gradcheck::call_from_case(Operator(reference.op), reference.line)));
     }
+    std::vector<std::vector<CallRecipe>> all;
+    all.reserve(by_operator.size());
+    for (auto& [name, recipes] : by_operator) all.push_back(std::move(recipes));
     return all;
   }();
   return calls;

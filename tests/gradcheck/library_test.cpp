@@ -1,5 +1,7 @@
 #include <backplane/gradcheck.hpp>
+#include <cfenv>
 #include <cmath>
+#include <cstdlib>
 
 #include "support/expect.hpp"
 
@@ -48,6 +50,33 @@ bp::testing::Verdict fails_as(const gc::Result& result, std::string_view kind) {
   return verdict;
 }
 
+/// The identity, whose backward fails.
+struct FailsInBackward : bp::Function<FailsInBackward> {
+  static constexpr auto signature = "fails_in_backward(Tensor x, int kind, str words) -> Tensor";
+  static bp::Tensor forward(bp::Context& /*ctx*/, const bp::Tensor& x, int64_t /*kind*/, std::string_view /*words*/) {
+    return x.clone();
+  }
+  static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& /*grad*/, int64_t kind,
+                             std::string_view words) {
+    bp::fail(static_cast<bp::ErrorKind>(kind), words);
+  }
+};
+
+Formula failing_backward(bp::ErrorKind kind, const char* words) {
+  return [=](const bp::Tensor& x) { return FailsInBackward::apply(x, static_cast<int64_t>(kind), words); };
+}
+
+struct LeavesRoundingChanged : bp::Function<LeavesRoundingChanged> {
+  static constexpr auto signature = "leaves_rounding_changed(Tensor x) -> Tensor";
+  static constexpr bp::Traits traits{.contract_checks = false};
+  static bp::Tensor forward(bp::Context& /*ctx*/, const bp::Tensor& x) {
+    bp::Tensor copy = x.clone();
+    std::fesetround(FE_UPWARD);
+    return copy;
+  }
+  static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& grad) { return grad; }
+};
+
 const Formula rectified = [](const bp::Tensor& x) { return bp::relu(x); };
 
 }  // namespace
@@ -59,7 +88,7 @@ BOOST_AUTO_TEST_CASE(steps_suit_the_dtype_the_size_and_the_domain) {
   BOOST_TEST(passes(check_at(bp::tensor({0.0}), [](const bp::Tensor& x) { return x * x * x; })));
 }
 
-BOOST_AUTO_TEST_CASE(a_coarse_staircase_from_cancellation_accuses_nobody) {
+BOOST_AUTO_TEST_CASE(a_coarse_staircase_from_cancellation_is_no_false_positive) {
   const auto cancelling = [](const bp::Tensor& x) { return x * 0.09 + 4000 - 4000; };
   for (const float x : {0.11F, 0.37F, -0.61F, 0.83F})
     BOOST_TEST(check_at(bp::tensor({x}), cancelling).findings.empty());
@@ -95,7 +124,7 @@ BOOST_AUTO_TEST_CASE(a_kink_is_reported_and_any_slope_between_its_sides_passes) 
   BOOST_TEST(passes(check_at(bp::tensor({1.0, 1.0 + 1e-9}), [](const bp::Tensor& x) { return bp::amax(x); })));
 }
 
-BOOST_AUTO_TEST_CASE(partial_derivatives_that_make_no_gradient_accuse_nobody) {
+BOOST_AUTO_TEST_CASE(partial_derivatives_that_make_no_gradient_are_no_false_positive) {
   const auto median = [](const bp::Tensor& x) { return bp::sort(x)[0][1] + bp::sum(x); };
   for (uint64_t seed = 1; seed <= 20; ++seed)
     BOOST_TEST(passes(check_at(bp::tensor({1.0, 1.0, 1.0, 3.0}), median, {.seed = seed})));
@@ -214,6 +243,86 @@ BOOST_AUTO_TEST_CASE(the_processs_settings_are_left_as_they_were) {
   BOOST_TEST(bp::threads() == threads);
   BOOST_TEST(bp::api().option(BP_OPTION_SPLIT_ALL_LOOPS) == 0);
   CHECK_FAILS(check_at(bp::tensor({0.3}), rectified, {.ranges = {{1, 1}}}), "empty");
+}
+
+BOOST_AUTO_TEST_CASE(the_hosts_own_allocator_is_put_back) {
+  static int allocations = 0;
+  static const bp_allocator counting{sizeof(bp_allocator), nullptr,
+                                     [](void*, std::size_t bytes, bp_dtype) {
+                                       ++allocations;
+                                       return std::aligned_alloc(64, (bytes / 64 + 1) * 64);
+                                     },
+                                     [](void*, void* data, std::size_t) { std::free(data); }};
+  bp::api().set_allocator(&counting);
+  const gc::Result result = check_at(bp::tensor({0.3}), rectified);
+  const int before = allocations;
+  bp::empty({1000});
+  bp::api().set_allocator(nullptr);
+  BOOST_TEST(passes(result));
+  BOOST_TEST(allocations == before + 1);
+  check_at(bp::tensor({0.3}), rectified);
+  BOOST_TEST(bp::api().allocator() == nullptr);
+}
+
+BOOST_AUTO_TEST_CASE(an_operator_that_opts_out_of_contract_checks_is_checked_and_the_option_is_put_back) {
+  for (const int64_t option : {1, 0}) {
+    bp::api().set_option(BP_OPTION_CHECK_ALL_CALLS, option);
+    const gc::Result result =
+        check_at(bp::tensor({0.3}), [](const bp::Tensor& x) { return LeavesRoundingChanged::apply(x); });
+    std::fesetround(FE_TONEAREST);
+    BOOST_TEST(fails_as(result, "error"));
+    BOOST_TEST(bp::api().option(BP_OPTION_CHECK_ALL_CALLS) == option);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_backwards_error_is_judged_by_its_kind_and_not_by_its_words) {
+  using enum bp::ErrorKind;
+  const bp::Tensor x = bp::tensor({0.3});
+  BOOST_TEST(fails_as(check_at(x, failing_backward(stale_saved_tensor, "no")), "mutation"));
+  BOOST_TEST(fails_as(check_at(x, failing_backward(refused_input, "x has been overwritten since")), "error"));
+
+  const auto with_second_backward = [&](const Formula& identity) {
+    return check_rule(x, rectified, [&](auto&, auto& grad) { return identity(grad); });
+  };
+  const gc::Result first_order = with_second_backward(failing_backward(first_order_only, "no"));
+  BOOST_TEST(passes(first_order));
+  BOOST_TEST(first_order.order == 1);
+  BOOST_TEST(fails_as(with_second_backward(failing_backward(refused_input, "it is first-order only")), "error"));
+}
+
+BOOST_AUTO_TEST_CASE(running_out_of_memory_is_undecided_even_after_the_first_call) {
+  int calls = 0;
+  const Formula fails_later = [&](const bp::Tensor& x) {
+    if (++calls == 12) throw std::bad_alloc();
+    return x * x;
+  };
+  for (const Formula& function : {fails_later, failing_backward(bp::ErrorKind::out_of_memory, "no")}) {
+    const gc::Result result = check_at(bp::tensor({0.3}), function);
+    BOOST_TEST((result.verdict == gc::Verdict::undecided));
+    BOOST_TEST(result.notes.at(0).find("ran out of memory") != std::string::npos);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_interrupt_reaches_the_caller_and_leaves_the_process_as_it_was) {
+  const auto is_interrupt = [](const bp::Error& error) { return error.kind() == bp::ErrorKind::interrupted; };
+  const Formula in_forward = [](const bp::Tensor&) -> bp::Tensor { bp::fail(bp::ErrorKind::interrupted, "stop"); };
+  for (const Formula& function : {in_forward, failing_backward(bp::ErrorKind::interrupted, "stop")}) {
+    BOOST_CHECK_EXCEPTION(check_at(bp::tensor({0.3}), function), bp::Error, is_interrupt);
+    BOOST_TEST(bp::api().allocator() == nullptr);
+    BOOST_TEST(bp::api().option(BP_OPTION_CHECK_ALL_CALLS) == 0);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_example_that_explains_the_ladder_holds) {
+  const auto with_slope = [](double slope) {
+    return gc::check([](std::span<const double> x) { return std::exp(x[0]); },
+                     [&](std::span<const double> x, std::span<double> out) { out[0] = slope * std::exp(x[0] - 1); },
+                     std::vector{1.0});
+  };
+  BOOST_TEST(passes(with_slope(2.7182819)));
+  const gc::Result wrong = with_slope(2.718283);
+  BOOST_REQUIRE(fails_as(wrong, "mismatch"));
+  BOOST_TEST(wrong.findings[0].entry->error < 1e-9);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -27,7 +27,7 @@ def hints_by_operator():
     hints = {}
     for path in [*ROOT.glob("ops/*/*.toml"), *ROOT.glob("plugins/*/ops.toml")]:
         for check in tomllib.loads(path.read_text()).get("check", []):
-            for name in check["operators"]:
+            for name in (each.removeprefix("backplane::") for each in check["operators"]):
                 hints.setdefault(name, []).append({**check, "operators": [f"scaled_{name}"]})
     return hints
 

@@ -3,26 +3,44 @@
 #include <filesystem>
 #include <set>
 
-#include "cases/case_file.hpp"
-#include "method/examine.hpp"
-#include "method/guarded_memory.hpp"
-#include "method/inspect.hpp"
+#include "formats/case_file.hpp"
+#include "point/check_point.hpp"
+#include "probe/guarded_memory.hpp"
+#include "probe/inspect.hpp"
 #include "support/expect.hpp"
 
 namespace gc = backplane::gradcheck;
 
 namespace {
 
-const std::map<std::string, std::vector<gc::Json>>& reference_cases() {
+/// By the qualified name.
+const std::map<std::string, std::vector<gc::ReferenceCase>>& reference_cases() {
   static const auto cases = [] {
     std::vector<std::string> files;
     for (const auto& entry : std::filesystem::directory_iterator(SOURCE_DIR "/tests/reference")) {
       if (entry.path().extension() == ".jsonl") files.push_back(entry.path().string());
     }
     std::ranges::sort(files);
-    return gc::read_case_files(files);
+    std::map<std::string, std::vector<gc::ReferenceCase>> by_operator;
+    for (const gc::ReferenceCase& reference : gc::read_case_files(files))
+      by_operator[reference.op].push_back(reference);
+    return by_operator;
   }();
   return cases;
+}
+
+gc::Call call_of(const gc::ReferenceCase& reference) {
+  return gc::call_from_case(bp::Operator(reference.op), reference.line);
+}
+
+enum class Which { all, with_gradient };
+
+std::set<std::string> standard_operators(Which which) {
+  std::set<std::string> names;
+  for (const bp::Operator& op : bp::load(bp::standard_manifest()).operators) {
+    if (which == Which::all || op.has_gradient()) names.emplace(op.qualified_name());
+  }
+  return names;
 }
 
 using Forward = std::vector<bp::Tensor> (*)(const gc::Call&);
@@ -70,34 +88,36 @@ void check_same(const std::vector<bp::Tensor>& got, const std::vector<bp::Tensor
 BOOST_AUTO_TEST_CASE(every_operator_gives_the_same_results_in_every_layout_and_from_both_backwards) {
   std::set<std::string> covered;
   for (const auto& [name, cases] : reference_cases()) {
-    for (const gc::Json& json : cases) {
+    for (const gc::ReferenceCase& reference : cases) {
       // Without "grads" there may be no gradient to be had, as at a repeated eigenvalue.
-      if (!json.contains("outputs")) continue;
-      const gc::Call call = gc::call_from_json(bp::Operator(name), json["args"]);
-      const bp::GradMode mode(json.contains("grads"));
+      if (!reference.has_outputs) continue;
+      const gc::Call call = call_of(reference);
+      const bp::GradMode mode(reference.has_gradients);
       const std::vector<bp::Tensor> dense = results_in(gc::Layout::dense, call, false);
       for (const gc::Layout layout : {gc::Layout::transposed, gc::Layout::spaced, gc::Layout::reversed}) {
         check_same(results_in(layout, call, false), dense,
-                   bp::message(name, " at ", json["place"].get<std::string>(), ", layout ", static_cast<int>(layout)));
+                   bp::message(name, " at ", reference.place, ", layout ", static_cast<int>(layout)));
       }
       check_same(results_in(gc::Layout::dense, call, true), dense,
-                 bp::message(name, " at ", json["place"].get<std::string>(), ", recorded"));
+                 bp::message(name, " at ", reference.place, ", recorded"));
       covered.insert(name);
     }
   }
-  BOOST_TEST(covered.size() == bp::load(bp::standard_manifest()).operators.size());
+  BOOST_TEST(covered == standard_operators(Which::all), boost::test_tools::per_element());
 }
 
 BOOST_AUTO_TEST_CASE(every_operator_can_be_checkpointed) {
+  std::set<std::string> covered;
   for (const auto& [name, cases] : reference_cases()) {
-    for (const gc::Json& json : cases) {
-      if (!json.contains("grads")) continue;
-      const gc::Call call = gc::call_from_json(bp::Operator(name), json["args"]);
+    for (const gc::ReferenceCase& reference : cases) {
+      if (!reference.has_gradients) continue;
+      const gc::Call call = call_of(reference);
       check_same(results_in(gc::Layout::dense, call, false, run_checkpointed),
-                 results_in(gc::Layout::dense, call, false),
-                 bp::message(name, " at ", json["place"].get<std::string>()));
+                 results_in(gc::Layout::dense, call, false), bp::message(name, " at ", reference.place));
+      covered.insert(name);
     }
   }
+  for (const std::string& name : standard_operators(Which::with_gradient)) BOOST_TEST(covered.contains(name), name);
 }
 
 BOOST_AUTO_TEST_CASE(a_float32_pooling_with_an_odd_number_of_results_can_be_checkpointed) {
@@ -110,19 +130,22 @@ BOOST_AUTO_TEST_CASE(a_float32_pooling_with_an_odd_number_of_results_can_be_chec
 }
 
 BOOST_AUTO_TEST_CASE(every_operator_with_a_gradient_has_a_right_third_derivative) {
-  for (const auto& [name, cases] : reference_cases()) {
-    const auto is_plain = [](const gc::Json& json) {
-      return !json.value("grads", gc::Json()).empty() &&
-             json["place"].get<std::string>().find("pitfalls") == std::string::npos;
+  for (const std::string& name : standard_operators(Which::with_gradient)) {
+    BOOST_REQUIRE_MESSAGE(reference_cases().contains(name), name << " has no reference case");
+    const std::vector<gc::ReferenceCase>& cases = reference_cases().at(name);
+    // A pitfall may lie at a kink or in a tail, where there is no third derivative to compare.
+    const auto is_plain = [](const gc::ReferenceCase& reference) {
+      return reference.has_gradients && reference.place.find("pitfalls.jsonl") == std::string::npos;
     };
     const auto first = std::ranges::find_if(cases, is_plain);
-    if (first == cases.end()) continue;
-    const gc::Call call = gc::converted(gc::call_from_json(bp::Operator(name), (*first)["args"]), bp::float64);
+    BOOST_REQUIRE_MESSAGE(first != cases.end(), name << " has no reference case with gradients");
+    const gc::Call call = gc::converted(call_of(*first), bp::float64);
     // The second derivative of the gradient.
-    gc::Tally tally;
-    const gc::Examination outcome =
-        gc::examine(gc::gradient_problem(gc::problem_of(call), 1), {.guards = false}, 1, tally);
+    gc::Statistics statistics;
+    const gc::PointResult outcome =
+        gc::check_point(gc::gradient_problem(gc::problem_of(call), 1), {.guards = false}, 1, statistics);
     BOOST_TEST(!outcome.finding, name << ": " << (outcome.finding ? outcome.finding->message : ""));
-    BOOST_TEST(tally.order == 2, name << ": " << outcome.obstacle << tally.first_order_reason);
+    BOOST_TEST(statistics.order == 2,
+               name << ": " << (outcome.skip_reason ? outcome.skip_reason->text : "") << statistics.first_order_reason);
   }
 }

@@ -4,7 +4,7 @@
 #include <backplane/backplane.hpp>
 #include <vector>
 
-#include "../../tools/gradcheck/src/method/layout.hpp"
+#include "probe/layout.hpp"
 
 namespace backplane::testing {
 

@@ -1,12 +1,37 @@
-# The method, at a host's own inputs.
-file(GLOB method_sources CONFIGURE_DEPENDS src/method/*.cpp)
-add_library(backplane_gradcheck STATIC ${method_sources} src/explain/illustrate.cpp src/explain/patterns.cpp
-                                       src/library.cpp)
+# Each folder of layers/ is a library, backplane_gradcheck_FOLDER, which includes only the layers that it uses.
+#
+#     backplane_add_gradcheck_layer(FOLDER OPTIMISE level [USES layer...] [LINK private_library...])
+function(backplane_add_gradcheck_layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIMISE" "USES;LINK")
+  set(target backplane_gradcheck_${folder})
+  file(GLOB sources CONFIGURE_DEPENDS layers/${folder}/*.cpp)
+  add_library(${target} STATIC EXCLUDE_FROM_ALL ${sources})
+  list(TRANSFORM arg_USES PREPEND backplane_gradcheck_)
+  target_include_directories(${target} PUBLIC include layers)
+  target_link_libraries(${target} PUBLIC backplane::core ${arg_USES} PRIVATE ${arg_LINK})
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O${arg_OPTIMISE}>)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+# Sets `variable` to the object files of some layers.
+function(backplane_gradcheck_objects variable)
+  list(TRANSFORM ARGN REPLACE ".+" "$<TARGET_OBJECTS:backplane_gradcheck_\\0>")
+  set(${variable} ${ARGN} PARENT_SCOPE)
+endfunction()
+
+# Each is optimised only as far as the time that is spent in it repays, which keeps the first build short.
+backplane_add_gradcheck_layer(probe OPTIMISE 2)
+backplane_add_gradcheck_layer(differences OPTIMISE 2 USES probe)
+backplane_add_gradcheck_layer(point OPTIMISE 1 USES differences)
+backplane_add_gradcheck_layer(explain OPTIMISE 0 USES point)
+backplane_add_gradcheck_layer(library OPTIMISE 0 USES explain)
+
+# What hosts link: those layers in one archive, with only the public header.
+backplane_gradcheck_objects(library_objects probe differences point explain library)
+add_library(backplane_gradcheck STATIC ${library_objects})
 backplane_ship_library(backplane_gradcheck AS gradcheck HEADERS include)
-target_include_directories(backplane_gradcheck PRIVATE src)
 target_link_libraries(backplane_gradcheck PUBLIC backplane::core)
-target_compile_options(backplane_gradcheck PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
-set_target_properties(backplane_gradcheck PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(backplane_gradcheck PROPERTIES LINKER_LANGUAGE CXX)
 
 if(NOT BACKPLANE_BUILD_TOOLS)
   # Then it is built only for a host that links it.
@@ -15,29 +40,18 @@ if(NOT BACKPLANE_BUILD_TOOLS)
 endif()
 find_package(Threads REQUIRED)
 
-# Choosing inputs for a registered operator, and explaining its failures.
-file(GLOB search_sources CONFIGURE_DEPENDS src/search/*.cpp)
-add_library(backplane_gradcheck_search STATIC ${search_sources} src/cases/call.cpp src/explain/diagnose.cpp
-                                              src/explain/region.cpp src/explain/shrink.cpp)
-target_include_directories(backplane_gradcheck_search PUBLIC src)
-target_link_libraries(backplane_gradcheck_search PUBLIC backplane::gradcheck backplane_manifest)
-backplane_optimise_for_build_time(backplane_gradcheck_search)
-set_target_properties(backplane_gradcheck_search PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-
-# The command: files, processes and reports. It spends no time worth optimising.
-file(GLOB command_sources CONFIGURE_DEPENDS src/run/*.cpp src/report/*.cpp)
-add_library(backplane_gradcheck_command STATIC src/main.cpp src/cases/case_file.cpp src/cases/expected.cpp
-                                               src/cases/json.cpp ${command_sources})
-target_link_libraries(backplane_gradcheck_command PUBLIC backplane_gradcheck_search CLI11::CLI11
-                                                         nlohmann_json::nlohmann_json Threads::Threads)
-target_link_libraries(backplane_gradcheck_command PRIVATE backplane_command_line)
+backplane_add_gradcheck_layer(calls OPTIMISE 1 USES probe)
+backplane_add_gradcheck_layer(search OPTIMISE 0 USES calls explain)
+backplane_add_gradcheck_layer(report OPTIMISE 0 USES point)
+backplane_add_gradcheck_layer(formats OPTIMISE 0 USES search report
+                              LINK backplane_manifest backplane_spelling nlohmann_json::nlohmann_json)
+backplane_add_gradcheck_layer(command OPTIMISE 0 USES formats
+                              LINK backplane_command_line backplane_manifest backplane_spelling CLI11::CLI11 Threads::Threads)
 target_compile_definitions(backplane_gradcheck_command PRIVATE BACKPLANE_VERSION="${PROJECT_VERSION}")
-target_compile_options(backplane_gradcheck_command PRIVATE -O0)
-set_target_properties(backplane_gradcheck_command PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 # The linker keeps the first copy of an inline function, so the optimised objects come first.
-add_executable(backplane_gradcheck_program $<TARGET_OBJECTS:backplane_gradcheck>
-                                           $<TARGET_OBJECTS:backplane_gradcheck_search>)
+backplane_gradcheck_objects(optimised_objects probe differences point calls)
+add_executable(backplane_gradcheck_program ${optimised_objects})
 target_link_libraries(backplane_gradcheck_program PRIVATE backplane_gradcheck_command)
-set_target_properties(backplane_gradcheck_program PROPERTIES OUTPUT_NAME gradcheck)
+set_target_properties(backplane_gradcheck_program PROPERTIES OUTPUT_NAME gradcheck LINKER_LANGUAGE CXX)
 add_dependencies(backplane_gradcheck_program backplane_standard_plugins)

@@ -1,12 +1,12 @@
 // Manifests and their hints. They are read, and no library that they name is ever loaded.
 #include <backplane/registry.hpp>
 
+#include "calls/draw.hpp"
+#include "formats/hints.hpp"
 #include "fuzz/bounded_memory.hpp"
 #include "fuzz/target.hpp"
 #include "manifest/manifest.hpp"
 #include "manifest/text_file.hpp"
-#include "search/hints.hpp"
-#include "search/sample.hpp"
 #include "support/scratch.hpp"
 
 namespace backplane::fuzz {
@@ -38,8 +38,8 @@ bool may_include_from_outside(const std::string& file) {
          });
 }
 
-bool gives_every_shape(const gradcheck::Plan& plan) {
-  return std::ranges::all_of(plan.args, [](const gradcheck::ArgumentHint& arg) {
+bool gives_every_shape(const gradcheck::Domain& domain) {
+  return std::ranges::all_of(domain.args, [](const gradcheck::ArgumentHint& arg) {
     return std::ranges::all_of(arg.tensors, [](const gradcheck::TensorHint& hint) { return hint.shape.has_value(); });
   });
 }
@@ -49,9 +49,9 @@ void draw_calls(const gradcheck::Hints& hints, const std::string& name) {
   if (api().find_operator(name.c_str()) == nullptr) return;
   const BoundedMemory memory;
   Generator random(1);
-  for (const gradcheck::Plan& plan : hints.plans_for(Operator(name))) {
-    if (!gives_every_shape(plan)) continue;
-    refusal_of([&] { gradcheck::draw_sample(Operator(name), {.plan = &plan}, 0, random); });
+  for (const gradcheck::Domain& domain : hints.domains_for(Operator(name))) {
+    if (!gives_every_shape(domain)) continue;
+    refusal_of([&] { gradcheck::draw_case(Operator(name), {.domain = &domain}, 0, random); });
   }
 }
 

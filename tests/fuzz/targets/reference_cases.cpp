@@ -1,6 +1,6 @@
 // Files of reference cases, read and run as gradcheck does.
-#include "cases/case_file.hpp"
-#include "cases/expected.hpp"
+#include "formats/case_file.hpp"
+#include "formats/expected.hpp"
 #include "fuzz/bounded_memory.hpp"
 #include "fuzz/target.hpp"
 #include "support/scratch.hpp"
@@ -8,33 +8,31 @@
 namespace backplane::fuzz {
 namespace {
 
-bool run_case(const std::string& name, const gradcheck::Json& json) {
+bool run_case(const gradcheck::ReferenceCase& reference) {
   std::optional<gradcheck::Call> call;
-  if (refusal_of([&] { call = gradcheck::call_from_json(Operator(name), json["args"]); })) return false;
+  if (refusal_of([&] { call = gradcheck::call_from_case(Operator(reference.op), reference.line); })) return false;
   // A failure is reported as a case, which must stand for the same call.
-  const std::string line = gradcheck::json_line(call_to_json(*call));
-  const gradcheck::Call again = gradcheck::call_from_json(call->op, gradcheck::Json::parse(line)["args"]);
-  expect(gradcheck::json_line(call_to_json(again)) == line, "it changes when it is written as ", line);
-  return gradcheck::has_expected_results(json) && !refusal_of([&] { check_expected_results(*call, json); });
+  const std::string line = case_from_call(*call);
+  const gradcheck::Call again = gradcheck::call_from_case(call->op, line);
+  expect(case_from_call(again) == line, "it changes when it is written as ", line);
+  return reference.has_expected_results() && !refusal_of([&] { check_expected_results(*call, reference); });
 }
 
 bool run_case_file(std::string_view input) {
   static const Scratch folder;
   const BoundedMemory memory;
   const std::string file = folder.write("cases.jsonl", std::string(input));
-  std::map<std::string, std::vector<gradcheck::Json>> cases;
+  std::vector<gradcheck::ReferenceCase> cases;
   if (const std::optional<std::string> refusal = refusal_of([&] { cases = gradcheck::read_case_files({file}); })) {
     expect(refusal->starts_with(file + ':'), "no place is given: ", *refusal);
     return false;
   }
   bool any_ran = false;
-  for (const auto& [name, list] : cases) {
-    for (const gradcheck::Json& json : list) {
-      try {
-        any_ran |= run_case(name, json);
-      } catch (const gradcheck::BeyondLimits& limit) {
-        expect(mentions(limit.reason, "dims"), "a case is skipped because ", limit.reason);
-      }
+  for (const gradcheck::ReferenceCase& reference : cases) {
+    try {
+      any_ran |= run_case(reference);
+    } catch (const gradcheck::BeyondLimits& limit) {
+      expect(mentions(limit.reason, "dims"), "a case is skipped because ", limit.reason);
     }
   }
   return any_ran;

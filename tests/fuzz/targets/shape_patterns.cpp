@@ -1,6 +1,6 @@
 // The shapes of hints: each word is one dim, or as many as its variadic name has.
+#include "calls/shape_pattern.hpp"
 #include "fuzz/target.hpp"
-#include "search/shape_pattern.hpp"
 
 namespace backplane::fuzz {
 namespace {

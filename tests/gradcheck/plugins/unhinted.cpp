@@ -78,7 +78,7 @@ struct TrustsMode : Scaling<TrustsMode, int64_t> {
   static double slope(int64_t /*mode*/) { return 2; }
 };
 
-// ---- Right, and easy to accuse at other values ----
+// ---- Right, and prone to a false positive at other values ----
 
 /// It trusts its arguments, and dies of any that a caller would know to avoid.
 struct RightTrusting : Scaling<RightTrusting, double, double, int64_t, int64_t> {

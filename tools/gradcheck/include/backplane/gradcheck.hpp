@@ -47,7 +47,7 @@ struct Finding {
   /// What is at fault, such as "gradient of x".
   std::string subject;
   std::string message;
-  /// The name of a pattern that was tested and held, and what it means; else empty.
+  /// The name of a pattern that held in every test, and what it means; else empty.
   std::string pattern;
   std::string explanation;
   /// Lines that show the inputs and the values.
@@ -67,7 +67,7 @@ struct Result {
   std::optional<double> sensitivity;
   /// The highest order of derivative that was compared.
   int order = 0;
-  /// Derivatives at a kink, which were held to be subgradients.
+  /// Derivatives at a kink, which were checked as subgradients.
   int64_t kinks = 0;
   /// Derivatives that do not exist, or that noise hides.
   int64_t unjudged = 0;
@@ -88,15 +88,18 @@ struct Options {
   std::vector<Range> ranges{};
   /// Also checks the second derivative, unless a backward on the way is first-order only.
   bool second_order = true;
-  /// The guards that change the whole process's allocator and thread count while they run. Turn them off if other
-  /// threads are using backplane.
+  /// The guards that change the whole process's allocator and thread count while they run, and then restore them. Turn
+  /// them off if other threads are using backplane.
   bool process_wide_guards = true;
 };
 
 using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
-/// Checks the inputs that require gradients, or every floating one if none does. They are copied, and never changed.
-/// It runs in this process: a crash or a hang of the function is the caller's.
+/// Checks the inputs that require gradients, or every floating one if none does. They are copied, and never changed. It
+/// runs in this process, so a crash or a hang of the function is the caller's. An exception from the function counts as
+/// a refusal of that point, with three exceptions: a broken contract is a finding, running out of memory makes the
+/// verdict undecided, and an Error of the kind `interrupted` is passed on. While it runs, the contract of every call in
+/// the process is checked, also for operators that opt out.
 Result check(const TensorFunction& function, const std::vector<Tensor>& inputs, const Options& options = {});
 Result check(const std::function<Tensor(const std::vector<Tensor>&)>& function, const std::vector<Tensor>& inputs,
              const Options& options = {});

@@ -1,0 +1,118 @@
+#include "calls/call.hpp"
+
+#include "probe/text.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+/// Runs `call` with `tensors` in place of its own.
+std::vector<Tensor> run_with(const std::shared_ptr<const Call>& call, std::span<const Tensor> tensors,
+                             Ownership ownership) {
+  if (CallRecorder::current != nullptr) CallRecorder::current->record(call, tensors);
+  const auto convert = [&]<class T>(const T& held) {
+    if constexpr (std::is_same_v<T, std::monostate>) {
+      return detail::make_value(BP_KIND_NONE);
+    } else if constexpr (std::is_same_v<T, Tensor>) {
+      bp_value value = Argument(std::exchange(tensors, tensors.subspan(1)).front()).value();
+      value.flags = ownership == Ownership::expiring ? BP_VALUE_EXPIRING : 0;
+      return value;
+    } else if constexpr (std::is_same_v<T, std::vector<Tensor>>) {
+      return Argument(std::exchange(tensors, tensors.subspan(held.size())).first(held.size())).value();
+    } else {
+      return Argument(held).value();
+    }
+  };
+  std::vector<bp_value> values;
+  values.reserve(call->args.size());
+  for (const std::optional<Value>& arg : call->args)
+    values.push_back(arg ? std::visit(convert, *arg) : detail::make_value(BP_KIND_DEFAULT));
+  return call->op.call_values(values);
+}
+
+}  // namespace
+
+std::string report_name(Operator op) { return std::string(is_named(op, op.name()) ? op.name() : op.qualified_name()); }
+
+bool is_named(Operator op, std::string_view name) {
+  if (name == op.qualified_name()) return true;
+  return name == op.name() && Operator(std::string(name)).qualified_name() == op.qualified_name();
+}
+
+std::vector<TensorSlot> tensors_of(Call& call) {
+  std::vector<TensorSlot> slots;
+  for (std::size_t i = 0; i < call.args.size(); ++i) {
+    if (!call.args[i]) continue;
+    const char* name = call.op.parameters()[i]->name;
+    if (auto* tensor = std::get_if<Tensor>(&*call.args[i])) slots.push_back({i, 0, name, tensor});
+    auto* list = std::get_if<std::vector<Tensor>>(&*call.args[i]);
+    for (std::size_t item = 0; list != nullptr && item < list->size(); ++item) {
+      slots.push_back({i, item, message(name, '[', item, ']'), &(*list)[item]});
+    }
+  }
+  return slots;
+}
+
+Call converted(Call call, DType dtype) {
+  for (const TensorSlot& slot : tensors_of(call)) {
+    if (is_floating(slot.tensor->dtype())) *slot.tensor = slot.tensor->to(dtype);
+  }
+  return call;
+}
+
+std::vector<Tensor> run(const Call& call) {
+  const auto shared = std::make_shared<Call>(call);
+  std::vector<Tensor> tensors;
+  for (const TensorSlot& slot : tensors_of(*shared)) tensors.push_back(*slot.tensor);
+  const WatchedCall watched("forward");
+  return run_with(shared, tensors, Ownership::borrowed);
+}
+
+Problem problem_of(Call call) {
+  Problem problem;
+  for (const TensorSlot& slot : tensors_of(call)) {
+    const bool varied =
+        can_have_gradient(slot.tensor->dtype()) && call.op.parameters()[slot.parameter]->differentiable != 0;
+    problem.inputs.push_back({slot.name, *slot.tensor, varied, {call.ranges[slot.name]}});
+  }
+  for (const bp_parameter* result : call.op.results()) {
+    if (result->kind == BP_KIND_TENSOR_LIST) break;
+    problem.output_names.emplace_back(result->name);
+    problem.constant_outputs.push_back(result->differentiable == 0);
+  }
+  problem.is_structured = call.is_structured;
+  problem.sees_strides = (call.op.info().flags & BP_OPERATOR_STRIDED) != 0;
+  problem.claims_second_order = call.op.info().order == BP_ORDER_ANY;
+  problem.function = [shared = std::make_shared<const Call>(std::move(call))](const std::vector<Tensor>& tensors,
+                                                                              Ownership ownership) {
+    return run_with(shared, tensors, ownership);
+  };
+  return problem;
+}
+
+std::string setting_text(const Value& value) {
+  const auto describe = []<class T>(const T& held) -> std::string {
+    if constexpr (std::is_same_v<T, std::monostate>) {
+      return "None";
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      return message('"', held, '"');
+    } else if constexpr (std::is_same_v<T, Tensor> || std::is_same_v<T, std::vector<Tensor>>) {
+      return "";
+    } else {
+      return message(held);
+    }
+  };
+  return std::visit(describe, value);
+}
+
+std::string settings_text(const Call& call) {
+  std::string text;
+  for (std::size_t i = 0; i < call.args.size(); ++i) {
+    const std::string value = call.args[i] ? setting_text(*call.args[i]) : "";
+    if (!value.empty()) text += message(", ", call.op.parameters()[i]->name, " = ", value);
+  }
+  return text;
+}
+
+std::string call_text(const Call& call) { return inputs_text(problem_of(call)) + settings_text(call); }
+
+}  // namespace backplane::gradcheck

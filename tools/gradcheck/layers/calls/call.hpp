@@ -1,0 +1,70 @@
+// One call of a registered operator, with all its arguments.
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "probe/problem.hpp"
+
+namespace backplane::gradcheck {
+
+/// std::monostate is None.
+using Value = std::variant<std::monostate, Tensor, std::vector<Tensor>, bool, int64_t, double, std::string,
+                           std::vector<int64_t>, std::vector<double>>;
+
+struct Call {
+  explicit Call(Operator callee) : op(callee), args(callee.parameters().size()) {}
+
+  Operator op;
+  /// One for each parameter; none takes the default.
+  std::vector<std::optional<Value>> args;
+  /// By the name of the input.
+  std::map<std::string, Range> ranges;
+  /// Whether a hint gives one of its tensors a kind.
+  bool is_structured = false;
+};
+
+/// One tensor among a call's arguments.
+struct TensorSlot {
+  std::size_t parameter;
+  std::size_t item;
+  /// Such as "x" or "tensors[1]".
+  std::string name;
+  Tensor* tensor;
+};
+
+/// The name in reports and saved cases: the bare one, unless that has yielded to another operator.
+std::string report_name(Operator op);
+/// Whether a name in a hint, bare or qualified, means this operator.
+bool is_named(Operator op, std::string_view name);
+
+std::vector<TensorSlot> tensors_of(Call& call);
+/// The same call with its floating tensors converted.
+Call converted(Call call, DType dtype);
+
+std::vector<Tensor> run(const Call& call);
+/// The call as a function of its tensors.
+Problem problem_of(Call call);
+
+/// An argument as it is written in a message; empty for tensors.
+std::string setting_text(const Value& value);
+
+/// ", dim = 0, keepdim = true", for the arguments that are given and are not tensors.
+std::string settings_text(const Call& call);
+
+/// Every argument that is given, tensors first.
+std::string call_text(const Call& call);
+
+/// Is given the tensors of each forward before it runs, so that they can be recovered after a crash.
+class CallRecorder {
+ public:
+  /// `call` is the same object for as long as only the tensors change.
+  virtual void record(const std::shared_ptr<const Call>& call, std::span<const Tensor> tensors) = 0;
+
+  static inline CallRecorder* current = nullptr;
+
+ protected:
+  ~CallRecorder() = default;
+};
+
+}  // namespace backplane::gradcheck

@@ -1,0 +1,50 @@
+// The files and the memory that a worker process shares with its supervisor.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "search/search.hpp"
+
+namespace backplane::gradcheck {
+
+/// A worker is this program again, with this one argument and these files open.
+inline constexpr std::string_view worker_argument = "--worker";
+inline constexpr int job_descriptor = 3;
+inline constexpr int answer_descriptor = 4;
+inline constexpr int status_descriptor = 5;
+
+/// Shared memory that tells what a worker is doing, and after a crash what it was doing.
+struct WorkerStatus {
+  /// Is incremented when a call begins and when it ends, so it is odd during one.
+  std::atomic<uint64_t> ticks;
+  std::array<char, 16> phase;
+  Progress progress;
+  /// The length of the JSON in `bytes`; 0 if that holds no call.
+  std::size_t json_bytes;
+  /// The latest forward's arguments: their JSON without the tensors' elements, and then the tensors.
+  std::array<char, std::size_t{64} << 20> bytes;
+};
+
+/// A file in memory, closed at the end of its scope.
+class MemoryFile {
+ public:
+  explicit MemoryFile(std::size_t size = 0);
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+  ~MemoryFile();
+
+  int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+/// The whole of a file that can seek.
+std::string read_all(int descriptor);
+void write_all(int descriptor, std::string_view text);
+
+using MappedStatus = std::unique_ptr<WorkerStatus, void (*)(WorkerStatus*)>;
+MappedStatus map_status(int descriptor);
+
+}  // namespace backplane::gradcheck

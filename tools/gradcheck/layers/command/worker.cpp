@@ -1,0 +1,187 @@
+#include "command/worker.hpp"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "command/origins.hpp"
+#include "command/platform.hpp"
+#include "command/reference_case.hpp"
+#include "command/status_writer.hpp"
+#include "formats/hints.hpp"
+#include "formats/protocol.hpp"
+#include "probe/contract_checks.hpp"
+#include "probe/guarded_memory.hpp"
+#include "search/diagnose.hpp"
+#include "search/guesses.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+void send(const Answer& answer) { write_all(answer_descriptor, encode_answer(answer) + '\n'); }
+
+OperatorResult to_operator_result(const SearchResult& searched) {
+  OperatorResult result;
+  result.summary = searched.summary;
+  result.counts = searched.counts;
+  for (const FailingCall& failure : searched.failures)
+    result.findings.push_back(finding_at(failure.fault, failure.call));
+  return result;
+}
+
+class Worker {
+ public:
+  Worker(Job job, WorkerStatus& status) : job_(std::move(job)), status_(status) {}
+
+  void run() {
+    const Progress previous_progress = status_.progress;
+    const StatusWriter writer(status_);
+    const Loaded loaded = load_targets();
+    if (job_.task == Task::list) return send(list(loaded));
+
+    const Operator op(job_.op);
+    const std::vector<Domain> hinted = hints_for(op);
+    const AllCallsChecked checked;
+    if (job_.task == Task::report_crash) return report_crash(op, hinted, previous_progress);
+
+    const GuardedMemory guarded;
+    if (job_.task == Task::search) return search(op, hinted);
+    for (const ReferenceCase& reference : job_.cases) send(run_reference_case(op, hinted, reference, job_.seed));
+  }
+
+ private:
+  Loaded load_targets() const {
+    Loaded all;
+    for (const std::string& target : job_.targets) {
+      const WatchedCall watched("loading");
+      const Loaded loaded = load(target);
+      all.operators.insert(all.operators.end(), loaded.operators.begin(), loaded.operators.end());
+      all.notes.insert(all.notes.end(), loaded.notes.begin(), loaded.notes.end());
+    }
+    return all;
+  }
+
+  std::vector<Domain> hints_for(Operator op) const {
+    std::vector<Domain> hinted = Hints(job_.targets).domains_for(op);
+    // An override has the qualified name of the standard operator that it replaces, and is checked with its hints.
+    const bool is_standard = op.qualified_name() != op.name();
+    if (hinted.empty() && is_standard && std::filesystem::exists(standard_manifest()))
+      return Hints({standard_manifest()}).domains_for(op);
+    return hinted;
+  }
+
+  Listing list(const Loaded& loaded) const {
+    Hints(job_.targets).validate();
+    Listing listing{.operators = {},
+                    .standard_names = {},
+                    .found_elsewhere = libraries_from_elsewhere(job_.targets),
+                    .notes = loaded.notes};
+    for (const Operator& op : loaded.operators)
+      listing.operators.push_back({report_name(op), std::string(op.qualified_name()), op.info().library});
+    if (!std::filesystem::exists(standard_manifest())) return listing;
+    for (const Operator& op : load(standard_manifest()).operators) {
+      listing.standard_names.insert({report_name(op), std::string(op.qualified_name())});
+      // A standard library is the installation's, whichever manifest names it.
+      if (op.info().replaced == nullptr) listing.found_elsewhere.erase(op.info().library);
+    }
+    return listing;
+  }
+
+  void search(Operator op, const std::vector<Domain>& hinted) const {
+    status_.progress = {};
+    OperatorResult latest;
+    const auto send_result = [&](const SearchResult& result) { send(latest = to_operator_result(result)); };
+    try {
+      send_result(Search(op, hinted, job_.seed, job_.effort).run(status_.progress, send_result));
+    } catch (const std::exception& error) {
+      if (!aborts_check(error)) throw;
+      // The verdict is undecided, unless a fault had been found already.
+      latest.counts.cases = status_.progress.cases_checked;
+      latest.summary.notes.push_back(note_on_abort(error));
+      send(latest);
+    }
+  }
+
+  /// Runs a case in a process of its own. No thread has been started here, so forking is safe.
+  bool crashes_on(const Search& search, const DrawnCase& drawn, const Progress& progress) const {
+    // An operator that calls exit may give any status, but hardly this one.
+    constexpr int survived = 97;
+    const pid_t child = fork();
+    if (child == 0) {
+      die_with_parent();
+      CallWatcher::current = nullptr;
+      CallRecorder::current = nullptr;
+      alarm(static_cast<unsigned>(std::ceil(job_.timeout)));
+      try {
+        Statistics unused;
+        search.check(drawn, progress, unused);
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a check that is aborted is no crash
+      }
+      _exit(survived);
+    }
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) < 0) return false;
+    return WIFSIGNALED(status) ? WTERMSIG(status) != SIGALRM : WEXITSTATUS(status) != survived;
+  }
+
+  void report_crash(Operator op, const std::vector<Domain>& hinted, const Progress& progress) const {
+    const std::optional<Call> fatal = last_call(status_, op);
+    const auto note = fatal && job_.crashed_in_search ? note_on_guesses(*fatal, hinted) : std::nullopt;
+    const auto send_result = [&](Fault fault, const std::optional<Call>& call) {
+      if (call) fault.details.push_back(call_text(*call));
+      OperatorResult result =
+          failed_result(call ? finding_at(std::move(fault), *call) : OperatorFinding{std::move(fault)});
+      result.counts.cases = progress.cases_checked + 1;
+      if (note) result.summary.notes = {*note};
+      send(result);
+    };
+    send_result(job_.crash, fatal);
+    if (!job_.shrink || progress.case_index < 0) return;
+
+    const GuardedMemory guarded;
+    try {
+      const Search search(op, hinted, job_.seed, job_.effort);
+      DrawnCase drawn = search.draw(progress);
+      const auto check = [&](const DrawnCase& each) {
+        return crashes_on(search, each, progress) ? std::optional(job_.crash) : std::nullopt;
+      };
+      if (!check(drawn)) return;
+      Fault fault = job_.crash;
+      diagnose(drawn, fault, check, job_.seed);
+      send_result(fault, drawn.call);
+    } catch (const std::exception& error) {
+      // The crash has been reported already, and only stays as large as it was.
+      if (!aborts_check(error)) throw;
+    }
+  }
+
+  const Job job_;
+  WorkerStatus& status_;
+};
+
+}  // namespace
+
+int worker_main() {
+  die_with_parent();
+  const rlimit no_core_files{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_files);
+  // Guarded buffers come from malloc.
+  keep_freed_blocks();
+  try {
+    Job job = decode_job(read_all(job_descriptor));
+    // The supervisor may have died before this process was tied to it.
+    if (getppid() != job.supervisor) return 1;
+    // Other workers have the other CPUs, and results must not depend on how many there are.
+    set_threads(1);
+    Worker(std::move(job), *map_status(status_descriptor)).run();
+    send(Done{});
+  } catch (const std::exception& error) {
+    send(BadInput{error.what()});
+  }
+  // Skips the plugins' static destructors, which are no part of any verdict.
+  _exit(0);
+}
+
+}  // namespace backplane::gradcheck

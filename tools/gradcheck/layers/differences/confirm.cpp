@@ -1,0 +1,152 @@
+#include "differences/confirm.hpp"
+
+#include <algorithm>
+
+#include "probe/text.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+/// A relative error above this is too large for rounding, so it need not have the same size nearby.
+constexpr double min_gross_error = 0.1;
+/// A wrong formula's error changes by less than this factor over a small move.
+constexpr double max_error_change = 2;
+/// The least that a perturbation reaches, so that it changes how the arithmetic rounds.
+constexpr double min_perturbation_ulps = 16;
+/// A perturbed point keeps most of its distance from the edge of the range, to leave room for a ladder.
+constexpr double max_perturbation_of_room = 0.25;
+/// Noise is measured as the whole spread of some samples, which is twice a deviation.
+constexpr double noise_safety_factor = safety_factor / 2;
+
+bool is_gross(const Comparison& comparison) {
+  return !(std::abs(comparison.discrepancy()) <= min_gross_error * comparison.magnitude());
+}
+
+/// A wrong formula has about the same absolute or relative error close by. Rounding errors do not.
+bool is_same_error(const Comparison& first, const Comparison& again) {
+  const auto alike = [](double a, double b) { return a / b > 1 / max_error_change && a / b < max_error_change; };
+  return alike(first.discrepancy(), again.discrepancy()) ||
+         alike(first.discrepancy() / first.estimate.value, again.discrepancy() / again.estimate.value);
+}
+
+/// Beside a removable singularity, as that of sin(x)/x, a right backward divides a difference of outputs by the
+/// distance to it. That rounding error varies too slowly to be measured as noise.
+bool may_be_cancellation(const Probe& probe, double x, std::size_t output, const Comparison& comparison) {
+  const double distance = std::min(std::abs(x), std::abs(std::abs(x) - 1));
+  return std::abs(comparison.discrepancy()) * distance <=
+         backward_rounding(probe.precision(), 0, probe.value()[output]);
+}
+
+}  // namespace
+
+std::vector<bool> exact_coordinates(const Vector& x) {
+  constexpr int short_bits = 8;
+  Vector sorted = x;
+  std::ranges::sort(sorted);
+  std::vector<bool> exact;
+  for (const double value : x) {
+    int exponent = 0;
+    const double digits = std::ldexp(std::frexp(value, &exponent), short_bits);
+    exact.push_back(digits == std::trunc(digits) || std::ranges::equal_range(sorted, value).size() > 1);
+  }
+  return exact;
+}
+
+Vector perturbed(const Probe& probe, const Vector& x, double fraction, Generator& random,
+                 const std::vector<bool>& kept) {
+  Vector moved = x;
+  for (std::size_t j = 0; j < x.size(); ++j) {
+    if (!kept.empty() && kept[j]) continue;
+    const DType dtype = probe.input_at(j).dtype;
+    const double size = x[j] != 0 ? std::abs(x[j]) : std::min(probe.typical_size(j), 1.0);
+    const double from_one = std::abs(std::abs(x[j]) - 1);
+    const double reach = std::max(fraction * (from_one > 0 ? std::min(size, from_one) : size),
+                                  min_perturbation_ulps * Precision::of(dtype).epsilon * size);
+    const double distance = between(random, 0.25, 1) * std::min(reach, max_perturbation_of_room * probe.room(j, x[j]));
+    moved[j] = rounded(x[j] + random_sign(random) * distance, dtype);
+  }
+  return moved;
+}
+
+Vector gradient_noise(Probe& probe, const Vector& x, const Vector& upstream, Generator& random,
+                      const std::vector<bool>& kept) {
+  constexpr int samples = 5;
+  Vector lowest(x.size(), infinity);
+  Vector highest(x.size(), -infinity);
+  for (int sample = 0; sample < samples; ++sample) {
+    const std::optional<Tape> tape = probe.record(perturbed(probe, x, 0, random, kept));
+    if (!tape) continue;
+    // No power of two, so that it changes how the products round.
+    const double factor = rounded(between(random, 0.6, 0.9), float32);
+    Vector scaled = upstream;
+    for (double& each : scaled) each *= factor;
+    const Vector gradient = tape->gradient(scaled);
+    for (std::size_t j = 0; j < x.size(); ++j) {
+      lowest[j] = std::min(lowest[j], gradient[j] / factor);
+      highest[j] = std::max(highest[j], gradient[j] / factor);
+    }
+  }
+  Vector noise(x.size());
+  for (std::size_t j = 0; j < x.size(); ++j) noise[j] = highest[j] > lowest[j] ? highest[j] - lowest[j] : 0;
+  return noise;
+}
+
+bool exceeds_noise(Probe& probe, const Vector& x, std::size_t output, std::size_t coordinate,
+                   const Comparison& comparison, Generator& random, const std::vector<bool>& kept) {
+  if (!std::isfinite(comparison.backward)) return true;
+  Vector one_hot(probe.value().size());
+  one_hot[output] = 1;
+  const double noise = gradient_noise(probe, x, one_hot, random, kept)[coordinate];
+  return std::abs(comparison.discrepancy()) > comparison.tolerance + noise_safety_factor * noise;
+}
+
+bool is_wrong_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
+                     Generator& random) {
+  // One of the fresh points may fall outside the faulty region, or on a kink.
+  constexpr int trials = 4;
+  constexpr int needed = 3;
+  const double epsilon = probe.precision().epsilon;
+  // The wide radius changes most digits of x, so that rounding errors are independent, yet the slope changes little.
+  const double wide_radius = std::max(1e-3, std::sqrt(epsilon) * 10);
+  // The narrow one is for a gross error in a region too small for the wide one. It is not used in float32, where it
+  // would be a few hundred ulps: too few to get away from a jump.
+  const double narrow_radius = std::pow(epsilon, 2.0 / 3);
+  for (const double fraction : {wide_radius, narrow_radius}) {
+    int confirmed = 0;
+    for (int trial = 0; trial < trials && trial - confirmed <= trials - needed; ++trial) {
+      const Vector x = perturbed(probe, probe.point(), fraction, random);
+      const Comparison again = compare_entry_at(probe, x, output, coordinate);
+      const bool alike = (is_gross(again) || is_same_error(comparison, again)) &&
+                         !may_be_cancellation(probe, x[coordinate], output, again);
+      if (again.outcome == Outcome::suspect && alike && exceeds_noise(probe, x, output, coordinate, again, random))
+        ++confirmed;
+      if (confirmed == needed) return true;
+    }
+    if (!is_gross(comparison) || epsilon > Precision::of(float64).epsilon) break;
+  }
+  return false;
+}
+
+void report_mismatch(const Probe& probe, FaultKind kind, std::size_t output, std::size_t coordinate,
+                     const Comparison& comparison, const std::string& text) {
+  const Segment& in = probe.input_at(coordinate);
+  const Segment& out = probe.output_at(output);
+  const Estimate& estimate = comparison.estimate;
+  const int digits = digits_to_differ(comparison.backward, estimate.value);
+  Fault finding;
+  finding.kind = std::isfinite(comparison.backward) ? kind : FaultKind::not_finite;
+  finding.subject = "gradient of " + in.name;
+  finding.message = message("The derivative of ", out.element_name(output), " by ", in.element_name(coordinate), " is ",
+                            number_text(comparison.backward, digits), " in the backward, ");
+  finding.message += !text.empty()
+                         ? text
+                         : message("but ", number_text(estimate.value, digits), " ± ", number_text(estimate.error, 1),
+                                   " by differences with step ", number_text(estimate.step, 2), '.');
+  finding.entry = Entry{in.position,         static_cast<int64_t>(coordinate - in.offset),
+                        out.position,        static_cast<int64_t>(output - out.offset),
+                        comparison.backward, estimate.value,
+                        estimate.error,      estimate.step};
+  throw_fault(std::move(finding));
+}
+
+}  // namespace backplane::gradcheck

@@ -1,0 +1,133 @@
+#include "differences/ladder.hpp"
+
+#include <algorithm>
+
+#include "differences/extrapolation.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+// Not 2, so that the steps do not resonate with binary rounding or with a period.
+constexpr double ratio = 2.1;
+// These span 23 decades: float64's 16, and 7 more for an x that is small beside the largest step.
+constexpr std::size_t max_rungs = 72;
+// The largest step, as a fraction of max(|x|, 1): large enough to rise above coarse rounding, but still local.
+constexpr double max_relative_step = 0.3;
+// Steps stop short of the edge of the range, where there is often a pole.
+constexpr double max_fraction_of_room = 0.9;
+// A smaller step would be distorted by the rounding of x itself.
+constexpr double min_step_ulps = 8;
+// 0 has no ulp to go by, so it counts as a value this much smaller than the rest of its input.
+constexpr double relative_size_of_zero = 1e-3;
+// These turn the largest step into the coarse scale, and along a direction into the fine one.
+constexpr double coarse_scale_in_steps = 3;
+constexpr double fine_scales_per_step = 10;
+
+double smallest_step(const Probe& probe, std::size_t coordinate, double value) {
+  const double size =
+      value != 0 ? std::abs(value) : relative_size_of_zero * std::min(probe.typical_size(coordinate), 1.0);
+  return min_step_ulps * Precision::of(probe.input_at(coordinate).dtype).epsilon * size;
+}
+
+}  // namespace
+
+double largest_step(const Probe& probe, std::size_t coordinate, double value) {
+  return std::min(max_relative_step * std::max(std::abs(value), 1.0),
+                  max_fraction_of_room * probe.room(coordinate, value));
+}
+
+Vector random_direction(const Probe& probe, const Vector& x, std::size_t begin, std::size_t end, Generator& random) {
+  // A coordinate whose steps span less than this ratio is left out, since it would shorten the ladder for all others.
+  constexpr double min_span = 1e3;
+  Vector direction(x.size());
+  for (std::size_t j = begin; j < end; ++j) {
+    const double length = random_sign(random) * between(random, 0.5, 1) * largest_step(probe, j, x[j]);
+    if (std::abs(length) > min_span * smallest_step(probe, j, x[j])) direction[j] = length;
+  }
+  return direction;
+}
+
+Ladder::Ladder(Probe& probe, const Vector& x, const Vector& value, std::size_t coordinate)
+    : probe_(probe), x_(x), value_(value), coordinate_(coordinate) {
+  const double epsilon = probe.precision().epsilon;
+  const double size = x[coordinate] != 0 ? std::abs(x[coordinate]) : probe.typical_size(coordinate);
+  const double top = largest_step(probe, coordinate, x[coordinate]);
+  fine_step_ = std::sqrt(epsilon) * size;
+  choose_steps(top, smallest_step(probe, coordinate, x[coordinate]),
+               {std::cbrt(epsilon) * coarse_scale_in_steps * top, std::cbrt(epsilon) * std::min(size, 1.0)});
+}
+
+Ladder::Ladder(Probe& probe, const Vector& x, const Vector& value, Vector direction)
+    : probe_(probe), x_(x), value_(value), direction_(std::move(direction)) {
+  double bottom = 0;
+  for (std::size_t j = 0; j < x.size(); ++j) {
+    if (direction_[j] != 0) bottom = std::max(bottom, smallest_step(probe, j, x[j]) / std::abs(direction_[j]));
+  }
+  const double epsilon = probe.precision().epsilon;
+  fine_step_ = bottom / (min_step_ulps * std::sqrt(epsilon));
+  choose_steps(bottom > 0 ? 1 : 0, bottom,
+               {std::cbrt(epsilon) * coarse_scale_in_steps, std::cbrt(epsilon) / fine_scales_per_step});
+}
+
+void Ladder::choose_steps(double top, double bottom, std::array<double, 2> likely) {
+  if (!(top > bottom)) return;
+  top_ = top;
+  const auto rung_for = [&](double step) {
+    return static_cast<std::size_t>(std::clamp(std::log(top / step) / std::log(ratio), 0.0, max_rungs - 1.0));
+  };
+  rungs_.resize(rung_for(bottom) + 1);
+  for (std::size_t i = 0; i < likely.size(); ++i) likely_[i] = std::min(rung_for(likely[i]), rungs_.size() - 1);
+}
+
+const Rung& Ladder::rung(std::size_t index) {
+  if (rungs_[index]) return *rungs_[index];
+  double step = top_ / std::pow(ratio, static_cast<double>(index));
+  Vector ahead = x_;
+  Vector behind = x_;
+  // Rounds the step on the side away from 0, where floats are sparser, so that it is exact on both sides.
+  const auto move = [&](std::size_t j, double distance) {
+    const DType dtype = probe_.input_at(j).dtype;
+    const double size = std::abs(x_[j]);
+    const double taken = std::copysign(rounded(size + std::abs(distance), dtype) - size, distance);
+    ahead[j] = rounded(x_[j] + taken, dtype);
+    behind[j] = rounded(x_[j] - taken, dtype);
+  };
+  if (coordinate_) {
+    move(*coordinate_, step);
+    step = (ahead[*coordinate_] - behind[*coordinate_]) / 2;
+  }
+  for (std::size_t j = 0; j < direction_.size(); ++j) {
+    if (direction_[j] != 0) move(j, step * direction_[j]);
+  }
+
+  const auto change = [&](const Vector& at, double sign) {
+    std::optional<Vector> values = probe_.evaluate(at);
+    if (!values) return Vector(value_.size(), not_a_number);
+    for (std::size_t i = 0; i < value_.size(); ++i) (*values)[i] = sign * ((*values)[i] - value_[i]);
+    return std::move(*values);
+  };
+  return rungs_[index].emplace(Rung{step, change(ahead, 1), change(behind, -1)});
+}
+
+std::vector<const Rung*> Ladder::all_rungs() {
+  std::vector<const Rung*> all;
+  all.reserve(rungs_.size());
+  for (std::size_t i = 0; i < rungs_.size(); ++i) all.push_back(&rung(i));
+  return all;
+}
+
+std::vector<Estimate> Ladder::estimates(std::size_t output, Noise noise) {
+  // Steps beyond a value that is not finite have crossed a pole or left the domain, so they are discarded.
+  std::vector<StepChange> samples;
+  samples.reserve(rungs_.size());
+  for (std::size_t i = 0; i < rungs_.size(); ++i) {
+    const Rung& each = rung(i);
+    samples.push_back({each.step, each.ahead[output], each.behind[output]});
+    if (!std::isfinite(each.slope(output)) || !std::isfinite(each.slope_gap(output))) samples.clear();
+  }
+  if (samples.size() < min_rungs) return {Estimate{}};
+  if (largest_input_ == 0) largest_input_ = std::max(largest_of(x_), 1.0);
+  return extrapolate(samples, {value_[output], probe_.precision(), fine_step_, largest_input_, noise});
+}
+
+}  // namespace backplane::gradcheck

@@ -1,0 +1,39 @@
+// Files of reference cases, in JSON Lines. docs/gradcheck.md has the format.
+#pragma once
+
+#include "calls/call.hpp"
+
+namespace backplane::gradcheck {
+
+/// One line of a case file. Its tensors stay text until the operator is loaded, which gives the kinds of its arguments.
+struct ReferenceCase {
+  /// As it is written: bare or qualified.
+  std::string op;
+  /// "FILE:LINE".
+  std::string place;
+  std::optional<std::string> note;
+  bool has_outputs = false;
+  bool has_gradients = false;
+  bool must_refuse = false;
+  std::string line;
+
+  /// Whether the case says what must come out. If not, it is checked by finite differences.
+  bool has_expected_results() const { return has_outputs || has_gradients || must_refuse; }
+};
+
+/// In the order of the files. Errors begin with "FILE:LINE: ". The arguments and tensors are not yet validated.
+std::vector<ReferenceCase> read_case_files(const std::vector<std::string>& files);
+
+/// Thrown for a tensor that is well formed, but that backplane cannot hold.
+struct BeyondLimits {
+  std::string reason;
+};
+
+/// The call that a line describes. Malformed arguments are an Error.
+Call call_from_case(Operator op, std::string_view line);
+
+enum class Elements : bool { left_out, included };
+/// A line without expected results. With the elements left out, each tensor is written as an empty one.
+std::string case_from_call(const Call& call, Elements elements = Elements::included);
+
+}  // namespace backplane::gradcheck

@@ -1,0 +1,144 @@
+#include "formats/json.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+std::string brief(const Json& json) {
+  constexpr std::size_t longest = 60;
+  const std::string text = json_line(json);
+  return text.size() <= longest ? text : text.substr(0, longest) + "...";
+}
+
+int64_t integer_from_json(const Json& json) {
+  // Some writers give every number a point. Beyond 2^53 such a number may have been rounded.
+  if (json.is_number_float()) {
+    const auto number = json.get<double>();
+    if (std::abs(number) < 0x1p53 && number == std::trunc(number)) return static_cast<int64_t>(number);
+  }
+  if (!json.is_number_integer() || (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX))
+    fail("expected an int64, but found ", brief(json));
+  return json.get<int64_t>();
+}
+
+template <class T>
+T element_from_json(const Json& json) {
+  if constexpr (std::is_same_v<T, bool>) {
+    if (!json.is_boolean()) fail("expected true or false, but found ", brief(json));
+    return json.get<bool>();
+  } else if constexpr (std::is_same_v<T, int64_t>) {
+    return integer_from_json(json);
+  } else if constexpr (std::is_same_v<T, Tensor>) {
+    return tensor_from_json(json);
+  } else {
+    return static_cast<T>(number_from_json(json));
+  }
+}
+
+template <class T>
+std::vector<T> list_from_json(const Json& json) {
+  if (!json.is_array()) fail("expected a list, but found ", brief(json));
+  std::vector<T> items;
+  for (const Json& item : json) items.push_back(element_from_json<T>(item));
+  return items;
+}
+
+/// A value of the wrong kind is passed on where it can be, so that a case can expect the operator to refuse it.
+Value value_from_json(const Json& json, bp_kind kind) {
+  if (json.is_null()) return std::monostate{};
+  if (json.is_object()) return tensor_from_json(json);
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_string() && kind != BP_KIND_FLOAT) return json.get<std::string>();
+  if (!json.is_array())
+    return json.is_number_integer() && kind != BP_KIND_FLOAT ? Value(integer_from_json(json))
+                                                             : Value(number_from_json(json));
+  if (kind == BP_KIND_TENSOR_LIST) return list_from_json<Tensor>(json);
+  return kind == BP_KIND_FLOAT_LIST ? Value(list_from_json<double>(json)) : Value(list_from_json<int64_t>(json));
+}
+
+Json tensor_to_json(const Tensor& tensor) {
+  Json data = Json::array();
+  if (is_floating(tensor.dtype())) {
+    for (const double each : tensor.to_vector()) data.push_back(number_to_json(each));
+  } else {
+    for (const int64_t each : tensor.to_vector<int64_t>())
+      data.push_back(tensor.dtype() == boolean ? Json(each != 0) : Json(each));
+  }
+  return {{"dtype", std::string(dtype_name(tensor.dtype()))},
+          {"shape", std::vector(tensor.shape().begin(), tensor.shape().end())},
+          {"data", data}};
+}
+
+}  // namespace
+
+Json number_to_json(double number) {
+  if (std::isfinite(number)) return number;
+  return std::isnan(number) ? "nan" : number > 0 ? "inf" : "-inf";
+}
+
+double number_from_json(const Json& json) {
+  if (json.is_number()) return json.get<double>();
+  if (json == "inf" || json == "-inf") return json == "inf" ? infinity : -infinity;
+  if (json != "nan") fail(R"(expected a number, "nan", "inf" or "-inf", but found )", brief(json));
+  return not_a_number;
+}
+
+std::string json_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Tensor tensor_from_json(const Json& json) {
+  if (!json.is_object() || !json.contains("dtype") || !json.contains("shape") || !json.contains("data") ||
+      !json["data"].is_array()) {
+    fail("expected a tensor, with a dtype, a shape and a list of data, but found ", brief(json));
+  }
+  const std::optional<DType> dtype =
+      json["dtype"].is_string() ? dtype_named(json["dtype"].get<std::string>()) : std::nullopt;
+  if (!dtype) fail("dtype must be ", all_dtypes, ", but is ", brief(json["dtype"]));
+  const std::vector<int64_t> shape = list_from_json<int64_t>(json["shape"]);
+  if (shape.size() > BP_MAX_RANK)
+    throw BeyondLimits{message("a tensor has at most ", BP_MAX_RANK, " dims, not ", shape.size())};
+  const Json& data = json["data"];
+  require(Dims(shape).product() == static_cast<int64_t>(data.size()), "shape ", shape, " does not hold ", data.size(),
+          " values");
+  return dispatch(*dtype, [&]<class T> {
+    return detail::generate(shape, [&](int64_t i) { return element_from_json<T>(data[static_cast<std::size_t>(i)]); });
+  });
+}
+
+Call call_from_json(Operator op, const Json& args) {
+  Call call(op);
+  for (const auto& [name, json] : args.items()) {
+    const std::size_t position = op.position_of(name);
+    try {
+      call.args[position] = value_from_json(json, op.parameters()[position]->kind);
+    } catch (const Error& error) {
+      fail(error.kind(), "args.", name, ": ", error.what());
+    }
+  }
+  return call;
+}
+
+Json call_to_json(const Call& call, Elements elements) {
+  const auto convert = [&]<class T>(const auto& self, const T& held) -> Json {
+    if constexpr (std::is_same_v<T, std::monostate>) {
+      return nullptr;
+    } else if constexpr (std::is_same_v<T, Tensor>) {
+      return tensor_to_json(elements == Elements::included ? held : empty({0}));
+    } else if constexpr (std::is_same_v<T, double>) {
+      return number_to_json(held);
+    } else if constexpr (std::is_same_v<T, std::vector<Tensor>> || std::is_same_v<T, std::vector<double>>) {
+      Json list = Json::array();
+      for (const auto& item : held) list.push_back(self(self, item));
+      return list;
+    } else {
+      return held;
+    }
+  };
+  Json args = Json::object();
+  for (std::size_t i = 0; i < call.args.size(); ++i) {
+    if (call.args[i])
+      args[call.op.parameters()[i]->name] =
+          std::visit([&](const auto& held) { return convert(convert, held); }, *call.args[i]);
+  }
+  return {{"op", report_name(call.op)}, {"args", args}};
+}
+
+}  // namespace backplane::gradcheck

@@ -1,0 +1,117 @@
+// What can be found wrong with a function, and which of its errors are no fault.
+#pragma once
+
+#include <array>
+#include <backplane/gradcheck.hpp>
+
+namespace backplane::gradcheck {
+
+/// docs/gradcheck.md explains each. The names are part of the reports.
+enum class FaultKind {
+  mismatch,
+  not_finite,
+  subgradient,
+  unwritten,
+  overrun,
+  mutation,
+  hidden_state,
+  nonlinear,
+  inconsistent,
+  leak,
+  error,
+  crash,
+  hang,
+  reference
+};
+inline constexpr auto fault_kind_names = std::to_array<std::string_view>(
+    {"mismatch", "not_finite", "subgradient", "unwritten", "overrun", "mutation", "hidden_state", "nonlinear",
+     "inconsistent", "leak", "error", "crash", "hang", "reference"});
+static_assert(fault_kind_names.size() == static_cast<std::size_t>(FaultKind::reference) + 1);
+
+/// How a wrong gradient relates to the right one. The names are part of the reports.
+enum class PatternKind {
+  missing,
+  sign,
+  factor,
+  factor_by_shape,
+  swapped,
+  diagonal,
+  transposed,
+  first_upstream,
+  misplaced,
+  spurious,
+  overwritten,
+  terms_missing,
+  approximate,
+  broadcast,
+  size,
+  region,
+  overflow,
+  special_point,
+  ties,
+  upstream_ignored,
+  upstream_sign,
+  clipped
+};
+inline constexpr auto pattern_kind_names = std::to_array<std::string_view>(
+    {"missing",        "sign",      "factor",   "factor_by_shape", "swapped",       "diagonal",         "transposed",
+     "first_upstream", "misplaced", "spurious", "overwritten",     "terms_missing", "approximate",      "broadcast",
+     "size",           "region",    "overflow", "special_point",   "ties",          "upstream_ignored", "upstream_sign",
+     "clipped"});
+static_assert(pattern_kind_names.size() == static_cast<std::size_t>(PatternKind::clipped) + 1);
+
+inline std::string_view name_of(FaultKind kind) { return fault_kind_names.at(static_cast<std::size_t>(kind)); }
+inline std::string_view name_of(PatternKind kind) { return pattern_kind_names.at(static_cast<std::size_t>(kind)); }
+
+struct Pattern {
+  PatternKind kind;
+  std::string explanation;
+};
+
+/// One thing that is wrong. It is thrown from wherever it shows, and caught by whoever checks the point.
+/// The public Finding has the same members, with the kinds by name.
+struct Fault {
+  FaultKind kind = FaultKind::error;
+  /// What is at fault, such as "gradient of x".
+  std::string subject;
+  std::string message;
+  /// Only a pattern that was tested and held.
+  std::optional<Pattern> pattern;
+  /// Lines that show the inputs and the values.
+  std::vector<std::string> details;
+  /// 2 if it was found in the gradient's own gradient.
+  int order = 1;
+  std::optional<Entry> entry;
+  Evidence evidence;
+
+  bool has_pattern(PatternKind wanted) const { return pattern && pattern->kind == wanted; }
+};
+
+template <class... Parts>
+Fault make_fault(FaultKind kind, const std::string& subject, const Parts&... parts) {
+  Fault fault;
+  fault.kind = kind;
+  fault.subject = subject;
+  fault.message = message(parts...);
+  return fault;
+}
+
+[[noreturn]] void throw_fault(Fault fault);
+
+template <class... Parts>
+[[noreturn]] void report_fault(FaultKind kind, const std::string& subject, const Parts&... parts) {
+  throw_fault(make_fault(kind, subject, parts...));
+}
+
+/// The kind of any exception: std::bad_alloc is out of memory, and any other that is no Error is a refusal.
+ErrorKind kind_of(const std::exception& error);
+
+/// Running out of memory or being interrupted says nothing about the function or its inputs, so it is neither a fault
+/// nor a refusal. Every handler that would carry on passes such an error on instead.
+bool aborts_check(const std::exception& error);
+
+/// For the handler of a forward's exception. Returns if the forward has only refused its arguments. A broken contract
+/// is thrown as a Fault, and an error that aborts the check is thrown again.
+void rethrow_unless_refusal(const std::exception& error);
+
+}  // namespace backplane::gradcheck

@@ -1,0 +1,156 @@
+// Presents a problem as a function from one flat vector of doubles to another, and runs the memory guards on every
+// call. An index into the flat input is a "coordinate", and one into the flat result is an "output".
+#pragma once
+
+#include "probe/layout.hpp"
+#include "probe/problem.hpp"
+
+namespace backplane::gradcheck {
+
+/// Where one tensor lies in a flat vector.
+struct Segment {
+  /// Its position among the problem's inputs or outputs.
+  std::size_t position;
+  std::string name;
+  Shape shape;
+  DType dtype;
+  std::size_t offset;
+  std::size_t count;
+
+  std::size_t end() const { return offset + count; }
+  bool holds(std::size_t flat) const { return flat >= offset && flat < end(); }
+  std::span<const double> of(const Vector& flat) const { return std::span(flat).subspan(offset, count); }
+  std::string element_name(std::size_t flat) const;
+  Tensor tensor_from(const Vector& flat) const;
+};
+
+/// A way of running a forward and its backward that must not change the gradient.
+struct Variation {
+  /// For each varied input, whether it needs a gradient; empty for all.
+  std::vector<bool> needed{};
+  Layout inputs = Layout::dense;
+  Layout upstream = Layout::dense;
+  /// Passes the first of these two varied inputs in place of the second too, so that it gets the sum of both gradients.
+  std::optional<std::pair<std::size_t, std::size_t>> same_tensor{};
+  /// Nobody else holds the inputs, the outputs or the upstream gradients, so the function may recycle them.
+  bool recyclable = false;
+  /// A partial gradient, which each input has accumulated already when the backward runs.
+  const Vector* partial = nullptr;
+  /// Runs the differentiable backward.
+  bool create_graph = false;
+};
+
+using Versions = std::vector<uint64_t>;
+
+class Probe;
+
+/// One recorded forward.
+class Tape {
+ public:
+  Tape(Tape&&) = default;
+  /// Freeing the graph runs the destructors of operators' state, which may hang as any call may.
+  ~Tape() {
+    const WatchedCall watched("clean-up");
+    outputs_.clear();
+  }
+
+  /// The vector-Jacobian product. It can be called again, unless the variation is recyclable.
+  Vector gradient(const Vector& upstream) const;
+  /// One row of the Jacobian.
+  Vector row(std::size_t output) const;
+  const Vector& value() const { return value_; }
+
+ private:
+  friend class Probe;
+  Tape(Probe& probe, Variation variation) : probe_(&probe), variation_(std::move(variation)) {}
+
+  std::vector<Tensor> run_backward(std::vector<Tensor> roots, std::vector<Tensor> seeds) const;
+
+  Probe* probe_;
+  Variation variation_;
+  Vector x_;
+  Vector value_;
+  std::vector<Tensor> arguments_;
+  /// One for each varied input; undefined if it needs no gradient.
+  std::vector<Tensor> leaves_;
+  /// One for each judged output.
+  std::vector<Tensor> outputs_;
+};
+
+/// Why a point cannot be checked. That is no fault of the function.
+struct SkipReason {
+  enum class Kind {
+    refused,
+    input_not_finite,
+    output_not_finite,
+    slope_may_overflow,
+    no_gradient,
+    too_large,
+    not_drawn
+  };
+
+  Kind kind;
+  /// For people: the forward's own error, if it refused.
+  std::string text;
+};
+
+class Probe {
+ public:
+  /// Runs the forward once.
+  explicit Probe(const Problem& problem);
+
+  /// None if this point can be checked.
+  const std::optional<SkipReason>& skip_reason() const { return skip_reason_; }
+  bool is_skipped_as(SkipReason::Kind kind) const { return skip_reason_ && skip_reason_->kind == kind; }
+  const std::string& last_refusal() const { return last_refusal_; }
+
+  const Problem& problem() const { return problem_; }
+  const Vector& point() const { return point_; }
+  const Vector& value() const { return value_; }
+  const std::vector<Segment>& inputs() const { return inputs_; }
+  const std::vector<Segment>& outputs() const { return outputs_; }
+  const Segment& input_at(std::size_t coordinate) const;
+  const Segment& output_at(std::size_t output) const;
+  /// The precision of the least precise input or output.
+  const Precision& precision() const { return precision_; }
+  int64_t evaluations() const { return evaluations_; }
+
+  /// How far a coordinate can move either way and stay in its range.
+  double room(std::size_t coordinate, double value) const;
+  /// The scale to use for a coordinate that is 0: the largest magnitude in its input, or else 1.
+  double typical_size(std::size_t coordinate) const;
+
+  /// None if the forward refuses, or its outputs change their shape.
+  std::optional<Vector> evaluate(const Vector& x);
+  std::optional<Tape> record(const Vector& x, const Variation& variation = {});
+
+ private:
+  friend class Tape;
+
+  std::vector<Tensor> arguments_at(const Vector& x) const;
+  std::optional<std::vector<Tensor>> call(const std::vector<Tensor>& arguments, Ownership ownership);
+  std::optional<Vector> flatten(const std::vector<Tensor>& outputs) const;
+  void limit_precision_to(DType dtype);
+  void find_outputs(const std::vector<Tensor>& outputs);
+  void require_unchanged(const std::vector<Tensor>& arguments, const Vector& x, const Versions& versions,
+                         const char* phase) const;
+  std::string output_name(std::size_t position, std::size_t count) const;
+
+  const Problem& problem_;
+  std::vector<Segment> inputs_;
+  std::vector<Segment> outputs_;
+  Vector typical_sizes_;
+  Vector point_;
+  Vector value_;
+  Precision precision_ = Precision::of(float64);
+  std::optional<SkipReason> skip_reason_;
+  std::string last_refusal_;
+  int64_t evaluations_ = 0;
+};
+
+/// Thrown when a backward turns out not to be differentiable.
+struct FirstOrderOnly {
+  std::string reason;
+};
+
+}  // namespace backplane::gradcheck

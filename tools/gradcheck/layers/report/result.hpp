@@ -1,0 +1,37 @@
+// What every report is written from. It is plain data, and needs no operator to be loaded.
+#pragma once
+
+#include "point/summary.hpp"
+#include "probe/fault.hpp"
+
+namespace backplane::gradcheck {
+
+/// A fault, and the ways to reproduce it.
+struct OperatorFinding {
+  Fault fault;
+  /// Of the failing call's inputs.
+  std::optional<DType> dtype{};
+  /// The failing call as a line of a case file; empty if it is not known.
+  std::string saved_case{};
+  std::string repeat_command{};
+};
+
+struct OperatorResult {
+  std::string name;
+  /// The file that the operator came from; none if there is no such operator.
+  std::optional<std::string> library;
+  Summary summary;
+  CaseCounts counts;
+  std::vector<OperatorFinding> findings;
+
+  /// Adds the result of further cases of the same operator.
+  void merge(const OperatorResult& more);
+};
+
+/// The result of `cases` cases that all have this fault.
+OperatorResult failed_result(OperatorFinding finding, int64_t cases = 1);
+
+/// The message, and on a second line the explanation of its pattern if it has one.
+std::string explained_message(const Fault& fault);
+
+}  // namespace backplane::gradcheck

@@ -1,0 +1,69 @@
+#include "report/text.hpp"
+
+#include <algorithm>
+
+#include "probe/text.hpp"
+
+namespace backplane::gradcheck {
+
+std::string printable(std::string_view text) {
+  std::string clean;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto byte = [&](std::size_t ahead) {
+      return i + ahead < text.size() ? static_cast<unsigned char>(text[i + ahead]) : 0;
+    };
+    const bool low_control = (byte(0) < 0x20 && byte(0) != '\n') || byte(0) == 0x7F;
+    const bool high_control = byte(0) == 0xC2 && byte(1) >= 0x80 && byte(1) < 0xA0;
+    const bool non_character = byte(0) == 0xEF && byte(1) == 0xBF && byte(2) >= 0xBE;
+    i += high_control ? 1 : non_character ? 2 : 0;
+    clean += low_control || high_control || non_character ? std::string("\uFFFD") : std::string(1, text[i]);
+  }
+  return clean;
+}
+
+std::string escaped(std::string_view text) {
+  std::string markup;
+  for (const char c : printable(text)) {
+    markup += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '"' ? "&quot;" : std::string(1, c);
+  }
+  return markup;
+}
+
+std::string finding_title(const OperatorFinding& finding) {
+  const std::string dtype = finding.dtype ? message(*finding.dtype) : "";
+  const std::string& subject = finding.fault.subject;
+  return (dtype.empty() ? "" : dtype + "  ") + subject.substr(subject.starts_with("the ") ? 4 : 0);
+}
+
+std::string finding_body(const OperatorFinding& finding) {
+  std::string text;
+  for (const std::string& line : finding.fault.details) text += line + '\n';
+  return text + explained_message(finding.fault) + "\nAgain: " + finding.repeat_command;
+}
+
+std::string result_summary(const OperatorResult& result) {
+  const int64_t cases = result.counts.cases;
+  if (result.summary.verdict == Verdict::skipped) return result.summary.notes.at(0);
+  std::string text = message(cases, cases == 1 ? " case" : " cases");
+  if (result.counts.failed > 0) text += message(", ", result.counts.failed, " failed");
+  if (result.summary.sensitivity) text += ", to " + number_text(*result.summary.sensitivity, 1);
+  if (result.summary.verdict == Verdict::pass && result.summary.order > 0)
+    text += result.summary.order == 2 ? ", second order" : ", first order";
+  return text;
+}
+
+int64_t count_verdict(const std::vector<OperatorResult>& results, Verdict verdict) {
+  return std::ranges::count_if(results,
+                               [&](const OperatorResult& result) { return result.summary.verdict == verdict; });
+}
+
+std::string totals_text(const std::vector<OperatorResult>& results) {
+  std::string text = message(count_verdict(results, Verdict::pass), " passed");
+  for (const auto& [verdict, word] :
+       {std::pair{Verdict::fail, "failed"}, {Verdict::undecided, "undecided"}, {Verdict::skipped, "skipped"}}) {
+    if (const int64_t count = count_verdict(results, verdict); count > 0) text += message(", ", count, ' ', word);
+  }
+  return text;
+}
+
+}  // namespace backplane::gradcheck

@@ -1,0 +1,85 @@
+#include "search/advice.hpp"
+
+#include <algorithm>
+
+namespace backplane::gradcheck {
+namespace {
+
+std::string_view example_hint(const bp_parameter& parameter) {
+  switch (parameter.kind) {
+    case BP_KIND_TENSOR:
+      if (parameter.differentiable != 0) return R"({ shape = "m n", range = [-inf, inf] })";
+      return parameter.dtypes == BP_BOOL ? R"({ shape = "m n", dtype = "bool" })"
+                                         : R"({ shape = "m", dtype = "int64", range = [0, "n"] })";
+    case BP_KIND_TENSOR_LIST:
+      return R"(["m n", "k n"])";
+    case BP_KIND_FLOAT:
+      return "[0.5, 2]";
+    case BP_KIND_BOOL:
+      return "[false, true]";
+    case BP_KIND_STRING:
+      return R"(["one", "another"])";
+    default:
+      return parameter.kind == BP_KIND_INT ? "[0, 1]" : "[[0], [0, 1]]";
+  }
+}
+
+std::string hint_to_write(Operator op) {
+  std::string text = message("[[check]]\noperators = [\"", report_name(op), "\"]");
+  for (const bp_parameter* parameter : op.parameters())
+    text += message("\nargs.", parameter->name, " = ", example_hint(*parameter));
+  return text;
+}
+
+bool is_plain_tensor(const bp_parameter& parameter) {
+  return detail::is_tensor_kind(parameter.kind) && parameter.dtypes == 0;
+}
+
+/// The dtype that a tensor seems meant to have, if that is not floating: the one in its hint, or the one that its name
+/// suggests. No trial can find this out, since the core converts a plain Tensor before the forward sees it.
+std::optional<DType> intended_dtype(const bp_parameter& parameter, const ArgumentHint& hint) {
+  constexpr std::array<std::string_view, 5> index_names{"index", "indices", "idx", "ids", "labels"};
+  if (!hint.tensors.empty() && hint.tensors.front().dtype) return hint.tensors.front().dtype;
+  const std::string_view name = parameter.name;
+  if (std::ranges::count(index_names, name) > 0) return int64;
+  return name == "mask" ? std::optional(boolean) : std::nullopt;
+}
+
+std::string remedy_for(Operator op, const Domain& domain, bool refused) {
+  constexpr std::string_view conversion =
+      "A plain Tensor is converted to the dtype of the others, whatever a hint says";
+  int plain_tensors = 0;
+  for (std::size_t i = 0; i < domain.args.size() && refused; ++i) {
+    const bp_parameter& parameter = *op.parameters()[i];
+    if (!is_plain_tensor(parameter)) continue;
+    ++plain_tensors;
+    if (const std::optional<DType> dtype = intended_dtype(parameter, domain.args[i])) {
+      return message(conversion, ": if ", parameter.name, " holds ", *dtype, ", write Tensor<", *dtype,
+                     "> in the signature. Otherwise describe the arguments in the manifest.");
+    }
+  }
+  const std::string caveat =
+      plain_tensors > 1
+          ? message(conversion, ": write Tensor<int64> or Tensor<bool> in the signature for one that holds those. ")
+          : "";
+  return caveat + "Describe the arguments in the manifest:\n" + hint_to_write(op);
+}
+
+std::string in_brackets(const std::optional<SkipReason>& reason) { return reason ? " (" + reason->text + ')' : ""; }
+
+}  // namespace
+
+std::string advice_without_input(Operator op, const Domain& domain, const std::optional<SkipReason>& first_skip,
+                                 std::string_view where) {
+  return message("No valid input was found", where, in_brackets(first_skip), ". ",
+                 remedy_for(op, domain, first_skip && first_skip->kind == SkipReason::Kind::refused));
+}
+
+std::string advice_without_dtype(DType dtype, const std::optional<SkipReason>& first_skip) {
+  return message(
+      "It declares ", dtype, ", but no ", dtype, " call could be checked", in_brackets(first_skip),
+      ". Declare only the dtypes that it takes, in traits.dtypes (in C, the definition's dtypes): others are "
+      "then converted or refused for it.");
+}
+
+}  // namespace backplane::gradcheck
