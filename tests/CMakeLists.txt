@@ -53,6 +53,8 @@ foreach(family elementwise reduce shape linalg nn)
   backplane_add_test_folder(ops/${family} ${OpenMP_CXX_LIBRARIES})
 endforeach()
 backplane_add_test_folder(ops/kernels backplane_blas_threads)
+backplane_add_test_folder(ops/bases)
+add_subdirectory(ops/bases)
 
 backplane_add_test_folder(override)
 backplane_add_plugin(counting_matmul override/counting_matmul.cpp)

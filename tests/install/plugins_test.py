@@ -76,6 +76,22 @@ class NewPlugins(PrefixTest):
         for rule in mistakes:
             self.assertRegex(errors, f"static.assert.*{rule}")
 
+    def test_the_json_gives_each_parameter_and_result_without_parsing_the_signature(self):
+        def described(name):
+            op = json.loads(self.tool("backplane", "describe", name, "--json").stdout)
+            self.assertEqual(op["qualified_name"], f"backplane::{name}")
+            return {each.pop("name"): each for each in op["parameters"] + op["results"]}
+
+        plain = {"optional": False, "differentiable": False}
+        topk, conv2d = described("topk"), described("conv2d")
+        self.assertEqual(list(topk), ["x", "k", "dim", "largest", "values", "indices"])
+        self.assertEqual(topk["k"], {"type": "int", **plain})
+        self.assertEqual(topk["indices"], {"type": "Tensor", "dtypes": ["int64"], **plain})
+        self.assertIs(topk["largest"]["default"], True)
+        self.assertEqual(conv2d["bias"], {"type": "Tensor", "optional": True, "differentiable": True, "default": None})
+        self.assertEqual(conv2d["stride"], {"type": "int[]", "default": [1, 1], **plain})
+        self.assertEqual(described("gelu")["approximate"]["default"], "none")
+
     def test_every_tool_has_help_and_a_version(self):
         for name in ("backplane", "bench", "gradcheck"):
             self.assertRegex(self.tool(name, "--help").stdout, rf"(?m)^([Uu]sage: )?{name} \[")
