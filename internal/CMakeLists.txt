@@ -14,3 +14,11 @@ backplane_add_internal_library(manifest backplane_spelling tomlplusplus::tomlplu
 
 add_library(backplane_command_line INTERFACE)
 target_include_directories(backplane_command_line INTERFACE command_line/include)
+
+add_library(backplane_update_rules INTERFACE)
+target_include_directories(backplane_update_rules INTERFACE update_rules/include)
+target_link_libraries(backplane_update_rules INTERFACE backplane_plugin)
+# Without errno and traps, a loop with a square root or a choice in it can be vectorised, and no result changes.
+# Fused multiply-adds would make the results differ between CPUs.
+target_compile_options(backplane_update_rules INTERFACE -fopenmp-simd -fno-math-errno -fno-trapping-math
+                                                        -ffp-contract=off)

@@ -1,4 +1,4 @@
-// Refusals that several parts share. `who` opens the message.
+// Checks of arguments that several parts share. `who` opens the message.
 #pragma once
 
 #include <backplane/tensor.hpp>
@@ -19,21 +19,21 @@ inline void require_fraction(std::string_view who, const char* option, double va
   require(value >= 0 && value < 1, who, ": ", option, " must be at least 0 and below 1, but is ", value);
 }
 
-inline void require_share(std::string_view who, const char* option, double value) {
+inline void require_in_unit_interval(std::string_view who, const char* option, double value) {
   require(value >= 0 && value <= 1, who, ": ", option, " must be from 0 to 1, but is ", value);
 }
 
-inline void require_at_least(std::string_view who, const char* option, int64_t value, int64_t least) {
-  require(value >= least, who, ": ", option, " must be at least ", least, ", but is ", value);
+inline void require_at_least(std::string_view who, const char* option, int64_t value, int64_t minimum) {
+  require(value >= minimum, who, ": ", option, " must be at least ", minimum, ", but is ", value);
 }
 
-/// Whether its elements are its own, and may be written.
+/// False for a broadcast view, whose elements share memory, and for a tensor over const memory.
 bool can_be_written(const Tensor& tensor);
 
-/// The places of two different tensors that start at the same element, as `w` and `w.T()` do.
-std::optional<std::pair<std::size_t, std::size_t>> two_views_of_one(TensorList tensors);
+/// The positions of two different tensors that start at the same element, as `w` and `w.T()` do.
+std::optional<std::pair<std::size_t, std::size_t>> find_aliased_pair(TensorList tensors);
 
-/// At least one; each a floating leaf that can be written, and none twice.
+/// There must be at least one parameter, each a floating leaf that can be written, and none may appear twice.
 void require_updatable(std::string_view who, TensorList parameters);
 
 }  // namespace backplane::host

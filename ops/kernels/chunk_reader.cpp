@@ -1,8 +1,8 @@
 #include "kernels/chunk_reader.hpp"
 
 #include <backplane/create.hpp>
-#include <backplane/kernels/pack.hpp>
 
+#include "kernels/gather.hpp"
 #include "kernels/round_up.hpp"
 #include "kernels/transposed_copy.hpp"
 
@@ -20,71 +20,8 @@ void dispatch_storage(DType dtype, const Body& body) {
   dispatch_numeric(dtype, body);
 }
 
-template <class T>
-void copy_strided(T* to, const T* from, int64_t step, int64_t count) {
-  if (step == 0) {
-    const T value = *from;
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) to[i] = value;
-  } else if (step == 1) {
-    std::copy_n(from, count, to);
-  } else {
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i) to[i] = from[i * step];
-  }
-}
-
 void copy_strided(DType dtype, void* to, const void* from, int64_t step, int64_t count) {
-  dispatch_storage(dtype,
-                   [&]<class T> { copy_strided(static_cast<T*>(to), static_cast<const T*>(from), step, count); });
-}
-
-/// Repeats each of `rows` elements, a multiple of the lanes, `length` times: one shuffle makes each pack.
-template <class T>
-void repeat_each(T* to, const T* from, int64_t rows, int64_t length) {
-  using Pack = simd::Pack<T>;
-  namespace hn = simd::hn;
-  const typename Pack::Tag tag;
-  for (int64_t first = 0; first < length * Pack::lanes; first += Pack::lanes) {
-    const Pack sources = (Pack(hn::Iota(tag, 0)) + first) / length;
-    const auto lanes = IndicesFromVec(tag, ConvertTo(hn::RebindToSigned<typename Pack::Tag>(), sources.raw));
-    for (int64_t row = 0; row < rows; row += Pack::lanes) {
-      Pack(TableLookupLanes(Pack::load(from + row).raw, lanes)).store(to + row * length + first);
-    }
-  }
-}
-
-/// Fills each row with one element, for rows of at least one pack. The last pack of a row overlaps the one before.
-template <class T>
-void fill_rows(T* to, const T* from, int64_t row_step, int64_t rows, int64_t length) {
-  using Pack = simd::Pack<T>;
-  for (int64_t row = 0; row < rows; ++row, to += length) {
-    const Pack value = from[row * row_step];
-    for (int64_t i = 0; i < length - Pack::lanes; i += Pack::lanes) value.store(to + i);
-    value.store(to + length - Pack::lanes);
-  }
-}
-
-template <class T>
-void copy_block(T* to, const T* from, int64_t row_step, int64_t step, int64_t rows, int64_t length) {
-  if (row_step == 1 && step != 0) return copy_transposed(to, length, from, step, length, rows);
-  if constexpr (std::is_floating_point_v<T>) {
-    if (step == 0 && length >= simd::Pack<T>::lanes) return fill_rows(to, from, row_step, rows, length);
-    if (const int64_t whole = rows / simd::Pack<T>::lanes * simd::Pack<T>::lanes; row_step == 1 && whole > 0) {
-      repeat_each(to, from, whole, length);
-      for (int64_t row = whole; row < rows; ++row) copy_strided(to + row * length, from + row, 0, length);
-      return;
-    }
-  }
-  if (length >= 16) {
-    for (int64_t row = 0; row < rows; ++row) copy_strided(to + row * length, from + row * row_step, step, length);
-    return;
-  }
-  // Rows are short, so the inner loop runs over the rows.
-  for (int64_t i = 0; i < length; ++i) {
-#pragma GCC unroll 4
-    for (int64_t row = 0; row < rows; ++row) to[row * length + i] = from[row * row_step + i * step];
-  }
+  dispatch_storage(dtype, [&]<class T> { gather_run(static_cast<T*>(to), static_cast<const T*>(from), step, count); });
 }
 
 /// The number of elements after which a broadcast layout repeats itself.
@@ -139,11 +76,8 @@ const void* ChunkReader::read(int64_t begin, int64_t count) {
 
 void ChunkReader::gather(int64_t begin, int64_t count) {
   dispatch_storage(dtype_, [&]<class T> {
-    auto* next = reinterpret_cast<T*>(buffer_.data());
-    blocks_.for_each(begin, begin + count, [&](int64_t offset, int64_t rows, int64_t length) {
-      copy_block(next, reinterpret_cast<const T*>(data_) + offset, blocks_.row_step(), blocks_.step(), rows, length);
-      next += rows * length;
-    });
+    kernels::gather(reinterpret_cast<T*>(buffer_.data()), reinterpret_cast<const T*>(data_), blocks_, begin,
+                    begin + count);
   });
 }
 

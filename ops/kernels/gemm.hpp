@@ -26,13 +26,18 @@ MatrixView<T> row_major(T* data, int64_t rows, int64_t columns) {
   return {data, rows, columns, columns, 1};
 }
 
-/// c = alpha a b + beta c, for float and double. `c` has a column stride of 1, and is not read if beta is 0.
-/// It uses the host's threads, unless it is called from inside a parallel loop. If a plugin overrides matmul,
-/// that does the work.
+/// c = alpha a b + beta c, for float and double, on our own kernel. `c` has a column stride of 1, and is not read if
+/// beta is 0. It uses the host's threads, unless it is called from inside a parallel loop.
+///
+/// Only the standard matmul's forward calls this directly, since that is where an override's delegated calls arrive.
+template <class T>
+void standard_gemm(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, T alpha = 1, T beta = 0);
+
+/// The same product, which a plugin can replace: it goes to an override of matmul if there is one.
 template <class T>
 void gemm(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, T alpha = 1, T beta = 0);
 
-/// c = a b + addend, for an addend with a column stride of 0 or 1. With a stride of 0 it is a bias.
+/// As gemm, for c = a b + addend. The addend has a column stride of 1, or of 0 if it is a bias.
 template <class T>
 void gemm_plus(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, MatrixView<const T> addend);
 

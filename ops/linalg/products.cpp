@@ -39,7 +39,8 @@ struct Matmul : Function<Matmul> {
     if (has.result.columns) shape.push_back(right.columns);
 
     Tensor result = empty(shape, a.dtype());
-    multiply_stacks(Stack(result, has.result), left, right);
+    // If matmul is overridden, a call arrives here only because the override has passed it on.
+    multiply_stacks(Stack(result, has.result), left, right, 1, Store::overwrite, Gemm::standard);
     ctx.save(kernels::kept_if(ctx.needs_grad(1), a), kernels::kept_if(ctx.needs_grad(0), b));
     return result;
   }

@@ -6,13 +6,15 @@ namespace backplane::linalg {
 namespace {
 
 template <class T>
-void multiply_matrices(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, int scale, Store store) {
+void multiply_matrices(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, int scale, Store store,
+                       Gemm kernel) {
   if (c.column_stride != 1 && c.columns != 1) {
-    return multiply_matrices(c.transposed(), b.transposed(), a.transposed(), scale, store);
+    return multiply_matrices(c.transposed(), b.transposed(), a.transposed(), scale, store, kernel);
   }
   c.column_stride = 1;
   if constexpr (std::is_floating_point_v<T>) {
-    gemm(c, a, b, static_cast<T>(scale), store == Store::add ? T{1} : T{0});
+    const auto multiply = kernel == Gemm::standard ? kernels::standard_gemm<T> : gemm<T>;
+    multiply(c, a, b, static_cast<T>(scale), store == Store::add ? T{1} : T{0});
   } else {
     if (c.columns == 0) return;
     parallel_for(c.rows, grain_for(a.columns * c.columns), [=](int64_t begin, int64_t end) {
@@ -29,12 +31,12 @@ void multiply_matrices(MatrixView<T> c, MatrixView<const T> a, MatrixView<const 
   }
 }
 
-/// Whether a batch dim merely continues one dim of a matrix in memory.
-bool continues(int64_t batch_stride, int64_t size, int64_t stride) {
+/// Whether a batch dim and one dim of a matrix can be walked as a single dim, with one stride.
+bool can_merge(int64_t batch_stride, int64_t size, int64_t stride) {
   return size == 1 || batch_stride == size * stride;
 }
 
-void absorb(int64_t batch_size, int64_t batch_stride, int64_t& size, int64_t& stride) {
+void merge_dims(int64_t batch_size, int64_t batch_stride, int64_t& size, int64_t& stride) {
   if (size == 1) stride = batch_stride;
   size = Dims{size, batch_size}.product();
 }
@@ -61,7 +63,8 @@ struct BatchLoop {
 /// A product of stacks, with as many batch dims as their layouts allow folded into the matrices.
 class FoldedProduct {
  public:
-  FoldedProduct(const Stack& c, const Stack& a, const Stack& b, int scale) : c_(c), a_(a), b_(b), scale_(scale) {
+  FoldedProduct(const Stack& c, const Stack& a, const Stack& b, int scale, Gemm kernel)
+      : c_(c), a_(a), b_(b), scale_(scale), kernel_(kernel) {
     const Shape batch = broadcast_shapes(c.batch, broadcast_shapes(a.batch, b.batch));
     const auto spread = [&](const Stack& s) { return broadcast_strides(s.batch, s.batch_strides, batch.rank()); };
     const std::array<Shape, 3> strides{spread(c), spread(a), spread(b)};
@@ -97,9 +100,9 @@ class FoldedProduct {
       int64_t& x_stride = x_rows ? x.row_stride : x.column_stride;
       int64_t& y_size = y_rows ? y.rows : y.columns;
       int64_t& y_stride = y_rows ? y.row_stride : y.column_stride;
-      if (!continues(x_step, x_size, x_stride) || !continues(y_step, y_size, y_stride)) return false;
-      absorb(size, x_step, x_size, x_stride);
-      absorb(size, y_step, y_size, y_stride);
+      if (!can_merge(x_step, x_size, x_stride) || !can_merge(y_step, y_size, y_stride)) return false;
+      merge_dims(size, x_step, x_size, x_stride);
+      merge_dims(size, y_step, y_size, y_stride);
       return true;
     };
     if (c_step == 0) return fold_pair(a_, a_step, false, b_, b_step, true);
@@ -112,12 +115,12 @@ class FoldedProduct {
   /// Many terms are added pairwise, which keeps float32 accurate.
   template <class T>
   void sum_terms(MatrixView<T> sum, const std::array<int64_t, 3>& base, int64_t begin, int64_t end, Store store) const {
-    constexpr int64_t most_in_a_row = 256;
-    if (end - begin <= most_in_a_row) {
+    constexpr int64_t max_sequential_terms = 256;
+    if (end - begin <= max_sequential_terms) {
       for (int64_t term = begin; term < end; ++term) {
         const std::array<int64_t, 3> at = summed_.offsets(term, base);
         multiply_matrices(sum, a_.at_offset<const T>(at[1]), b_.at_offset<const T>(at[2]), scale_,
-                          term == begin ? store : Store::add);
+                          term == begin ? store : Store::add, kernel_);
       }
       return;
     }
@@ -135,21 +138,23 @@ class FoldedProduct {
   Stack a_;
   Stack b_;
   int scale_;
+  Gemm kernel_;
   BatchLoop kept_;
   BatchLoop summed_;
 };
 
-[[gnu::noinline]] void multiply_batches(const Stack& c, const Stack& a, const Stack& b, int scale, Store store) {
-  if (c.count() > 0) dispatch_numeric(c.dtype, [&]<class T> { FoldedProduct(c, a, b, scale).run<T>(store); });
+[[gnu::noinline]] void multiply_batches(const Stack& c, const Stack& a, const Stack& b, int scale, Store store,
+                                        Gemm kernel) {
+  if (c.count() > 0) dispatch_numeric(c.dtype, [&]<class T> { FoldedProduct(c, a, b, scale, kernel).run<T>(store); });
 }
 
 }  // namespace
 
-void multiply_stacks(const Stack& c, const Stack& a, const Stack& b, int scale, Store store) {
+void multiply_stacks(const Stack& c, const Stack& a, const Stack& b, int scale, Store store, Gemm kernel) {
   if (c.rows == 0 || c.columns == 0) return;
-  if (!c.batch.empty() || !a.batch.empty() || !b.batch.empty()) return multiply_batches(c, a, b, scale, store);
+  if (!c.batch.empty() || !a.batch.empty() || !b.batch.empty()) return multiply_batches(c, a, b, scale, store, kernel);
   dispatch_numeric(c.dtype, [&]<class T> {
-    multiply_matrices(c.at_offset<T>(0), a.at_offset<const T>(0), b.at_offset<const T>(0), scale, store);
+    multiply_matrices(c.at_offset<T>(0), a.at_offset<const T>(0), b.at_offset<const T>(0), scale, store, kernel);
   });
 }
 

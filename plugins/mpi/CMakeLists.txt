@@ -1,4 +1,4 @@
-# The header serves without the plugin too, for one process, so a host builds wherever backplane does.
+# The header works without the plugin too, for one process, so a host builds wherever backplane does.
 add_library(backplane_mpi_header INTERFACE)
 backplane_ship_library(backplane_mpi_header AS mpi HEADERS include)
 target_link_libraries(backplane_mpi_header INTERFACE backplane::backplane)

@@ -50,9 +50,9 @@ std::vector<std::string> gather_texts(const std::string& mine, MPI_Comm ranks) {
 }
 
 /// In words, the first line in which a rank differs from rank 0.
-std::optional<std::string> find_difference(const Intent& intent, MPI_Comm ranks, Waiting waiting) {
-  if (is_same_everywhere(intent.text(), ranks, waiting)) return std::nullopt;
-  const std::vector<std::string> texts = gather_texts(intent.text(), ranks);
+std::optional<std::string> find_difference(const CallDescription& description, MPI_Comm ranks, Waiting waiting) {
+  if (is_same_everywhere(description.text(), ranks, waiting)) return std::nullopt;
+  const std::vector<std::string> texts = gather_texts(description.text(), ranks);
   const std::string& first = texts[0];
   const auto other = std::ranges::find_if(texts, [&](const std::string& text) { return text != first; });
   const std::string common(first.begin(), std::ranges::mismatch(first, *other).in1);
@@ -65,17 +65,17 @@ std::optional<std::string> find_difference(const Intent& intent, MPI_Comm ranks,
 
 }  // namespace
 
-void agree(const Intent& intent) {
+void require_same_call(const CallDescription& description) {
   if (world().size == 1) return;
-  if (const auto difference = find_difference(intent, communicator(), Waiting::busy)) fail(*difference);
+  if (const auto difference = find_difference(description, communicator(), Waiting::busy)) fail(*difference);
 }
 
-bool leave(MPI_Comm ranks) noexcept {
+bool wait_for_all_to_finish(MPI_Comm ranks) noexcept {
   static const bool together = [&] {
     try {
       bool missed = false;
       // The last rank may work for a long time yet, and needs its cores.
-      while (find_difference(Intent("has ended"), ranks, Waiting::asleep)) missed = true;
+      while (find_difference(CallDescription("has ended"), ranks, Waiting::asleep)) missed = true;
       return !missed;
     } catch (const std::exception&) {
       return false;

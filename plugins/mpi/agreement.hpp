@@ -1,4 +1,4 @@
-// MPI answers calls that do not match with a hang or with garbage, so the ranks first compare what they mean to do.
+// MPI answers calls that do not match with a hang or with garbage, so the ranks first compare their calls.
 #pragma once
 
 #include <mpi.h>
@@ -9,14 +9,14 @@
 namespace backplane::mpi {
 
 /// What a rank is about to do, as lines of "subject\tvalue".
-class Intent {
+class CallDescription {
  public:
   /// The activity completes "rank 1 ...".
-  explicit Intent(std::string_view activity) { add("what to do", activity); }
+  explicit CallDescription(std::string_view activity) { add("what to do", activity); }
 
   /// The subject completes "the ranks disagree on ...", and the parts "rank 1 ...".
   template <class... Parts>
-  Intent& add(std::string_view subject, const Parts&... parts) {
+  CallDescription& add(std::string_view subject, const Parts&... parts) {
     text_ += message(subject, '\t', parts..., '\n');
     return *this;
   }
@@ -28,9 +28,10 @@ class Intent {
 };
 
 /// Returns on every rank, or fails on every rank with the first difference. It costs one reduction of two numbers.
-void agree(const Intent& intent);
+void require_same_call(const CallDescription& description);
 
-/// Waits until all ranks leave. Meanwhile it makes every collective that they call fail, and returns false if any did.
-bool leave(MPI_Comm ranks) noexcept;
+/// Waits until every rank has called this. A collective that another rank calls meanwhile fails there instead of
+/// hanging, and the result is then false.
+bool wait_for_all_to_finish(MPI_Comm ranks) noexcept;
 
 }  // namespace backplane::mpi

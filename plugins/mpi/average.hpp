@@ -4,7 +4,7 @@
 
 namespace backplane::mpi {
 
-/// The operator behind average_gradients. The tensors at the positions `missing` only lend their shape, and count as
+/// The operator behind average_gradients. The tensors at the positions `missing` only give their shape, and count as
 /// zeros. A last result says for each tensor whether any rank gave it: if none did, its mean is not computed.
 struct Average : Function<Average> {
   static constexpr auto signature =

@@ -24,20 +24,22 @@ class BackwardOf {
   BackwardOf& operator=(const BackwardOf&) = delete;
   ~BackwardOf() { call = nullptr; }
 
-  /// A tensor that bears the call's name.
+  /// An empty tensor, whose name identifies the call.
   static inline const Tensor* call = nullptr;
 };
 
-/// Comes before any check of the arguments, which then fails on all ranks or on none.
+/// Compares the call across the ranks. It comes before any check of the arguments, so that those fail on all ranks or
+/// on none.
 void begin_collective(Context& ctx, std::string_view name, const Tensor& x, std::string_view setting = "",
                       std::string_view value = "") {
   static int64_t calls = 0;
-  Intent intent(BackwardOf::call == nullptr ? message("calls ", name)
-                                            : "is in the backward of " + BackwardOf::call->name());
-  intent.add(setting, "has ", value).add("the dtype", "has ", x.dtype()).add("the shape", "has ", x.shape());
-  agree(intent.add("whether x needs a gradient", ctx.needs_grad(0) ? "needs one" : "needs none"));
+  CallDescription description(BackwardOf::call == nullptr ? message("calls ", name)
+                                                          : "is in the backward of " + BackwardOf::call->name());
+  description.add(setting, "has ", value).add("the dtype", "has ", x.dtype()).add("the shape", "has ", x.shape());
+  require_same_call(description.add("whether x needs a gradient", ctx.needs_grad(0) ? "needs one" : "needs none"));
   ++calls;
-  // A name, because state would make the backward first-order and a checkpoint must save the same values each time.
+  // The call's number is saved as a tensor's name. As opaque state it would make the backward first-order, and as a
+  // value it would differ when a checkpoint runs the forward again.
   if (ctx.needs_grad(0)) ctx.save_constant(empty({0}, int64).named(message("collective ", calls, " (", name, ')')));
 }
 
@@ -51,11 +53,11 @@ struct AllReduce : Function<AllReduce> {
     begin_collective(ctx, "all_reduce", x, "the reduction", reduction);
     detail::check_reduction(reduction, x.dtype());
     if (reduction == "max" || reduction == "min") {
-      reduce_everywhere(x, y, reduction == "max" ? Reduction::max : Reduction::min);
+      all_reduce_into(x, y, reduction == "max" ? Reduction::max : Reduction::min);
       if (ctx.needs_grad(0)) ctx.save_constant(where(isnan(y), isnan(x), x == y));
       return y;
     }
-    reduce_everywhere(x, y, Reduction::sum);
+    all_reduce_into(x, y, Reduction::sum);
     return reduction == "sum" ? y : std::move(y) / world().size;
   }
 
@@ -79,7 +81,7 @@ struct Broadcast : Function<Broadcast> {
     Tensor y = all.rank == root ? x.clone() : empty_like(x);
     begin_collective(ctx, "broadcast", x, "the root", message(root));
     detail::check_root(root, all.size);
-    send_from(static_cast<int>(root), y);
+    broadcast_from(static_cast<int>(root), y);
     return y;
   }
 
@@ -100,7 +102,7 @@ struct AllGather : Function<AllGather> {
     shape.insert(0, world().size);
     Tensor rows = empty(shape, x.dtype());
     begin_collective(ctx, "all_gather", x);
-    gather_rows(x, rows);
+    all_gather_into(x, rows);
     return rows;
   }
 
@@ -116,7 +118,7 @@ struct ReduceScatter : Function<ReduceScatter> {
     Tensor y = empty(x.shape().from(x.rank() > 0 ? 1 : 0), x.dtype());
     begin_collective(ctx, "reduce_scatter", x);
     detail::check_rows(x, world().size);
-    sum_own_row(x, y);
+    reduce_scatter_into(x, y);
     return y;
   }
 

@@ -17,9 +17,9 @@ namespace {
 MPI_Comm own_communicator = MPI_COMM_NULL;
 pid_t starting_process = 0;
 
-bool is_so(int (*question)(int*)) {
+bool query_flag(int (*query)(int*)) {
   int answer = 0;
-  check(question(&answer));
+  check(query(&answer));
   return answer != 0;
 }
 
@@ -29,7 +29,7 @@ void finalise_at_exit(int status, void* /*unused*/) noexcept {
   MPI_Finalized(&finalised);
   // A forked child inherits this handler, but is no rank.
   if (status != 0 || finalised != 0 || getpid() != starting_process) return;
-  if (own_communicator == MPI_COMM_NULL || leave(own_communicator)) MPI_Finalize();
+  if (own_communicator == MPI_COMM_NULL || wait_for_all_to_finish(own_communicator)) MPI_Finalize();
 }
 
 void start() {
@@ -47,14 +47,14 @@ void start() {
 void require_permitted_thread() {
   int level = 0;
   check(MPI_Query_thread(&level));
-  require(level >= MPI_THREAD_SERIALIZED || is_so(MPI_Is_thread_main),
+  require(level >= MPI_THREAD_SERIALIZED || query_flag(MPI_Is_thread_main),
           "MPI was started for its main thread alone; start it with MPI_THREAD_SERIALIZED to call from another");
 }
 
 /// A host's own MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF.
-void leave_when_finalised() {
+void wait_when_finalised() {
   const auto on_delete = [](MPI_Comm, int, void*, void*) noexcept -> int {
-    leave(own_communicator);
+    wait_for_all_to_finish(own_communicator);
     return MPI_Comm_free(&own_communicator);
   };
   int key = 0;
@@ -65,8 +65,8 @@ void leave_when_finalised() {
 }  // namespace
 
 World world() {
-  require(!is_so(MPI_Finalized), "MPI has been finalised");
-  if (!is_so(MPI_Initialized)) {
+  require(!query_flag(MPI_Finalized), "MPI has been finalised");
+  if (!query_flag(MPI_Initialized)) {
     if (!detail::was_launched()) return {};
     start();
   }
@@ -81,7 +81,7 @@ MPI_Comm communicator() {
   if (own_communicator == MPI_COMM_NULL) {
     check(MPI_Comm_dup(MPI_COMM_WORLD, &own_communicator));
     check(MPI_Comm_set_errhandler(own_communicator, MPI_ERRORS_RETURN));
-    leave_when_finalised();
+    wait_when_finalised();
     share_cores(own_communicator);
   }
   return own_communicator;

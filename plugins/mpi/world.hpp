@@ -1,4 +1,5 @@
-// The ranks of this job, and the start and the end of MPI. Only operators that are not thread-safe come here.
+// The ranks of this job, and the start and the end of MPI. Only operators that are declared not thread-safe use
+// this, so its state needs no lock.
 #pragma once
 
 #include <mpi.h>

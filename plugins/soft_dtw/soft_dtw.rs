@@ -35,7 +35,7 @@ impl Operator for SoftDtw {
 
 backplane::plugin!(SoftDtw);
 
-/// The soft minimum of three costs, and its derivative by each. Measuring from the least keeps every exponent at or
+/// The soft minimum of three costs, and its derivative by each. Subtracting the minimum keeps every exponent at or
 /// below zero, and dividing by the sum keeps the derivatives' total at one however small gamma is.
 fn soft_min(costs: [f64; 3], gamma: f64) -> (f64, [f64; 3]) {
     let least = costs[0].min(costs[1]).min(costs[2]);
@@ -97,7 +97,7 @@ impl<'a> Warp<'a> {
         grain_for(self.n.saturating_mul(self.m).saturating_mul(self.features + SOFT_MIN_WORK))
     }
 
-    /// Fills the table row by row, keeping only one. `visit` is told, for each cell, the shares of its paths that
+    /// Fills the table row by row, keeping only one. `visit` is told, for each cell, the weights of the paths that
     /// came diagonally, from above and from the left.
     fn align<T: Float>(&self, x: &[T], y: &[T], mut visit: impl FnMut(usize, [f64; 3])) -> Result<f64> {
         let mut row = filled(self.m, f64::INFINITY)?;
@@ -105,8 +105,8 @@ impl<'a> Warp<'a> {
             let mut diagonal = if i == 0 { 0.0 } else { f64::INFINITY };
             let mut left = f64::INFINITY;
             for (j, above) in row.iter_mut().enumerate() {
-                let (so_far, shares) = soft_min([diagonal, *above, left], self.gamma);
-                visit(i * self.m + j, shares);
+                let (so_far, weights) = soft_min([diagonal, *above, left], self.gamma);
+                visit(i * self.m + j, weights);
                 left = so_far + self.differences(x, y, i, j).map(|difference| difference * difference).sum::<f64>();
                 diagonal = std::mem::replace(above, left);
             }
@@ -125,10 +125,10 @@ impl<'a> Warp<'a> {
     }
 
     /// The derivative by a cell's distance is the probability that the path goes through it. That is 1 in the last
-    /// corner, and each cell passes its own back by its shares.
+    /// corner, and each cell passes its own back in proportion to its weights.
     fn pair_gradients<T: Float>(&self, x: &[T], y: &[T]) -> Result<(Vec<f64>, Vec<f64>)> {
-        let mut shares = filled(self.n.saturating_mul(self.m), [0.0; 3])?;
-        self.align(x, y, |cell, of_cell| shares[cell] = of_cell)?;
+        let mut weights = filled(self.n.saturating_mul(self.m), [0.0; 3])?;
+        self.align(x, y, |cell, of_cell| weights[cell] = of_cell)?;
 
         let (mut by_x, mut by_y) = (filled(x.len(), 0.0)?, filled(y.len(), 0.0)?);
         // Column j is at j + 1, so that the first has a left neighbour.
@@ -137,7 +137,7 @@ impl<'a> Warp<'a> {
         for i in (0..self.n).rev() {
             for j in (0..self.m).rev() {
                 let probability = row[j + 1];
-                let [from_diagonal, from_above, from_left] = shares[i * self.m + j];
+                let [from_diagonal, from_above, from_left] = weights[i * self.m + j];
                 above[j] += probability * from_diagonal;
                 above[j + 1] += probability * from_above;
                 row[j] += probability * from_left;

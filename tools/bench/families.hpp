@@ -1,4 +1,4 @@
-// What the sweep runs: each kind of work in the ten workloads, at the benchmark's size and beside it.
+// What the sweep runs: each kind of work in the ten workloads, at the benchmark's size and at others.
 #pragma once
 
 #include <backplane/tensor.hpp>
@@ -24,12 +24,12 @@ struct Trial {
   double work;
 };
 
-/// Variants of one computation, which are each other's neighbours.
+/// Variants of one computation, whose rates are compared with each other.
 struct Family {
   std::string_view name;
   /// The meaning of a variant's sizes.
   std::string_view legend;
-  /// For 10^9 of a trial's work each second.
+  /// The unit of the rate, which is a trial's work per second, divided by 10^9.
   std::string_view unit;
   std::vector<Variant> variants;
   Trial (*prepare)(const Variant&);

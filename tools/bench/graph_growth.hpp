@@ -2,7 +2,7 @@
 
 namespace backplane::bench {
 
-/// Prints the time and the memory of each node as graphs grow, and returns whether they stay about level.
+/// Prints the time and the memory of each node as graphs grow, and returns whether they stay about constant.
 bool show_graph_growth();
 /// Prints the process's memory during a long training with changing shapes, and returns whether it stays flat.
 bool show_training_memory();

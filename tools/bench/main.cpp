@@ -16,8 +16,8 @@ namespace {
 
 constexpr double warm_up_seconds = 0.3;
 constexpr double measured_seconds = 1.2;
-constexpr std::size_t fewest_iterations = 3;
-constexpr std::size_t most_iterations = 300;
+constexpr std::size_t min_iterations = 3;
+constexpr std::size_t max_iterations = 300;
 
 Tensor iterate(const Workload& workload) {
   for (const Tensor& parameter : workload.parameters) parameter.clear_grad();
@@ -39,7 +39,7 @@ double median_seconds(const Workload& workload, double budget) {
   using Clock = std::chrono::steady_clock;
   std::vector<double> times;
   double spent = 0;
-  while (times.size() < fewest_iterations || (spent < budget && times.size() < most_iterations)) {
+  while (times.size() < min_iterations || (spent < budget && times.size() < max_iterations)) {
     const Clock::time_point start = Clock::now();
     iterate(workload);
     spent += times.emplace_back(std::chrono::duration<double>(Clock::now() - start).count());

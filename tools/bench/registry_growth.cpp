@@ -22,11 +22,11 @@ namespace fs = std::filesystem;
 
 using Command = std::vector<std::string>;
 
-/// What the fewest cost is taken off the others: it is starting a process, and checking one operator.
+/// The cost of the first count is subtracted from the others, as the fixed cost of a process and of one check.
 constexpr std::array<int, 3> operator_counts{10, 1000, 10000};
 constexpr int operators_in_small_library = 10;
-/// A quadratic cost grows tenfold for each operator.
-constexpr double most_registry_growth = 3;
+/// If the total cost were quadratic, the cost for each operator would grow tenfold.
+constexpr double max_registry_growth = 3;
 
 fs::path installed_plugins() { return fs::path(standard_manifest()).parent_path(); }
 
@@ -75,12 +75,12 @@ class PluginFolder {
   std::string folder_ = (fs::temp_directory_path() / "backplane-bench-XXXXXX").string();
 };
 
-struct WayToRegister {
+struct Scenario {
   const char* name;
   Command (*command)(const PluginFolder& folder, int count);
 };
 
-constexpr auto ways_to_register = std::to_array<WayToRegister>({
+constexpr auto scenarios = std::to_array<Scenario>({
     {"in one plugin",
      [](const PluginFolder& folder, int count) {
        return Command{"backplane", "describe", "op0", folder.library(0, count)};
@@ -108,7 +108,7 @@ constexpr auto ways_to_register = std::to_array<WayToRegister>({
 
 /// Of a process and its children.
 struct ProcessCost {
-  /// On a CPU.
+  /// CPU time.
   double seconds = HUGE_VAL;
   /// The memory that was touched. A peak would count this process's too.
   double bytes = 0;
@@ -136,9 +136,9 @@ ProcessCost run_silently(Command command) {
           static_cast<double>(usage.ru_minflt * sysconf(_SC_PAGESIZE))};
 }
 
-ProcessCost cost_of(const WayToRegister& way, int count) {
+ProcessCost cost_of(const Scenario& scenario, int count) {
   const PluginFolder folder;
-  const Command command = way.command(folder, count);
+  const Command command = scenario.command(folder, count);
   ProcessCost cost;
   for (int round = 0; round < 5; ++round) {
     if (const ProcessCost again = run_silently(command); again.seconds < cost.seconds) cost = again;
@@ -152,22 +152,22 @@ bool show_registry_growth() {
   std::printf("%-32s%24s%24s\n", "for each of n operators", message("n = ", operator_counts[1]).c_str(),
               message("n = ", operator_counts[2]).c_str());
   bool linear = true;
-  for (const WayToRegister& way : ways_to_register) {
-    const ProcessCost fixed = cost_of(way, operator_counts[0]);
+  for (const Scenario& scenario : scenarios) {
+    const ProcessCost fixed = cost_of(scenario, operator_counts[0]);
     const auto show_each_of = [&](int count) {
-      const ProcessCost cost = cost_of(way, count);
+      const ProcessCost cost = cost_of(scenario, count);
       const int more = count - operator_counts[0];
       const ProcessCost each{(cost.seconds - fixed.seconds) / more, (cost.bytes - fixed.bytes) / more};
       std::printf("%11.1f us %7.0f B", 1e6 * each.seconds, each.bytes);
       return each;
     };
-    std::printf("%-32s", way.name);
+    std::printf("%-32s", scenario.name);
     const ProcessCost few = show_each_of(operator_counts[1]);
     const ProcessCost many = show_each_of(operator_counts[2]);
-    const bool level =
-        many.seconds <= most_registry_growth * few.seconds && many.bytes <= most_registry_growth * few.bytes;
-    std::puts(level ? "" : "  GROWS");
-    linear = linear && level;
+    const bool is_flat =
+        many.seconds <= max_registry_growth * few.seconds && many.bytes <= max_registry_growth * few.bytes;
+    std::puts(is_flat ? "" : "  GROWS");
+    linear = linear && is_flat;
   }
   return linear;
 }

@@ -14,7 +14,7 @@ from pathlib import Path
 from compare import PEER, PEER_BLAS, Times, compare
 
 TRAINING_STEPS = ("mlp_step", "cnn_step", "transformer_step")
-# It loads all that the others load, and has next to no data.
+# This workload loads the same libraries as the others and has almost no data, so it gives the baseline memory.
 IDLE = "scalar_chain"
 
 

@@ -10,16 +10,16 @@
 namespace backplane::bench {
 namespace {
 
-constexpr double least_share = 0.5;
-constexpr int usual_rounds = 2;
-/// A variant that looks slow runs in more rounds, so that a busy moment does not pass for a cliff.
-constexpr int most_rounds = 4;
+constexpr double min_relative_rate = 0.5;
+constexpr int min_rounds = 2;
+/// A variant that looks slow gets more rounds, so that noise from other programs is not reported as a cliff.
+constexpr int max_rounds = 4;
 constexpr double turn_seconds = 0.015;
 
 /// The best rate in one short turn.
 double rate_of(const Trial& trial) {
   double best = seconds_of(trial.run);
-  // The first run may find the caches full of another variant's data, so it hardly uses up the turn.
+  // The first run may find the caches full of another variant's data, so only a quarter of its time counts.
   for (double spent = best / 4; spent < turn_seconds;) {
     const double seconds = seconds_of(trial.run);
     best = std::min(best, seconds);
@@ -28,7 +28,8 @@ double rate_of(const Trial& trial) {
   return trial.work / best / 1e9;
 }
 
-double share_of_neighbours(std::vector<double> rates, std::size_t index) {
+/// One variant's rate, divided by the median of the others'.
+double rate_over_median(std::vector<double> rates, std::size_t index) {
   const double own = rates[index];
   rates.erase(rates.begin() + static_cast<std::ptrdiff_t>(index));
   std::ranges::sort(rates);
@@ -50,23 +51,23 @@ bool sweep(const Family& family) {
   std::ranges::transform(family.variants, trials.begin(), family.prepare);
   std::vector<double> rates(trials.size());
   // The variants take turns, so that a change in the machine's speed falls on them all.
-  for (int round = 0; round < most_rounds; ++round) {
+  for (int round = 0; round < max_rounds; ++round) {
     for (std::size_t i = 0; i < trials.size(); ++i) {
-      if (round >= usual_rounds && share_of_neighbours(rates, i) >= least_share) continue;
+      if (round >= min_rounds && rate_over_median(rates, i) >= min_relative_rate) continue;
       rates[i] = std::max(rates[i], rate_of(trials[i]));
     }
   }
 
   std::cout << family.name << " [" << family.legend << "]: " << family.unit << ", and against its neighbours\n";
-  bool level = true;
+  bool has_no_cliff = true;
   for (std::size_t i = 0; i < trials.size(); ++i) {
-    const double share = share_of_neighbours(rates, i);
-    level = level && share >= least_share;
-    std::printf("  %-46s%8.2f%7.2f%s\n", label_of(family.variants[i]).c_str(), rates[i], share,
-                share < least_share ? "  CLIFF" : "");
+    const double relative_rate = rate_over_median(rates, i);
+    has_no_cliff = has_no_cliff && relative_rate >= min_relative_rate;
+    std::printf("  %-46s%8.2f%7.2f%s\n", label_of(family.variants[i]).c_str(), rates[i], relative_rate,
+                relative_rate < min_relative_rate ? "  CLIFF" : "");
   }
   std::fflush(stdout);
-  return level;
+  return has_no_cliff;
 }
 
 }  // namespace backplane::bench

@@ -1,13 +1,14 @@
 #include "tensor/kernels.hpp"
 
+#include <backplane/extensions/strided_loops.h>
+
 #include <backplane/parallel.hpp>
 #include <backplane/strided.hpp>
 #include <cstring>
 #include <functional>
 #include <numeric>
-#include <vector>
 
-#include "tensor/transposed_copy.hpp"
+#include "extensions.hpp"
 
 namespace backplane::core {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 template <class To, class From>
 To convert(From value) {
   if constexpr (std::is_same_v<To, int64_t> && std::is_floating_point_v<From>) {
-    // C++ leaves the rest undefined; this is what x86 and so NumPy give.
+    // C++ leaves NaN and numbers out of range undefined. INT64_MIN is what x86, and so NumPy, gives.
     return value >= From(-0x1p63) && value < From(0x1p63) ? static_cast<int64_t>(value) : INT64_MIN;
   } else {
     return static_cast<To>(value);
@@ -31,31 +32,19 @@ T plus(T a, T b) {
   }
 }
 
+/// Null if no plugin provides them, or if the tensor is too small to repay asking.
+const bp_strided_loops_extension* tuned_loops_for(const TensorImpl& tensor) {
+  constexpr int64_t min_elements = 128;
+  if (tensor.numel < min_elements) return nullptr;
+  return static_cast<const bp_strided_loops_extension*>(find_extension(BP_STRIDED_LOOPS_EXTENSION));
+}
+
 /// Calls visit(offsets, steps, count) on the host's threads, for runs that cover the shape.
 template <std::size_t N, class Visit>
 void for_each_run(Dims shape, const std::array<Dims, N>& strides, const Visit& visit) {
-  constexpr int64_t short_run = 12;
-  constexpr int64_t rows_together = 128;
   const StridedRuns<N> runs(shape, strides);
-  const int64_t length = runs.run_length();
-  if (length >= short_run || runs.count() < rows_together * short_run) {
-    return parallel_for(runs.count(), default_grain, [&](int64_t begin, int64_t end) {
-      runs.for_each(begin, end, [&](const auto& at, int64_t count) { visit(at, runs.steps(), count); });
-    });
-  }
-  // Short runs are walked down their columns, where the loop is long.
-  int64_t rank = shape.rank();
-  for (int64_t inside = 1; inside < length;) inside *= shape[--rank];
-  const StridedRuns<N> starts(shape.first(rank), strides);
-  parallel_for(starts.count(), grain_for(length), [&](int64_t begin, int64_t end) {
-    for (; begin < end; begin += rows_together) {
-      starts.for_each(begin, std::min(begin + rows_together, end), [&](auto at, int64_t rows) {
-        for (int64_t column = 0; column < length; ++column) {
-          visit(at, starts.steps(), rows);
-          for (std::size_t k = 0; k < N; ++k) at[k] += runs.steps()[k];
-        }
-      });
-    }
+  parallel_for(runs.count(), default_grain, [&](int64_t begin, int64_t end) {
+    runs.for_each(begin, end, [&](const auto& at, int64_t count) { visit(at, runs.steps(), count); });
   });
 }
 
@@ -71,55 +60,9 @@ void copy_run(To* out, int64_t out_step, const From* in, int64_t in_step, int64_
   }
 }
 
-/// Fills short dense rows with one number each, as the gradient of their sums does. Whole vectors are stored, and what
-/// they spill is overwritten by the rows that follow.
-template <class T>
-void fill_short_rows(T* out, int64_t length, const T* in, int64_t in_step, int64_t rows) {
-  constexpr int64_t vector = 16 / sizeof(T);
-  int64_t row = 0;
-  for (; (rows - row - 1) * length >= vector; ++row) {
-    std::array<T, vector> values;
-    values.fill(in[row * in_step]);
-    for (int64_t i = 0; i < length; i += vector) std::memcpy(out + row * length + i, values.data(), sizeof values);
-  }
-  for (; row < rows; ++row) std::fill_n(out + row * length, length, in[row * in_step]);
-}
-
-/// Fills dense rows with copies of one, as the gradient of the columns' sums does: ever more of them at a time.
-template <class T>
-void repeat_short_row(T* out, int64_t length, const T* in, int64_t in_step, int64_t rows) {
-  constexpr int64_t most_rows = 256;
-  copy_run(out, 1, in, in_step, length);
-  for (int64_t done = 1, more = 0; done < rows; done += more) {
-    more = std::min({done, most_rows, rows - done});
-    std::copy_n(out, more * length, out + done * length);
-  }
-}
-
-bool try_filling_short_rows(const TensorImpl& target, const TensorImpl& source) {
-  constexpr int64_t longest = 32;
-  const int64_t last = target.rank - 1;
-  if (last < 1 || target.numel < longest * longest || target.dtype != source.dtype || !target.is_contiguous())
-    return false;
-  const int64_t length = target.shape[last];
-  if (length < 2 || length > longest || (source.strides[last] == 0) == (source.strides[last - 1] == 0)) return false;
-  const StridedRuns<2> rows(target.dims().first(last), {target.steps(), source.steps()});
-  const bool repeats_row = source.strides[last] != 0;
-  if (repeats_row && (rows.steps()[1] != 0 || rows.run_length() < longest)) return false;
-  const int64_t in_step = repeats_row ? source.strides[last] : rows.steps()[1];
-  dispatch(target.type(), [&]<class T> {
-    const auto fill = repeats_row ? repeat_short_row<T> : fill_short_rows<T>;
-    parallel_for(rows.count(), grain_for(length), [&](int64_t begin, int64_t end) {
-      rows.for_each(begin, end, [&](const auto& at, int64_t count) {
-        fill(static_cast<T*>(target.data) + at[0], length, static_cast<const T*>(source.data) + at[1], in_step, count);
-      });
-    });
-  });
-  return true;
-}
-
 void copy_elements(const TensorImpl& target, const TensorImpl& source) {
-  if (try_transposed_copy(target, source) || try_filling_short_rows(target, source)) return;
+  const auto* tuned = target.is_contiguous() && source.is_contiguous() ? nullptr : tuned_loops_for(target);
+  if (tuned != nullptr && tuned->copy(&target, &source) != 0) return;
   dispatch(target.type(), [&]<class To> {
     dispatch(source.type(), [&]<class From> {
       auto* out = static_cast<To*>(target.data);
@@ -134,7 +77,7 @@ void copy_elements(const TensorImpl& target, const TensorImpl& source) {
 
 template <class T>
 void add_run(T* out, const T* a, const T* b, const std::array<int64_t, 3>& steps, int64_t count) {
-  if (steps == std::array<int64_t, 3>{1, 1, 1}) {
+  if (steps[0] == 1 && steps[1] == 1 && steps[2] == 1) {
 #pragma omp simd
     for (int64_t i = 0; i < count; ++i) out[i] = plus(a[i], b[i]);
   } else if (steps[0] == 1 && steps[1] + steps[2] == 1 && steps[1] * steps[2] == 0) {
@@ -148,15 +91,7 @@ void add_run(T* out, const T* a, const T* b, const std::array<int64_t, 3>& steps
   }
 }
 
-/// A dense copy of `source`, if it is transposed against `target` and there is memory for one.
-TensorRef untransposed(const TensorImpl& target, const TensorImpl& source) noexcept {
-  try {
-    return is_transposed(target, source) ? dense_copy(source, source.type()) : nullptr;
-  } catch (const std::exception&) {
-    return nullptr;
-  }
-}
-
+/// Keeps eight partial sums, so that it vectorises. Results depend on this order, so sums have no tuned version.
 template <class Sum, class T>
 Sum sum_run(const T* in, int64_t step, int64_t count) {
   constexpr int64_t width = 8;
@@ -173,8 +108,8 @@ Sum sum_run(const T* in, int64_t step, int64_t count) {
 template <class T>
 void sum_elements(const TensorImpl& target, const TensorImpl& source) {
   using Sum = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
-  const Shape spread = broadcast_strides(target.dims(), target.steps(), source.rank);
-  const StridedRuns<2> runs(source.dims(), {spread, source.steps()});
+  const Shape sum_strides = broadcast_strides(target.dims(), target.steps(), source.rank);
+  const StridedRuns<2> runs(source.dims(), {sum_strides, source.steps()});
   const auto [sum_step, in_step] = runs.steps();
 
   // Each thread sums a part of the source into totals of its own.
@@ -229,11 +164,7 @@ void add_elements(const TensorImpl& out, const TensorImpl& a, const TensorImpl& 
     if (out.numel <= default_grain && (out.flags & a.flags & b.flags & BP_TENSOR_CONTIGUOUS) != 0) {
       return add_run(sums, left, right, {1, 1, 1}, out.numel);
     }
-    // Two more passes in tiles cost less than a cache line for each element.
-    if (out.numel > default_grain && out.is_contiguous()) {
-      if (const TensorRef dense = untransposed(out, a)) return add_elements(out, *dense, b);
-      if (const TensorRef dense = untransposed(out, b)) return add_elements(out, a, *dense);
-    }
+    if (const auto* tuned = tuned_loops_for(out); tuned != nullptr && tuned->add(&out, &a, &b) != 0) return;
     for_each_run<3>(out.dims(), {out.steps(), a.steps(), b.steps()},
                     [&](const auto& at, const auto& steps, int64_t count) {
                       add_run(sums + at[0], left + at[1], right + at[2], steps, count);

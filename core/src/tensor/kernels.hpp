@@ -1,4 +1,5 @@
 // The few loops that the engine needs for itself. None of them records anything.
+// They are plain on purpose: a standard plugin provides tuned ones, for the layouts on which these are slow.
 #pragma once
 
 #include <backplane/strided.hpp>

@@ -21,7 +21,7 @@ class Batches {
   explicit Batches(int64_t rows, const BatchOptions& options = {});
 
   int64_t per_epoch() const;
-  /// Vectors of int64, which hold each row once, but for those that `drop_last` drops.
+  /// Vectors of int64, which hold each row once, except those that `drop_last` drops.
   std::vector<Tensor> epoch(int64_t number) const;
 
  private:

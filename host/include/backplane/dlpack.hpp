@@ -18,15 +18,15 @@ inline DLDataType dlpack_type(DType dtype) {
 }
 
 inline DType dtype_from_dlpack(DLDataType type) {
-  for (const DType dtype : {boolean, int64, float32, float64}) {
-    const DLDataType ours = dlpack_type(dtype);
-    if (type.code == ours.code && type.bits == ours.bits && type.lanes == 1) return dtype;
+  for (const DTypeInfo& known : dtype_table) {
+    const DLDataType ours = dlpack_type(known.dtype);
+    if (type.code == ours.code && type.bits == ours.bits && type.lanes == 1) return known.dtype;
   }
   constexpr std::array kinds{"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
   fail("from_dlpack: the dtype is ",
        type.code < kinds.size() ? message(kinds[type.code], type.bits)
                                 : message("code ", type.code, " of ", type.bits, " bits"),
-       type.lanes == 1 ? "" : message(" in ", type.lanes, " lanes"), ", but only ", all_dtypes, " can be shared");
+       type.lanes == 1 ? "" : message(" in ", type.lanes, " lanes"), ", but only ", known_dtypes, " can be shared");
 }
 
 inline void require_host_memory(const DLDevice& device) {

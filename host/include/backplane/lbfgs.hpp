@@ -9,7 +9,8 @@ namespace backplane {
 enum class LbfgsStop {
   small_gradient,
   small_change,
-  /// No step lowers the function: the rest is rounding, the function has a kink here, or its gradient is wrong.
+  /// No step lowers the function: what is left is rounding error, the function has a kink here, or its gradient is
+  /// wrong.
   no_descent,
   iteration_limit,
   by_callback
@@ -25,7 +26,7 @@ struct LbfgsReport {
   int64_t evaluations = 0;
   LbfgsStop stop = LbfgsStop::iteration_limit;
 
-  /// Like any test of slopes and progress, it can be met early if the variables differ widely in scale.
+  /// Like any test of gradients and progress, it can be met early if the variables differ widely in scale.
   bool converged() const { return stop == LbfgsStop::small_gradient || stop == LbfgsStop::small_change; }
 };
 
@@ -35,7 +36,7 @@ struct LbfgsOptions {
   int64_t history = 10;
   /// It has converged when no element of the gradient exceeds this,
   double gradient_tolerance = 1e-8;
-  /// or when several steps in a row each lower the value by less than this share of it, or than its rounding.
+  /// or when several steps in a row each lower the value by less than this fraction, or than its rounding error.
   double value_tolerance = 0;
   /// Sees the state after each iteration, and returns whether to go on.
   std::function<bool(const LbfgsReport&)> on_iteration{};

@@ -28,7 +28,7 @@ class __attribute__((visibility("default"))) Optimizer {
   NamedTensors state() const;
 
  protected:
-  /// One parameter's turn. Its tensors are dense and share one shape and dtype.
+  /// The update of one parameter. Its tensors are dense and share one shape and dtype.
   struct Update {
     Tensor parameter;
     Tensor gradient;
@@ -67,7 +67,7 @@ struct SgdOptions {
   double momentum = 0;
   /// Adds this multiple of a parameter to its gradient.
   double weight_decay = 0;
-  /// The share of a gradient that the velocity leaves out, from the second step on.
+  /// The fraction of a gradient that the velocity leaves out, from the second step on.
   double dampening = 0;
   bool nesterov = false;
 };
@@ -114,7 +114,7 @@ struct AdamWOptions {
   double beta1 = 0.9;
   double beta2 = 0.999;
   double eps = 1e-8;
-  /// Each step first shrinks a parameter by learning_rate times this share of it.
+  /// Each step first shrinks a parameter by learning_rate times this fraction of it.
   double weight_decay = 0.01;
 };
 

@@ -11,7 +11,7 @@ namespace backplane::detail {
 
 using Leaves = std::vector<Tensor>;
 
-/// Each part's path, and what stands there.
+/// Each part's path and a description of it, for comparing two structures.
 using Outline = std::vector<std::pair<std::string, std::string>>;
 
 void require_same_outline(std::string_view who, std::string_view name, const Outline& outline,

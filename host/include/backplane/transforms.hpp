@@ -51,10 +51,11 @@ struct Run {
 
 template <class Function, class X>
 auto record(const char* who, Function& function, const X& x) {
-  // Inside a structure these pass through. Alone they would come back looking like their own derivative.
+  // Inside a structure, what has no gradient is returned unchanged. As the whole argument, it would be mistaken for
+  // its own derivative.
   static_assert(!std::integral<X>, "an integer cannot be differentiated: write 2.0 for 2");
   if constexpr (std::derived_from<X, Tensor>) {
-    require(is_floating(x.dtype()), who, ": the argument must be floating, but is ", x.dtype());
+    require(can_have_gradient(x.dtype()), who, ": the argument must be floating, but is ", x.dtype());
   }
   std::optional<Plain<std::invoke_result_t<Function&, Traced<X>&>>> result;
   Tape tape(who, leaves(x), [&](const Leaves& inputs) {
@@ -123,7 +124,7 @@ auto value_and_grad_at(const char* who, Function& function, const X& x) {
   return ValueAndGrad<Result, Plain<X>>{run.value(), with_leaves<Plain<X>>(x, run.tape.gradient())};
 }
 
-/// The tensor whose shape a side of a Jacobian takes; undefined for a nesting.
+/// The tensor whose shape a side of a Jacobian takes; undefined for a nested structure.
 template <class Structure>
 Tensor side_of(const Structure& structure) {
   if constexpr (Leaf<Structure>) {
@@ -188,7 +189,7 @@ detail::Plain<X> hvp(Function&& function, const X& x, const Vector& vector) {
   return detail::with_leaves<detail::Plain<X>>(x, tape.pull_back(leaves(vector)));
 }
 
-/// `jacobian(f)(x, more...)` is one tensor: the result's dims, and then x's. A side that is a nesting has one dim, over
+/// `jacobian(f)(x, more...)` is one tensor: the result's dims, and then x's. A side that is nested has one dim, over
 /// all its elements in the order of to_flat.
 template <std::size_t... Chosen, class Function>
 auto jacobian(Function function, JacobianOptions options = {}) {

@@ -27,7 +27,8 @@ float from_bfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} 
 
 float from_float8_e5m2(uint8_t bits) { return from_float16(bits << 8U); }
 
-/// It has no infinities. In a float16's fields, whose bias is 8 more, its bits stand for 1/256 of its value.
+/// This format has no infinities. Its fields are moved into a float16's, whose exponent bias is greater by 8, so the
+/// result is multiplied by 2^8.
 float from_float8_e4m3(uint8_t bits) {
   if ((bits & 0x7FU) == 0x7F) return std::numeric_limits<float>::quiet_NaN();
   return 256 * from_float16(((bits & 0x80U) << 8U) | ((bits & 0x7FU) << 7U));
@@ -55,7 +56,7 @@ constexpr StoredType stored_as(std::string_view safetensors_name, std::string_vi
   return {safetensors_name, npy_name, sizeof(From), dtype_of<To>, widen};
 }
 
-// Our own four come first, in the order in which a safetensors file has them.
+// The types that hold our dtypes unchanged come first, in the order in which a safetensors file stores its tensors.
 constexpr std::array known_types{
     stored_as<int64_t, int64_t>("I64", "i8"),
     stored_as<double, double>("F64", "f8"),
@@ -89,7 +90,11 @@ StridedRuns<1> in_stored_order(const Tensor& tensor, bool column_major) {
 
 std::span<const StoredType> stored_types() { return known_types; }
 
-const StoredType& stored_type_of(DType dtype) { return *std::ranges::find(known_types, dtype, &StoredType::dtype); }
+const StoredType& stored_type_of(DType dtype) {
+  const auto* found = std::ranges::find(known_types, dtype, &StoredType::dtype);
+  require(found != known_types.end(), "files cannot hold ", dtype);
+  return *found;
+}
 
 uint64_t StoredArray::bytes() const {
   int64_t total = 0;

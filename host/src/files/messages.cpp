@@ -5,9 +5,9 @@
 namespace backplane::files {
 
 std::string in_quotes(std::string_view text) {
-  constexpr std::size_t longest = 200;
+  constexpr std::size_t max_length = 200;
   constexpr std::string_view digits = "0123456789abcdef";
-  std::size_t length = std::min(text.size(), longest);
+  std::size_t length = std::min(text.size(), max_length);
   // Never cuts inside a UTF-8 character.
   while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
   std::string shown = "\"";

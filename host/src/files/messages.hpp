@@ -12,7 +12,7 @@ namespace backplane::files {
 /// Text from a file, made fit for a message: in quotes, of bounded length, and with no control characters.
 std::string in_quotes(std::string_view text);
 
-/// Names the format that a file with these first bytes has, if it is often mistaken for ours; else is empty.
+/// Names the format of a file that starts with these bytes, if it is often mistaken for ours. Otherwise it is empty.
 std::string_view likely_format(std::string_view start);
 
 /// Runs `body`, and puts `where` before the message of its failure.
@@ -21,9 +21,9 @@ decltype(auto) within(const std::string& where, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {
-    fail(where, ": ", error.what());
+    fail(error.kind(), where, ": ", error.what());
   } catch (const std::bad_alloc&) {
-    fail(where, ": out of memory");
+    fail(ErrorKind::out_of_memory, where, ": out of memory");
   }
 }
 

@@ -9,7 +9,7 @@ namespace backplane::files {
 namespace {
 
 constexpr std::string_view npy_magic = "\x93NUMPY";
-constexpr uint64_t largest_npy_header = 1 << 20;
+constexpr uint64_t max_npy_header_bytes = 1 << 20;
 
 /// What a type's letter stands for, if no type with that letter can be a tensor.
 std::string_view foreign_kind(std::string_view code) {
@@ -135,7 +135,7 @@ StoredArray read_npy_header(const Source& source) {
           ", but only 1.0, 2.0 and 3.0 are known");
   const uint64_t width = major == 1 ? 2 : 4;
   const uint64_t length = source.little_endian(8, width, "the header's length");
-  require(length <= largest_npy_header, "the header has ", length, " bytes, but the limit is ", largest_npy_header);
+  require(length <= max_npy_header_bytes, "the header has ", length, " bytes, but the limit is ", max_npy_header_bytes);
 
   StoredArray array = NpyDictionary(source.text(8 + width, length, "the header")).parse();
   array.offset = 8 + width + length;

@@ -89,7 +89,7 @@ struct Write {
   Tensor values;
 };
 
-/// Of two writes to tied parameters, only the last would be left.
+/// Tied parameters share their memory, so if their saved values differed, the last write would silently win.
 void require_agreement_where_tied(const std::vector<Write>& writes) {
   std::map<const void*, const Write*> first_at;
   for (const Write& write : writes) {

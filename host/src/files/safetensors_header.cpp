@@ -30,7 +30,7 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
       nlohmann::json::sax_parse(text, this);
     } catch (const Error& error) {
       if (place_ == Place::outside || place_ == Place::root || place_ == Place::metadata) throw;
-      fail("tensor ", in_quotes(name_), ": ", error.what());
+      fail(error.kind(), "tensor ", in_quotes(name_), ": ", error.what());
     }
     return std::move(header_);
   }
@@ -89,7 +89,7 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
 
   bool parse_error(std::size_t position, const std::string& /*token*/,
                    const nlohmann::json::exception& error) override {
-    // The library's message has its own code first, and last the bytes that it refused, which may not be printable.
+    // Only for display: drops the JSON library's own code, and the bytes that it quotes, which may not be printable.
     std::string_view cause = error.what();
     cause = cause.substr(0, std::min(cause.find("; last read"), cause.find(" parsing '")));
     const std::size_t dash = cause.find(" - ");
@@ -191,7 +191,7 @@ SafetensorsHeader read_safetensors_header(const Source& source) {
   }
   require_header_length(length);
   const std::string text = source.text(length_bytes, length, "the header");
-  // The JSON library would skip the first and stop at the second.
+  // The JSON library would skip a byte-order mark, and take a null character for the end.
   require(!text.starts_with("\xEF\xBB\xBF"), "the header is not valid JSON: it starts with a byte-order mark");
   require(text.find('\0') == std::string::npos, "the header is not valid JSON: it has a null character in it");
   require_header_limits(text);
@@ -200,8 +200,8 @@ SafetensorsHeader read_safetensors_header(const Source& source) {
   std::vector<SafetensorsEntry>& entries = header.entries;
   const auto sort_by_name = [&] { std::ranges::sort(entries, {}, &SafetensorsEntry::name); };
   sort_by_name();
-  const auto twin = std::ranges::adjacent_find(entries, {}, &SafetensorsEntry::name);
-  if (twin != entries.end()) fail("the header has two tensors named ", in_quotes(twin->name));
+  const auto duplicate = std::ranges::adjacent_find(entries, {}, &SafetensorsEntry::name);
+  if (duplicate != entries.end()) fail("the header has two tensors named ", in_quotes(duplicate->name));
   for (SafetensorsEntry& entry : entries) entry.array.offset += length_bytes + length;
   require_exact_cover(source, length_bytes + length, entries);
   sort_by_name();

@@ -8,11 +8,11 @@ namespace backplane::files {
 namespace {
 
 /// The limit of Python's library.
-constexpr uint64_t largest_safetensors_header = 100'000'000;
+constexpr uint64_t max_safetensors_header_bytes = 100'000'000;
 /// Of tensors, and of pairs of metadata.
-constexpr int64_t most_entries = 1'000'000;
-/// Of a tensor's field, which stands in two objects itself.
-constexpr int64_t deepest_field = 64;
+constexpr int64_t max_entries = 1'000'000;
+/// The nesting within a tensor's field, not counting the header's and the tensor's own objects.
+constexpr int64_t max_field_depth = 64;
 
 /// The string whose opening quote is at `at`, which moves to its closing one. Escapes stay as they are.
 std::string_view skip_json_string(std::string_view json, std::size_t& at) {
@@ -24,8 +24,8 @@ std::string_view skip_json_string(std::string_view json, std::size_t& at) {
 }  // namespace
 
 void require_header_length(uint64_t bytes) {
-  require(bytes <= largest_safetensors_header, "the header has ", bytes, " bytes, but the limit is ",
-          largest_safetensors_header);
+  require(bytes <= max_safetensors_header_bytes, "the header has ", bytes, " bytes, but the limit is ",
+          max_safetensors_header_bytes);
 }
 
 void require_header_limits(std::string_view json) {
@@ -44,8 +44,8 @@ void require_header_limits(std::string_view json) {
       if (depth == 1) name = text;
       if (depth == 2) field = text;
     } else if (c == '{' || c == '[') {
-      if (++depth > 2 + deepest_field) {
-        fail("tensor ", in_quotes(name), ": a field is nested more than ", deepest_field, " deep");
+      if (++depth > 2 + max_field_depth) {
+        fail("tensor ", in_quotes(name), ": a field is nested more than ", max_field_depth, " deep");
       }
       commas = 0;
     } else if (c == '}' || c == ']') {
@@ -54,7 +54,7 @@ void require_header_limits(std::string_view json) {
       const bool in_metadata = name == "__metadata__";
       if (depth == 1 && !in_metadata) ++tensors;
       if (depth == 2 && in_metadata) ++pairs;
-      require(std::max(tensors, pairs) <= most_entries, "a file has at most ", most_entries,
+      require(std::max(tensors, pairs) <= max_entries, "a file has at most ", max_entries,
               " tensors, and as many pairs of metadata");
     } else if (c == ',' && depth == 3 && ++commas == BP_MAX_RANK && field == "shape") {
       fail("tensor ", in_quotes(name), ": a tensor has at most ", BP_MAX_RANK, " dims");

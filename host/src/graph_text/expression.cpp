@@ -7,16 +7,16 @@
 namespace backplane {
 namespace {
 
-constexpr std::size_t longest_inline = 60;
+constexpr std::size_t max_inline_length = 60;
 
-/// How tightly a text holds together.
-enum class Binds { sum, product, sign, atom };
+/// Of an expression's outermost operator, lowest first.
+enum class Precedence { sum, product, sign, atom };
 
 struct Text {
   std::string text;
-  Binds binds = Binds::atom;
+  Precedence precedence = Precedence::atom;
 
-  std::string at_least(Binds needed) const { return binds < needed ? '(' + text + ')' : text; }
+  std::string parenthesized_below(Precedence needed) const { return precedence < needed ? '(' + text + ')' : text; }
 };
 
 class ExpressionWriter {
@@ -40,7 +40,7 @@ class ExpressionWriter {
       }
       texts_[i] = text_of(node);
       const bool is_last = i + 1 == graph_.nodes.size();
-      if (is_last || (uses_[i] == 1 && names_[i].empty() && texts_[i].text.size() <= longest_inline)) continue;
+      if (is_last || (uses_[i] == 1 && names_[i].empty() && texts_[i].text.size() <= max_inline_length)) continue;
       const std::string name = names_[i].empty() ? fresh_name("t") : names_[i];
       lines += name + " = " + std::exchange(texts_[i], {name}).text + '\n';
     }
@@ -65,7 +65,7 @@ class ExpressionWriter {
   }
 
   Text text_of(const recorded::Input& input) const {
-    if (input.node < 0) return {input.constant, input.constant.starts_with('-') ? Binds::sign : Binds::atom};
+    if (input.node < 0) return {input.constant, input.constant.starts_with('-') ? Precedence::sign : Precedence::atom};
     const Text& made = texts_[input.node];
     return graph_.nodes[input.node].has_several_outputs ? Text{message(made.text, '[', input.output, ']')} : made;
   }
@@ -74,12 +74,12 @@ class ExpressionWriter {
     struct Infix {
       std::string_view op;
       const char* symbol;
-      Binds binds;
+      Precedence precedence;
     };
-    static constexpr auto infix = std::to_array<Infix>({{"add", " + ", Binds::sum},
-                                                        {"sub", " - ", Binds::sum},
-                                                        {"mul", " * ", Binds::product},
-                                                        {"div", " / ", Binds::product}});
+    static constexpr auto infix = std::to_array<Infix>({{"add", " + ", Precedence::sum},
+                                                        {"sub", " - ", Precedence::sum},
+                                                        {"mul", " * ", Precedence::product},
+                                                        {"div", " / ", Precedence::product}});
     std::vector<Text> parts;
     for (const recorded::Parameter& parameter : node.parameters) {
       std::vector<std::string> items;
@@ -91,12 +91,14 @@ class ExpressionWriter {
       parts.back().text.insert(0, parameter.label);
     }
     if (const auto* found = std::ranges::find(infix, node.op, &Infix::op); found != infix.end() && parts.size() == 2) {
-      const auto [op, symbol, binds] = *found;
-      // Floating arithmetic does not associate, so a right side of the same kind keeps its brackets.
-      return {parts[0].at_least(binds) + symbol + parts[1].at_least(binds == Binds::sum ? Binds::product : Binds::sign),
-              binds};
+      const auto [op, symbol, precedence] = *found;
+      // Floating-point arithmetic is not associative, so a right operand of equal precedence keeps its brackets.
+      return {parts[0].parenthesized_below(precedence) + symbol +
+                  parts[1].parenthesized_below(precedence == Precedence::sum ? Precedence::product : Precedence::sign),
+              precedence};
     }
-    if (node.op == "neg" && parts.size() == 1) return {'-' + parts[0].at_least(Binds::atom), Binds::sign};
+    if (node.op == "neg" && parts.size() == 1)
+      return {'-' + parts[0].parenthesized_below(Precedence::atom), Precedence::sign};
     std::string call = node.op + '(';
     for (const Text& part : parts) call += (&part == parts.data() ? "" : ", ") + part.text;
     return {call + ')'};

@@ -58,7 +58,7 @@ Tensor truncated_normal(const Tensor& target, double mean, double deviation, dou
   host::require_not_negative("init::truncated_normal", "deviation", deviation);
   host::require_positive("init::truncated_normal", "limit", limit);
   return fill_with("init::truncated_normal", target, [=](Generator& random) {
-    // Within a narrow limit few normal draws would land, so uniform ones are thinned instead.
+    // Rejection sampling. Few normal draws would fall within a narrow limit, so the proposals are then uniform.
     while (true) {
       const double z = limit < 1 ? limit * (2 * random.uniform() - 1) : random.normal();
       if (limit < 1 ? random.uniform() < std::exp(-z * z / 2) : std::abs(z) <= limit) return mean + deviation * z;

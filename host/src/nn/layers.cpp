@@ -55,7 +55,7 @@ Embedding::Embedding(int64_t count, int64_t features)
 
 Tensor Embedding::forward(Tensor indices) const { return embedding(indices, weight); }
 
-Dropout::Dropout(double p) : p_(p) { host::require_share("Dropout", "p", p); }
+Dropout::Dropout(double p) : p_(p) { host::require_in_unit_interval("Dropout", "p", p); }
 
 Tensor Dropout::forward(Tensor x) const {
   if (!is_training() || p_ == 0) return x;

@@ -117,8 +117,8 @@ void Module::zero_grad() const {
 }
 
 void Module::to(DType dtype) {
-  require(is_floating(dtype), "Module::to: dtype must be floating, but is ", dtype);
-  // All are converted before any is replaced: running out of memory then changes nothing, and ties hold.
+  require(can_have_gradient(dtype), "Module::to: dtype must be floating, but is ", dtype);
+  // All are converted before any is replaced: running out of memory changes nothing, and tied tensors stay tied.
   std::map<const bp_tensor*, Tensor> converted;
   std::vector<std::string> paths;
   std::vector<Tensor> tensors;
@@ -128,9 +128,10 @@ void Module::to(DType dtype) {
     paths.push_back(path);
     tensors.push_back(tensor);
   }
-  if (const auto tie = host::two_views_of_one(tensors)) {
-    fail("Module::to: ", paths[tie->first], " and ", paths[tie->second],
-         " are views of the same elements, which converting would part; share one Parameter, and view it in forward");
+  if (const auto aliased = host::find_aliased_pair(tensors)) {
+    fail("Module::to: ", paths[aliased->first], " and ", paths[aliased->second],
+         " are views of the same elements, which converting would separate; share one Parameter, and view it in "
+         "forward");
   }
   parts().for_each_tensor([&](const std::string& /*path*/, Tensor& tensor, bool /*is_parameter*/) {
     if (const auto found = converted.find(tensor.handle()); found != converted.end()) tensor = found->second;

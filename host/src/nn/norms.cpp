@@ -27,7 +27,7 @@ BatchNorm::BatchNorm(int64_t channels, const BatchNormOptions& options)
       num_batches_tracked(add_buffer("num_batches_tracked", scalar(0))),
       options_(options) {
   host::require_positive("BatchNorm", "eps", options.eps);
-  host::require_share("BatchNorm", "momentum", options.momentum);
+  host::require_in_unit_interval("BatchNorm", "momentum", options.momentum);
 }
 
 Tensor BatchNorm::forward(Tensor x) const {

@@ -24,7 +24,7 @@ Tensor Sequential::forward(Tensor x) const {
     try {
       x = layers_[position]->forward(std::move(x));
     } catch (const Error& error) {
-      fail("Sequential: layer ", position, ": ", error.what());
+      fail(error.kind(), "Sequential: layer ", position, ": ", error.what());
     }
   }
   return x;

@@ -1,8 +1,7 @@
 #include <backplane/optimizer.hpp>
-#include <cmath>
 
 #include "checks.hpp"
-#include "optimizers/update_loop.hpp"
+#include "optimizers/steps.hpp"
 
 namespace backplane {
 
@@ -24,32 +23,20 @@ Adam::Adam(std::string name, std::vector<Tensor> parameters, const AdamOptions& 
 }
 
 void Adam::apply(const Update& update) {
-  dispatch_floating(update.parameter.dtype(), [&]<class T> {
-    T* const parameter = update.parameter.mutable_data<T>();
-    T* const first_moment = update.buffers[0].mutable_data<T>();
-    T* const second_moment = update.buffers[1].mutable_data<T>();
-    const T* const gradient = update.gradient.data<T>();
-
-    const auto step = static_cast<double>(update.step);
-    const T step_size = learning_rate() / (1 - std::pow(options_.beta1, step));
-    const T root_correction = 1 / std::sqrt(1 - std::pow(options_.beta2, step));
-    const T first_rate = 1 - options_.beta1;
-    const T second_rate = 1 - options_.beta2;
-    const T beta2 = options_.beta2;
-    const T eps = options_.eps;
-    const T decay = decouples_decay_ ? 0 : options_.weight_decay;
-    const T kept = decouples_decay_ ? 1 - learning_rate() * options_.weight_decay : 1;
-
-    host::update_elements(update.parameter.numel(), [=](int64_t i) {
-      const T value = parameter[i];
-      const T g = gradient[i] + (decay != 0 ? decay * value : 0);
-      const T m = host::without_subnormals(first_moment[i] + first_rate * (g - first_moment[i]));
-      const T v = host::without_subnormals(beta2 * second_moment[i] + second_rate * g * g);
-      first_moment[i] = m;
-      second_moment[i] = v;
-      parameter[i] = kept * value - step_size * (m / (std::sqrt(v) * root_correction + eps));
-    });
-  });
+  const bp_adam_step step{.struct_size = sizeof step,
+                          .dtype = static_cast<bp_dtype>(update.parameter.dtype()),
+                          .parameter = update.parameter.raw_mutable_data(),
+                          .gradient = update.gradient.raw_data(),
+                          .first_moment = update.buffers[0].raw_mutable_data(),
+                          .second_moment = update.buffers[1].raw_mutable_data(),
+                          .step = update.step,
+                          .learning_rate = learning_rate(),
+                          .beta1 = options_.beta1,
+                          .beta2 = options_.beta2,
+                          .eps = options_.eps,
+                          .weight_decay = decouples_decay_ ? 0 : options_.weight_decay,
+                          .decoupled_decay = decouples_decay_ ? options_.weight_decay : 0};
+  host::run_step(step, update.parameter.numel());
 }
 
 }  // namespace backplane

@@ -11,40 +11,40 @@ namespace backplane {
 namespace {
 
 /// A point, with its value and gradient. Vectors are float64 whatever the parameters are.
-struct Sample {
+struct Iterate {
   Tensor point;
   double value = 0;
   Tensor gradient;
 };
 
 double epsilon_of(DType dtype) {
-  return dtype == float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+  return dispatch_floating(dtype, []<class T>() -> double { return std::numeric_limits<T>::epsilon(); });
 }
 
 double inner(const Tensor& a, const Tensor& b) { return sum(a * b).item(); }
-double largest_magnitude(const Tensor& vector) { return vector.numel() > 0 ? amax(abs(vector)).item() : 0; }
+double max_abs(const Tensor& vector) { return vector.numel() > 0 ? amax(abs(vector)).item() : 0; }
 
 /// The loss as a function of one vector.
 class Objective {
  public:
   Objective(const std::function<Tensor()>& loss, TensorList parameters) : loss_(loss) {
     host::require_updatable("lbfgs", parameters);
-    std::ranges::copy_if(parameters, std::back_inserter(free_), [](const Tensor& x) { return x.requires_grad(); });
-    require(!free_.empty(), "lbfgs: no parameter requires gradients");
-    if (const auto tie = host::two_views_of_one(parameters)) {
-      fail("lbfgs: parameters ", tie->first, " and ", tie->second,
+    std::ranges::copy_if(parameters, std::back_inserter(trainable_), [](const Tensor& x) { return x.requires_grad(); });
+    require(!trainable_.empty(), "lbfgs: no parameter requires gradients");
+    if (const auto aliased = host::find_aliased_pair(parameters)) {
+      fail("lbfgs: parameters ", aliased->first, " and ", aliased->second,
            " are views of the same elements; pass one, and view it in the loss");
     }
-    for (const Tensor& parameter : free_) point_epsilon = std::max(point_epsilon, epsilon_of(parameter.dtype()));
+    for (const Tensor& parameter : trainable_) point_epsilon = std::max(point_epsilon, epsilon_of(parameter.dtype()));
   }
 
-  Tensor point() const { return to_flat(free_).to(float64); }
+  Tensor point() const { return to_flat(trainable_).to(float64); }
   void move_to(const Tensor& point) const {
-    const std::vector<Tensor> parts = from_flat(free_, point);
-    for (std::size_t i = 0; i < parts.size(); ++i) free_[i].copy_from(parts[i]);
+    const std::vector<Tensor> parts = from_flat(trainable_, point);
+    for (std::size_t i = 0; i < parts.size(); ++i) trainable_[i].copy_from(parts[i]);
   }
 
-  Sample at(const Tensor& point) {
+  Iterate at(const Tensor& point) {
     move_to(point);
     ++evaluations;
     const Tensor loss = [&] {
@@ -60,40 +60,40 @@ class Objective {
     require(is_scalar && loss.requires_grad(),
             "lbfgs: the function must return a scalar that was computed from the parameters");
     epsilon = epsilon_of(loss.dtype());
-    // The point as the parameters hold it, rounded.
-    return {this->point(), loss.item(), to_flat(grad({loss}, free_, {}, {.allow_unused = true})).to(float64)};
+    // The point is read back, since float32 parameters have rounded it.
+    return {this->point(), loss.item(), to_flat(grad({loss}, trainable_, {}, {.allow_unused = true})).to(float64)};
   }
 
   int64_t evaluations = 0;
-  /// The rounding of the value, and of the narrowest parameter.
+  /// The machine epsilon of the loss's dtype, and of the narrowest parameter's.
   double epsilon = 0;
   double point_epsilon = 0;
 
  private:
   const std::function<Tensor()>& loss_;
-  std::vector<Tensor> free_;
+  std::vector<Tensor> trainable_;
 };
 
-/// The latest steps and the changes of the gradient along them, which stand for the inverse Hessian.
-class Curvature {
+/// The latest steps s and changes y of the gradient, from which the inverse Hessian is approximated.
+class InverseHessian {
  public:
-  explicit Curvature(int64_t capacity) : capacity_(capacity) {}
+  explicit InverseHessian(int64_t capacity) : capacity_(capacity) {}
 
-  bool is_known() const { return !pairs_.empty(); }
-  void forget() { pairs_.clear(); }
+  bool has_history() const { return !pairs_.empty(); }
+  void reset() { pairs_.clear(); }
 
-  void learn(const Sample& before, const Sample& after) {
+  void update(const Iterate& before, const Iterate& after) {
     Pair pair{after.point - before.point, after.gradient - before.gradient};
     pair.product = inner(pair.step, pair.change);
-    // Anything less would leave the estimate indefinite.
+    // The curvature condition: unless s.y is clearly positive, the approximation would not stay positive definite.
     if (!(pair.product > -1e-10 * inner(pair.step, before.gradient)) || !std::isnormal(pair.product)) return;
     pairs_.push_back(std::move(pair));
     if (std::ssize(pairs_) > capacity_) pairs_.pop_front();
   }
 
-  /// The two-loop recursion. With nothing known, a step downhill whose largest element is 1.
+  /// The two-loop recursion. With no history, steepest descent, scaled so that its largest element is 1.
   Tensor direction(const Tensor& gradient) const {
-    if (pairs_.empty()) return gradient / -largest_magnitude(gradient);
+    if (pairs_.empty()) return gradient / -max_abs(gradient);
     Tensor result = -gradient;
     std::vector<double> weights(pairs_.size());
     for (std::size_t i = pairs_.size(); i-- > 0;) {
@@ -119,10 +119,10 @@ class Curvature {
   std::deque<Pair> pairs_;
 };
 
-std::optional<Sample> descend(Objective& objective, const Sample& from, const Tensor& direction) {
+std::optional<Iterate> descend(Objective& objective, const Iterate& from, const Tensor& direction) {
   const host::LinePoint start{0, from.value, inner(from.gradient, direction)};
   if (!(start.slope < 0)) return {};
-  Sample latest;
+  Iterate latest;
   double latest_step = 0;
   const auto evaluate = [&](double step) {
     latest = objective.at(from.point + step * direction);
@@ -135,13 +135,13 @@ std::optional<Sample> descend(Objective& objective, const Sample& from, const Te
   return latest;
 }
 
-/// `best` is kept current, for a caller that meets an exception.
-LbfgsReport iterate(Objective& objective, Sample& best, const LbfgsOptions& options) {
+/// Keeps `best` up to date, so that the caller can restore it after an exception.
+LbfgsReport minimize(Objective& objective, Iterate& best, const LbfgsOptions& options) {
   best = objective.at(best.point);
   LbfgsReport report;
   const auto update_report = [&] {
     report.value = best.value;
-    report.gradient_size = largest_magnitude(best.gradient);
+    report.gradient_size = max_abs(best.gradient);
     report.evaluations = objective.evaluations;
   };
   const auto stop = [&](LbfgsStop reason) {
@@ -153,27 +153,30 @@ LbfgsReport iterate(Objective& objective, Sample& best, const LbfgsOptions& opti
   require(std::isfinite(report.value) && std::isfinite(report.gradient_size), "lbfgs: at the start the value is ",
           report.value, " and the gradient reaches ", report.gradient_size, ", but both must be finite");
 
-  Curvature curvature(options.history);
-  // One small step proves little in a narrow valley. Where rounding hides the gain, slopes may yet lead off a plateau.
+  InverseHessian inverse_hessian(options.history);
+  // One small decrease proves little in a narrow valley, so it takes several in a row to stop. It takes more if the
+  // tolerance is mere rounding, since the gradient may still lead off a plateau whose values all round alike.
   const int patience = options.value_tolerance > objective.epsilon ? 3 : 20;
   int small_steps = 0;
   while (report.gradient_size > options.gradient_tolerance) {
     if (small_steps >= patience) return stop(LbfgsStop::small_change);
     if (report.iterations == options.max_iterations) return stop(LbfgsStop::iteration_limit);
-    const Tensor direction = curvature.direction(best.gradient);
+    const Tensor direction = inverse_hessian.direction(best.gradient);
     const double negligible = std::max(options.value_tolerance, objective.epsilon) * std::abs(best.value);
-    const std::optional<Sample> next = descend(objective, best, direction);
+    const std::optional<Iterate> next = descend(objective, best, direction);
     if (!next) {
-      if (!curvature.is_known()) return stop(small_steps > 0 ? LbfgsStop::small_change : LbfgsStop::no_descent);
-      // A sum of many terms is noisier than one rounding, and may hide all that there is left to gain.
-      // Near a value of zero, what hides it is the rounding of the point.
+      if (!inverse_hessian.has_history())
+        return stop(small_steps > 0 ? LbfgsStop::small_change : LbfgsStop::no_descent);
+      // The line search failed. That counts as convergence if the predicted decrease is within the loss's rounding
+      // error, which in a sum of many terms is many epsilons. Near a loss of zero, the point's rounding dominates.
+      constexpr double noise_margin = 1000;
       const double noise = negligible + objective.point_epsilon * inner(abs(best.gradient), abs(best.point));
-      if (-inner(best.gradient, direction) <= 1000 * noise) ++small_steps;
-      curvature.forget();
+      if (-inner(best.gradient, direction) <= noise_margin * noise) ++small_steps;
+      inverse_hessian.reset();
       continue;
     }
     small_steps = best.value - next->value <= negligible ? small_steps + 1 : 0;
-    curvature.learn(best, *next);
+    inverse_hessian.update(best, *next);
     best = *next;
     ++report.iterations;
     update_report();
@@ -192,9 +195,9 @@ LbfgsReport lbfgs_in_place(const std::function<Tensor()>& loss, TensorList param
   require(loss != nullptr, "lbfgs: needs a function to minimise");
   const NoGrad no_grad;
   Objective objective(loss, parameters);
-  Sample best{objective.point(), 0, {}};
+  Iterate best{objective.point(), 0, {}};
   try {
-    const LbfgsReport report = iterate(objective, best, options);
+    const LbfgsReport report = minimize(objective, best, options);
     objective.move_to(best.point);
     return report;
   } catch (...) {

@@ -8,9 +8,10 @@
 namespace backplane::host {
 namespace {
 
-constexpr double least_decrease = 1e-4;
-constexpr double most_slope_left = 0.9;
-constexpr int most_trials = 50;
+/// c1 and c2 of the strong Wolfe conditions: f(step) <= f(0) + c1 step f'(0), and |f'(step)| <= c2 |f'(0)|.
+constexpr double sufficient_decrease = 1e-4;
+constexpr double curvature_ratio = 0.9;
+constexpr int max_trials = 50;
 
 bool is_finite(const LinePoint& point) { return std::isfinite(point.value) && std::isfinite(point.slope); }
 
@@ -21,14 +22,15 @@ double cubic_minimum(const LinePoint& a, const LinePoint& b) {
   return b.step - (b.step - a.step) * (b.slope + root - mixed) / (b.slope - a.slope + 2 * root);
 }
 
-/// Keeps away from both ends, so that the bracket shrinks.
-double step_within(const LinePoint& low, const LinePoint& high) {
-  const double share = (cubic_minimum(low, high) - low.step) / (high.step - low.step);
-  const double blind_share = is_finite(high) ? 0.5 : 0.1;
-  return std::lerp(low.step, high.step, std::isfinite(share) ? std::clamp(share, 0.1, 0.9) : blind_share);
+/// The cubic's minimum, kept away from both ends so that the bracket shrinks. If there is none it bisects, or retreats
+/// most of the way from a point that is not finite.
+double interpolate(const LinePoint& low, const LinePoint& high) {
+  const double fraction = (cubic_minimum(low, high) - low.step) / (high.step - low.step);
+  const double fallback = is_finite(high) ? 0.5 : 0.1;
+  return std::lerp(low.step, high.step, std::isfinite(fraction) ? std::clamp(fraction, 0.1, 0.9) : fallback);
 }
 
-double step_beyond(const LinePoint& previous, const LinePoint& last) {
+double extrapolate(const LinePoint& previous, const LinePoint& last) {
   const double guess = cubic_minimum(previous, last);
   return guess > last.step ? std::clamp(guess, 2 * last.step, 10 * last.step) : 10 * last.step;
 }
@@ -40,22 +42,23 @@ double search_line(const std::function<LinePoint(double step)>& evaluate, const 
   LinePoint low = start;
   std::optional<LinePoint> high;
   double step = 1;
-  for (int trial = 0; trial < most_trials; ++trial) {
+  for (int trial = 0; trial < max_trials; ++trial) {
     const LinePoint point = evaluate(step);
-    const bool decreases = point.value <= start.value + least_decrease * step * start.slope && point.value < low.value;
-    const bool is_level = std::abs(point.value - start.value) <= noise;
-    const bool is_flatter = std::abs(point.slope) <= -most_slope_left * start.slope;
-    if (is_finite(point) && is_flatter && (decreases || is_level)) return step;
+    const bool decreases =
+        point.value <= start.value + sufficient_decrease * step * start.slope && point.value < low.value;
+    const bool is_within_noise = std::abs(point.value - start.value) <= noise;
+    const bool meets_curvature = std::abs(point.slope) <= -curvature_ratio * start.slope;
+    if (is_finite(point) && meets_curvature && (decreases || is_within_noise)) return step;
 
     const LinePoint previous = low;
-    const bool leads_on = decreases || (is_level && !high && point.slope < 0);
-    if (!is_finite(point) || !leads_on) {
+    const bool is_new_low = decreases || (is_within_noise && !high && point.slope < 0);
+    if (!is_finite(point) || !is_new_low) {
       high = point;
     } else {
       if (point.slope * (high ? high->step - low.step : 1) >= 0) high = low;
       low = point;
     }
-    step = high ? step_within(low, *high) : step_beyond(previous, low);
+    step = high ? interpolate(low, *high) : extrapolate(previous, low);
     if (step == low.step || (high && step == high->step)) break;
   }
   return low.value < start.value ? low.step : 0;

@@ -12,8 +12,8 @@ struct LinePoint {
 };
 
 /// Looks for a step that meets the strong Wolfe conditions, starting with 1; `start.slope` is negative.
-/// Values within `noise` of the start's count as level, and the slope then decides alone. Failing that, it returns the
-/// step to the lowest point that met the first condition, which may be 0.
+/// Values within `noise` of the start's count as equal to it, and the slope then decides alone. If no step meets both
+/// conditions, it returns the best one with sufficient decrease, which may be 0.
 double search_line(const std::function<LinePoint(double step)>& evaluate, const LinePoint& start, double noise);
 
 }  // namespace backplane::host

@@ -6,7 +6,7 @@
 namespace backplane::schedule {
 namespace {
 
-/// `ease` takes the share of the steps that is done to the share of the way.
+/// `ease` maps the fraction of the steps that is done to the fraction of the way from `start` to `end`.
 Schedule between(const char* who, double start, double end, int64_t steps, double (*ease)(double)) {
   host::require_not_negative(who, "start", start);
   host::require_not_negative(who, "end", end);

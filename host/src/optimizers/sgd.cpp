@@ -1,7 +1,7 @@
 #include <backplane/optimizer.hpp>
 
 #include "checks.hpp"
-#include "optimizers/update_loop.hpp"
+#include "optimizers/steps.hpp"
 
 namespace backplane {
 
@@ -18,32 +18,17 @@ Sgd::Sgd(std::vector<Tensor> parameters, const SgdOptions& options)
 }
 
 void Sgd::apply(const Update& update) {
-  dispatch_floating(update.parameter.dtype(), [&]<class T> {
-    const int64_t count = update.parameter.numel();
-    T* const parameter = update.parameter.mutable_data<T>();
-    const T* const gradient = update.gradient.data<T>();
-    const T rate = learning_rate();
-    const T decay = options_.weight_decay;
-    const auto decayed = [=](int64_t i) {
-      const T pull = decay * parameter[i];
-      return gradient[i] + (decay != 0 ? pull : 0);
-    };
-    if (update.buffers.empty()) {
-      return host::update_elements(count, [=](int64_t i) { parameter[i] -= rate * decayed(i); });
-    }
-
-    T* const velocity = update.buffers[0].mutable_data<T>();
-    const T momentum = options_.momentum;
-    const T intake = update.step == 1 ? 1 : 1 - options_.dampening;
-    // Nesterov's step looks ahead: it is gradient + momentum * velocity.
-    const T look_ahead = options_.nesterov ? momentum : 0;
-    host::update_elements(count, [=](int64_t i) {
-      const T g = decayed(i);
-      const T v = host::without_subnormals(momentum * velocity[i] + intake * g);
-      velocity[i] = v;
-      parameter[i] -= rate * (look_ahead != 0 ? g + look_ahead * v : v);
-    });
-  });
+  const bp_sgd_step step{.struct_size = sizeof step,
+                         .dtype = static_cast<bp_dtype>(update.parameter.dtype()),
+                         .parameter = update.parameter.raw_mutable_data(),
+                         .gradient = update.gradient.raw_data(),
+                         .velocity = update.buffers.empty() ? nullptr : update.buffers[0].raw_mutable_data(),
+                         .learning_rate = learning_rate(),
+                         .weight_decay = options_.weight_decay,
+                         .momentum = options_.momentum,
+                         .gradient_weight = update.step == 1 ? 1 : 1 - options_.dampening,
+                         .nesterov = options_.nesterov ? 1 : 0};
+  host::run_step(step, update.parameter.numel());
 }
 
 }  // namespace backplane

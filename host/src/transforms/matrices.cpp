@@ -10,8 +10,8 @@ Tensor differentiate_gradient(const FlatFunction& gradient, const Leaves& point)
   try {
     return tape.jacobian_by_rows();
   } catch (const Error& error) {
-    if (std::string_view(error.what()).find("first-order") == std::string_view::npos) throw;
-    fail(error.what(), "; {.differences = true} takes differences of gradients instead");
+    if (error.kind() != ErrorKind::first_order_only) throw;
+    fail(error.kind(), error.what(), "; {.differences = true} takes differences of gradients instead");
   }
 }
 
@@ -22,10 +22,10 @@ Tensor difference_gradients(const FlatFunction& gradient, const Leaves& point, d
     const Tensor& x = point[leaf];
     const std::vector<double> values = x.to_vector();
     dispatch_floating(x.dtype(), [&]<class T> {
-      const double share = step > 0 ? step : std::cbrt(std::numeric_limits<T>::epsilon());
+      const double relative_step = step > 0 ? step : std::cbrt(std::numeric_limits<T>::epsilon());
       for (std::size_t i = 0; i < values.size(); ++i) {
         const T value = values[i];
-        const T shift = share * std::max<double>(std::abs(value), 1);
+        const T shift = relative_step * std::max<double>(std::abs(value), 1);
         const auto gradient_at = [&](T signed_shift) {
           const Tensor change = zeros(x.shape(), x.dtype());
           change.mutable_data<T>()[i] = signed_shift;
@@ -33,9 +33,9 @@ Tensor difference_gradients(const FlatFunction& gradient, const Leaves& point, d
           shifted[leaf] = x + change;
           return join_leaves(gradient(shifted));
         };
-        // The distance that is left after rounding.
+        // The two points are rounded, so their distance is not exactly twice the shift.
         const double width = static_cast<double>(value + shift) - static_cast<double>(value - shift);
-        require(width != 0, "hessian: a step of ", share, " is lost in the rounding of ", x.dtype());
+        require(width != 0, "hessian: a step of ", relative_step, " is lost in the rounding of ", x.dtype());
         rows.push_back((gradient_at(shift) - gradient_at(-shift)) / width);
       }
     });

@@ -4,7 +4,7 @@
 
 namespace backplane::host {
 
-/// Marks the time in which a transform runs its function on this thread.
+/// Exists while a transform runs its function on this thread.
 class RunningTransform {
  public:
   RunningTransform() : outer_(std::exchange(innermost, this)) {}
@@ -14,7 +14,7 @@ class RunningTransform {
 
   static bool any() { return innermost != nullptr; }
 
-  /// A leaf that a transform makes is its own, and that of the transforms around it: nobody else wants its gradient.
+  /// The leaf belongs to this transform and to those around it, so none of them takes it for a captured parameter.
   Tensor make_leaf(const Tensor& values) {
     Tensor leaf = values.detach().requires_grad(true);
     for (RunningTransform* owner = this; owner != nullptr; owner = owner->outer_) owner->own_leaves_.push_back(leaf);

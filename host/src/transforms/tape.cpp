@@ -6,7 +6,8 @@
 namespace backplane::detail {
 namespace {
 
-/// Tells an argument apart from the same tensor where the function has captured it.
+/// The identity. It gives an argument a node of its own, so that where the function has also captured that tensor, only
+/// its uses as the argument are differentiated.
 struct AsArgument : Function<AsArgument> {
   static constexpr auto signature = "argument(Tensor x) -> Tensor";
   static constexpr Traits traits{.strided = true};
@@ -31,13 +32,13 @@ bool reaches_other_leaves(const Leaves& outputs, const Leaves& own_leaves) {
   if (!any_requires_grad(outputs)) return false;
   Leaves all = outputs;
   all.insert(all.end(), own_leaves.begin(), own_leaves.end());
-  std::size_t leaves_met = 0;
+  std::size_t leaves_found = 0;
   const auto count_leaf = [](void* count, const bp_graph_node* node) noexcept -> bp_status {
     *static_cast<std::size_t*>(count) += node->op == nullptr ? 1 : 0;
     return BP_OK;
   };
-  check(api().walk_graph(CommonRoot::apply(all).handle(), count_leaf, &leaves_met));
-  return leaves_met > own_leaves.size();
+  check(api().walk_graph(CommonRoot::apply(all).handle(), count_leaf, &leaves_found));
+  return leaves_found > own_leaves.size();
 }
 
 Leaves zeros_like(const Leaves& models) {
@@ -83,7 +84,7 @@ Leaves Tape::pass(const Leaves& seeds, BackwardOptions options) const {
   try {
     return grad(roots, inputs_, upstream, options);
   } catch (const Error& error) {
-    fail(who_, ": ", error.what());
+    fail(error.kind(), who_, ": ", error.what());
   }
 }
 
@@ -100,7 +101,8 @@ Leaves Tape::pull_back(const Leaves& cotangents) const {
 }
 
 Tape Tape::transposed() const {
-  // The graph that it records leads to this tape's own leaves too, which must not count as somebody else's.
+  // The new graph also reaches this tape's own leaves, which the new tape would take for captured parameters. NoGrad
+  // turns that test off, and this tape's answer is copied instead.
   const NoGrad unconnected;
   Tape tape(who_, zeros_like(outputs_), [&](const Leaves& cotangents) { return pull_back(cotangents); });
   tape.is_connected_ = is_connected_;

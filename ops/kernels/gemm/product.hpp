@@ -44,7 +44,7 @@ struct Product {
             alpha,
             begin == 0 ? beta : 1};
   }
-  /// The same terms, alone in another place.
+  /// The same terms, without the addend, written to the dense matrix `sums` instead of c.
   Product terms_into(int64_t begin, int64_t end, T* sums) const {
     const Product part = terms(begin, end);
     return {row_major(sums, c.rows, c.columns), part.a, part.b, addend, alpha, 0};
@@ -65,7 +65,7 @@ template <class T>
   }
 }
 
-/// For a product that is tiny or has a vector in it: plain loops over the operands as they lie.
+/// For a product that is tiny or has a vector in it: plain loops that read the operands in place.
 template <class T>
 void multiply_directly(const Product<T>& product);
 
@@ -77,7 +77,7 @@ bool multiply_if_thin(const Product<T>& product);
 template <class T>
 void multiply_in_tiles(const Product<T>& product);
 
-/// Hands the product to a plugin that overrides matmul, and returns whether there is one.
+/// Offers the product to the plugins that override matmul, and returns whether one has computed it.
 template <class T>
 bool multiply_with_override(const Product<T>& product);
 

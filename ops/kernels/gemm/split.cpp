@@ -8,9 +8,9 @@ namespace backplane::kernels {
 namespace {
 
 /// In multiply-adds.
-constexpr double least_work_for_a_thread = 1 << 19;
+constexpr double min_work_per_thread = 1 << 19;
 /// Longer sums are halved and added pairwise, which keeps float32 accurate.
-constexpr int64_t longest_sum = 16384;
+constexpr int64_t max_sum_length = 16384;
 
 template <class T>
 void add_dense(MatrixView<T> sums, const T* terms) {
@@ -24,7 +24,7 @@ void add_dense(MatrixView<T> sums, const T* terms) {
 template <class T>
 void multiply_on_one_thread(const Product<T>& p) {
   if (p.c.rows == 0 || p.c.columns == 0) return;
-  if (p.depth() <= longest_sum) {
+  if (p.depth() <= max_sum_length) {
     if (p.has_vector() || p.is_tiny()) return multiply_directly(p);
     if (!multiply_if_thin(p)) multiply_in_tiles(p);
     return;
@@ -40,7 +40,7 @@ int64_t part_boundary(int64_t size, int64_t parts, int64_t index) {
   return index == parts ? size : std::min(size, (size / parts * index + 8) / 16 * 16);
 }
 
-/// Every thread sums some terms of a small result.
+/// For a small result with long sums: each thread computes all of it over a part of the depth.
 template <class T>
 void split_terms(const Product<T>& p, int64_t parts) {
   const int64_t size = p.c.rows * p.c.columns;
@@ -56,7 +56,7 @@ void split_terms(const Product<T>& p, int64_t parts) {
   for (int64_t part = 1; part < parts; ++part) add_dense(p.c, sums + (part - 1) * size);
 }
 
-/// Every thread makes one tile of the result. The squarest tiles read the least of the operands.
+/// Each thread computes one tile of the result. The closer tiles are to square, the less of the operands they read.
 template <class T>
 void split_result(const Product<T>& p, int64_t parts) {
   const auto perimeter = [&](int64_t down) { return p.c.rows / down + p.c.columns / (parts / down); };
@@ -79,36 +79,43 @@ void split_result(const Product<T>& p, int64_t parts) {
 template <class T>
 [[gnu::noinline]] void multiply_on_threads(const Product<T>& p) {
   // A product with a vector waits for memory, so a multiply-add takes several times as long.
-  const double worth = p.work() * (p.has_vector() ? 8 : 1) / least_work_for_a_thread;
-  if (worth < 2) return multiply_on_one_thread(p);
+  const double useful_threads = p.work() * (p.has_vector() ? 8 : 1) / min_work_per_thread;
+  if (useful_threads < 2) return multiply_on_one_thread(p);
   const int64_t longest_side = std::max(p.c.rows, p.c.columns);
-  const int64_t most_parts = std::min<int64_t>(threads(), std::max(longest_side, p.depth()) / 16);
-  const auto parts = static_cast<int64_t>(std::min(worth, static_cast<double>(most_parts)));
+  const int64_t max_parts = std::min<int64_t>(threads(), std::max(longest_side, p.depth()) / 16);
+  const auto parts = static_cast<int64_t>(std::min(useful_threads, static_cast<double>(max_parts)));
   if (parts < 2) return multiply_on_one_thread(p);
   if (p.depth() / parts > 2 * longest_side) return split_terms(p, parts);
   split_result(p, parts);
 }
 
 template <class T>
-void multiply(const Product<T>& p) {
+void multiply(const Product<T>& p, bool is_replaceable) {
   require(p.a.rows == p.c.rows && p.b.columns == p.c.columns && p.a.columns == p.b.rows,
           "gemm: the sizes do not fit together");
-  if (p.c.rows == 0 || p.c.columns == 0 || multiply_with_override(p)) return;
+  if (p.c.rows == 0 || p.c.columns == 0 || (is_replaceable && multiply_with_override(p))) return;
   p.is_tiny() ? multiply_directly(p) : multiply_on_threads(p);
 }
 
 }  // namespace
 
 template <class T>
+void standard_gemm(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, T alpha, T beta) {
+  multiply<T>({c, a, b, c.as_const(), alpha, beta}, /*is_replaceable=*/false);
+}
+
+template <class T>
 void gemm(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, T alpha, T beta) {
-  multiply<T>({c, a, b, c.as_const(), alpha, beta});
+  multiply<T>({c, a, b, c.as_const(), alpha, beta}, /*is_replaceable=*/true);
 }
 
 template <class T>
 void gemm_plus(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, MatrixView<const T> addend) {
-  multiply<T>({c, a, b, addend, 1, 1});
+  multiply<T>({c, a, b, addend, 1, 1}, /*is_replaceable=*/true);
 }
 
+template void standard_gemm(MatrixView<float>, MatrixView<const float>, MatrixView<const float>, float, float);
+template void standard_gemm(MatrixView<double>, MatrixView<const double>, MatrixView<const double>, double, double);
 template void gemm(MatrixView<float>, MatrixView<const float>, MatrixView<const float>, float, float);
 template void gemm(MatrixView<double>, MatrixView<const double>, MatrixView<const double>, double, double);
 template void gemm_plus(MatrixView<float>, MatrixView<const float>, MatrixView<const float>, MatrixView<const float>);

@@ -19,7 +19,7 @@ class Tape {
   Tape(const char* who, const Leaves& inputs, const FlatFunction& function);
 
   Leaves values() const;
-  /// Of the first output, which is a scalar. It spends the tape.
+  /// Of the first output, which is a scalar. It frees the saved tensors, so it can be called only once.
   Leaves gradient();
   Leaves pull_back(const Leaves& cotangents) const;
   Leaves push_forward(const Leaves& tangents) const;

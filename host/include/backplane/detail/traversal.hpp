@@ -1,4 +1,4 @@
-// The two ways through a structure: `walk` reads it, and `rebuild` makes its like with other leaves.
+// The two traversals of a structure: `walk` reads it, and `rebuild` copies it with other leaves.
 #pragma once
 
 #include <array>
@@ -71,7 +71,7 @@ struct Trace<Template<T, First, Rest...>> {
 template <class T>
 using Plain = std::conditional_t<std::derived_from<std::decay_t<T>, Tensor>, Tensor, std::decay_t<T>>;
 
-/// The way from the top of a structure to a part. It lives on the stack, and becomes text only when asked.
+/// The path from the root of a structure to a part. It lives on the stack, and becomes text only when asked.
 struct Path {
   const Path* parent = nullptr;
   std::string_view name{};
@@ -106,18 +106,18 @@ void for_each_index(const Body& body) {
   }(std::make_index_sequence<std::tuple_size_v<Tuple>>());
 }
 
-/// A number is always a leaf, and a tensor if it is floating.
+/// A number is always a leaf, and a tensor if its dtype can have a gradient.
 template <Leaf T>
 bool is_differentiable(const T& value) {
   if constexpr (std::floating_point<T>) {
     return true;
   } else {
-    return value.defined() && is_floating(value.dtype());
+    return value.defined() && can_have_gradient(value.dtype());
   }
 }
 
-/// Calls visitor.leaf(path, tensor) for each leaf. A visitor with `note` also gets what else may differ between two
-/// values of one type, in words.
+/// Calls visitor.leaf(path, tensor) for each leaf. A visitor with `note` also gets a description of whatever else may
+/// differ between two values of one type, such as a list's length or a map's keys.
 template <class T, class Visitor>
 void walk(const T& value, Visitor& visitor, const Path& path = {}) {
   [[maybe_unused]] const auto note = [&]([[maybe_unused]] const auto& describe) {
@@ -159,7 +159,7 @@ void walk(const T& value, Visitor& visitor, const Path& path = {}) {
 template <class To, class From, class Source>
 To rebuild(const From& from, Source& next_leaf);
 
-/// Whether that is certain: the fields fill the struct, or initialise it and leave no room for another.
+/// Whether the struct certainly has no other fields: these fill its size, or it can be initialised from exactly these.
 template <class Struct, class... Field>
 constexpr bool has_only(std::type_identity<std::tuple<Field&...>> /*listed*/) {
   constexpr bool takes_these = requires(Field... fields) { Struct{fields...}; };

@@ -1,4 +1,4 @@
-// The usual layers. They start in float32, and their tensors have PyTorch's names, shapes and first distributions.
+// The usual layers. They start in float32, and their tensors have PyTorch's names, shapes and initialisation.
 #pragma once
 
 #include <array>
@@ -79,7 +79,7 @@ class LayerNorm final : public Layer {
 
 struct BatchNormOptions {
   double eps = 1e-5;
-  /// The share of a batch in the running statistics.
+  /// The weight of a new batch in the running statistics.
   double momentum = 0.1;
   bool affine = true;
 };

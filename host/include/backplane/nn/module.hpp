@@ -57,7 +57,7 @@ class Module {
     return static_cast<Child&>(add_child(std::move(name), std::make_unique<Child>(std::move(child))));
   }
   Module& add_child(std::string name, std::unique_ptr<Module> child);
-  /// An undefined tensor keeps a place that no list shows.
+  /// An undefined tensor reserves the name, and is left out of parameters() and state().
   Parameter& add_parameter(std::string name, const Tensor& values);
   Parameter& add_parameter(std::string name, const Parameter& shared);
   /// State that is saved but not trained.

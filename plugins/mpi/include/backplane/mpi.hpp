@@ -1,7 +1,7 @@
 // One program on several ranks. It needs neither mpi.h nor a link to MPI: the plugin is loaded on first use.
 // Without a launcher, a program is rank 0 of 1.
 //
-// Every rank must make the same calls in the same order, but for rank(), size() and shard(). Gradients are those of the
+// Every rank must make the same calls in the same order, except rank(), size() and shard(). Gradients are those of the
 // sum of all ranks' losses.
 #pragma once
 
@@ -14,7 +14,7 @@
 namespace backplane::mpi {
 namespace detail {
 
-/// False if backplane was built without MPI, which does for a single process.
+/// False if backplane was built without MPI, which a single process does not need.
 inline bool has_plugin() {
   static const bool loaded = [] {
     if (std::ranges::any_of(operators(), [](Operator op) { return op.name() == "mpi_world"; })) return true;
@@ -100,7 +100,7 @@ inline void copy_from_root(TensorList tensors, int64_t root = 0) {
     try {
       received.push_back(broadcast(tensor, root));
     } catch (const Error& error) {
-      fail("copy_from_root: tensor ", received.size(), ": ", error.what());
+      fail(error.kind(), "copy_from_root: tensor ", received.size(), ": ", error.what());
     }
   }
   if (rank() == root) return;

@@ -1,0 +1,28 @@
+#include "optimizers/steps.hpp"
+
+#include <backplane/parallel.hpp>
+#include <backplane/registry.hpp>
+#include <update_rules/update_rules.hpp>
+
+namespace backplane::host {
+namespace {
+
+/// The standard plugin's loops, which the loader chose for this CPU, or else this library's own.
+const bp_optimizer_steps_extension& step_loops() {
+  static const void* const provided = host_extension(BP_OPTIMIZER_STEPS_EXTENSION);
+  return provided != nullptr ? *static_cast<const bp_optimizer_steps_extension*>(provided) : internal::optimizer_steps;
+}
+
+template <class Step>
+void run_on_threads(bp_status (*loop)(const Step*, int64_t, int64_t), const Step& step, int64_t count) {
+  constexpr int64_t operations_per_element = 4;
+  parallel_for(count, grain_for(operations_per_element),
+               [&](int64_t begin, int64_t end) { detail::check(loop(&step, begin, end)); });
+}
+
+}  // namespace
+
+void run_step(const bp_sgd_step& step, int64_t count) { run_on_threads(step_loops().sgd, step, count); }
+void run_step(const bp_adam_step& step, int64_t count) { run_on_threads(step_loops().adam, step, count); }
+
+}  // namespace backplane::host

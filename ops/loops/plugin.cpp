@@ -1,0 +1,20 @@
+// The standard plugin that has no operators. As a plugin it is built for each CPU level and chosen by the loader, so
+// neither the core nor the host library needs to test the CPU for its loops.
+#include <backplane/extensions/strided_loops.h>
+
+#include <backplane/plugin.hpp>
+#include <update_rules/update_rules.hpp>
+
+#include "loops/strided.hpp"
+
+BACKPLANE_PLUGIN(plugin) {
+  namespace loops = backplane::loops;
+  static constexpr bp_strided_loops_extension strided_loops{
+      sizeof(bp_strided_loops_extension),
+      [](const bp_tensor* out, const bp_tensor* in) -> int32_t { return loops::try_copy(*out, *in) ? 1 : 0; },
+      [](const bp_tensor* out, const bp_tensor* a, const bp_tensor* b) -> int32_t {
+        return loops::try_add(*out, *a, *b) ? 1 : 0;
+      }};
+  plugin.provide(BP_STRIDED_LOOPS_EXTENSION, &strided_loops);
+  plugin.provide(BP_OPTIMIZER_STEPS_EXTENSION, &backplane::internal::optimizer_steps);
+}
