@@ -49,24 +49,28 @@ def cpp_literal(value: Any, kind: str) -> str:
     return json.dumps(value)
 
 
-def cpp_parameter(name: str, parameter: Description) -> str:
+def cpp_parameter(op: Description, parameter: Description) -> str:
+    name = op["name"]
     kind = parameter["type"] + ("?" if parameter["optional"] else "")
     if kind not in CPP_TYPES:
         sys.exit(f"{name}: {parameter['name']} is a {kind}, which has no C++ type in {Path(__file__).name} yet")
     default = f" = {cpp_literal(parameter['default'], parameter['type'])}" if "default" in parameter else ""
-    return f"{CPP_TYPES[kind]} {parameter['name']}{default}"
+    # A double would round a large integer that stands for an element of an int64 tensor.
+    is_exact = parameter["type"] == "float" and "int64" in op["dtypes"]
+    cpp_type = CPP_TYPES[kind].replace("double", "Scalar") if is_exact else CPP_TYPES[kind]
+    return f"{cpp_type} {parameter['name']}{default}"
 
 
 def wrapper(op: Description) -> str:
     name, results = op["name"], op["results"]
-    declared = [cpp_parameter(name, parameter) for parameter in op["parameters"]]
+    declared = [cpp_parameter(op, parameter) for parameter in op["parameters"]]
     names = [parameter["name"] for parameter in op["parameters"]]
 
     count = len(results)
     if results[0]["type"] == "Tensor[]":
-        returned, call = "std::vector<Tensor>", "op.call_list"
+        returned, call = "std::vector<Tensor>", ".call_list"
     else:
-        returned, call = ("Tensor", "op") if count == 1 else (f"std::array<Tensor, {count}>", f"op.call<{count}>")
+        returned, call = ("Tensor", "") if count == 1 else (f"std::array<Tensor, {count}>", f".call<{count}>")
 
     summary = op["description"] + (f". Returns ({', '.join(each['name'] for each in results)})" if count > 1 else "")
     lines = textwrap.wrap(summary + ".", WIDTH, initial_indent="/// ", subsequent_indent="/// ")
@@ -76,7 +80,8 @@ def wrapper(op: Description) -> str:
         unbreakable, WIDTH, initial_indent=opening, subsequent_indent=" " * len(opening), break_on_hyphens=False
     )
     lines += [line.replace("\0", " ") for line in wrapped]
-    lines += [f'  static const Operator op = standard_operator("{name}");', f"  return {call}({', '.join(names)});", "}"]
+    lines += ["  static constinit OperatorCache cache;"]
+    lines += [f'  return standard_operator("{name}", cache){call}({", ".join(names)});', "}"]
     return "\n".join(lines)
 
 

@@ -471,6 +471,23 @@ module backplane_abi
       type(c_ptr), value :: table
       integer(c_int32_t) :: bp_api_host_extension
     end function
+    subroutine bp_api_set_inference(on) bind(C)
+      import
+      integer(c_int32_t), value :: on
+    end subroutine
+    subroutine bp_api_note_read(tensor) bind(C)
+      import
+      type(c_ptr), value :: tensor
+    end subroutine
+    function bp_api_has_other_leaves(results, result_count, leaves, leaf_count, found) bind(C)
+      import
+      type(c_ptr), value :: results
+      integer(c_int32_t), value :: result_count
+      type(c_ptr), value :: leaves
+      integer(c_int32_t), value :: leaf_count
+      type(c_ptr), value :: found
+      integer(c_int32_t) :: bp_api_has_other_leaves
+    end function
     function bp_plugin_init(api, registrar) bind(C)
       import
       type(c_ptr), value :: api

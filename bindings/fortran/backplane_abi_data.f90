@@ -35,6 +35,7 @@ module backplane_abi_data
   integer(c_int32_t), parameter :: BP_KIND_FLOAT_LIST = 8
   integer(c_int32_t), parameter :: BP_KIND_DEFAULT = 9
   integer(c_int32_t), parameter :: BP_VALUE_EXPIRING = 1
+  integer(c_int32_t), parameter :: BP_VALUE_INTEGER = 2
   integer(c_int32_t), parameter :: BP_OPERATOR_STRIDED = 1
   integer(c_int32_t), parameter :: BP_OPERATOR_BROADCASTS = 2
   integer(c_int32_t), parameter :: BP_OPERATOR_COMPOSITE = 4
@@ -50,6 +51,7 @@ module backplane_abi_data
   integer(c_int32_t), parameter :: BP_MODE_IN_OPERATOR = 2
   integer(c_int32_t), parameter :: BP_MODE_DETECTS_ANOMALIES = 4
   integer(c_int32_t), parameter :: BP_MODE_RECOMPUTING = 8
+  integer(c_int32_t), parameter :: BP_MODE_INFERENCE = 16
   integer(c_int32_t), parameter :: BP_OPTION_THREADS = 0
   integer(c_int32_t), parameter :: BP_OPTION_CACHE_BYTES = 1
   integer(c_int32_t), parameter :: BP_OPTION_SPLIT_ALL_LOOPS = 2
@@ -249,6 +251,9 @@ module backplane_abi_data
     type(c_funptr) :: operator_extension
     type(c_funptr) :: provide_extension
     type(c_funptr) :: host_extension
+    type(c_funptr) :: set_inference
+    type(c_funptr) :: note_read
+    type(c_funptr) :: has_other_leaves
   end type
 
   type, bind(C) :: bp_plugin

@@ -6,6 +6,7 @@
 
 #include "errors.hpp"
 #include "graph/anomaly.hpp"
+#include "graph/captures.hpp"
 #include "graph/checkpoint.hpp"
 #include "graph/engine.hpp"
 #include "graph/extras.hpp"
@@ -61,21 +62,24 @@ DType dtype_from(bp_dtype dtype) { return dtype_info(static_cast<DType>(dtype)).
 /// Gives this thread the "C" locale for a scope, so that the system's messages and file patterns are the same in all.
 class PlainLocale {
  public:
-  PlainLocale() {
-    static const locale_t plain = newlocale(LC_ALL_MASK, "C", locale_t{});
-    previous_ = uselocale(plain);
-  }
+  PlainLocale() = default;
   PlainLocale(const PlainLocale&) = delete;
   PlainLocale& operator=(const PlainLocale&) = delete;
   ~PlainLocale() { uselocale(previous_); }
 
  private:
-  locale_t previous_;
+  static inline const locale_t plain = newlocale(LC_ALL_MASK, "C", locale_t{});
+  locale_t previous_ = uselocale(plain);
 };
 
 LoadReport load_in_plain_locale(const char* path) {
   const PlainLocale plain;
   return load_target(path);
+}
+
+void write_entry(bp_tensor* target, bp_tensor* source, Write how) {
+  note_use(tensor_of(source));
+  write(tensor_of(target), *impl(source), how);
 }
 
 // Every operator passes these two, so all that they usually run is inlined into them. What is rare is `noinline`.
@@ -114,6 +118,7 @@ constexpr void fill_tensor_functions(bp_api& table) {
     return or_null([&] {
       require(!tensor_of(base).requires_grad() || note_unrecorded_use() || !this_thread.mode.recording,
               "as_strided has no gradient, and this tensor is being recorded: detach() it first");
+      note_use(*impl(base));
       return view(*impl(base), dims_of(rank, shape), dims_of(rank, strides), offset);
     });
   };
@@ -128,10 +133,10 @@ constexpr void fill_tensor_functions(bp_api& table) {
     return or_null([&] { return recorded_sum_to(tensor_of(tensor), dims_of(rank, shape)); });
   };
   table.assign = [](bp_tensor* target, bp_tensor* source) noexcept {
-    return guarded([&] { write(tensor_of(target), tensor_of(source), Write::assign); });
+    return guarded([&] { write_entry(target, source, Write::assign); });
   };
   table.add_to = [](bp_tensor* target, bp_tensor* source) noexcept {
-    return guarded([&] { write(tensor_of(target), tensor_of(source), Write::add); });
+    return guarded([&] { write_entry(target, source, Write::add); });
   };
   table.is_unshared = [](const bp_tensor* tensor) noexcept -> int32_t {
     return tensor != nullptr && impl(tensor)->is_unshared() ? 1 : 0;
@@ -150,10 +155,12 @@ constexpr void fill_engine_functions(bp_api& table) {
   table.mode = []() noexcept -> uint32_t {
     return (this_thread.mode.recording ? BP_MODE_RECORDING : 0) |
            (this_thread.mode.in_operator ? BP_MODE_IN_OPERATOR : 0) |
+           (this_thread.mode.inference ? BP_MODE_INFERENCE : 0) |
            (this_thread.detects_anomalies ? BP_MODE_DETECTS_ANOMALIES : 0) |
            (this_thread.checkpoint != nullptr && this_thread.checkpoint->is_repeat() ? BP_MODE_RECOMPUTING : 0);
   };
   table.set_recording = [](int32_t on) noexcept { this_thread.mode.recording = on != 0; };
+  table.set_inference = [](int32_t on) noexcept { this_thread.mode.inference = on != 0; };
   table.set_requires_grad = [](bp_tensor* leaf, int32_t on) noexcept {
     return guarded([&] { set_requires_grad(tensor_of(leaf), on != 0); });
   };
@@ -182,6 +189,12 @@ constexpr void fill_inspection_functions(bp_api& table) {
   };
   table.walk_graph = [](bp_tensor* result, bp_status (*visit)(void*, const bp_graph_node*), void* user) noexcept {
     return guarded([&] { walk_graph(tensor_of(result), &given(visit, "the visitor"), user); });
+  };
+  table.has_other_leaves = [](bp_tensor* const* results, uint32_t result_count, bp_tensor* const* leaves,
+                              uint32_t leaf_count, int32_t* found) noexcept {
+    return guarded([&] {
+      given(found, "the answer's place") = has_other_leaves({results, result_count}, {leaves, leaf_count}) ? 1 : 0;
+    });
   };
   table.detect_anomalies = [](int32_t on) noexcept { set_detect_anomalies(on != 0); };
   table.set_call_site = set_call_site;
@@ -278,6 +291,11 @@ constexpr void fill_call_functions(bp_api& table) {
     return or_null([&] { return Frame::of(call).take_partial_gradient(index); });
   };
   table.note_raw_read = []() noexcept { note_unrecorded_use(); };
+  table.note_read = [](const bp_tensor* tensor) noexcept {
+    if (tensor == nullptr || !impl(tensor)->requires_grad()) return;
+    note_unrecorded_use();
+    note_use(*impl(tensor));
+  };
   table.recorded_backwards = &recorded_backwards;
 }
 

@@ -9,15 +9,19 @@ namespace backplane::core {
 
 struct BlockCache;
 struct Node;
+class CaptureWatch;
 class CheckpointRun;
 
 /// The settings that the code on a thread runs under. Threads of a parallel loop inherit it.
 struct Mode {
   bool recording = true;
   bool in_operator = false;
+  bool inference = false;
   /// Set by a raw read while a differentiable backward is being recorded; else null.
   std::atomic<bool>* first_order = nullptr;
 };
+
+static_assert(sizeof(Mode) == 16, "every call saves and restores it");
 
 /// Small and trivially destructible: reaching it is one instruction, and it works while a thread is ending.
 struct ThreadState {
@@ -28,6 +32,9 @@ struct ThreadState {
   Node* nodes_to_free = nullptr;
   /// The innermost checkpointed function that is running.
   CheckpointRun* checkpoint = nullptr;
+  /// The innermost forward whose captures are being watched, and how many such forwards are running.
+  CaptureWatch* capture_watch = nullptr;
+  uint8_t watch_depth = 0;
   /// Where the host's current call stands; known only while anomalies are being detected.
   const char* site_file = nullptr;
   uint32_t site_line = 0;
@@ -64,6 +71,24 @@ class ModeScope {
 
  private:
   Mode outer_ = this_thread.mode;
+};
+
+class WatchScope {
+ public:
+  WatchScope(CaptureWatch* watch, uint8_t depth) {
+    this_thread.capture_watch = watch;
+    this_thread.watch_depth = depth;
+  }
+  WatchScope(const WatchScope&) = delete;
+  WatchScope& operator=(const WatchScope&) = delete;
+  ~WatchScope() {
+    this_thread.capture_watch = outer_watch_;
+    this_thread.watch_depth = outer_depth_;
+  }
+
+ private:
+  CaptureWatch* outer_watch_ = this_thread.capture_watch;
+  uint8_t outer_depth_ = this_thread.watch_depth;
 };
 
 }  // namespace backplane::core

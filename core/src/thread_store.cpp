@@ -15,14 +15,14 @@ void end_store(void* ended) {
   store->blocks.clear();
 }
 
+// Made as the core is loaded, since a fork could catch a function's static half made.
+pthread_key_t key;
+const bool has_key = pthread_key_create(&key, end_store) == 0;
+
 }  // namespace
 
 ThreadStore& thread_store() {
-  static const pthread_key_t key = [] {
-    pthread_key_t made{};
-    require(pthread_key_create(&made, end_store) == 0, "the process has no key left for a thread's data");
-    return made;
-  }();
+  require(has_key, "the process has no key left for a thread's data");
   if (void* existing = pthread_getspecific(key)) return *static_cast<ThreadStore*>(existing);
   auto store = std::make_unique<ThreadStore>();
   if (pthread_setspecific(key, store.get()) != 0) throw std::bad_alloc();

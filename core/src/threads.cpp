@@ -4,10 +4,8 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <exception>
-#include <mutex>
 #include <utility>
 
 #include "errors.hpp"
@@ -55,6 +53,8 @@ constinit thread_local ParallelBackoff backoff;
 /// The settings of a loop's caller, which its threads take over.
 struct Caller {
   Mode mode = this_thread.mode;
+  CaptureWatch* capture_watch = this_thread.capture_watch;
+  uint8_t watch_depth = this_thread.watch_depth;
   bool is_serial = this_thread.serial_calls > 0;
   FloatingPointMode arithmetic = FloatingPointMode::current();
 };
@@ -62,7 +62,7 @@ struct Caller {
 /// Runs a part as its caller would, so that no result depends on which thread got it.
 class PartScope {
  public:
-  explicit PartScope(const Caller& caller) : mode_(caller.mode) {
+  explicit PartScope(const Caller& caller) : mode_(caller.mode), watch_(caller.capture_watch, caller.watch_depth) {
     caller.arithmetic.impose();
     this_thread.in_parallel_loop = true;
     this_thread.in_serial_operators_loop = caller.is_serial;
@@ -76,15 +76,9 @@ class PartScope {
 
  private:
   ModeScope mode_;
+  WatchScope watch_;
   FloatingPointMode own_arithmetic_ = FloatingPointMode::current();
 };
-
-/// An operator holds the first lock while it waits for its loop, so the loop's threads take turns by the second.
-/// Loops do not nest, so two are enough.
-std::recursive_mutex& serial_mutex() {
-  static auto* const mutexes = new std::array<std::recursive_mutex, 2>;
-  return (*mutexes)[this_thread.in_serial_operators_loop ? 1 : 0];
-}
 
 /// In the child of a fork, GNU OpenMP would wait for ever for the threads that the caller of fork had in its team.
 [[gnu::constructor]] void watch_for_forks() {
@@ -92,16 +86,6 @@ std::recursive_mutex& serial_mutex() {
 }
 
 }  // namespace
-
-void SerialScope::lock() {
-  serial_mutex().lock();
-  ++this_thread.serial_calls;
-}
-
-void SerialScope::unlock() noexcept {
-  --this_thread.serial_calls;
-  serial_mutex().unlock();
-}
 
 int64_t thread_count() {
   if (this_thread.in_parallel_loop || this_thread.is_forked_child) return 1;

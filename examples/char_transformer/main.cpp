@@ -63,7 +63,7 @@ void train(const Transformer& model, const bp::Tensor& tokens, int steps, bp::Ge
 }
 
 int64_t sample_next(const Transformer& model, const std::vector<int64_t>& so_far, double temperature) {
-  const bp::NoGrad no_grad;
+  const bp::InferenceMode inference;
   const bp::Tensor logits = model(bp::tensor(so_far)[bp::Slice(-model.positions.size(0))])[-1];
   // With Gumbel noise added, the largest logit is a draw from their softmax.
   const bp::Tensor gumbel = -bp::log(-bp::log(bp::rand(logits.shape(), bp::float64)));

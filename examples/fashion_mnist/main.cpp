@@ -138,7 +138,7 @@ class Training {
 };
 
 double accuracy(const nn::Layer& model, const Dataset& data) {
-  const bp::NoGrad no_grad;
+  const bp::InferenceMode inference;
   double right = 0;
   for (const bp::Tensor& rows : bp::Batches(data.labels.numel(), {.size = 250, .shuffle = false}).epoch(0)) {
     right += bp::sum(bp::argmax(model(data.images[rows]), 1) == data.labels[rows]).item();

@@ -59,20 +59,23 @@ double polygamma_magnitude(double x, uint64_t n) {
   return (factorial * half_power) * (half_power * sum);
 }
 
+constexpr double digamma_root = 1.4616321449683622;
+
+/// The Taylor coefficients of digamma about its root, highest first and without their signs.
+const std::array<double, 16> zetas_at_root = [] {
+  std::array<double, 16> zetas{};
+  for (uint64_t i = 0, s = zetas.size() + 1; i < zetas.size(); ++i, --s) {
+    zetas[i] = scaled_zeta(s, digamma_root) / integer_power(digamma_root, s);
+  }
+  return zetas;
+}();
+
 double positive_digamma(double x) {
   // The sum below would cancel near the root, so a Taylor series about it takes over there.
-  constexpr double root = 1.4616321449683622;
   constexpr double rest_of_root = 9.549995429965697e-17;
-  if (const double distance = (x - root) - rest_of_root; std::abs(distance) < 0.125) {
-    static const auto highest_first = [] {
-      std::array<double, 16> zetas{};
-      for (uint64_t i = 0, s = zetas.size() + 1; i < zetas.size(); ++i, --s) {
-        zetas[i] = scaled_zeta(s, root) / integer_power(root, s);
-      }
-      return zetas;
-    }();
+  if (const double distance = (x - digamma_root) - rest_of_root; std::abs(distance) < 0.125) {
     double sum = 0;
-    for (const double zeta : highest_first) sum = zeta - distance * sum;
+    for (const double zeta : zetas_at_root) sum = zeta - distance * sum;
     return distance * sum;
   }
   double steps = 0;

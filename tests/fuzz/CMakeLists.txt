@@ -1,6 +1,6 @@
 # The targets, which libFuzzer drives in the `fuzz` preset, and seeded mutations do in every build of the tests.
 file(GLOB target_sources CONFIGURE_DEPENDS targets/*.cpp)
-add_library(backplane_fuzz_targets STATIC ${target_sources} call_recipe.cpp result_shapes.cpp target.cpp tensor_recipe.cpp)
+add_library(backplane_fuzz_targets STATIC ${target_sources} call_spec.cpp result_shapes.cpp target.cpp tensor_spec.cpp)
 target_link_libraries(backplane_fuzz_targets PUBLIC backplane_gradcheck_formats backplane_manifest backplane_signature
                                                     backplane::backplane)
 target_include_directories(backplane_fuzz_targets PUBLIC ..)

@@ -1,7 +1,7 @@
 // The fuzzers' targets, on a fixed series of mutations of their seeds.
 #include <sstream>
 
-#include "fuzz/call_recipe.hpp"
+#include "fuzz/call_spec.hpp"
 #include "fuzz/target.hpp"
 #include "support/expect.hpp"
 #include "support/scratch.hpp"
@@ -92,7 +92,7 @@ void check_mutations(const fuzz::Target& target, std::size_t count) {
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(any_call_of_any_operator_gives_a_named_error_or_results_that_repeat) {
-  BOOST_TEST(fuzz::CallRecipe::operator_count() == bp::load(bp::standard_manifest()).operators.size());
+  BOOST_TEST(fuzz::CallSpec::operator_count() == bp::load(bp::standard_manifest()).operators.size());
   check_mutations(fuzz::calls, 6000);
 }
 

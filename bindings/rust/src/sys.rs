@@ -35,6 +35,7 @@ pub const BP_KIND_INT_LIST: u16 = 7;
 pub const BP_KIND_FLOAT_LIST: u16 = 8;
 pub const BP_KIND_DEFAULT: u16 = 9;
 pub const BP_VALUE_EXPIRING: u16 = 1;
+pub const BP_VALUE_INTEGER: u16 = 2;
 pub const BP_OPERATOR_STRIDED: u32 = 1;
 pub const BP_OPERATOR_BROADCASTS: u32 = 2;
 pub const BP_OPERATOR_COMPOSITE: u32 = 4;
@@ -50,6 +51,7 @@ pub const BP_MODE_RECORDING: u32 = 1;
 pub const BP_MODE_IN_OPERATOR: u32 = 2;
 pub const BP_MODE_DETECTS_ANOMALIES: u32 = 4;
 pub const BP_MODE_RECOMPUTING: u32 = 8;
+pub const BP_MODE_INFERENCE: u32 = 16;
 pub const BP_OPTION_THREADS: i32 = 0;
 pub const BP_OPTION_CACHE_BYTES: i32 = 1;
 pub const BP_OPTION_SPLIT_ALL_LOOPS: i32 = 2;
@@ -353,6 +355,11 @@ pub struct bp_api {
         registrar: *mut bp_registrar, name: *const c_char, table: *const c_void,
     ) -> bp_status,
     pub host_extension: unsafe extern "C" fn(name: *const c_char, table: *mut *const c_void) -> bp_status,
+    pub set_inference: unsafe extern "C" fn(on: i32),
+    pub note_read: unsafe extern "C" fn(tensor: *const bp_tensor),
+    pub has_other_leaves: unsafe extern "C" fn(
+        results: *const *mut bp_tensor, result_count: u32, leaves: *const *mut bp_tensor, leaf_count: u32, found: *mut i32,
+    ) -> bp_status,
 }
 
 #[repr(C)]

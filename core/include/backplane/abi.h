@@ -98,8 +98,12 @@ enum {
   BP_KIND_DEFAULT = 9 /* from a caller: take the signature's default */
 };
 
-/* The caller will only release this tensor after the call, so the operator may recycle its memory. */
-enum { BP_VALUE_EXPIRING = 1 << 0 };
+enum {
+  /* The caller will only release this tensor after the call, so the operator may recycle its memory. */
+  BP_VALUE_EXPIRING = 1 << 0,
+  /* Level 2. This float was given as an int, which a double may have rounded: that int is `real` + (int32_t)`count`. */
+  BP_VALUE_INTEGER = 1 << 1
+};
 
 /* A caller may give a number for a Tensor, an int for a float or a one-element int[], and an int[] for a float[].
  * An operator receives exactly the kind that its signature names, or BP_KIND_NONE where that allows it. */
@@ -146,11 +150,13 @@ typedef struct bp_call {
 } bp_call;
 
 /* Stores one tensor for each result in `outputs`, which start as NULL. On failure the core releases them.
- * It must not write to its inputs, but may return views of them. */
+ * It must not write to its inputs, but may return views of them. A tensor that needs gradients and is no input can get
+ * none, so if a forward uses one, a pass that wants that gradient fails. */
 typedef bp_status (*bp_forward_fn)(void* user, const bp_call* call, bp_tensor** outputs);
 
 /* Stores in grads[i] the gradient of input i, with that input's shape and dtype. Each starts as NULL, which means
- * zero. On failure the core releases them. It must not write to the upstream gradients or the saved tensors. */
+ * zero, and stays so for an input that is not floating. On failure the core releases them. It must not write to the
+ * upstream gradients or the saved tensors. */
 typedef bp_status (*bp_backward_fn)(void* user, const bp_call* call, bp_tensor** grads);
 
 enum {
@@ -162,8 +168,9 @@ enum {
   BP_OPERATOR_COMPOSITE = 1 << 2,
   /* No two calls of operators with this flag run at once. */
   BP_OPERATOR_NOT_THREAD_SAFE = 1 << 3,
-  /* Level 2. The core trusts the callbacks to throw nothing, to store no more results than they have places for, and
-   * to leave the floating-point mode alone. That saves a sixth of a small call. gradcheck checks all the same. */
+  /* Level 2. The core trusts the callbacks to throw nothing, to store no more results than they have places for, to
+   * leave the floating-point mode alone, and to use no tensor that needs gradients but their inputs. That makes a small
+   * call cheaper. gradcheck checks all the same. */
   BP_OPERATOR_NO_CONTRACT_CHECKS = 1 << 4
 };
 
@@ -246,7 +253,7 @@ typedef struct bp_load_listener {
 enum {
   BP_BACKWARD_RETAIN_GRAPH = 1 << 0, /* keep the saved tensors for another pass */
   BP_BACKWARD_CREATE_GRAPH = 1 << 1, /* record the pass, so that its results can be differentiated; also retains */
-  BP_BACKWARD_ALLOW_UNUSED = 1 << 2  /* accept inputs that the outputs were not computed from */
+  BP_BACKWARD_ALLOW_UNUSED = 1 << 2  /* accept inputs that the outputs were not computed from, and constant outputs */
 };
 
 typedef struct bp_backward_request {
@@ -291,7 +298,8 @@ enum {
   BP_MODE_RECORDING = 1 << 0,
   BP_MODE_IN_OPERATOR = 1 << 1,
   BP_MODE_DETECTS_ANOMALIES = 1 << 2,
-  BP_MODE_RECOMPUTING = 1 << 3 /* a checkpointed function is running again, for a backward */
+  BP_MODE_RECOMPUTING = 1 << 3, /* a checkpointed function is running again, for a backward */
+  BP_MODE_INFERENCE = 1 << 4    /* level 2: see set_inference */
 };
 
 enum {
@@ -460,6 +468,17 @@ typedef struct bp_api {
   bp_status (*provide_extension)(bp_registrar* registrar, const char* name, const void* table);
   /* Stores such an extension, or NULL, in `*table`. It first loads the standard operators, which may fail. */
   bp_status (*host_extension)(const char* name, const void** table);
+
+  /* Tells a language's binding that recording is off only to save time and memory, and not in order to update
+   * parameters. While this is on in a thread, `a += b` and its like must mean what they do while recording. */
+  void (*set_inference)(int32_t on);
+  /* As note_raw_read, for any code that reads the elements of a tensor with BP_TENSOR_REQUIRES_GRAD. It also lets the
+   * core see a forward that reads such a tensor which is not among its inputs. */
+  void (*note_read)(const bp_tensor* tensor);
+  /* Stores in `*found` whether any of `results` was computed from a leaf that is not among `leaves`. It does not visit
+   * what was recorded before the oldest of those. */
+  bp_status (*has_other_leaves)(bp_tensor* const* results, uint32_t result_count, bp_tensor* const* leaves,
+                                uint32_t leaf_count, int32_t* found);
 } bp_api;
 
 /* For hosts: the core's table, or NULL if `level` is beyond it. */

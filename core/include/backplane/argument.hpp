@@ -1,6 +1,7 @@
 // C++ values as operators' arguments. All of these borrow, and are meant to last for one call.
 #pragma once
 
+#include <backplane/scalar.hpp>
 #include <backplane/tensor.hpp>
 #include <optional>
 #include <string_view>
@@ -120,6 +121,8 @@ class Argument {
   Argument(const Tensor& tensor) : value_(Operand(tensor).value()) {}
   Argument(const Operand& operand) : value_(operand.value()) {}
   Argument(const IntList& list) : value_(list.value()) {}
+  template <std::same_as<Scalar> Exact>
+  Argument(const Exact& number) : value_(number.value()) {}
   Argument(std::initializer_list<int64_t> items) : Argument(IntList(items)) {}
   template <Number N>
   Argument(N number) : value_(detail::number_value(number)) {}

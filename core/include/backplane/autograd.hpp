@@ -9,25 +9,52 @@ namespace backplane {
 /// Whether this thread records a graph.
 inline bool is_recording() { return (api().mode() & BP_MODE_RECORDING) != 0; }
 
-/// Turns this thread's recording on or off for a scope.
-class [[nodiscard]] GradMode {
+namespace detail {
+
+/// Sets this thread's recording and inference for a scope.
+class ModeGuard {
  public:
-  explicit GradMode(bool record) { api().set_recording(record ? 1 : 0); }
-  GradMode(const GradMode&) = delete;
-  GradMode& operator=(const GradMode&) = delete;
-  ~GradMode() { api().set_recording(was_recording_ ? 1 : 0); }
+  ModeGuard(bool record, bool inference) : changes_inference_(inference != was(BP_MODE_INFERENCE) && has_level_2()) {
+    api().set_recording(record ? 1 : 0);
+    if (changes_inference_) api().set_inference(inference ? 1 : 0);
+  }
+  ModeGuard(const ModeGuard&) = delete;
+  ModeGuard& operator=(const ModeGuard&) = delete;
+  ~ModeGuard() {
+    api().set_recording(was(BP_MODE_RECORDING) ? 1 : 0);
+    if (changes_inference_) api().set_inference(was(BP_MODE_INFERENCE) ? 1 : 0);
+  }
 
  private:
-  bool was_recording_ = is_recording();
+  bool was(uint32_t bit) const { return (outer_mode_ & bit) != 0; }
+
+  uint32_t outer_mode_ = api().mode();
+  bool changes_inference_;
 };
 
+}  // namespace detail
+
+/// Turns this thread's recording on or off for a scope. Off, it is NoGrad.
+class [[nodiscard]] GradMode : detail::ModeGuard {
+ public:
+  explicit GradMode(bool record) : ModeGuard(record, false) {}
+};
+
+/// For updating parameters. Nothing is recorded, and `a += b` writes the elements of `a`, for all handles to them.
 class [[nodiscard]] NoGrad : GradMode {
  public:
   NoGrad() : GradMode(false) {}
 };
 
+/// For evaluating a function. Nothing is recorded, and every value is what it would be while recording.
+class [[nodiscard]] InferenceMode : detail::ModeGuard {
+ public:
+  InferenceMode() : ModeGuard(false, true) {}
+};
+
 /// For a scope, the first forward or backward on this thread that makes a NaN out of none fails, and says where in
-/// the host's source that operator was called. It reads every result, so it is slow.
+/// the host's source that operator was called. So does a call in which float64 meets a value that was rounded to
+/// float32 only because it came from integers. It reads every result, so it is slow.
 class [[nodiscard]] DetectAnomalies {
  public:
   explicit DetectAnomalies(bool on = true) { api().detect_anomalies(on ? 1 : 0); }
@@ -65,6 +92,11 @@ inline std::vector<Tensor> grad(TensorList outputs, TensorList inputs, TensorLis
     if (!grads[i].defined()) grads[i] = zeros(inputs[i].shape(), inputs[i].dtype());
   }
   return grads;
+}
+
+/// The gradients of a scalar with respect to several tensors, such as a module's parameters.
+inline std::vector<Tensor> grad(const Tensor& output, TensorList inputs, BackwardOptions options = {}) {
+  return grad(TensorList(&output, 1), inputs, {}, options);
 }
 
 /// The gradient of a scalar with respect to one tensor.

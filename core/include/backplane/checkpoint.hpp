@@ -27,7 +27,10 @@ inline bool is_recomputing() { return (api().mode() & BP_MODE_RECOMPUTING) != 0;
 ///
 /// Gradients reach every tensor that the function uses, captured ones too, and to any order. The function and the
 /// arguments are copied; whatever it captures by reference must last until the backward. A second run that makes other
-/// calls or sees other values is an error. It gets the same numbers from the default random stream.
+/// calls or sees other values is an error. It gets the same numbers from the default random stream. If the caller is
+/// not recording, it runs in InferenceMode.
+///
+/// The arguments of a checkpoint inside another are dropped too, so halving n steps again and again keeps log n states.
 template <class Function, class... Args>
 auto checkpoint(Function function, Args... args) {
   using Result = std::remove_cvref_t<std::invoke_result_t<Function&, const Args&...>>;

@@ -4,12 +4,9 @@
 #include <backplane/context.hpp>
 #include <backplane/detail/adapter.hpp>
 #include <backplane/operator.hpp>
+#include <backplane/tensors.hpp>
 
 namespace backplane {
-
-/// Several results, or one gradient for each input. An undefined gradient is zero.
-template <std::size_t N>
-using Tensors = std::array<Tensor, N>;
 
 /// The base of an operator, in a host or in a plugin. `Derived` has these static members:
 ///
@@ -40,8 +37,8 @@ struct Function {
   }
 
   static Operator as_operator() {
-    static const Operator op = define();
-    return op;
+    static constinit OperatorCache cache;
+    return cache.get(define);
   }
 
  private:
@@ -53,11 +50,11 @@ struct Function {
     } else if constexpr (count == 1) {
       return Tensor(std::move(as_operator().template call<1>(args...)[0]));
     } else {
-      return as_operator().template call<count>(args...);
+      return Tensors<count>(as_operator().template call<count>(args...));
     }
   }
 
-  static Operator define() {
+  [[gnu::noinline]] static Operator define() {
     constexpr Traits declared = detail::traits_of<Derived>();
     bp_operator_def def = detail::declare_operator(Derived::signature, declared);
     if constexpr (requires { Derived::description; }) def.description = Derived::description;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <backplane/argument.hpp>
 #include <string>
 #include <vector>
@@ -141,6 +142,26 @@ class Operator {
   }
 
   const bp_operator* handle_;
+};
+
+/// Keeps an operator that is looked up on first need. `static const Operator op(name)` does so under a lock, and a
+/// child that is forked just then would wait for it for ever. Here several threads may look it up, and all get the
+/// first answer.
+class OperatorCache {
+ public:
+  template <class Find>
+  Operator get(const Find& find) {
+    const bp_operator* handle = handle_.load(std::memory_order_acquire);
+    return Operator(handle != nullptr ? handle : keep(find()));
+  }
+
+ private:
+  [[gnu::noinline, gnu::cold]] const bp_operator* keep(Operator found) {
+    const bp_operator* earlier = nullptr;
+    return handle_.compare_exchange_strong(earlier, found.handle()) ? found.handle() : earlier;
+  }
+
+  std::atomic<const bp_operator*> handle_ = nullptr;
 };
 
 /// An operator's name, and the place that asks for it.

@@ -3,6 +3,7 @@
 #include <backplane/api.hpp>
 #include <backplane/dtype.hpp>
 #include <backplane/shape.hpp>
+#include <backplane/traits.hpp>
 #include <iosfwd>
 #include <span>
 #include <string>
@@ -20,7 +21,7 @@ struct BackwardOptions {
   bool retain_graph = false;
   /// Records the pass, so that its gradients can be differentiated. It also retains the graph.
   bool create_graph = false;
-  /// For `grad`: an input that the outputs were not computed from gets zeros, and is no error.
+  /// For `grad`: an input that the outputs were not computed from gets zeros, and an output may be a constant.
   bool allow_unused = false;
 
   uint32_t flags() const {
@@ -72,7 +73,7 @@ class Tensor {
 
   /// The first element; the others follow by strides(). A backward that reads elements is first-order.
   const void* raw_data() const {
-    if (requires_grad() && __atomic_load_n(api().recorded_backwards, __ATOMIC_RELAXED) != 0) api().note_raw_read();
+    if (requires_grad()) note_read();
     return handle_->data;
   }
   /// Counts as a write. Call mark_modified() after writing later through a pointer that was kept.
@@ -189,6 +190,13 @@ class Tensor {
     require(handle_ != nullptr, "the tensor is undefined: it was never set, was moved from, or is a missing gradient");
     return handle_;
   }
+  void note_read() const {
+    if (Traits().contract_checks && detail::has_level_2()) {
+      api().note_read(handle_);
+    } else if (__atomic_load_n(api().recorded_backwards, __ATOMIC_RELAXED) != 0) {
+      api().note_raw_read();
+    }
+  }
   int64_t existing_dim(int64_t dim) const {
     require(rank() > 0, "a tensor of rank 0 has no dim ", dim);
     return normalize_dim(dim, rank());
@@ -227,8 +235,8 @@ inline std::string to_string(const Tensor& tensor) {
   return tensor.defined() ? detail::check(api().format(tensor.handle())) : "undefined";
 }
 
-template <class Traits>
-std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const Tensor& tensor) {
+template <class CharTraits>
+std::basic_ostream<char, CharTraits>& operator<<(std::basic_ostream<char, CharTraits>& out, const Tensor& tensor) {
   return out << to_string(tensor);
 }
 

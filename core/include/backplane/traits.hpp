@@ -20,8 +20,8 @@ struct Traits {
   bool thread_safe = true;
   /// Inputs of these dtypes are an error, and are not promoted, as bools are for subtraction.
   DTypes refuses = {};
-  /// Whether the core checks each call for surplus results and a changed floating-point mode. Turn it off once the
-  /// operator has passed gradcheck, which always checks, to save a sixth of a small call.
+  /// Whether the core checks each call for surplus results, a changed floating-point mode and captured tensors that
+  /// need gradients. Turning it off makes a small call cheaper; do so once gradcheck, which always checks, has passed.
   bool contract_checks = static_cast<bool>(BACKPLANE_CONTRACT_CHECKS);
 };
 

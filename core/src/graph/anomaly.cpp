@@ -39,9 +39,11 @@ bool has_nan(std::span<bp_tensor* const> tensors) {
 
 void note_call_site(Node& node) { extras_of(node).site = current_site(); }
 
-void fail_with_anomaly() {
-  const std::string site = current_site();
-  fail("its result has a NaN, and its inputs have none", site.empty() ? "" : "; it was called at ", site);
+std::string where_called() { return this_thread.site_file != nullptr ? "; it was called at " + current_site() : ""; }
+
+void check_for_new_nan(std::span<bp_tensor* const> inputs, std::span<bp_tensor* const> outputs) {
+  // The outputs come first, so that reading one row of a large input costs only that row.
+  if (has_nan(outputs) && !has_nan(inputs)) fail("its result has a NaN, and its inputs have none", where_called());
 }
 
 void fail_with_anomaly(Node& node, std::size_t input) {

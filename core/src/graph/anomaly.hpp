@@ -29,8 +29,11 @@ class CallSiteScope {
 bool has_nan(std::span<bp_tensor* const> tensors);
 void note_call_site(Node& node);
 
-/// For the forward that has just run, and for the gradient of one input of a node.
-[[noreturn]] void fail_with_anomaly();
+/// The end of a message about the host's current call: "; it was called at FILE:LINE", if that is known.
+std::string where_called();
+/// For the forward that has just run.
+void check_for_new_nan(std::span<bp_tensor* const> inputs, std::span<bp_tensor* const> outputs);
+/// For the gradient of one input of a node.
 [[noreturn]] void fail_with_anomaly(Node& node, std::size_t input);
 
 }  // namespace backplane::core

@@ -6,61 +6,114 @@
 
 namespace backplane::core {
 
-class Checkpoint {
+class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
  public:
   Checkpoint(bp_status (*body)(void*), State user) : body_(body), user_(std::move(user)) {}
 
-  void run(CheckpointRun& run) const {
-    const CheckpointScope scope(&run);
-    run_callback([&] { return body_(user_.get()); });
-    require(!run.ran_out_of_memory, ErrorKind::out_of_memory,
-            "out of memory for the random numbers of a checkpointed function");
-  }
-
-  /// Takes over what is needed to repeat the first run.
-  void remember(CheckpointRun& first) {
+  void run_first() {
+    CheckpointRun first(mutex_, nullptr);
+    run(first, this_thread.mode.first_order);
     digests_ = std::move(first.digests);
     draws_ = std::move(first.draws);
     restored_.resize(digests_.size());
+    inner_.assign(first.inner.begin(), first.inner.end());
+    take_over(first);
+    // One that saved nothing is never run again, and need not be found again either.
+    if (first.outer() != nullptr && !(digests_.empty() && inner_.empty()))
+      first.outer()->inner.push_back(shared_from_this());
   }
 
   std::unique_ptr<Restored> take(std::size_t place) {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(*mutex_);
     if (!restored_[place]) recompute();
     return std::move(restored_[place]);
   }
 
  private:
-  void recompute() {
-    CheckpointRun again(&draws_);
-    {
-      const ModeScope mode(mode_);
-      run(again);
-    }
-    require(again.digests == digests_, ErrorKind::stale_saved_tensor,
-            "a checkpointed function made other calls, or saw other values, when it ran again: something that it reads "
-            "has been overwritten, or a variable that it captures by reference has changed");
-    for (std::size_t place = 0; place < digests_.size(); ++place) {
-      Node& node = *again.nodes[place];
-      node.require_saved_unchanged();
-      auto restored = std::make_unique<Restored>();
-      restored->tensors.reset(node.saved.size());
-      for (std::size_t i = 0; i < node.saved.size(); ++i) {
-        if (node.saved[i] != nullptr) restored->tensors.put(i, alias(*impl(node.saved[i])));
-      }
-      restored->state = std::move(node.state);
-      if (node.owns_op) restored->closure = node.op;
-      restored_[place] = std::move(restored);
+  void run(CheckpointRun& run, std::atomic<bool>* first_order) const {
+    const ModeScope mode({mode_.recording, mode_.in_operator, mode_.inference, first_order});
+    const CheckpointScope scope(&run);
+    run_callback([&] { return body_(user_->get()); });
+    require(!run.ran_out_of_memory, ErrorKind::out_of_memory,
+            "out of memory for the random numbers of a checkpointed function");
+  }
+
+  /// From here on, what a run's nodes saved and what its inner checkpoints were given comes from recompute().
+  void take_over(CheckpointRun& run) {
+    for (std::size_t place = 0; place < run.nodes.size(); ++place) drop_saved(*run.nodes[place], place);
+    for (std::size_t place = 0; place < run.inner.size(); ++place) {
+      Checkpoint& inner = *run.inner[place];
+      inner.outer_ = shared_from_this();
+      inner.place_in_outer_ = place;
+      inner.user_.reset();
     }
   }
 
+  void drop_saved(Node& node, std::size_t place) {
+    Extras& extras = extras_of(node);
+    for (const bp_tensor* handle : node.saved) {
+      const TensorImpl* tensor = impl(handle);
+      const auto is_its_edge = [&](const Edge& edge) {
+        return edge.node == tensor->node && edge.output == tensor->output;
+      };
+      const bool is_input =
+          tensor != nullptr && tensor->requires_grad() && std::ranges::any_of(node.edges, is_its_edge);
+      extras.saved_edges.push_back(is_input ? Edge{tensor->node, tensor->output} : Edge{nullptr, 0});
+    }
+    extras.checkpoint = shared_from_this();
+    extras.place_in_checkpoint = place;
+    node.checkpointed = true;
+    node.free_saved();
+  }
+
+  static std::unique_ptr<Restored> take_saved(Node& node) {
+    node.require_saved_unchanged();
+    auto restored = std::make_unique<Restored>();
+    restored->tensors.reset(node.saved.size());
+    for (std::size_t i = 0; i < node.saved.size(); ++i) {
+      if (node.saved[i] != nullptr) restored->tensors.put(i, alias(*impl(node.saved[i])));
+    }
+    restored->state = std::move(node.state);
+    if (node.owns_op) restored->closure = node.op;
+    return restored;
+  }
+
+  /// Restores what this one's nodes saved, and the arguments of the checkpoints inside it, `asking` among them.
+  void recompute(Checkpoint* asking = nullptr) {
+    if (!user_) outer_->recompute(this);
+    CheckpointRun again(mutex_, &draws_);
+    run(again, nullptr);
+    if (outer_) user_.reset();
+    require(again.digests == digests_ && again.inner.size() == inner_.size(), ErrorKind::stale_saved_tensor,
+            "a checkpointed function made other calls, or saw other values, when it ran again: something that it reads "
+            "has been overwritten, or a variable that it captures by reference has changed");
+    for (std::size_t place = 0; place < digests_.size(); ++place) restored_[place] = take_saved(*again.nodes[place]);
+    for (std::size_t place = 0; place < inner_.size(); ++place) {
+      const bool is_asking = asking != nullptr && asking->place_in_outer_ == place;
+      if (const std::shared_ptr<Checkpoint> inner = is_asking ? asking->shared_from_this() : inner_[place].lock()) {
+        inner->body_ = again.inner[place]->body_;
+        inner->user_ = std::move(again.inner[place]->user_);
+      }
+    }
+    // Those arguments keep this run's graph alive, and it must not keep its states.
+    if (!inner_.empty()) take_over(again);
+  }
+
   bp_status (*body_)(void*);
-  State user_;
-  Mode mode_{this_thread.mode.recording, this_thread.mode.in_operator};
+  /// The function and its arguments. One that is inside another has them only from that one's run until its own.
+  std::optional<State> user_;
+  /// Whoever is not recording wants the function's value, which must be the one that it has while recording.
+  Mode mode_{this_thread.mode.recording, this_thread.mode.in_operator, !this_thread.mode.recording};
   std::vector<uint64_t> digests_;
   std::vector<uint64_t> draws_;
-  std::mutex mutex_;
   std::vector<std::unique_ptr<Restored>> restored_;
+  std::vector<std::weak_ptr<Checkpoint>> inner_;
+  std::shared_ptr<Checkpoint> outer_;
+  std::size_t place_in_outer_ = 0;
+  /// One for a whole nest, whose members restore each other.
+  std::shared_ptr<CallbackMutex> mutex_ = this_thread.checkpoint != nullptr
+                                              ? this_thread.checkpoint->mutex
+                                              : std::make_shared<CallbackMutex>("running this checkpoint again");
 };
 
 void CheckpointRun::note_node(const Ref<Node>& node, std::span<bp_tensor* const> inputs) {
@@ -89,27 +142,7 @@ std::optional<uint64_t> CheckpointRun::replayed_draw() {
 }
 
 void run_checkpointed(bp_status (*body)(void*), State user) {
-  const auto checkpoint = std::make_shared<Checkpoint>(body, std::move(user));
-  CheckpointRun first(nullptr);
-  checkpoint->run(first);
-  checkpoint->remember(first);
-  for (std::size_t place = 0; place < first.nodes.size(); ++place) {
-    Node& node = *first.nodes[place];
-    Extras& extras = extras_of(node);
-    for (const bp_tensor* handle : node.saved) {
-      const TensorImpl* tensor = impl(handle);
-      const auto is_its_edge = [&](const Edge& edge) {
-        return edge.node == tensor->node && edge.output == tensor->output;
-      };
-      const bool is_input =
-          tensor != nullptr && tensor->requires_grad() && std::ranges::any_of(node.edges, is_its_edge);
-      extras.saved_edges.push_back(is_input ? Edge{tensor->node, tensor->output} : Edge{nullptr, 0});
-    }
-    extras.checkpoint = checkpoint;
-    extras.place_in_checkpoint = place;
-    node.checkpointed = true;
-    node.free_saved();
-  }
+  std::make_shared<Checkpoint>(body, std::move(user))->run_first();
 }
 
 std::unique_ptr<Restored> restore_saved(Node& node) {

@@ -2,6 +2,9 @@
 // drop what they saved. When a pass first reaches one, the function runs again, and the n-th node of that run hands
 // what it saved to the n-th node of the first. Digests show that it is the same: a function that captures a variable by
 // reference may well see another value by then.
+//
+// A checkpoint inside another drops its own arguments too, and gets them from the outer one's second run in the same
+// way. So n steps that are halved again and again keep one state for each level, and take log n forwards.
 #pragma once
 
 #include <memory>
@@ -11,11 +14,14 @@
 
 namespace backplane::core {
 
+class Checkpoint;
+
 /// What one run of a checkpointed function does.
 class CheckpointRun {
  public:
   /// A second run is given the random numbers of the first.
-  explicit CheckpointRun(const std::vector<uint64_t>* replay) : replay_(replay) {}
+  CheckpointRun(std::shared_ptr<CallbackMutex> nest_mutex, const std::vector<uint64_t>* replay)
+      : mutex(std::move(nest_mutex)), replay_(replay) {}
 
   void note_node(const Ref<Node>& node, std::span<bp_tensor* const> inputs);
 
@@ -25,6 +31,9 @@ class CheckpointRun {
   std::optional<uint64_t> replayed_draw();
   uint64_t note_draw(uint64_t bits) noexcept;
 
+  std::shared_ptr<CallbackMutex> mutex;
+  /// The checkpoints and the nodes that it made itself, and not inside those checkpoints.
+  std::vector<std::shared_ptr<Checkpoint>> inner;
   std::vector<Ref<Node>> nodes;
   /// For each node, a digest of all that its backward will read.
   std::vector<uint64_t> digests;

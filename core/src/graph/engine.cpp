@@ -49,6 +49,7 @@ class Pass {
   void run() {
     for (uint32_t i = 0; i < request_.output_count; ++i) {
       const TensorImpl& output = *impl(request_.outputs[i]);
+      if (!output.requires_grad() && allows_constants()) continue;
       TensorRef seed = seed_for(output, request_.upstream != nullptr ? impl(request_.upstream[i]) : nullptr);
       roots_.push_back(output.node);
       send({output.node, output.output}, std::move(seed));
@@ -63,6 +64,8 @@ class Pass {
   }
 
  private:
+  bool allows_constants() const { return request_.input_count > 0 && (request_.flags & BP_BACKWARD_ALLOW_UNUSED) != 0; }
+
   bool wants(const Edge& edge) const {
     if (edge.node == nullptr) return false;
     if (targets_) return targets_->wants(edge);

@@ -8,13 +8,17 @@ namespace backplane::core {
 struct Hook {
   uint32_t output = 0;
   bp_hook_fn function = nullptr;
-  std::mutex mutex;
+  ShortMutex mutex;
   /// Null once the hook has been removed. A pass that is running it keeps it until it returns.
   std::shared_ptr<State> user;
 
   std::shared_ptr<State> current() {
     const std::scoped_lock lock(mutex);
     return user;
+  }
+  bool has_user() {
+    const std::scoped_lock lock(mutex);
+    return user != nullptr;
   }
 };
 
@@ -36,6 +40,12 @@ TensorRef run_hook(const Hook& hook, void* user, TensorRef grad) {
           grad->dims());
   return replacement[0]->is_being_recorded() || replacement[0]->node == nullptr ? replacement.take(0)
                                                                                 : alias(*replacement[0]);
+}
+
+/// Its caller holds the lock.
+void erase_removed_hooks(Extras& extras) {
+  std::erase_if(extras.hooks, [](const std::shared_ptr<Hook>& each) { return !each->has_user(); });
+  extras.live_hooks = extras.hooks.size();
 }
 
 /// Runs `use` on the place of a retained gradient, if that output retains one.
@@ -65,7 +75,8 @@ bp_hook* add_hook(const TensorImpl& tensor, bp_hook_fn function, void* user, voi
   auto handle = std::make_unique<bp_hook>(bp_hook{hook});
   Extras& extras = extras_of(*tensor.node);
   const std::scoped_lock lock(extras.mutex);
-  std::erase_if(extras.hooks, [](const std::shared_ptr<Hook>& each) { return !each->current(); });
+  // Only when the list has doubled, so that n hooks cost O(n).
+  if (extras.hooks.size() >= 2 * extras.live_hooks) erase_removed_hooks(extras);
   extras.hooks.push_back(hook);
   // Last, since a failure must leave `user` to the caller.
   *hook->user = State(user, destroy);
@@ -87,6 +98,7 @@ void run_hooks(Node& node, std::span<TensorRef> grads) {
   {
     // A hook may add or remove hooks.
     const std::scoped_lock lock(extras.mutex);
+    erase_removed_hooks(extras);
     hooks = extras.hooks;
   }
   for (const std::shared_ptr<Hook>& hook : hooks) {

@@ -13,9 +13,11 @@ struct Hook;
 class Checkpoint;
 
 struct Extras {
-  /// Guards the next two, which may change while passes run on other threads.
-  std::mutex mutex;
+  /// Guards the next three, which may change while passes run on other threads.
+  ShortMutex mutex;
   std::vector<std::shared_ptr<Hook>> hooks;
+  /// How many were left when those that had been removed were last cleared out.
+  std::size_t live_hooks = 0;
   /// By output. Null until a gradient has arrived.
   std::map<uint32_t, TensorRef> retained;
 

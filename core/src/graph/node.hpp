@@ -1,10 +1,10 @@
 // The recorded graph. Tensors own nodes, and nodes own only what is older, so there are no cycles.
 #pragma once
 
-#include <mutex>
 #include <span>
 #include <vector>
 
+#include "fork_safety.hpp"
 #include "operators/frame.hpp"
 #include "tensor/tensor.hpp"
 
@@ -55,6 +55,8 @@ struct Node {
   bool checkpointed = false;
   /// Whether it holds a reference to `op`, as it does to a closure.
   bool owns_op = false;
+  /// How many watched forwards were running when it was made: see CaptureWatch.
+  uint8_t watch_depth = this_thread.watch_depth;
   uint32_t output_count = 1;
   std::size_t bytes = 0;
   /// Higher than that of every node that it has an edge to.
@@ -88,7 +90,7 @@ struct Node {
 ///
 /// Only the user holds x itself. When it goes, orphan() drops the gradient and the stand-in, which opens the cycle.
 struct Leaf : Node {
-  std::mutex mutex;
+  ShortMutex mutex;
   TensorRef grad;
   /// The user's tensor has gone, and no gradient is kept any more.
   bool orphaned = false;

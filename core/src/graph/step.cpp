@@ -17,7 +17,8 @@
 #include "graph/checkpoint.hpp"
 #include "operators/callback.hpp"
 #include "operators/primitives.hpp"
-#include "threads.hpp"
+#include "operators/serial_scope.hpp"
+#include "tensor/kernels.hpp"
 
 namespace backplane::core {
 
@@ -69,7 +70,7 @@ class BackwardFrame final : public Frame {
     for (TensorRef& grad : incoming) {
       if (!op().has(BP_OPERATOR_STRIDED) && grad && !grad->is_contiguous()) grad = recorded_copy(*grad, grad->type());
     }
-    const bool checks_for_nan = checks_for_anomalies() && !has_nan({upstream, output_count});
+    const bool checks_for_nan = checks_anomalies_ && !has_nan({upstream, output_count});
 
     if (recording_ && op().def.differentiable_backward != nullptr) {
       run_recorded(grads);
@@ -83,9 +84,13 @@ class BackwardFrame final : public Frame {
            ", but did not return it");
     }
     for (uint32_t i = 0; i < grads.size(); ++i) {
-      if (grads[i] == nullptr || needs_grad[i] == 0) continue;
+      if (grads[i] == nullptr) continue;
+      if (needs_grad[i] == 0) {
+        check_unwanted(i, *grads[i]);
+        continue;
+      }
       if (recording_ || grads[i]->node != nullptr || !fits(*grads[i], inputs[i])) finish(i, grads);
-      if (checks_for_nan && has_nan({as_handles(&grads[i]), 1})) fail_with_anomaly(node_, i);
+      if (checks_for_nan && !was_taken(i) && has_nan({as_handles(&grads[i]), 1})) fail_with_anomaly(node_, i);
     }
   }
 
@@ -102,6 +107,8 @@ class BackwardFrame final : public Frame {
 
   TensorRef take_partial_gradient(uint32_t input) override {
     if (recording_ || input >= input_count || needs_grad[input] == 0) return {};
+    // Anomaly mode does not search a partial gradient, or n reads of rows would cost n * n.
+    if (checks_anomalies_ && may_compute_nan()) return {};
     NodeQueue::Item* waiting = queue_.find(*node_.edges[input].node);
     if (waiting == nullptr) return {};
     TensorRef& partial = waiting->grads()[node_.edges[input].output];
@@ -113,10 +120,33 @@ class BackwardFrame final : public Frame {
  private:
   const Implementation& op() const { return *node_.op; }
 
+  /// A backward that has saved only indices and masks can only move the upstream gradient about.
+  [[gnu::noinline]] bool may_compute_nan() const {
+    const auto is_values = [](const bp_tensor* tensor) {
+      return tensor != nullptr && is_floating(impl(tensor)->type());
+    };
+    return (restored_ ? restored_->state : node_.state).get() != nullptr ||
+           std::any_of(saved, saved + saved_count, is_values);
+  }
+
+  bool was_taken(uint32_t input) const {
+    return std::ranges::any_of(taken_, [&](const auto& each) { return each.first == input; });
+  }
+
+  /// A gradient in the place of an index was probably meant for another input. Zeros are right anywhere.
+  [[gnu::noinline]] void check_unwanted(uint32_t input, const TensorImpl& grad) const {
+    const auto dtype = static_cast<DType>(inputs[input].dtype);
+    if (inputs[input].dtype == 0 || can_have_gradient(dtype)) return;
+    bool is_zero = true;
+    for_each_element(grad, [&](auto value) { is_zero &= value == decltype(value){}; });
+    require(is_zero, ErrorKind::broken_contract, "returned a gradient for ", op().input_name(args, input),
+            ", which is ", dtype, " and can have none; return one for each input in order, and {} for this one");
+  }
+
   void invoke(bp_backward_fn backward, Mode mode, std::span<TensorRef> grads) {
     const SerialScope serial(op().has(BP_OPERATOR_NOT_THREAD_SAFE));
     const ModeScope scope(mode);
-    run_for_results(op(), backward, *this, grads, "gradient");
+    run_for_results(op(), has_contract_checks(op()), backward, *this, grads, "gradient");
   }
 
   [[gnu::noinline]] void run_recorded(std::span<TensorRef> grads) {
@@ -135,7 +165,7 @@ class BackwardFrame final : public Frame {
       Counted() { __atomic_add_fetch(&recorded_backwards, 1, __ATOMIC_RELAXED); }
       ~Counted() { __atomic_sub_fetch(&recorded_backwards, 1, __ATOMIC_RELAXED); }
     } const counted;
-    invoke(op().def.differentiable_backward, {true, true, &first_order_}, grads);
+    invoke(op().def.differentiable_backward, {true, true, false, &first_order_}, grads);
   }
 
   Ref<Node> first_order_node() {
@@ -167,6 +197,7 @@ class BackwardFrame final : public Frame {
   NodeQueue& queue_;
   const bool frees_saved_;
   const bool recording_ = this_thread.mode.recording;
+  const bool checks_anomalies_ = checks_for_anomalies();
   std::atomic<bool> first_order_ = false;
   Ref<Node> first_order_node_;
   std::unique_ptr<Restored> restored_;

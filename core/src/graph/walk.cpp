@@ -1,6 +1,7 @@
 #include "graph/walk.hpp"
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "errors.hpp"
 #include "graph/extras.hpp"
@@ -44,6 +45,30 @@ void walk_graph(const TensorImpl& result, bp_status (*visit)(void*, const bp_gra
     run_callback([&] { return visit(user, &shown); });
     positions.emplace(node, static_cast<int64_t>(positions.size()));
   }
+}
+
+bool has_other_leaves(std::span<bp_tensor* const> results, std::span<bp_tensor* const> leaves) {
+  const auto node_of = [](const bp_tensor* tensor) -> const Node* {
+    return tensor != nullptr && impl(tensor)->requires_grad() ? impl(tensor)->node : nullptr;
+  };
+  std::unordered_set<const Node*> seen{nullptr};
+  uint64_t oldest = UINT64_MAX;
+  for (const bp_tensor* leaf : leaves) {
+    if (seen.insert(node_of(leaf)).second) oldest = std::min(oldest, node_of(leaf)->order);
+  }
+  std::vector<const Node*> waiting;
+  const auto visit = [&](const Node* node) {
+    if (seen.insert(node).second) waiting.push_back(node);
+  };
+  for (const bp_tensor* result : results) visit(node_of(result));
+  while (!waiting.empty()) {
+    const Node* node = waiting.back();
+    waiting.pop_back();
+    // Every node comes from some leaf, and only from older ones.
+    if (node->kind == Node::Kind::leaf || node->order < oldest) return true;
+    for (const Edge& edge : node->edges) visit(edge.node);
+  }
+  return false;
 }
 
 }  // namespace backplane::core

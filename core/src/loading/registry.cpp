@@ -1,7 +1,6 @@
 #include "loading/registry.hpp"
 
-#include <mutex>
-
+#include "fork_safety.hpp"
 #include "loading/transaction.hpp"
 #include "manifest/file_kind.hpp"
 #include "spelling/suggest.hpp"
@@ -13,19 +12,23 @@ namespace fs = std::filesystem;
 
 struct Registry {
   /// Held for a whole load, which runs plugins' code. Only a load changes anything here.
-  std::recursive_mutex loading;
+  CallbackMutex loading{"loading a plugin"};
   /// Held briefly, so that a look-up does not wait for another thread's load.
-  std::mutex reading;
+  ShortMutex reading;
   Names names;
   std::atomic<bool> standard_loaded = false;
   /// True only on the thread that holds `loading`, so a plugin is calling.
   bool in_load = false;
 };
 
-Registry& registry() {
-  static auto* const instance = new Registry;
-  return *instance;
-}
+// Made as the core is loaded, since a fork could catch a function's static half made.
+Registry* const the_registry = [] {
+  auto* made = new Registry;
+  made->loading.wait_before_forks();
+  return made;
+}();
+
+Registry& registry() { return *the_registry; }
 
 bool is_qualified(std::string_view name) { return name.find("::") != std::string_view::npos; }
 

@@ -84,7 +84,7 @@ void Arguments::coerce(const bp_parameter& parameter, bp_value& value) {
   } else if (parameter.kind == BP_KIND_TENSOR && is_number(value.kind)) {
     // It becomes a tensor once the dtype is known.
   } else if (parameter.kind == BP_KIND_FLOAT && is_number(value.kind)) {
-    value = detail::number_value(static_cast<double>(value.as.integer));
+    value = Scalar(value.as.integer).value();
   } else if (parameter.kind == BP_KIND_INT_LIST && value.kind == BP_KIND_INT) {
     value = Argument(Dims(static_cast<int64_t*>(keep(number_tensor(value, int64))->data), 1)).value();
   } else if (parameter.kind == BP_KIND_FLOAT_LIST && value.kind == BP_KIND_INT_LIST) {

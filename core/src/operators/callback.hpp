@@ -22,11 +22,14 @@ template <class... Parts>
 void run_with_contract_checks(bp_forward_fn callback, void* user, const bp_call& call, std::span<TensorRef> results,
                               const char* noun);
 
+inline bool has_contract_checks(const Implementation& op) {
+  return !op.has(BP_OPERATOR_NO_CONTRACT_CHECKS) || checks_all_calls.load(std::memory_order_relaxed);
+}
+
 /// Runs a forward or a backward of `op`, which stores a handle for each of `results`. `noun` says what those are.
-inline void run_for_results(const Implementation& op, bp_forward_fn callback, const bp_call& call,
+inline void run_for_results(const Implementation& op, bool is_checked, bp_forward_fn callback, const bp_call& call,
                             std::span<TensorRef> results, const char* noun) {
-  if (!op.has(BP_OPERATOR_NO_CONTRACT_CHECKS) || checks_all_calls.load(std::memory_order_relaxed))
-    return run_with_contract_checks(callback, op.def.user, call, results, noun);
+  if (is_checked) return run_with_contract_checks(callback, op.def.user, call, results, noun);
   run_callback([&] { return callback(op.def.user, &call, as_handles(results.data())); });
 }
 

@@ -7,12 +7,14 @@
 #include <optional>
 
 #include "graph/anomaly.hpp"
+#include "graph/captures.hpp"
 #include "graph/checkpoint.hpp"
+#include "graph/default_float32.hpp"
 #include "graph/node.hpp"
 #include "operators/arguments.hpp"
 #include "operators/callback.hpp"
 #include "operators/prefix_override.hpp"
-#include "threads.hpp"
+#include "operators/serial_scope.hpp"
 
 namespace backplane::core {
 namespace {
@@ -134,30 +136,44 @@ std::size_t check_outputs(const Implementation& op, std::span<const TensorRef> o
   }
 }
 
+[[gnu::noinline]] void note_used_inputs(Inputs inputs) { this_thread.capture_watch->note_all(inputs); }
+
 [[gnu::noinline]] void note_unrecorded_inputs(Inputs inputs) {
   for (const bp_tensor* input : inputs) {
     if (input != nullptr && impl(input)->requires_grad()) note_unrecorded_use();
   }
 }
 
-/// `needs` has a place for each input. The forward fills `outputs`, or else `list`.
-template <class Bound>
-void run_forward(const Implementation& op, const Bound& arguments, uint8_t* needs, std::span<TensorRef> outputs,
-                 Handles* list) {
-  const Inputs inputs = arguments.inputs();
+/// A call whose arguments are as its operator was promised them.
+struct BoundCall {
+  std::span<const bp_value> values;
+  Inputs inputs;
+  InputSet expiring;
+};
+
+/// `needs` has a place for each input. The forward fills `outputs`, or else `list`. `watch` may be null.
+template <bool IsChecked>
+void run_and_record(const Implementation& op, const BoundCall& call, uint8_t* needs, std::span<TensorRef> outputs,
+                    Handles* list, CaptureWatch* watch) {
+  const Inputs inputs = call.inputs;
+  if (this_thread.capture_watch != nullptr) [[unlikely]]
+    note_used_inputs(inputs);
   const Mode outer = this_thread.mode;
   uint8_t recorded = 0;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     recorded |= needs[i] = outer.recording && inputs[i] != nullptr && impl(inputs[i])->requires_grad() ? 1 : 0;
   }
   const bool composite = op.has(BP_OPERATOR_COMPOSITE);
-  ForwardFrame frame(arguments.values(), inputs, needs, recorded != 0, composite ? 0 : arguments.expiring(), list);
+  ForwardFrame frame(call.values, inputs, needs, recorded != 0, composite ? 0 : call.expiring, list);
   {
     const SerialScope serial(op.has(BP_OPERATOR_NOT_THREAD_SAFE));
-    const ModeScope mode(composite ? Mode{outer.recording, true, outer.first_order} : Mode{false, true, nullptr});
-    run_for_results(op, op.def.forward, frame, outputs, "output");
+    const ModeScope mode(composite ? Mode{outer.recording, true, false, outer.first_order} : Mode{false, true});
+    std::optional<WatchScope> watching;
+    if (watch != nullptr) watching.emplace(watch, watch->depth());
+    run_for_results(op, IsChecked, op.def.forward, frame, outputs, "output");
   }
   if (list != nullptr) outputs = list->refs();
+  if (watch != nullptr) watch->note_all({as_handles(outputs.data()), outputs.size()});
   const std::size_t differentiable_end = check_outputs(op, outputs);
   if (composite) return detach_constant_outputs(op, outputs);
 
@@ -181,6 +197,22 @@ void run_forward(const Implementation& op, const Bound& arguments, uint8_t* need
   }
 }
 
+[[gnu::noinline, gnu::flatten]] void run_checked_forward(const Implementation& op, const BoundCall& call,
+                                                         uint8_t* needs, std::span<TensorRef> outputs, Handles* list) {
+  // A composite's calls are recorded, so what it captures gets its gradient.
+  const bool is_watched = this_thread.mode.recording && !op.has(BP_OPERATOR_COMPOSITE);
+  CaptureWatch watch(call.inputs);
+  run_and_record<true>(op, call, needs, outputs, list, is_watched ? &watch : nullptr);
+  if (watch.found_any()) watch.guard(op, list != nullptr ? list->refs() : outputs);
+}
+
+void run_forward(const Implementation& op, const BoundCall& call, uint8_t* needs, std::span<TensorRef> outputs,
+                 Handles* list) {
+  if (has_contract_checks(op))
+    return run_checked_forward(op, {call.values, call.inputs, call.expiring}, needs, outputs, list);
+  run_and_record<false>(op, call, needs, outputs, list, nullptr);
+}
+
 /// Calls an operator that has N leading tensors and one result, if its arguments are ready.
 template <std::size_t N>
 bool call_if_ready(const Implementation& op, std::span<const bp_value> given, bp_tensor*& result) {
@@ -189,7 +221,8 @@ bool call_if_ready(const Implementation& op, std::span<const bp_value> given, bp
     if (!arguments.bind(op, given)) return false;
     std::array<uint8_t, N> needs;
     TensorRef output;
-    run_forward(op, arguments, needs.data(), {&output, 1}, nullptr);
+    run_forward(op, {arguments.values(), arguments.inputs(), arguments.expiring()}, needs.data(), {&output, 1},
+                nullptr);
     result = output.detach();
     return true;
   } catch (const Error& error) {
@@ -218,13 +251,18 @@ void call_operator(const Implementation& op, std::span<const bp_value> args, Han
     if (this_thread.detects_anomalies) site.emplace();
     Arguments arguments;
     arguments.bind(op, args);
-    const bool checks_for_nan = checks_for_anomalies() && !has_nan(arguments.inputs());
+    const bool checks_anomalies = checks_for_anomalies();
 
     SmallVector<uint8_t> needs;
     outputs.reset(op.fixed_output_count);
-    run_forward(op, arguments, needs.resize_for_overwrite(arguments.inputs().size()), outputs.refs(),
+    // Anomaly mode may read the inputs afterwards, so they must not be recycled.
+    run_forward(op, {arguments.values(), arguments.inputs(), checks_anomalies ? 0 : arguments.expiring()},
+                needs.resize_for_overwrite(arguments.inputs().size()), outputs.refs(),
                 op.returns_list() ? &outputs : nullptr);
-    if (checks_for_nan && has_nan({outputs.data(), outputs.size()})) fail_with_anomaly();
+    if (checks_anomalies) {
+      check_for_new_nan(arguments.inputs(), {outputs.data(), outputs.size()});
+      track_default_float32(op, args, arguments.inputs(), {outputs.data(), outputs.size()});
+    }
   } catch (const Error& error) {
     fail(error.kind(), op.name(), ": ", error.what());
   }

@@ -4,9 +4,6 @@
 #include <backplane/argument.hpp>
 #include <backplane/detail/adapter.hpp>
 #include <cstring>
-#include <deque>
-#include <memory>
-#include <mutex>
 
 #include "sized_struct.hpp"
 
@@ -117,10 +114,11 @@ void Implementation::set_library(const std::string& path) {
 }
 
 Implementation& define_operator(const bp_operator_def& def) {
-  static std::mutex mutex;
-  static auto* const defined = new std::deque<Implementation>;
-  const std::scoped_lock lock(mutex);
-  return defined->emplace_back(def);
+  // The list only shows leak checkers that they are meant to last.
+  static constinit std::atomic<Implementation*> newest = nullptr;
+  auto* op = new Implementation(def);
+  op->defined_before = newest.exchange(op);
+  return *op;
 }
 
 const bp_operator* create_operator(const bp_operator_def& def, void (*destroy)(void*)) {

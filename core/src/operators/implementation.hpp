@@ -59,6 +59,7 @@ struct Implementation {
   bp_operator named_slot{this};
   /// Set in the adapter for an override that lacks the later parameters: see prefix_override.hpp.
   const Implementation* prefix_override = nullptr;
+  const Implementation* defined_before = nullptr;
 
   /// Whether it came from create_operator. Only then are the next two used.
   bool is_closure = false;

@@ -24,7 +24,8 @@ TensorRef new_sum(const TensorImpl& a, const TensorImpl& b) {
 
 /// Whether to go through the operator, as against straight to its kernel.
 bool needs_operator(const TensorImpl& x) {
-  return x.requires_grad() && (this_thread.mode.recording || this_thread.mode.first_order != nullptr);
+  return x.requires_grad() && (this_thread.mode.recording || this_thread.mode.first_order != nullptr ||
+                               this_thread.capture_watch != nullptr);
 }
 
 constexpr Traits takes_strides{.strided = true};

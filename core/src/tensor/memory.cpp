@@ -9,6 +9,7 @@
 #include <new>
 #include <utility>
 
+#include "fork_safety.hpp"
 #include "thread_store.hpp"
 
 namespace backplane::core {
@@ -131,7 +132,7 @@ class BufferCache {
     }
   }
 
-  std::mutex mutex_;
+  ShortMutex mutex_;
   std::array<FreeBuffer*, class_count> lists_{};
   std::array<uint64_t, class_count> last_used_{};
   std::array<bool, class_count> was_evicted_{};
@@ -143,10 +144,8 @@ class BufferCache {
   std::size_t limit_ = default_cache_limit;
 };
 
-BufferCache& buffers() {
-  static auto* const cache = new BufferCache;
-  return *cache;
-}
+constinit BufferCache buffers;
+static_assert(std::is_trivially_destructible_v<BufferCache>, "static destructors may still free tensors");
 
 }  // namespace
 
@@ -164,7 +163,7 @@ void* allocate_uncached_block(std::size_t bytes) {
   if (!has_caches) {
     block = from_system(bytes);
   } else if (bytes > largest_small_block) {
-    block = buffers().allocate(bytes);
+    block = buffers.allocate(bytes);
   } else {
     if (this_thread.cache == nullptr) this_thread.cache = &thread_store().blocks;
     block = from_system(block_units(bytes) * block_alignment);
@@ -174,16 +173,16 @@ void* allocate_uncached_block(std::size_t bytes) {
 }
 
 void free_uncached_block(void* block, std::size_t bytes) noexcept {
-  if (has_caches && bytes > largest_small_block) return buffers().free(block, bytes);
+  if (has_caches && bytes > largest_small_block) return buffers.free(block, bytes);
   to_system(block, bytes);
 }
 
-std::size_t cache_limit() { return buffers().limit(); }
+std::size_t cache_limit() { return buffers.limit(); }
 
 void set_cache_limit(std::size_t bytes) {
   block_cache_limit = thread_share(bytes);
   if (this_thread.cache != nullptr) this_thread.cache->clear();
-  buffers().set_limit(bytes);
+  buffers.set_limit(bytes);
 }
 
 }  // namespace backplane::core

@@ -16,9 +16,12 @@ namespace backplane::core {
 /// The memory that views share. Its block also holds the first tensor over it and, if they are few, the elements.
 struct Storage {
   enum class Source : uint8_t { same_block, own_block, allocator, host };
+  /// Known only in anomaly mode: see default_float32.hpp.
+  enum class Precision : uint8_t { chosen, by_default, by_default_and_rounded };
 
   RefCount refs;
   Source source = Source::same_block;
+  Precision precision = Precision::chosen;
   uint16_t block_bytes;
   uint64_t version = 0;
   std::byte* begin;

@@ -38,7 +38,7 @@ struct LbfgsOptions {
   double gradient_tolerance = 1e-8;
   /// or when several steps in a row each lower the value by less than this fraction, or than its rounding error.
   double value_tolerance = 0;
-  /// Sees the state after each iteration, and returns whether to go on.
+  /// Sees the state after each iteration, and returns whether to go on. It runs in InferenceMode.
   std::function<bool(const LbfgsReport&)> on_iteration{};
 };
 
@@ -47,6 +47,13 @@ struct LbfgsOptions {
 LbfgsReport lbfgs_in_place(const std::function<Tensor()>& loss, TensorList parameters,
                            const LbfgsOptions& options = {});
 
+namespace detail {
+
+/// Replaces `point` with the minimum.
+LbfgsReport lbfgs_on_leaves(const std::function<Tensor(const Leaves&)>& function, Leaves& point,
+                            const LbfgsOptions& options);
+
+}  // namespace detail
 }  // namespace backplane
 #pragma GCC visibility pop
 
@@ -58,18 +65,17 @@ struct Minimum : LbfgsReport {
 };
 
 /// Minimises a scalar function of a structure, from `start`. A step to where the function is not finite is shortened.
-/// The point is a constant: no gradient flows through it to what the function captured.
+/// The point has no derivative with respect to what the function captured, and a pass that wants one fails. To use the
+/// point as a constant, detach() it, or call this in InferenceMode.
 template <class Function, class X>
 Minimum<detail::Plain<X>> lbfgs(Function&& function, const X& start, const LbfgsOptions& options = {}) {
-  std::vector<Tensor> variables = leaves(start);
-  for (Tensor& variable : variables) variable = variable.detach().clone().requires_grad(true);
-  const auto loss = [&]() -> Tensor {
-    auto traced = detail::with_leaves<detail::Traced<X>>(start, variables);
+  detail::Leaves point = leaves(start);
+  const auto loss = [&](const detail::Leaves& arguments) -> Tensor {
+    auto traced = detail::with_leaves<detail::Traced<X>>(start, arguments);
     return std::invoke(function, traced);
   };
-  const LbfgsReport report = lbfgs_in_place(loss, variables, options);
-  for (Tensor& variable : variables) variable = variable.detach();
-  return {report, detail::with_leaves<detail::Plain<X>>(start, variables)};
+  const LbfgsReport report = detail::lbfgs_on_leaves(loss, point, options);
+  return {report, detail::with_leaves<detail::Plain<X>>(start, point)};
 }
 
 }  // namespace backplane

@@ -35,7 +35,7 @@ struct JacobianOptions {
 struct HessianOptions {
   /// Central differences of gradients, for a function with an operator whose backward is first-order only.
   bool differences = false;
-  /// Their step is this times the larger of |x| and 1. With 0 it is the cube root of the dtype's epsilon.
+  /// Their step is this times the larger of |x| and 1. With 0 it is chosen for each element, to suit the function.
   double step = 0;
 };
 

@@ -49,7 +49,7 @@ class Objective {
     ++evaluations;
     const Tensor loss = [&] {
       const GradMode recording(true);
-      const host::RunningTransform running;
+      host::RunningTransform running;
       return loss_();
     }();
     const bool is_scalar = loss.defined() && loss.numel() == 1;
@@ -180,6 +180,7 @@ LbfgsReport minimize(Objective& objective, Iterate& best, const LbfgsOptions& op
     best = *next;
     ++report.iterations;
     update_report();
+    const InferenceMode inference;
     if (options.on_iteration && !options.on_iteration(report)) return stop(LbfgsStop::by_callback);
   }
   return stop(LbfgsStop::small_gradient);

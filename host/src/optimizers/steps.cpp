@@ -9,7 +9,7 @@ namespace {
 
 /// The standard plugin's loops, which the loader chose for this CPU, or else this library's own.
 const bp_optimizer_steps_extension& step_loops() {
-  static const void* const provided = host_extension(BP_OPTIMIZER_STEPS_EXTENSION);
+  const void* const provided = host_extension(BP_OPTIMIZER_STEPS_EXTENSION);
   return provided != nullptr ? *static_cast<const bp_optimizer_steps_extension*>(provided) : internal::optimizer_steps;
 }
 

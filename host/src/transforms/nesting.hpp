@@ -29,4 +29,11 @@ class RunningTransform {
   detail::Leaves own_leaves_;
 };
 
+/// The same values with a node of their own. Where a function has also captured that tensor, only its uses as the
+/// argument are then differentiated. And since it is no leaf, the function may rebind it with `+=`.
+Tensor as_argument(const Tensor& tensor);
+
+/// Whether any of `results` was computed from something that needs gradients, other than `own_leaves`.
+bool has_other_leaves(TensorList results, TensorList own_leaves);
+
 }  // namespace backplane::host

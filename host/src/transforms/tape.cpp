@@ -6,39 +6,8 @@
 namespace backplane::detail {
 namespace {
 
-/// The identity. It gives an argument a node of its own, so that where the function has also captured that tensor, only
-/// its uses as the argument are differentiated.
-struct AsArgument : Function<AsArgument> {
-  static constexpr auto signature = "argument(Tensor x) -> Tensor";
-  static constexpr Traits traits{.strided = true};
-
-  static Tensor forward(Context& /*ctx*/, const Tensor& x) { return x; }
-  static Tensor backward(const Context& /*ctx*/, const Tensor& grad) { return grad; }
-};
-
-/// One root above several tensors, to walk their graphs at once.
-struct CommonRoot : Function<CommonRoot> {
-  static constexpr auto signature = "common_root(Tensor<float32|float64>[] tensors) -> Tensor";
-  static constexpr Traits traits{.strided = true};
-
-  static Tensor forward(Context& /*ctx*/, TensorList /*tensors*/) { return scalar(0.0); }
-};
-
 bool any_requires_grad(const Leaves& tensors) {
   return std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.requires_grad(); });
-}
-
-bool reaches_other_leaves(const Leaves& outputs, const Leaves& own_leaves) {
-  if (!any_requires_grad(outputs)) return false;
-  Leaves all = outputs;
-  all.insert(all.end(), own_leaves.begin(), own_leaves.end());
-  std::size_t leaves_found = 0;
-  const auto count_leaf = [](void* count, const bp_graph_node* node) noexcept -> bp_status {
-    *static_cast<std::size_t*>(count) += node->op == nullptr ? 1 : 0;
-    return BP_OK;
-  };
-  check(api().walk_graph(CommonRoot::apply(all).handle(), count_leaf, &leaves_found));
-  return leaves_found > own_leaves.size();
 }
 
 Leaves zeros_like(const Leaves& models) {
@@ -54,10 +23,11 @@ Tape::Tape(const char* who, const Leaves& inputs, const FlatFunction& function) 
   const GradMode recording(true);
   host::RunningTransform running;
   for (const Tensor& input : inputs) {
-    inputs_.push_back(caller_records && input.requires_grad() ? AsArgument::apply(input) : running.make_leaf(input));
+    inputs_.push_back(host::as_argument(caller_records && input.requires_grad() ? input : running.make_leaf(input)));
   }
   outputs_ = function(inputs_);
-  is_connected_ = caller_records && (any_requires_grad(inputs) || reaches_other_leaves(outputs_, running.own_leaves()));
+  is_connected_ =
+      caller_records && (any_requires_grad(inputs) || host::has_other_leaves(outputs_, running.own_leaves()));
 }
 
 Leaves Tape::values() const {

@@ -17,13 +17,13 @@ int64_t even_part(int64_t total, int64_t max, int64_t unit) {
 }
 
 /// The size of a block of b. It affects only the speed, not the result.
-int64_t block_bytes() {
+const int64_t block_bytes = []() -> int64_t {
 #ifdef _SC_LEVEL2_CACHE_SIZE
-  static const int64_t half_the_cache = sysconf(_SC_LEVEL2_CACHE_SIZE) / 2;
+  const int64_t half_the_cache = sysconf(_SC_LEVEL2_CACHE_SIZE) / 2;
   if (half_the_cache > 0) return std::clamp<int64_t>(half_the_cache, 128 << 10, 1 << 20);
 #endif
   return 256 << 10;
-}
+}();
 
 /// The width of the next panel. Tiles of one pack are slow, so the last four packs make two panels of two.
 template <class T>
@@ -83,14 +83,14 @@ class BlockMultiplier {
     copies_a_ = p.a.column_stride != 1 && (p.a.row_stride != 1 || p.c.rows % tile_rows != 0 || span_of_a > (32 << 10));
 
     // If all of a stays in the cache, narrow blocks cost nothing, and their copies are quicker.
-    const int64_t max_width = block_bytes() / element / std::max<int64_t>(depth_, 256);
+    const int64_t max_width = block_bytes / element / std::max<int64_t>(depth_, 256);
     const bool keeps_a = !copies_a_ && 2 * p.c.rows <= max_width;
     width_ = even_part(p.c.columns, keeps_a ? 3 * panel_width : max_width, panel_width);
 
     // Rows that lie a multiple of 1 KiB apart map to only a few sets of a cache.
     const int64_t pitch_of_b = std::abs(p.b.row_stride) * element;
     const bool is_aligned = (reinterpret_cast<uintptr_t>(p.b.data) | pitch_of_b) % (lanes * element) == 0;
-    const bool suits_cache = depth_ * pitch_of_b <= (is_aligned && pitch_of_b % 1024 != 0 ? block_bytes() : 16 << 10);
+    const bool suits_cache = depth_ * pitch_of_b <= (is_aligned && pitch_of_b % 1024 != 0 ? block_bytes : 16 << 10);
     copies_b_ = p.b.column_stride != 1 || (p.c.rows > tile_rows && !suits_cache);
 
     const int64_t last_panel = p.c.columns % lanes != 0 ? panel_width : 0;

@@ -87,9 +87,10 @@ template <class T>
 
 template <class T>
 bool multiply_with_override(const Product<T>& product) {
+  static constinit OperatorCache cache;
   // Null if a host loads this family without matmul's.
-  static const bp_operator* const matmul = api().find_operator("backplane::matmul");
-  return matmul != nullptr && is_override(Operator(matmul)) && offer_to_overrides(Operator(matmul), product);
+  const Operator matmul = cache.get([] { return Operator(api().find_operator("backplane::matmul")); });
+  return matmul.handle() != nullptr && is_override(matmul) && offer_to_overrides(matmul, product);
 }
 
 template bool multiply_with_override(const Product<float>&);

@@ -3,7 +3,7 @@
 #include <backplane/parallel.hpp>
 
 #include "fuzz/bounded_memory.hpp"
-#include "fuzz/call_recipe.hpp"
+#include "fuzz/call_spec.hpp"
 #include "fuzz/result_shapes.hpp"
 #include "fuzz/target.hpp"
 
@@ -31,9 +31,9 @@ bool folds_its_inputs(std::string_view name) {
 }
 
 bool is_too_long(const Operator& op, const std::vector<Tensor>& all) {
-  constexpr int64_t most_visited = 1 << 17;
+  constexpr int64_t max_visited = 1 << 17;
   return folds_its_inputs(op.name()) &&
-         std::ranges::any_of(all, [](const Tensor& each) { return each.numel() > most_visited; });
+         std::ranges::any_of(all, [](const Tensor& each) { return each.numel() > max_visited; });
 }
 
 std::vector<Tensor> those_with_gradients(const std::vector<Tensor>& all) {
@@ -52,7 +52,7 @@ void expect_named_cause(const Operator& op, std::string_view refusal) {
 
 class CallRun {
  public:
-  CallRun(CallRecipe& call, const TensorRecipe& upstream, std::optional<Variation> variation)
+  CallRun(CallSpec& call, const TensorSpec& upstream, std::optional<Variation> variation)
       : call_(call), upstream_(upstream), variation_(variation) {}
 
   Outcome run() && {
@@ -79,13 +79,13 @@ class CallRun {
                                [&](const char* cause) { return mentions(refusal, cause); });
   }
 
-  Tensor make(const TensorRecipe& recipe) const {
-    const Tensor tensor = variation_ == Variation::dense_inputs ? recipe.make().contiguous() : recipe.make();
-    return tensor.requires_grad(recipe.needs_gradient && is_floating(recipe.dtype));
+  Tensor make(const TensorSpec& spec) const {
+    const Tensor tensor = variation_ == Variation::dense_inputs ? spec.make().contiguous() : spec.make();
+    return tensor.requires_grad(spec.needs_gradient && is_floating(spec.dtype));
   }
 
   void make_inputs() {
-    for (const TensorRecipe* recipe : call_.tensors()) inputs_.push_back(make(*recipe));
+    for (const TensorSpec* spec : call_.tensors()) inputs_.push_back(make(*spec));
   }
 
   void expect_unchanged_inputs() const {
@@ -114,10 +114,10 @@ class CallRun {
   std::vector<Tensor> gradients(const std::vector<Tensor>& roots, std::vector<Tensor>& leaves, bool recorded) const {
     std::vector<Tensor> upstream;
     for (const Tensor& root : roots) {
-      TensorRecipe recipe = upstream_;
-      recipe.shape.assign(root.shape().begin(), root.shape().end());
-      recipe.dtype = root.dtype();
-      upstream.push_back(make(recipe));
+      TensorSpec spec = upstream_;
+      spec.shape.assign(root.shape().begin(), root.shape().end());
+      spec.dtype = root.dtype();
+      upstream.push_back(make(spec));
     }
     if (roots.empty()) return {};
     std::vector<Tensor> grads = grad(roots, leaves, upstream, {.create_graph = recorded, .allow_unused = true});
@@ -139,8 +139,8 @@ class CallRun {
     }
   }
 
-  CallRecipe& call_;
-  const TensorRecipe& upstream_;
+  CallSpec& call_;
+  const TensorSpec& upstream_;
   std::optional<Variation> variation_;
   std::vector<Tensor> inputs_;
   Outcome outcome_;
@@ -183,9 +183,9 @@ void expect_same(const Outcome& a, const Outcome& b, Variation variation, bool i
 bool run_call(std::string_view input) {
   Choices choices(input);
   const auto variation = static_cast<Variation>(choices.below(static_cast<std::size_t>(Variation::count)));
-  TensorRecipe upstream;
+  TensorSpec upstream;
   upstream.choose_layout(choices);
-  CallRecipe call = CallRecipe::chosen(choices);
+  CallSpec call = CallSpec::chosen(choices);
   describe_input(message(call.text(), "; variation ", static_cast<int>(variation), "; upstream ", upstream.text()));
 
   const Outcome plain = CallRun(call, upstream, std::nullopt).run();
@@ -195,6 +195,6 @@ bool run_call(std::string_view input) {
 
 }  // namespace
 
-const Target calls{"calls", run_call, [] { return random_seeds(20 * CallRecipe::operator_count(), 32); }};
+const Target calls{"calls", run_call, [] { return random_seeds(20 * CallSpec::operator_count(), 32); }};
 
 }  // namespace backplane::fuzz

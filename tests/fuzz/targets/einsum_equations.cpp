@@ -100,7 +100,7 @@ std::vector<uint64_t> by_definition(const ReadEquation& equation, const std::vec
 }
 
 bool run_equation(std::string_view input) {
-  constexpr std::size_t most_operands = 40;
+  constexpr std::size_t max_operands = 40;
   const BoundedMemory memory;
   const ReadEquation equation(input);
   std::vector<Tensor> operands;
@@ -109,7 +109,7 @@ bool run_equation(std::string_view input) {
       operands.push_back(whole_numbers(shape_of_indices(indices), 5, int64, operands.size()) + 1);
     }
   };
-  if (equation.operands.size() > most_operands || refusal_of(make_operands)) return false;
+  if (equation.operands.size() > max_operands || refusal_of(make_operands)) return false;
 
   Tensor result;
   const std::optional<std::string> refusal = refusal_of([&] { result = einsum(input, operands); });

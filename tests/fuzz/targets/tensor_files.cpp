@@ -4,7 +4,7 @@
 
 #include "fuzz/bounded_memory.hpp"
 #include "fuzz/target.hpp"
-#include "fuzz/tensor_recipe.hpp"
+#include "fuzz/tensor_spec.hpp"
 #include "support/scratch.hpp"
 
 namespace backplane::fuzz {

@@ -3,13 +3,13 @@
 
 #include "fuzz/bounded_memory.hpp"
 #include "fuzz/target.hpp"
-#include "fuzz/tensor_recipe.hpp"
+#include "fuzz/tensor_spec.hpp"
 
 namespace backplane::fuzz {
 namespace {
 
 /// Summing visits every element, also of a broadcast view.
-constexpr int64_t most_summed = 1 << 17;
+constexpr int64_t max_summed = 1 << 17;
 
 Tensor with_shape(const Tensor& tensor, Dims shape) {
   expect(tensor.shape() == shape, "the shape is ", tensor.shape(), ", and not ", shape);
@@ -77,7 +77,7 @@ Index chosen_index(Choices& choices) {
     case 3:
       return new_axis;
     default:
-      return TensorRecipe::chosen(choices).make();
+      return TensorSpec::chosen(choices).make();
   }
 }
 
@@ -90,8 +90,8 @@ Tensor strided_view(const Tensor& x, Choices& choices) {
 }
 
 Tensor overwritten(const Tensor& x, Choices& choices) {
-  const Tensor source = TensorRecipe::chosen(choices).make();
-  if (x.numel() > most_summed) return x;
+  const Tensor source = TensorSpec::chosen(choices).make();
+  if (x.numel() > max_summed) return x;
   choices.one_in(2) ? x.add_from(source) : x.copy_from(source);
   return x;
 }
@@ -103,7 +103,7 @@ Tensor derived(const Tensor& x, Choices& choices) {
     case 1:
       return x.broadcast_to(choices.one_in(2) ? choices.integers() : choices.shape());
     case 2:
-      return x.numel() > most_summed ? x : x.sum_to(choices.one_in(2) ? choices.integers() : choices.shape());
+      return x.numel() > max_summed ? x : x.sum_to(choices.one_in(2) ? choices.integers() : choices.shape());
     case 3:
       return with_shape(x.to(choices.dtype()), x.shape());
     case 4:
@@ -123,7 +123,7 @@ bool run_tensor_functions(std::string_view input) {
   Choices choices(input);
   return !refusal_of([&] {
     const int64_t origin = choices.below(4);
-    Tensor x = origin == 0 ? filled(choices) : origin == 1 ? spaced_out(choices) : TensorRecipe::chosen(choices).make();
+    Tensor x = origin == 0 ? filled(choices) : origin == 1 ? spaced_out(choices) : TensorSpec::chosen(choices).make();
     for (int step = 0; step < 4 && !choices.exhausted(); ++step) {
       describe_input(message("step ", step, " from ", x.dtype(), x.shape(), " with strides ", x.strides()));
       x = derived(x, choices);

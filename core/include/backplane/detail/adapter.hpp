@@ -15,8 +15,8 @@ namespace backplane::detail {
 template <class T>
 struct Reader {
   static_assert(sizeof(T) == 0,
-                "a parameter must be a Tensor, TensorList, double, int64_t, bool, std::string_view, Dims, "
-                "List<double>, or a std::optional of one of the last six");
+                "a parameter must be a Tensor, TensorList, double, Scalar, int64_t, bool, std::string_view, Dims, "
+                "List<double>, or a std::optional of one of the last seven");
 };
 
 template <bp_kind Kind, bool TakesNone = false>
@@ -36,6 +36,10 @@ struct Reader<TensorList> : ReaderOf<BP_KIND_TENSOR_LIST> {
 template <>
 struct Reader<double> : ReaderOf<BP_KIND_FLOAT> {
   static double read(const bp_value& value) { return value.as.real; }
+};
+template <>
+struct Reader<Scalar> : ReaderOf<BP_KIND_FLOAT> {
+  static Scalar read(const bp_value& value) { return Scalar(value); }
 };
 template <>
 struct Reader<int64_t> : ReaderOf<BP_KIND_INT> {

@@ -4,6 +4,7 @@
 #include <array>
 #include <backplane/create.hpp>
 #include <backplane/fields.hpp>
+#include <backplane/tensors.hpp>
 #include <concepts>
 #include <map>
 #include <optional>
@@ -23,6 +24,8 @@ template <class T>
 inline constexpr bool is_std_array = false;
 template <class T, std::size_t N>
 inline constexpr bool is_std_array<std::array<T, N>> = true;
+template <std::size_t N>
+inline constexpr bool is_std_array<Tensors<N>> = true;
 
 template <class T>
 concept Leaf = std::derived_from<T, Tensor> || std::floating_point<T>;

@@ -29,8 +29,9 @@ namespace detail {
 /// result, so other handles keep the old value. Inside an operator it always rebinds: operators are pure.
 inline Tensor& assign_result(Tensor& target, Tensor (*compute)(const Operand&, const Operand&), const Operand& other,
                              const char* symbol) {
-  if ((api().mode() & BP_MODE_IN_OPERATOR) != 0 || !target.is_leaf()) return target = compute(target, other);
-  if (is_recording()) {
+  const uint32_t mode = api().mode();
+  if ((mode & BP_MODE_IN_OPERATOR) != 0 || !target.is_leaf()) return target = compute(target, other);
+  if ((mode & (BP_MODE_RECORDING | BP_MODE_INFERENCE)) != 0) {
     require(!target.requires_grad(), symbol,
             ": this leaf needs gradients, and would be replaced; update it under NoGrad");
     return target = compute(target, other);

@@ -8,375 +8,375 @@ namespace backplane {
 
 /// The absolute value. Its gradient at 0 is 0.
 inline Tensor abs(const Operand& x) {
-  static const Operator op = standard_operator("abs");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("abs", cache)(x);
 }
 
 /// The inverse cosine, in radians.
 inline Tensor acos(const Operand& x) {
-  static const Operator op = standard_operator("acos");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("acos", cache)(x);
 }
 
 /// The inverse hyperbolic cosine.
 inline Tensor acosh(const Operand& x) {
-  static const Operator op = standard_operator("acosh");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("acosh", cache)(x);
 }
 
 /// a + b.
 inline Tensor add(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("add");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("add", cache)(a, b);
 }
 
 /// The inverse sine, in radians.
 inline Tensor asin(const Operand& x) {
-  static const Operator op = standard_operator("asin");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("asin", cache)(x);
 }
 
 /// The inverse hyperbolic sine.
 inline Tensor asinh(const Operand& x) {
-  static const Operator op = standard_operator("asinh");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("asinh", cache)(x);
 }
 
 /// The inverse tangent, in radians.
 inline Tensor atan(const Operand& x) {
-  static const Operator op = standard_operator("atan");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("atan", cache)(x);
 }
 
 /// The angle of the point (b, a), from -pi to pi.
 inline Tensor atan2(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("atan2");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("atan2", cache)(a, b);
 }
 
 /// The inverse hyperbolic tangent.
 inline Tensor atanh(const Operand& x) {
-  static const Operator op = standard_operator("atanh");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("atanh", cache)(x);
 }
 
 /// x as float32, float64, int64 (truncated) or bool (whether it is not zero).
 inline Tensor cast(const Operand& x, std::string_view dtype) {
-  static const Operator op = standard_operator("cast");
-  return op(x, dtype);
+  static constinit OperatorCache cache;
+  return standard_operator("cast", cache)(x, dtype);
 }
 
 /// The least integer that is not below x.
 inline Tensor ceil(const Operand& x) {
-  static const Operator op = standard_operator("ceil");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("ceil", cache)(x);
 }
 
 /// x raised to min and then lowered to max. Integers stay integers between whole bounds.
-inline Tensor clamp(const Operand& x, std::optional<double> min = std::nullopt,
-                    std::optional<double> max = std::nullopt) {
-  static const Operator op = standard_operator("clamp");
-  return op(x, min, max);
+inline Tensor clamp(const Operand& x, std::optional<Scalar> min = std::nullopt,
+                    std::optional<Scalar> max = std::nullopt) {
+  static constinit OperatorCache cache;
+  return standard_operator("clamp", cache)(x, min, max);
 }
 
 /// The cosine of x in radians.
 inline Tensor cos(const Operand& x) {
-  static const Operator op = standard_operator("cos");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("cos", cache)(x);
 }
 
 /// The hyperbolic cosine.
 inline Tensor cosh(const Operand& x) {
-  static const Operator op = standard_operator("cosh");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("cosh", cache)(x);
 }
 
 /// The derivative of lgamma.
 inline Tensor digamma(const Operand& x) {
-  static const Operator op = standard_operator("digamma");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("digamma", cache)(x);
 }
 
 /// a / b, which is floating for integers too.
 inline Tensor div(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("div");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("div", cache)(a, b);
 }
 
 /// a == b.
 inline Tensor eq(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("eq");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("eq", cache)(a, b);
 }
 
 /// The error function.
 inline Tensor erf(const Operand& x) {
-  static const Operator op = standard_operator("erf");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("erf", cache)(x);
 }
 
 /// 1 - erf(x), accurate for large x.
 inline Tensor erfc(const Operand& x) {
-  static const Operator op = standard_operator("erfc");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("erfc", cache)(x);
 }
 
 /// e to the power x.
 inline Tensor exp(const Operand& x) {
-  static const Operator op = standard_operator("exp");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("exp", cache)(x);
 }
 
 /// exp(x) - 1, accurate near 0.
 inline Tensor expm1(const Operand& x) {
-  static const Operator op = standard_operator("expm1");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("expm1", cache)(x);
 }
 
 /// The greatest integer that is not above x.
 inline Tensor floor(const Operand& x) {
-  static const Operator op = standard_operator("floor");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("floor", cache)(x);
 }
 
 /// a >= b.
 inline Tensor ge(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("ge");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("ge", cache)(a, b);
 }
 
 /// a > b.
 inline Tensor gt(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("gt");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("gt", cache)(a, b);
 }
 
 /// sqrt(a * a + b * b), without overflow. Its gradient at the origin is 0.
 inline Tensor hypot(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("hypot");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("hypot", cache)(a, b);
 }
 
 /// Whether x is neither infinite nor NaN.
 inline Tensor isfinite(const Operand& x) {
-  static const Operator op = standard_operator("isfinite");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("isfinite", cache)(x);
 }
 
 /// Whether x is NaN.
 inline Tensor isnan(const Operand& x) {
-  static const Operator op = standard_operator("isnan");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("isnan", cache)(x);
 }
 
 /// a <= b.
 inline Tensor le(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("le");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("le", cache)(a, b);
 }
 
 /// The logarithm of the absolute value of the gamma function.
 inline Tensor lgamma(const Operand& x) {
-  static const Operator op = standard_operator("lgamma");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("lgamma", cache)(x);
 }
 
 /// The natural logarithm.
 inline Tensor log(const Operand& x) {
-  static const Operator op = standard_operator("log");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("log", cache)(x);
 }
 
 /// The logarithm to base 10.
 inline Tensor log10(const Operand& x) {
-  static const Operator op = standard_operator("log10");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("log10", cache)(x);
 }
 
 /// log(1 + x), accurate near 0.
 inline Tensor log1p(const Operand& x) {
-  static const Operator op = standard_operator("log1p");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("log1p", cache)(x);
 }
 
 /// The logarithm to base 2.
 inline Tensor log2(const Operand& x) {
-  static const Operator op = standard_operator("log2");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("log2", cache)(x);
 }
 
 /// log(exp(a) + exp(b)), without overflow.
 inline Tensor logaddexp(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("logaddexp");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("logaddexp", cache)(a, b);
 }
 
 /// Whether neither a nor b is zero.
 inline Tensor logical_and(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("logical_and");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("logical_and", cache)(a, b);
 }
 
 /// Whether x is zero.
 inline Tensor logical_not(const Operand& x) {
-  static const Operator op = standard_operator("logical_not");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("logical_not", cache)(x);
 }
 
 /// Whether a or b is not zero.
 inline Tensor logical_or(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("logical_or");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("logical_or", cache)(a, b);
 }
 
 /// a < b.
 inline Tensor lt(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("lt");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("lt", cache)(a, b);
 }
 
 /// x with `value`, converted to its dtype, where the mask is true.
-inline Tensor masked_fill(const Operand& x, const Operand& mask, double value) {
-  static const Operator op = standard_operator("masked_fill");
-  return op(x, mask, value);
+inline Tensor masked_fill(const Operand& x, const Operand& mask, Scalar value) {
+  static constinit OperatorCache cache;
+  return standard_operator("masked_fill", cache)(x, mask, value);
 }
 
 /// The greater of a and b, or NaN if either is. A tie gives each half the gradient.
 inline Tensor maximum(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("maximum");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("maximum", cache)(a, b);
 }
 
 /// The lesser of a and b, or NaN if either is. A tie gives each half the gradient.
 inline Tensor minimum(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("minimum");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("minimum", cache)(a, b);
 }
 
 /// a * b.
 inline Tensor mul(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("mul");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("mul", cache)(a, b);
 }
 
 /// a != b.
 inline Tensor ne(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("ne");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("ne", cache)(a, b);
 }
 
 /// -x.
 inline Tensor neg(const Operand& x) {
-  static const Operator op = standard_operator("neg");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("neg", cache)(x);
 }
 
 /// Ones of the shape and dtype of x.
 inline Tensor ones_like(const Operand& x) {
-  static const Operator op = standard_operator("ones_like");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("ones_like", cache)(x);
 }
 
 /// The n-th derivative of digamma.
 inline Tensor polygamma(const Operand& x, int64_t n) {
-  static const Operator op = standard_operator("polygamma");
-  return op(x, n);
+  static constinit OperatorCache cache;
+  return standard_operator("polygamma", cache)(x, n);
 }
 
 /// a to the power b. Integers stay integers, so a negative power truncates.
 inline Tensor pow(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("pow");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("pow", cache)(a, b);
 }
 
 /// 1 / x.
 inline Tensor reciprocal(const Operand& x) {
-  static const Operator op = standard_operator("reciprocal");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("reciprocal", cache)(x);
 }
 
 /// The nearest integer. Halves go to the even one.
 inline Tensor round(const Operand& x) {
-  static const Operator op = standard_operator("round");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("round", cache)(x);
 }
 
 /// 1 / sqrt(x).
 inline Tensor rsqrt(const Operand& x) {
-  static const Operator op = standard_operator("rsqrt");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("rsqrt", cache)(x);
 }
 
 /// The logistic function, 1 / (1 + exp(-x)).
 inline Tensor sigmoid(const Operand& x) {
-  static const Operator op = standard_operator("sigmoid");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("sigmoid", cache)(x);
 }
 
 /// -1, 0 or 1, as x is negative, zero or positive. NaN stays NaN.
 inline Tensor sign(const Operand& x) {
-  static const Operator op = standard_operator("sign");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("sign", cache)(x);
 }
 
 /// The sine of x in radians.
 inline Tensor sin(const Operand& x) {
-  static const Operator op = standard_operator("sin");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("sin", cache)(x);
 }
 
 /// The hyperbolic sine.
 inline Tensor sinh(const Operand& x) {
-  static const Operator op = standard_operator("sinh");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("sinh", cache)(x);
 }
 
 /// The square root.
 inline Tensor sqrt(const Operand& x) {
-  static const Operator op = standard_operator("sqrt");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("sqrt", cache)(x);
 }
 
 /// x * x.
 inline Tensor square(const Operand& x) {
-  static const Operator op = standard_operator("square");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("square", cache)(x);
 }
 
 /// a - b.
 inline Tensor sub(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("sub");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("sub", cache)(a, b);
 }
 
 /// The tangent of x in radians.
 inline Tensor tan(const Operand& x) {
-  static const Operator op = standard_operator("tan");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("tan", cache)(x);
 }
 
 /// The hyperbolic tangent.
 inline Tensor tanh(const Operand& x) {
-  static const Operator op = standard_operator("tanh");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("tanh", cache)(x);
 }
 
 /// a where the condition is true, and b elsewhere.
 inline Tensor where(const Operand& condition, const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("where");
-  return op(condition, a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("where", cache)(condition, a, b);
 }
 
 /// a * log(b), and 0 where a is 0 unless b is NaN.
 inline Tensor xlogy(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("xlogy");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("xlogy", cache)(a, b);
 }
 
 /// Zeros of the shape and dtype of x.
 inline Tensor zeros_like(const Operand& x) {
-  static const Operator op = standard_operator("zeros_like");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("zeros_like", cache)(x);
 }
 
 }  // namespace backplane

@@ -8,119 +8,119 @@ namespace backplane {
 
 /// The lower triangular l with l l^T = (a + a^T) / 2, which must be positive definite.
 inline Tensor cholesky(const Operand& a) {
-  static const Operator op = standard_operator("cholesky");
-  return op(a);
+  static constinit OperatorCache cache;
+  return standard_operator("cholesky", cache)(a);
 }
 
 /// The determinant of each matrix, differentiable at singular ones too.
 inline Tensor det(const Operand& a) {
-  static const Operator op = standard_operator("det");
-  return op(a);
+  static constinit OperatorCache cache;
+  return standard_operator("det", cache)(a);
 }
 
 /// NumPy's dot: sums over the last dim of a and the last but one, or only, dim of b.
 inline Tensor dot(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("dot");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("dot", cache)(a, b);
 }
 
 /// The ascending eigenvalues of (a + a^T) / 2, and its eigenvectors as columns whose largest entry is positive. Returns
 /// (w, v).
 inline std::array<Tensor, 2> eigh(const Operand& a) {
-  static const Operator op = standard_operator("eigh");
-  return op.call<2>(a);
+  static constinit OperatorCache cache;
+  return standard_operator("eigh", cache).call<2>(a);
 }
 
 /// The ascending eigenvalues of (a + a^T) / 2.
 inline Tensor eigvalsh(const Operand& a) {
-  static const Operator op = standard_operator("eigvalsh");
-  return op(a);
+  static constinit OperatorCache cache;
+  return standard_operator("eigvalsh", cache)(a);
 }
 
 /// A sum of products in Einstein's notation, such as "bij,bjk->bik".
 inline Tensor einsum(std::string_view equation, const Operands& operands) {
-  static const Operator op = standard_operator("einsum");
-  return op(equation, operands);
+  static constinit OperatorCache cache;
+  return standard_operator("einsum", cache)(equation, operands);
 }
 
 /// The inverse of each matrix; a singular one is an error.
 inline Tensor inv(const Operand& a) {
-  static const Operator op = standard_operator("inv");
-  return op(a);
+  static constinit OperatorCache cache;
+  return standard_operator("inv", cache)(a);
 }
 
 /// The x of least norm among those that minimise |a x - b|; b is a vector only if its rank is 1.
 inline Tensor lstsq(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("lstsq");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("lstsq", cache)(a, b);
 }
 
 /// The product of matrices or vectors, over batch dims that broadcast.
 inline Tensor matmul(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("matmul");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("matmul", cache)(a, b);
 }
 
 /// The exponential of each matrix; all NaN for one that holds NaN or infinity.
 inline Tensor matrix_exp(const Operand& a) {
-  static const Operator op = standard_operator("matrix_exp");
-  return op(a);
+  static constinit OperatorCache cache;
+  return standard_operator("matrix_exp", cache)(a);
 }
 
 /// The matrix of all products a[i] * b[j] of two vectors.
 inline Tensor outer(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("outer");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("outer", cache)(a, b);
 }
 
 /// The pseudo-inverse, for which singular values up to max(rows, columns) epsilon of the largest count as zero.
 inline Tensor pinv(const Operand& a) {
-  static const Operator op = standard_operator("pinv");
-  return op(a);
+  static constinit OperatorCache cache;
+  return standard_operator("pinv", cache)(a);
 }
 
 /// The reduced a = q r, with orthonormal columns in q, and r upper triangular with no negative diagonal entry. Returns
 /// (q, r).
 inline std::array<Tensor, 2> qr(const Operand& a) {
-  static const Operator op = standard_operator("qr");
-  return op.call<2>(a);
+  static constinit OperatorCache cache;
+  return standard_operator("qr", cache).call<2>(a);
 }
 
 /// The determinant's sign and the logarithm of its magnitude: 0 and -inf if a is singular. Returns (sign, logabsdet).
 inline std::array<Tensor, 2> slogdet(const Operand& a) {
-  static const Operator op = standard_operator("slogdet");
-  return op.call<2>(a);
+  static constinit OperatorCache cache;
+  return standard_operator("slogdet", cache).call<2>(a);
 }
 
 /// The x with a x = b, for a square a that is not singular; b is a vector only if its rank is 1.
 inline Tensor solve(const Operand& a, const Operand& b) {
-  static const Operator op = standard_operator("solve");
-  return op(a, b);
+  static constinit OperatorCache cache;
+  return standard_operator("solve", cache)(a, b);
 }
 
 /// The matrix x with a x = b, reading only the lower or the upper triangle of a.
 inline Tensor solve_triangular(const Operand& a, const Operand& b, bool upper = false) {
-  static const Operator op = standard_operator("solve_triangular");
-  return op(a, b, upper);
+  static constinit OperatorCache cache;
+  return standard_operator("solve_triangular", cache)(a, b, upper);
 }
 
 /// The reduced a = u diag(s) vh, with s descending and the largest entry of each column of u positive. Returns (u, s,
 /// vh).
 inline std::array<Tensor, 3> svd(const Operand& a) {
-  static const Operator op = standard_operator("svd");
-  return op.call<3>(a);
+  static constinit OperatorCache cache;
+  return standard_operator("svd", cache).call<3>(a);
 }
 
 /// The singular values of each matrix, descending.
 inline Tensor svdvals(const Operand& a) {
-  static const Operator op = standard_operator("svdvals");
-  return op(a);
+  static constinit OperatorCache cache;
+  return standard_operator("svdvals", cache)(a);
 }
 
 /// The sum of each matrix's diagonal; the matrices need not be square.
 inline Tensor trace(const Operand& a) {
-  static const Operator op = standard_operator("trace");
-  return op(a);
+  static constinit OperatorCache cache;
+  return standard_operator("trace", cache)(a);
 }
 
 }  // namespace backplane

@@ -38,4 +38,9 @@ inline bool is_reserved_name(std::string_view name) {
   return Operator(detail::is_reserved_name(name) ? std::string(name) : message(standard_scope, "::", name));
 }
 
+/// The same, looked up only once for each `cache`.
+inline Operator standard_operator(const char* name, OperatorCache& cache) {
+  return cache.get([name] { return standard_operator(name); });
+}
+
 }  // namespace backplane

@@ -9,156 +9,156 @@ namespace backplane {
 /// The mean of each window over the last two dims, in which padding counts as zeros.
 inline Tensor avg_pool2d(const Operand& x, const IntList& kernel_size, const IntList& stride = std::nullopt,
                          const IntList& padding = {0, 0}) {
-  static const Operator op = standard_operator("avg_pool2d");
-  return op(x, kernel_size, stride, padding);
+  static constinit OperatorCache cache;
+  return standard_operator("avg_pool2d", cache)(x, kernel_size, stride, padding);
 }
 
 /// (x - mean) / sqrt(var + eps) over all dims but 1, times weight, plus bias; var is biased. Returns (y, mean, var).
 inline std::array<Tensor, 3> batch_norm(const Operand& x, const Operand& weight = std::nullopt,
                                         const Operand& bias = std::nullopt, double eps = 1e-5) {
-  static const Operator op = standard_operator("batch_norm");
-  return op.call<3>(x, weight, bias, eps);
+  static constinit OperatorCache cache;
+  return standard_operator("batch_norm", cache).call<3>(x, weight, bias, eps);
 }
 
 /// -target log(x) - (1 - target) log(1 - x) of probabilities, where each logarithm stops at -100.
 inline Tensor binary_cross_entropy(const Operand& x, const Operand& target, std::string_view reduction = "mean") {
-  static const Operator op = standard_operator("binary_cross_entropy");
-  return op(x, target, reduction);
+  static constinit OperatorCache cache;
+  return standard_operator("binary_cross_entropy", cache)(x, target, reduction);
 }
 
 /// The binary cross entropy of sigmoid(x), accurate for any x.
 inline Tensor binary_cross_entropy_with_logits(const Operand& x, const Operand& target,
                                                std::string_view reduction = "mean") {
-  static const Operator op = standard_operator("binary_cross_entropy_with_logits");
-  return op(x, target, reduction);
+  static constinit OperatorCache cache;
+  return standard_operator("binary_cross_entropy_with_logits", cache)(x, target, reduction);
 }
 
 /// The cross-correlation of images [batch, in, height, width] with weight [out, in / groups, height, width].
 inline Tensor conv2d(const Operand& x, const Operand& weight, const Operand& bias = std::nullopt,
                      const IntList& stride = {1, 1}, const IntList& padding = {0, 0}, const IntList& dilation = {1, 1},
                      int64_t groups = 1) {
-  static const Operator op = standard_operator("conv2d");
-  return op(x, weight, bias, stride, padding, dilation, groups);
+  static constinit OperatorCache cache;
+  return standard_operator("conv2d", cache)(x, weight, bias, stride, padding, dilation, groups);
 }
 
 /// -log_softmax of logits [n, c] at the classes [n]; also [c] with one class, or [n, c, ...] with [n, ...].
 inline Tensor cross_entropy(const Operand& x, const Operand& target, std::string_view reduction = "mean",
                             int64_t ignore_index = -100, double label_smoothing = 0) {
-  static const Operator op = standard_operator("cross_entropy");
-  return op(x, target, reduction, ignore_index, label_smoothing);
+  static constinit OperatorCache cache;
+  return standard_operator("cross_entropy", cache)(x, target, reduction, ignore_index, label_smoothing);
 }
 
 /// Zeroes each element with probability p and divides the others by 1 - p; a seed always picks the same ones.
 inline Tensor dropout(const Operand& x, double p, int64_t seed) {
-  static const Operator op = standard_operator("dropout");
-  return op(x, p, seed);
+  static constinit OperatorCache cache;
+  return standard_operator("dropout", cache)(x, p, seed);
 }
 
 /// x where it is positive, and alpha * (exp(x) - 1) elsewhere.
 inline Tensor elu(const Operand& x, double alpha = 1) {
-  static const Operator op = standard_operator("elu");
-  return op(x, alpha);
+  static constinit OperatorCache cache;
+  return standard_operator("elu", cache)(x, alpha);
 }
 
 /// The rows of weight that index names.
 inline Tensor embedding(const Operand& index, const Operand& weight) {
-  static const Operator op = standard_operator("embedding");
-  return op(index, weight);
+  static constinit OperatorCache cache;
+  return standard_operator("embedding", cache)(index, weight);
 }
 
 /// x times the normal distribution function of x, or its 'tanh' approximation.
 inline Tensor gelu(const Operand& x, std::string_view approximate = "none") {
-  static const Operator op = standard_operator("gelu");
-  return op(x, approximate);
+  static constinit OperatorCache cache;
+  return standard_operator("gelu", cache)(x, approximate);
 }
 
 /// Half the squared difference of x and target, continued linearly beyond delta.
 inline Tensor huber_loss(const Operand& x, const Operand& target, std::string_view reduction = "mean",
                          double delta = 1) {
-  static const Operator op = standard_operator("huber_loss");
-  return op(x, target, reduction, delta);
+  static constinit OperatorCache cache;
+  return standard_operator("huber_loss", cache)(x, target, reduction, delta);
 }
 
 /// (x - mean) / sqrt(var + eps) over the last dim, times weight, plus bias.
 inline Tensor layer_norm(const Operand& x, const Operand& weight = std::nullopt, const Operand& bias = std::nullopt,
                          double eps = 1e-5) {
-  static const Operator op = standard_operator("layer_norm");
-  return op(x, weight, bias, eps);
+  static constinit OperatorCache cache;
+  return standard_operator("layer_norm", cache)(x, weight, bias, eps);
 }
 
 /// x where it is positive, and negative_slope * x elsewhere.
 inline Tensor leaky_relu(const Operand& x, double negative_slope = 0.01) {
-  static const Operator op = standard_operator("leaky_relu");
-  return op(x, negative_slope);
+  static constinit OperatorCache cache;
+  return standard_operator("leaky_relu", cache)(x, negative_slope);
 }
 
 /// x times the transpose of weight [out, in], plus bias.
 inline Tensor linear(const Operand& x, const Operand& weight, const Operand& bias = std::nullopt) {
-  static const Operator op = standard_operator("linear");
-  return op(x, weight, bias);
+  static constinit OperatorCache cache;
+  return standard_operator("linear", cache)(x, weight, bias);
 }
 
 /// log(sigmoid(x)), exact for all x.
 inline Tensor log_sigmoid(const Operand& x) {
-  static const Operator op = standard_operator("log_sigmoid");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("log_sigmoid", cache)(x);
 }
 
 /// The logarithm of the softmax along dim, without its underflow.
 inline Tensor log_softmax(const Operand& x, int64_t dim = -1) {
-  static const Operator op = standard_operator("log_softmax");
-  return op(x, dim);
+  static constinit OperatorCache cache;
+  return standard_operator("log_softmax", cache)(x, dim);
 }
 
 /// The largest element in each window over the last two dims; the first of equals gets the gradient.
 inline Tensor max_pool2d(const Operand& x, const IntList& kernel_size, const IntList& stride = std::nullopt,
                          const IntList& padding = {0, 0}) {
-  static const Operator op = standard_operator("max_pool2d");
-  return op(x, kernel_size, stride, padding);
+  static constinit OperatorCache cache;
+  return standard_operator("max_pool2d", cache)(x, kernel_size, stride, padding);
 }
 
 /// The squared difference of x and target.
 inline Tensor mse_loss(const Operand& x, const Operand& target, std::string_view reduction = "mean") {
-  static const Operator op = standard_operator("mse_loss");
-  return op(x, target, reduction);
+  static constinit OperatorCache cache;
+  return standard_operator("mse_loss", cache)(x, target, reduction);
 }
 
 /// max(x, 0). Its gradient at 0 is 0.
 inline Tensor relu(const Operand& x) {
-  static const Operator op = standard_operator("relu");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("relu", cache)(x);
 }
 
 /// x / sqrt(mean(x * x) + eps) over the last dim, times weight.
 inline Tensor rms_norm(const Operand& x, const Operand& weight = std::nullopt, double eps = 1e-6) {
-  static const Operator op = standard_operator("rms_norm");
-  return op(x, weight, eps);
+  static constinit OperatorCache cache;
+  return standard_operator("rms_norm", cache)(x, weight, eps);
 }
 
 /// softmax(scale query key^T + mask) value; a bool mask is true where a key is seen, and a row that sees none is 0.
 inline Tensor scaled_dot_product_attention(const Operand& query, const Operand& key, const Operand& value,
                                            const Operand& mask = std::nullopt, bool is_causal = false,
                                            std::optional<double> scale = std::nullopt) {
-  static const Operator op = standard_operator("scaled_dot_product_attention");
-  return op(query, key, value, mask, is_causal, scale);
+  static constinit OperatorCache cache;
+  return standard_operator("scaled_dot_product_attention", cache)(query, key, value, mask, is_causal, scale);
 }
 
 /// x * sigmoid(x).
 inline Tensor silu(const Operand& x) {
-  static const Operator op = standard_operator("silu");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("silu", cache)(x);
 }
 
 /// exp(x), scaled to sum to 1 along dim.
 inline Tensor softmax(const Operand& x, int64_t dim = -1) {
-  static const Operator op = standard_operator("softmax");
-  return op(x, dim);
+  static constinit OperatorCache cache;
+  return standard_operator("softmax", cache)(x, dim);
 }
 
 /// log(1 + exp(x)), exact for all x.
 inline Tensor softplus(const Operand& x) {
-  static const Operator op = standard_operator("softplus");
-  return op(x);
+  static constinit OperatorCache cache;
+  return standard_operator("softplus", cache)(x);
 }
 
 }  // namespace backplane

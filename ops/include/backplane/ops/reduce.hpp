@@ -8,105 +8,105 @@ namespace backplane {
 
 /// Whether no element over dim is 0.
 inline Tensor all(const Operand& x, const IntList& dim = std::nullopt, bool keepdim = false) {
-  static const Operator op = standard_operator("all");
-  return op(x, dim, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("all", cache)(x, dim, keepdim);
 }
 
 /// The largest element over dim; ties share the gradient evenly.
 inline Tensor amax(const Operand& x, const IntList& dim = std::nullopt, bool keepdim = false) {
-  static const Operator op = standard_operator("amax");
-  return op(x, dim, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("amax", cache)(x, dim, keepdim);
 }
 
 /// The smallest element over dim; ties share the gradient evenly.
 inline Tensor amin(const Operand& x, const IntList& dim = std::nullopt, bool keepdim = false) {
-  static const Operator op = standard_operator("amin");
-  return op(x, dim, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("amin", cache)(x, dim, keepdim);
 }
 
 /// Whether some element over dim is not 0.
 inline Tensor any(const Operand& x, const IntList& dim = std::nullopt, bool keepdim = false) {
-  static const Operator op = standard_operator("any");
-  return op(x, dim, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("any", cache)(x, dim, keepdim);
 }
 
 /// The position of the first largest element along dim, or in row-major order.
 inline Tensor argmax(const Operand& x, std::optional<int64_t> dim = std::nullopt, bool keepdim = false) {
-  static const Operator op = standard_operator("argmax");
-  return op(x, dim, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("argmax", cache)(x, dim, keepdim);
 }
 
 /// The position of the first smallest element along dim, or in row-major order.
 inline Tensor argmin(const Operand& x, std::optional<int64_t> dim = std::nullopt, bool keepdim = false) {
-  static const Operator op = standard_operator("argmin");
-  return op(x, dim, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("argmin", cache)(x, dim, keepdim);
 }
 
 /// The running product along dim; bools count as int64.
 inline Tensor cumprod(const Operand& x, int64_t dim) {
-  static const Operator op = standard_operator("cumprod");
-  return op(x, dim);
+  static constinit OperatorCache cache;
+  return standard_operator("cumprod", cache)(x, dim);
 }
 
 /// The running sum along dim; bools count as int64.
 inline Tensor cumsum(const Operand& x, int64_t dim) {
-  static const Operator op = standard_operator("cumsum");
-  return op(x, dim);
+  static constinit OperatorCache cache;
+  return standard_operator("cumsum", cache)(x, dim);
 }
 
 /// log(sum(exp(x))) over dim, without overflow.
 inline Tensor logsumexp(const Operand& x, const IntList& dim = std::nullopt, bool keepdim = false) {
-  static const Operator op = standard_operator("logsumexp");
-  return op(x, dim, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("logsumexp", cache)(x, dim, keepdim);
 }
 
 /// The average over dim; NaN over no elements.
 inline Tensor mean(const Operand& x, const IntList& dim = std::nullopt, bool keepdim = false) {
-  static const Operator op = standard_operator("mean");
-  return op(x, dim, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("mean", cache)(x, dim, keepdim);
 }
 
 /// The product over dim; bools count as int64.
 inline Tensor prod(const Operand& x, const IntList& dim = std::nullopt, bool keepdim = false) {
-  static const Operator op = standard_operator("prod");
-  return op(x, dim, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("prod", cache)(x, dim, keepdim);
 }
 
 /// x in stable order along dim, with NaN as the largest. Returns (values, indices).
 inline std::array<Tensor, 2> sort(const Operand& x, int64_t dim = -1, bool descending = false) {
-  static const Operator op = standard_operator("sort");
-  return op.call<2>(x, dim, descending);
+  static constinit OperatorCache cache;
+  return standard_operator("sort", cache).call<2>(x, dim, descending);
 }
 
 /// The square root of var; its gradient is 0 where it is 0.
 inline Tensor std_dev(const Operand& x, const IntList& dim = std::nullopt, int64_t correction = 0,
                       bool keepdim = false) {
-  static const Operator op = standard_operator("std");
-  return op(x, dim, correction, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("std", cache)(x, dim, correction, keepdim);
 }
 
 /// The sum over dim; bools count as int64.
 inline Tensor sum(const Operand& x, const IntList& dim = std::nullopt, bool keepdim = false) {
-  static const Operator op = standard_operator("sum");
-  return op(x, dim, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("sum", cache)(x, dim, keepdim);
 }
 
 /// The k largest or smallest elements along dim, as sort would begin. Returns (values, indices).
 inline std::array<Tensor, 2> topk(const Operand& x, int64_t k, int64_t dim = -1, bool largest = true) {
-  static const Operator op = standard_operator("topk");
-  return op.call<2>(x, k, dim, largest);
+  static constinit OperatorCache cache;
+  return standard_operator("topk", cache).call<2>(x, k, dim, largest);
 }
 
 /// The variance over dim: the squared deviations' sum over their count - correction.
 inline Tensor var(const Operand& x, const IntList& dim = std::nullopt, int64_t correction = 0, bool keepdim = false) {
-  static const Operator op = standard_operator("var");
-  return op(x, dim, correction, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("var", cache)(x, dim, correction, keepdim);
 }
 
 /// sum(abs(x)^ord)^(1/ord) over dim, or its limit; ord 0 counts what is not 0. The gradient is 0 at the origin.
 inline Tensor vector_norm(const Operand& x, double ord = 2, const IntList& dim = std::nullopt, bool keepdim = false) {
-  static const Operator op = standard_operator("vector_norm");
-  return op(x, ord, dim, keepdim);
+  static constinit OperatorCache cache;
+  return standard_operator("vector_norm", cache)(x, ord, dim, keepdim);
 }
 
 }  // namespace backplane

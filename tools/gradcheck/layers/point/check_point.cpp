@@ -200,7 +200,8 @@ Problem gradient_problem(const Problem& problem, uint64_t seed) {
     std::vector<Tensor> arguments(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(count));
     std::vector<Tensor> leaves;
     leaves.reserve(varied.size());
-    for (const Segment& input : varied) leaves.push_back(arguments[input.position].requires_grad(true));
+    for (const Segment& input : varied)
+      leaves.push_back(arguments[input.position] = as_variable(arguments[input.position]));
     const std::vector<Tensor> outputs = function(arguments, Ownership::borrowed);
     std::vector<Tensor> roots;
     std::vector<Tensor> seeds;

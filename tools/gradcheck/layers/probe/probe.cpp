@@ -49,6 +49,10 @@ Tensor Segment::tensor_from(const Vector& flat) const {
   return tensor;
 }
 
+Tensor as_variable(const Tensor& argument) {
+  return argument.is_leaf() ? argument.requires_grad(true).broadcast_to(argument.shape()) : argument;
+}
+
 Probe::Probe(const Problem& problem) : problem_(problem) {
   for (std::size_t position = 0; position < problem.inputs.size(); ++position) {
     const Input& input = problem.inputs[position];
@@ -60,7 +64,7 @@ Probe::Probe(const Problem& problem) : problem_(problem) {
     limit_precision_to(input.value.dtype());
   }
 
-  const NoGrad unrecorded;
+  const InferenceMode unrecorded;
   const std::vector<Tensor> arguments = arguments_at(point_);
   const Versions versions = versions_of(arguments);
   const std::optional<std::vector<Tensor>> outputs = call(arguments, Ownership::borrowed);
@@ -171,7 +175,7 @@ void Probe::require_unchanged(const std::vector<Tensor>& arguments, const Vector
 }
 
 std::optional<Vector> Probe::evaluate(const Vector& x) {
-  const NoGrad unrecorded;
+  const InferenceMode unrecorded;
   std::optional<Vector> value;
   if (const auto outputs = call(arguments_at(x), Ownership::borrowed)) value = flatten(*outputs);
   require_no_freed_overrun("forward");
@@ -190,7 +194,7 @@ std::optional<Tape> Probe::record(const Vector& x, const Variation& variation) {
     Tensor& argument = arguments[inputs_[i].position];
     const bool repeated = variation.same_tensor && variation.same_tensor->second == i;
     const bool needed = !repeated && (variation.needed.empty() || variation.needed[i]);
-    tape.leaves_.push_back(needed ? argument.requires_grad(true) : Tensor());
+    tape.leaves_.push_back(needed ? argument = as_variable(argument) : Tensor());
     if (repeated) argument = arguments[inputs_[variation.same_tensor->first].position];
     if (variation.recyclable) argument = Isolate::apply(argument);
   }

@@ -153,4 +153,7 @@ struct FirstOrderOnly {
   std::string reason;
 };
 
+/// An argument that needs gradients. It is no leaf, since a function may not rebind such a leaf with `+=`.
+Tensor as_variable(const Tensor& argument);
+
 }  // namespace backplane::gradcheck

@@ -1,4 +1,4 @@
-#include "fuzz/tensor_recipe.hpp"
+#include "fuzz/tensor_spec.hpp"
 
 #include <cstring>
 #include <numeric>
@@ -6,44 +6,44 @@
 namespace backplane::fuzz {
 namespace {
 
-constexpr double most_stored = 70000;
+constexpr double max_stored = 70000;
 
-std::vector<int64_t> stored_shape(const TensorRecipe& recipe) {
-  std::vector<int64_t> shape = recipe.shape;
+std::vector<int64_t> stored_shape(const TensorSpec& spec) {
+  std::vector<int64_t> shape = spec.shape;
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {
-    if ((recipe.broadcast_dims >> dim % 32 & 1U) != 0) shape[dim] = std::min<int64_t>(shape[dim], 1);
+    if ((spec.broadcast_dims >> dim % 32 & 1U) != 0) shape[dim] = std::min<int64_t>(shape[dim], 1);
   }
   while (std::accumulate(shape.begin(), shape.end(), 1.0, [](double so_far, int64_t size) { return so_far * size; }) >
-         most_stored) {
+         max_stored) {
     *std::ranges::max_element(shape) = 1;
   }
   return shape;
 }
 
-Tensor values_of(const TensorRecipe& recipe, Dims shape) {
-  const auto [low, high] = std::ranges::minmax(recipe.model);
-  const bool draws = is_floating(recipe.dtype) && std::isfinite(high - low);
+Tensor values_of(const TensorSpec& spec, Dims shape) {
+  const auto [low, high] = std::ranges::minmax(spec.model);
+  const bool draws = is_floating(spec.dtype) && std::isfinite(high - low);
   const int64_t columns = shape.empty() ? 1 : shape.back();
   const int64_t rows = shape.rank() < 2 ? 1 : shape[shape.rank() - 2];
-  Generator random(recipe.model.size());
+  Generator random(spec.model.size());
   const auto element = [&, low = low, high = high](int64_t i) {
     const auto at = static_cast<std::size_t>(i);
-    const double value = draws && at >= recipe.model.size() ? std::lerp(low, high, random.uniform())
-                                                            : recipe.model[at % recipe.model.size()];
-    switch (recipe.filling) {
+    const double value =
+        draws && at >= spec.model.size() ? std::lerp(low, high, random.uniform()) : spec.model[at % spec.model.size()];
+    switch (spec.filling) {
       case Filling::heavy_diagonal:
         return i % columns == i / columns % rows ? 4.0 * static_cast<double>(columns) : value;
       case Filling::constant:
-        return recipe.special;
+        return spec.special;
       case Filling::sprinkled:
-        return i % 7 == 1 ? recipe.special : value;
+        return i % 7 == 1 ? spec.special : value;
       case Filling::scaled:
-        return value * recipe.special;
+        return value * spec.special;
       default:
         return value;
     }
   };
-  return detail::generate(shape, element).to(recipe.dtype);
+  return detail::generate(shape, element).to(spec.dtype);
 }
 
 Tensor arranged(const Tensor& dense, Arrangement arrangement) {
@@ -69,37 +69,37 @@ Tensor arranged(const Tensor& dense, Arrangement arrangement) {
 
 }  // namespace
 
-TensorRecipe TensorRecipe::like(const Tensor& tensor) {
-  TensorRecipe recipe{{tensor.shape().begin(), tensor.shape().end()}, tensor.dtype()};
-  if (tensor.numel() > 0) recipe.model = tensor.to_vector();
-  return recipe;
+TensorSpec TensorSpec::like(const Tensor& tensor) {
+  TensorSpec spec{{tensor.shape().begin(), tensor.shape().end()}, tensor.dtype()};
+  if (tensor.numel() > 0) spec.model = tensor.to_vector();
+  return spec;
 }
 
-TensorRecipe TensorRecipe::chosen(Choices& choices) {
-  TensorRecipe recipe{choices.shape(), choices.dtype()};
-  if (!is_floating(recipe.dtype)) recipe.model = {0, 1, 0};
-  if (choices.one_in(2)) recipe.choose_layout(choices);
-  if (choices.one_in(4)) recipe.choose_filling(choices);
-  return recipe;
+TensorSpec TensorSpec::chosen(Choices& choices) {
+  TensorSpec spec{choices.shape(), choices.dtype()};
+  if (!is_floating(spec.dtype)) spec.model = {0, 1, 0};
+  if (choices.one_in(2)) spec.choose_layout(choices);
+  if (choices.one_in(4)) spec.choose_filling(choices);
+  return spec;
 }
 
-void TensorRecipe::choose_layout(Choices& choices) {
+void TensorSpec::choose_layout(Choices& choices) {
   arrangement = static_cast<Arrangement>(choices.below(static_cast<std::size_t>(Arrangement::count)));
   if (choices.one_in(3)) broadcast_dims = choices.byte();
 }
 
-void TensorRecipe::choose_filling(Choices& choices) {
+void TensorSpec::choose_filling(Choices& choices) {
   filling = static_cast<Filling>(choices.below(static_cast<std::size_t>(Filling::count)));
   special = choices.real();
 }
 
-Tensor TensorRecipe::make() const {
+Tensor TensorSpec::make() const {
   const std::vector<int64_t> stored = stored_shape(*this);
   const Tensor tensor = arranged(values_of(*this, stored), arrangement);
   return stored == shape ? tensor : tensor.broadcast_to(shape);
 }
 
-std::string TensorRecipe::text() const {
+std::string TensorSpec::text() const {
   constexpr std::array arrangements{"", " column-major", " reversed", " spaced", " with its last two dims swapped"};
   constexpr std::array fillings{"", " with a heavy diagonal", " full of ", " sprinkled with ", " times "};
   const std::vector<int64_t> stored = stored_shape(*this);

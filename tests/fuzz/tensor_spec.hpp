@@ -10,7 +10,7 @@ namespace backplane::fuzz {
 enum class Arrangement : uint8_t { dense, column_major, reversed, spaced, last_two_swapped, count };
 enum class Filling : uint8_t { like_model, heavy_diagonal, constant, sprinkled, scaled, count };
 
-struct TensorRecipe {
+struct TensorSpec {
   std::vector<int64_t> shape;
   DType dtype = float64;
   /// Beyond these values, integers repeat them and reals are drawn from their range.
@@ -23,8 +23,8 @@ struct TensorRecipe {
   uint32_t broadcast_dims = 0;
   bool needs_gradient = true;
 
-  static TensorRecipe like(const Tensor& tensor);
-  static TensorRecipe chosen(Choices& choices);
+  static TensorSpec like(const Tensor& tensor);
+  static TensorSpec chosen(Choices& choices);
 
   void choose_layout(Choices& choices);
   void choose_filling(Choices& choices);
