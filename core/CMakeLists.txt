@@ -9,7 +9,8 @@ target_include_directories(backplane_core PRIVATE src)
 target_include_directories(backplane_core SYSTEM PRIVATE ${BACKPLANE_XXHASH_INCLUDE_DIR})
 backplane_ship_library(backplane_core AS core)
 target_link_libraries(backplane_core PUBLIC backplane_core_headers
-                      PRIVATE backplane_manifest backplane_signature Boost::headers OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+                      PRIVATE backplane_blas_integers backplane_manifest backplane_resources backplane_signature
+                              Boost::headers OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_compile_definitions(backplane_core PRIVATE BOOST_DLL_USE_STD_FS BACKPLANE_CONTRACT_CHECKS=0
                                                   $<$<NOT:$<BOOL:${BACKPLANE_CACHE_MEMORY}>>:BACKPLANE_NO_CACHE>)
 # Tensors and threads may outlive a dlclose of the library that brought the core in.

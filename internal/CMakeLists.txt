@@ -8,6 +8,8 @@ function(backplane_add_internal_library name)
   backplane_optimise_for_build_time(backplane_${name})
 endfunction()
 
+backplane_add_internal_library(blas_integers ${CMAKE_DL_LIBS})
+backplane_add_internal_library(resources ${OpenMP_CXX_LIBRARIES})
 backplane_add_internal_library(spelling)
 backplane_add_internal_library(signature)
 backplane_add_internal_library(manifest backplane_spelling tomlplusplus::tomlplusplus)

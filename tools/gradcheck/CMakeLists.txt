@@ -46,7 +46,8 @@ backplane_add_gradcheck_layer(report OPTIMISE 0 USES point)
 backplane_add_gradcheck_layer(formats OPTIMISE 0 USES search report
                               LINK backplane_manifest backplane_spelling nlohmann_json::nlohmann_json)
 backplane_add_gradcheck_layer(command OPTIMISE 0 USES formats
-                              LINK backplane_command_line backplane_manifest backplane_spelling CLI11::CLI11 Threads::Threads)
+                              LINK backplane_command_line backplane_manifest backplane_resources backplane_spelling
+                                   CLI11::CLI11 Threads::Threads)
 target_compile_definitions(backplane_gradcheck_command PRIVATE BACKPLANE_VERSION="${PROJECT_VERSION}")
 
 # The linker keeps the first copy of an inline function, so the optimised objects come first.

@@ -14,6 +14,7 @@ static void* (*const volatile dlopen_that_may_throw)(const char*, int) = dlopen;
 #include <cfenv>
 #include <map>
 
+#include "blas_integers/blas_integers.hpp"
 #include "errors.hpp"
 #include "floating_point_mode.hpp"
 #include "manifest/library_file.hpp"
@@ -63,6 +64,19 @@ struct MappedFile {
   fail("needs a library that cannot be loaded: ", text);
 }
 
+/// Empty unless the library links a BLAS or a LAPACK whose calls would go to the host's, with other integers.
+std::string blas_conflict(void* handle) {
+  for (const internal::Routines routines : {internal::Routines::lapack, internal::Routines::blas}) {
+    const internal::BlasIntegers own = internal::blas_integers(handle, routines);
+    if (own.bits == 0) continue;
+    const internal::BlasIntegers hosts = internal::blas_integers(internal::global_symbols(), routines);
+    if (hosts.bits == 0 || hosts.bits == own.bits) continue;
+    return message("links ", own.file, ", whose integers have ", own.bits, " bits, but its calls would go to this ",
+                   "program's ", hosts.file, ", whose integers have ", hosts.bits, "; link both with the same kind");
+  }
+  return {};
+}
+
 MappedFile map_file(const fs::path& file) {
   internal::check_library_file(file);
   MappedFile mapped;
@@ -82,14 +96,27 @@ MappedFile map_file(const fs::path& file) {
     fail_to_map(file, dlerror());
   } else if (library.has(entry_symbol)) {
     mapped.entry = &library.get<const bp_plugin*()>(entry_symbol);
+    mapped.defect = blas_conflict(library.native());
   } else {
     mapped.defect = message("is not a backplane plugin: it does not export ", entry_symbol);
   }
   return mapped;
 }
 
+auto* const files = new std::map<fs::path, MappedFile>;
+
+fs::path folder_of_core() {
+  std::error_code error;
+  const fs::path given = dll::this_line_location();
+  const fs::path file = fs::canonical(given, error);
+  return (error ? given : file).parent_path();
+}
+
+// Found as the core loads: the system's path to it may be relative to a working folder that the host then leaves.
+const fs::path* const plugin_folder = new fs::path(folder_of_core() / "backplane");
+const fs::path* const standard_manifest_file = new fs::path(*plugin_folder / "ops.toml");
+
 MappedFile& mapped_file(const fs::path& file) {
-  static auto* const files = new std::map<fs::path, MappedFile>;
   const auto known = files->find(file);
   if (known == files->end()) return files->emplace(file, map_file(file)).first->second;
   // The system's loader knows a library by its path, and would hand out the old code again.
@@ -165,10 +192,7 @@ void offer_extension(bp_registrar& registrar, const char* name, const void* tabl
   });
 }
 
-const fs::path& installed_plugin_folder() {
-  static const auto* const folder =
-      new fs::path(fs::weakly_canonical(dll::this_line_location()).parent_path() / "backplane");
-  return *folder;
-}
+const fs::path& installed_plugin_folder() { return *plugin_folder; }
+const fs::path& standard_manifest_path() { return *standard_manifest_file; }
 
 }  // namespace backplane::core

@@ -54,5 +54,6 @@ void offer_extension(bp_registrar& registrar, const char* name, const void* tabl
 
 /// The folder beside the core library that holds the standard plugins and their manifest.
 const std::filesystem::path& installed_plugin_folder();
+const std::filesystem::path& standard_manifest_path();
 
 }  // namespace backplane::core

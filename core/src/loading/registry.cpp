@@ -3,6 +3,7 @@
 #include "fork_safety.hpp"
 #include "loading/transaction.hpp"
 #include "manifest/file_kind.hpp"
+#include "manifest/installations.hpp"
 #include "spelling/suggest.hpp"
 
 namespace backplane::core {
@@ -67,7 +68,7 @@ void load_standard() {
 LoadReport load_target(const fs::path& target) {
   load_standard();
   const std::scoped_lock lock(registry().loading);
-  return load_manifest(target);
+  return load_manifest(internal::find_in_plugin_folders(target, installed_plugin_folder()));
 }
 
 const bp_operator* find_operator(std::string_view name) {
@@ -97,11 +98,6 @@ std::vector<const bp_operator*> registered_operators() {
 const void* host_extension(std::string_view name) {
   load_standard();
   return find_extension(name);
-}
-
-const fs::path& standard_manifest_path() {
-  static const auto* const path = new fs::path(installed_plugin_folder() / "ops.toml");
-  return *path;
 }
 
 }  // namespace backplane::core

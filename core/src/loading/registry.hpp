@@ -22,6 +22,5 @@ const bp_operator* find_operator(std::string_view name);
 std::vector<const bp_operator*> registered_operators();
 /// Null if no plugin provides it.
 const void* host_extension(std::string_view name);
-const std::filesystem::path& standard_manifest_path();
 
 }  // namespace backplane::core

@@ -34,4 +34,9 @@ bool is_absent(const std::filesystem::path& path) {
   return std::filesystem::symlink_status(path, ignored).type() == std::filesystem::file_type::not_found;
 }
 
+std::filesystem::path working_folder() {
+  std::error_code removed;
+  return std::filesystem::current_path(removed);
+}
+
 }  // namespace backplane::internal

@@ -107,7 +107,7 @@ class ManifestReader {
     for (const auto* pattern : items_of<std::string>(document, "include", "a list of paths")) include(file, *pattern);
     open_.pop_back();
     for (const auto* table : items_of<toml::table>(document, "plugin", "written [[plugin]]")) {
-      manifest_.plugins.push_back(read_plugin(*table, file));
+      manifest_.plugins.emplace_back(read_plugin(*table, file)).working_folder = working_folder_;
     }
     for (const auto* table : items_of<toml::table>(document, "check", "written [[check]]")) {
       validate_check(*table);
@@ -138,6 +138,7 @@ class ManifestReader {
   }
 
   Manifest manifest_;
+  fs::path working_folder_ = working_folder();
   IncludeFinder finder_;
   std::size_t bytes_ = 0;
   std::set<fs::path> seen_;

@@ -13,4 +13,7 @@ std::string why_unreadable(const std::filesystem::path& path);
 /// Whether the path surely names nothing, not even a broken link.
 bool is_absent(const std::filesystem::path& path);
 
+/// Empty if it has been removed.
+std::filesystem::path working_folder();
+
 }  // namespace backplane::internal

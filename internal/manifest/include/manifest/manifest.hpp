@@ -16,6 +16,8 @@ struct PluginEntry {
   /// "FILE:LINE:COLUMN: ", or empty for a library that was named directly.
   std::string place;
   std::filesystem::path manifest;
+  /// What `manifest` is relative to. An earlier plugin, or another thread, may have changed it since.
+  std::filesystem::path working_folder;
   std::string library;
   std::optional<std::vector<std::string>> operators;
   bool optional = false;

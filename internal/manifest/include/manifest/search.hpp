@@ -14,7 +14,7 @@ struct SearchResult {
   std::string why_not;
 };
 
-/// `installed` is the installation's plugin folder, which is tried last.
+/// `installed` is the installation's plugin folder, which is tried last but for those of other installations.
 SearchResult find_library(const PluginEntry& entry, const std::filesystem::path& installed);
 
 }  // namespace backplane::internal

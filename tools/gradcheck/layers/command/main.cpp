@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "command/channel.hpp"
+#include "command/platform.hpp"
 #include "command/supervisor.hpp"
 #include "command/worker.hpp"
 #include "command_line/command_line.hpp"
@@ -48,6 +49,7 @@ int main(int argc, char** argv) {
   if (const auto* status = std::get_if<ExitStatus>(&parsed)) return *status;
   // Workers briefly use more threads than there are CPUs, and must not spin while they wait.
   setenv("OMP_WAIT_POLICY", "passive", /*replace=*/1);
+  unbind_from_openmp_places();
   try {
     return check_and_report(std::get<CommandLine>(parsed));
   } catch (const std::exception& error) {

@@ -3,8 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "command/platform.hpp"
 #include "command_line/command_line.hpp"
+#include "resources/cpus.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -32,7 +32,7 @@ void add_parsed(CLI::App& app, const std::string& name, const char* placeholder,
 
 std::variant<CommandLine, ExitStatus> parse_command_line(int argc, char** argv) {
   CommandLine options;
-  options.jobs = usable_cpus();
+  options.jobs = internal::usable_cpus();
   CLI::App app("Checks operators' gradients against finite differences.", "gradcheck");
   app.set_version_flag("--version", "gradcheck " BACKPLANE_VERSION);
   app.footer("Exit status: 0 all passed; 1 something failed; 2 bad usage or input; 3 something is undecided.");

@@ -6,6 +6,9 @@
 #include <sys/prctl.h>
 
 #include <csignal>
+#include <cstdlib>
+
+#include "resources/cpus.hpp"
 
 namespace backplane::gradcheck {
 
@@ -22,9 +25,11 @@ std::filesystem::path program_file() { return std::filesystem::read_symlink("/pr
 
 void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
-unsigned usable_cpus() {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? static_cast<unsigned>(CPU_COUNT(&cpus)) : 1;
+void unbind_from_openmp_places() {
+  // OpenMP has pinned this thread to the first place, and would pin every worker to that same one.
+  const cpu_set_t cpus = internal::allowed_cpus();
+  sched_setaffinity(0, sizeof cpus, &cpus);
+  for (const char* name : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"}) unsetenv(name);
 }
 
 }  // namespace backplane::gradcheck

@@ -15,7 +15,7 @@ int create_memory_file(const char* label);
 std::filesystem::path program_file();
 /// Makes this process die with its parent, whatever it then does to signals.
 void die_with_parent();
-/// The CPUs that this process may run on.
-unsigned usable_cpus();
+/// Lets the processes that this one starts run on all its CPUs, even if OpenMP was told to bind threads.
+void unbind_from_openmp_places();
 
 }  // namespace backplane::gradcheck

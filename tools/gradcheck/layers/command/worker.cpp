@@ -12,6 +12,7 @@
 #include "command/status_writer.hpp"
 #include "formats/hints.hpp"
 #include "formats/protocol.hpp"
+#include "manifest/file_kind.hpp"
 #include "probe/contract_checks.hpp"
 #include "probe/guarded_memory.hpp"
 #include "search/diagnose.hpp"
@@ -54,9 +55,12 @@ class Worker {
  private:
   Loaded load_targets() const {
     Loaded all;
+    const std::filesystem::path working_folder = internal::working_folder();
     for (const std::string& target : job_.targets) {
       const WatchedCall watched("loading");
       const Loaded loaded = load(target);
+      // A plugin may change it, and the targets are relative to it.
+      if (internal::working_folder() != working_folder) std::filesystem::current_path(working_folder);
       all.operators.insert(all.operators.end(), loaded.operators.begin(), loaded.operators.end());
       all.notes.insert(all.notes.end(), loaded.notes.begin(), loaded.notes.end());
     }
