@@ -19,8 +19,8 @@ if(NOT MPI_C_FOUND)
 endif()
 
 # Not "mpi": MPI's own library has that name.
-backplane_add_plugin(backplane_mpi operators.cpp average.cpp agreement.cpp world.cpp transfer.cpp cores.cpp
-                     LINK MPI::MPI_C ${CMAKE_DL_LIBS})
+backplane_add_plugin(backplane_mpi operators.cpp average.cpp agreement.cpp world.cpp launcher.cpp transfer.cpp
+                     cores.cpp LINK backplane_resources MPI::MPI_C ${CMAKE_DL_LIBS})
 target_include_directories(backplane_mpi PRIVATE include)
 target_compile_definitions(backplane_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 set_target_properties(backplane_mpi PROPERTIES UNITY_BUILD ${BACKPLANE_UNITY_BUILD})

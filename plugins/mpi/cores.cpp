@@ -4,17 +4,15 @@
 
 #include <algorithm>
 #include <backplane/parallel.hpp>
-#include <cstdlib>
 #include <vector>
 
+#include "resources/cpus.hpp"
 #include "world.hpp"
 
 namespace backplane::mpi {
 
 void share_cores(MPI_Comm ranks) {
-  cpu_set_t mine;
-  CPU_ZERO(&mine);
-  sched_getaffinity(0, sizeof mine, &mine);
+  const cpu_set_t mine = internal::allowed_cpus();
 
   MPI_Comm machine = MPI_COMM_NULL;
   int count = 0;
@@ -24,7 +22,7 @@ void share_cores(MPI_Comm ranks) {
   check(MPI_Allgather(&mine, sizeof mine, MPI_BYTE, neighbours.data(), sizeof mine, MPI_BYTE, machine));
   check(MPI_Comm_free(&machine));
 
-  if (std::getenv("OMP_NUM_THREADS") != nullptr || threads() != CPU_COUNT(&mine)) return;
+  if (internal::threads_from_environment() || threads() != internal::usable_cpus()) return;
   const auto sharers = std::ranges::count_if(neighbours, [&](cpu_set_t common) {
     CPU_AND(&common, &common, &mine);
     return CPU_COUNT(&common) > 0;

@@ -10,6 +10,7 @@
 
 #include "agreement.hpp"
 #include "cores.hpp"
+#include "launcher.hpp"
 
 namespace backplane::mpi {
 namespace {
@@ -68,12 +69,14 @@ World world() {
   require(!query_flag(MPI_Finalized), "MPI has been finalised");
   if (!query_flag(MPI_Initialized)) {
     if (!detail::was_launched()) return {};
+    check_launcher_before_start();
     start();
   }
   require_permitted_thread();
   World all;
   check(MPI_Comm_rank(MPI_COMM_WORLD, &all.rank));
   check(MPI_Comm_size(MPI_COMM_WORLD, &all.size));
+  if (all.size == 1) require_launched_alone();
   return all;
 }
 

@@ -47,6 +47,34 @@ class Beginning(JobTest):
         self.assertIn("install MPI and build backplane again", lines[0])
 
 
+class ForeignLauncher(JobTest):
+    """Each case has the variables that a launcher gives one of two processes."""
+
+    def test_a_launcher_that_the_plugins_mpi_does_not_understand_is_named(self):
+        for variables in (
+            {"PMI_RANK": "0", "PMI_SIZE": "2"},
+            {"PMI_ID": "0", "MPI_LOCALNRANKS": "2"},
+            {"PMI_ID": "1", "MPI_LOCALNRANKS": "1"},
+            {"PMIX_RANK": "1"},
+        ):
+            with self.subTest(variables):
+                [line] = self.launch(None, SCENARIOS, "count", succeeds=False, **variables)
+                self.assertRegex(line, r"(MPICH|PMIx).* as one of several \(\w+=\d\), but the plugin's MPI, .*MPI")
+
+    def test_it_is_named_also_if_the_host_started_mpi(self):
+        [line] = self.launch(None, SCENARIOS, "host", succeeds=False, PMI_RANK="0", PMI_SIZE="2")
+        self.assertIn("PMI_SIZE=2", line)
+
+    def test_srun_without_a_process_manager_is_named(self):
+        [line] = self.launch(None, SCENARIOS, "count", succeeds=False, SLURM_PROCID="0", SLURM_STEP_NUM_TASKS="2")
+        self.assertIn("srun --mpi=pmix", line)
+
+    def test_a_process_that_was_launched_alone_is_rank_0_of_1(self):
+        for variables in ({"PMI_RANK": "0", "PMI_SIZE": "1"}, {"SLURM_PROCID": "0", "SLURM_NTASKS": "8"}):
+            with self.subTest(variables):
+                self.assertEqual(self.launch(None, SCENARIOS, "count", **variables)[0], "rank 0 of 1")
+
+
 class Ending(JobTest):
     def test_a_rank_that_dies_ends_the_job_with_an_error(self):
         for how in ("kill", "uncaught", "caught"):

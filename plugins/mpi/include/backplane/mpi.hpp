@@ -5,6 +5,7 @@
 // sum of all ranks' losses.
 #pragma once
 
+#include <atomic>
 #include <backplane/core.hpp>
 #include <backplane/mpi/detail.hpp>
 #include <backplane/named_tensor.hpp>
@@ -15,25 +16,39 @@ namespace backplane::mpi {
 namespace detail {
 
 /// False if backplane was built without MPI, which a single process does not need.
-inline bool has_plugin() {
-  static const bool loaded = [] {
-    if (std::ranges::any_of(operators(), [](Operator op) { return op.name() == "mpi_world"; })) return true;
-    const auto library = std::filesystem::path(standard_manifest()).replace_filename("libbackplane_mpi.so");
-    if (std::error_code ignored; std::filesystem::exists(library, ignored)) {
-      load(library.string());
-      return true;
-    }
-    require(!was_launched(), "mpi: a launcher started this program, but there is no ", library.string(),
+inline bool load_plugin() {
+  if (std::ranges::any_of(operators(), [](Operator op) { return op.name() == "mpi_world"; })) return true;
+  const auto library = std::filesystem::path(standard_manifest()).replace_filename("libbackplane_mpi.so");
+  try {
+    // Even if it is not there, another library that ships backplane may have it.
+    load(library.string());
+    return true;
+  } catch (const Error& error) {
+    std::error_code ignored;
+    if (error.kind() == ErrorKind::out_of_memory || std::filesystem::exists(library, ignored)) throw;
+    require(!was_launched(), "mpi: a launcher started this program, but ", error.what(),
             "; install MPI and build backplane again");
     return false;
-  }();
-  return loaded;
+  }
+}
+
+/// It takes no lock, which a fork could leave locked. Loading twice does no harm.
+inline bool has_plugin() {
+  enum State { unknown, absent, loaded };
+  static constinit std::atomic<State> state = unknown;
+  if (state == unknown) state = load_plugin() ? loaded : absent;
+  return state == loaded;
+}
+
+inline Operator plugin_operator(const char* name, OperatorCache& cache) {
+  return cache.get([name] { return Operator(name); });
 }
 
 /// The rank and the size.
 inline std::vector<int64_t> world() {
   if (!has_plugin()) return {0, 1};
-  static const Operator op("mpi_world");
+  static constinit OperatorCache cache;
+  const Operator op = detail::plugin_operator("mpi_world", cache);
   return op().to_vector<int64_t>();
 }
 
@@ -50,7 +65,8 @@ inline Tensor all_reduce(const Tensor& x, std::string_view reduction = "sum") {
     detail::check_reduction(reduction, x.dtype());
     return x.clone();
   }
-  static const Operator op("all_reduce");
+  static constinit OperatorCache cache;
+  const Operator op = detail::plugin_operator("all_reduce", cache);
   return op(x, reduction);
 }
 
@@ -60,14 +76,16 @@ inline Tensor broadcast(const Tensor& x, int64_t root = 0) {
     detail::check_root(root, 1);
     return x.clone();
   }
-  static const Operator op("broadcast");
+  static constinit OperatorCache cache;
+  const Operator op = detail::plugin_operator("broadcast", cache);
   return op(x, root);
 }
 
 /// All ranks' x, along a new first dim.
 inline Tensor all_gather(const Tensor& x) {
   if (!detail::has_plugin()) return unsqueeze(x, 0).clone();
-  static const Operator op("all_gather");
+  static constinit OperatorCache cache;
+  const Operator op = detail::plugin_operator("all_gather", cache);
   return op(x);
 }
 
@@ -77,7 +95,8 @@ inline Tensor reduce_scatter(const Tensor& x) {
     detail::check_rows(x, 1);
     return sum(x, 0);
   }
-  static const Operator op("reduce_scatter");
+  static constinit OperatorCache cache;
+  const Operator op = detail::plugin_operator("reduce_scatter", cache);
   return op(x);
 }
 
@@ -121,7 +140,8 @@ inline void copy_from_root(const NamedTensors& state, int64_t root = 0) {
 /// one that is missing everywhere stays so.
 inline void average_gradients(TensorList parameters, double weight = 1) {
   if (!detail::has_plugin()) return detail::check_weights(weight, weight);
-  static const Operator op("mpi_average");
+  static constinit OperatorCache cache;
+  const Operator op = detail::plugin_operator("mpi_average", cache);
   std::vector<Tensor> gradients;
   std::vector<int64_t> missing;
   for (const Tensor& parameter : parameters) {

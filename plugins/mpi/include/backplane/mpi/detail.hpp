@@ -1,17 +1,58 @@
 // What the plugin shares with mpi.hpp, which stands in for it where there is no MPI.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <backplane/tensor.hpp>
 #include <cmath>
 #include <cstdlib>
 
 namespace backplane::mpi::detail {
 
-/// Whether mpirun, or a scheduler that speaks PMIx or PMI, started this process.
-inline bool was_launched() {
-  const std::array variables{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"};
-  return std::ranges::any_of(variables, [](const char* name) { return std::getenv(name) != nullptr; });
+/// A variable that a launcher gives each process.
+struct LauncherVariable {
+  const char* name;
+  /// Its value for a process that is alone: 1 for a count, and 0 for a rank.
+  int alone;
+  const char* launcher;
+
+  bool is_set() const { return std::getenv(name) != nullptr; }
+  bool tells_of_others() const { return is_set() && std::strtol(std::getenv(name), nullptr, 10) > alone; }
+};
+
+/// Of the launchers that MPI can ask about the other ranks.
+inline constexpr auto process_manager_variables = std::to_array<LauncherVariable>({
+    {"OMPI_COMM_WORLD_SIZE", 1, "Open MPI's mpirun"},
+    {"PMI_SIZE", 1, "a launcher that speaks PMI, as MPICH's does,"},
+    {"MPI_LOCALNRANKS", 1, "MPICH's mpiexec"},
+    {"PMI_RANK", 0, "a launcher that speaks PMI, as MPICH's does,"},
+    {"PMI_ID", 0, "a launcher that speaks PMI over a port, as MPICH's does,"},
+    {"PMIX_RANK", 0, "a launcher that speaks PMIx"},
+});
+
+/// A batch script has SLURM_NTASKS too, although it runs once. These tell of a step, which srun starts.
+inline constexpr auto slurm_variables = std::to_array<LauncherVariable>({
+    {"SLURM_STEP_NUM_TASKS", 1, "Slurm's srun"},
+    {"SLURM_PROCID", 0, "Slurm's srun"},
+});
+
+inline bool has_process_manager() { return std::ranges::any_of(process_manager_variables, &LauncherVariable::is_set); }
+
+/// A variable which shows that this process is one of several; null if there is none.
+inline const LauncherVariable* sign_of_other_ranks() {
+  for (const LauncherVariable& variable : process_manager_variables) {
+    if (variable.tells_of_others()) return &variable;
+  }
+  // mpirun may itself be a task of Slurm's, and its own count is then the one that holds.
+  if (std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr || std::getenv("PMI_SIZE") != nullptr) return nullptr;
+  for (const LauncherVariable& variable : slurm_variables) {
+    if (variable.tells_of_others()) return &variable;
+  }
+  return nullptr;
 }
+
+/// Whether mpirun or a scheduler started this process as a rank.
+inline bool was_launched() { return has_process_manager() || sign_of_other_ranks() != nullptr; }
 
 inline void check_reduction(std::string_view reduction, DType dtype) {
   require(reduction == "sum" || reduction == "mean" || reduction == "max" || reduction == "min",
