@@ -6,6 +6,7 @@ find_package(hwy 1.0 REQUIRED)
 find_package(LAPACK REQUIRED)
 find_package(Armadillo REQUIRED)
 
+add_subdirectory(blas)
 add_subdirectory(kernels)
 
 # Builds the sources of the folder `family` as one standard plugin.
@@ -18,7 +19,7 @@ endfunction()
 
 add_library(backplane_lapack INTERFACE)
 target_include_directories(backplane_lapack SYSTEM INTERFACE ${ARMADILLO_INCLUDE_DIRS})
-target_link_libraries(backplane_lapack INTERFACE backplane_blas_threads LAPACK::LAPACK)
+target_link_libraries(backplane_lapack INTERFACE backplane_blas)
 
 add_custom_target(backplane_standard_plugins)
 backplane_add_family(elementwise)
@@ -34,3 +35,4 @@ add_dependencies(backplane_standard_plugins backplane_loops)
 set_source_files_properties(loops/plugin.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 backplane_ship_plugins(BACKPLANE_STANDARD_FILES ${CMAKE_CURRENT_SOURCE_DIR} .)
+set_property(TARGET backplane_core APPEND PROPERTY BACKPLANE_STANDARD_FILES support/libbackplane_blas.so)

@@ -37,7 +37,3 @@ foreach(level IN LISTS levels)
     target_link_options(${gemm} INTERFACE LINKER:--no-undefined)
   endif()
 endforeach()
-
-add_library(backplane_blas_threads STATIC blas_threads.cpp)
-target_include_directories(backplane_blas_threads PUBLIC ..)
-target_link_libraries(backplane_blas_threads PRIVATE ${OpenMP_CXX_LIBRARIES})

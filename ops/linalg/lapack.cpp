@@ -11,6 +11,8 @@
 #include <backplane/error.hpp>
 #include <climits>
 
+#include "blas/call.hpp"
+
 namespace backplane::linalg {
 namespace {
 
@@ -34,6 +36,15 @@ arma::Mat<T> work_matrix_for(MatrixView<const T> a) {
   return arma::Mat<T>(static_cast<arma::uword>(a.rows), static_cast<arma::uword>(a.columns), arma::fill::none);
 }
 
+/// Armadillo may call LAPACK while this lives.
+template <class T>
+blas::Call lapack_call(MatrixView<T> a) {
+  // The factors, and LAPACK's workspace.
+  constexpr int64_t max_copies = 10;
+  const int64_t elements = a.rows * a.columns;
+  return blas::Call(static_cast<double>(elements) * static_cast<double>(a.rows), max_copies * elements * sizeof(T));
+}
+
 /// Runs an Armadillo decomposition, which returns whether it converged, on a column-major copy.
 template <class T, class Decompose>
 Outcome decompose_copy(MatrixView<const T> a, bool symmetrise, const Decompose& decompose) {
@@ -45,6 +56,7 @@ Outcome decompose_copy(MatrixView<const T> a, bool symmetrise, const Decompose& 
     copy_matrix(view_of(copy), a);
   }
   if (!is_finite_dense(view_of(copy))) return Outcome::bad_input;
+  const blas::Call call = lapack_call(a);
   return decompose(copy) ? Outcome::done : Outcome::no_convergence;
 }
 
@@ -78,6 +90,7 @@ void Lapack<T>::lu(Output a, int64_t* pivots) {
   int size = lapack_size(a.rows);
   int info = 0;
   arma::Col<int> from_one(static_cast<arma::uword>(size), arma::fill::none);
+  const blas::Call call = lapack_call(a);
   arma::lapack::getrf(&size, &size, a.data, &size, from_one.memptr(), &info);
   std::transform(from_one.begin(), from_one.end(), pivots, [](int row) { return row - 1; });
 }
@@ -89,6 +102,7 @@ int64_t Lapack<T>::cholesky(Output a) {
   int info = 0;
   // LAPACK reads by columns, so it sees the transpose.
   char triangle = 'U';
+  const blas::Call call = lapack_call(a);
   arma::lapack::potrf(&triangle, &size, a.data, &stride, &info);
   // OpenBLAS overlooks a pivot that overflow has made NaN.
   for (int i = 0; i < size && info == 0; ++i) {
@@ -152,6 +166,7 @@ Outcome Lapack<T>::qr(Input a, Output q, Output r) {
   copy_matrix(view_of(copy), a);
   arma::Mat<T> orthogonal;
   arma::Mat<T> triangular;
+  const blas::Call call = lapack_call(a);
   if (!arma::qr_econ(orthogonal, triangular, copy)) return Outcome::no_convergence;
   copy_out(q, orthogonal);
   copy_out(r, triangular);

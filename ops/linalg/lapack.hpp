@@ -7,7 +7,7 @@ namespace backplane::linalg {
 
 enum class Outcome { done, bad_input, no_convergence };
 
-/// For float and double, and matrices that are not empty. Call these inside for_each_matrix, which sets their threads.
+/// For float and double, and matrices that are not empty.
 template <class T>
 struct Lapack {
   using Input = MatrixView<const T>;

@@ -5,7 +5,6 @@
 #include <backplane/parallel.hpp>
 #include <string>
 
-#include "kernels/blas_threads.hpp"
 #include "kernels/gemm.hpp"
 
 namespace backplane::linalg {
@@ -97,15 +96,13 @@ Shape broadcast_batches(const Stack& a, const Stack& b);
 int64_t batch_grain(int64_t count, double work);
 
 /// Runs `body.template operator()<T>(item)` on the host's threads for every matrix of a floating stack, unless the
-/// matrices are empty. The body may call BLAS and LAPACK.
+/// matrices are empty.
 template <class Body>
 void for_each_matrix(const Stack& stack, const Body& body) {
   if (stack.rows == 0 || stack.columns == 0) return;
-  constexpr double min_threaded_work = 1 << 20;
   const auto work =
       static_cast<double>(stack.rows) * static_cast<double>(stack.columns) * static_cast<double>(stack.rows);
   parallel_for(stack.count(), batch_grain(stack.count(), 8 * work), [&](int64_t begin, int64_t end) {
-    const kernels::BlasThreads team(work < min_threaded_work ? 1 : threads());
     for (int64_t item = begin; item < end; ++item) {
       dispatch_floating(stack.dtype, [&]<class T> { body.template operator()<T>(item); });
     }

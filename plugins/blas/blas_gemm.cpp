@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "blas/call.hpp"
+
 // The Fortran interface, which every BLAS has. The last two arguments are the lengths of the first two.
 template <class T>
 using Gemm = void(const char*, const char*, const int*, const int*, const int*, const T*, const T*, const int*,
@@ -43,6 +45,7 @@ bool multiply_with(Gemm<T>* gemm, const bp_gemm_call& call) {
   const auto depth = static_cast<int>(call.depth);
   const auto alpha = static_cast<T>(call.alpha);
   const auto beta = static_cast<T>(call.beta);
+  const backplane::blas::Call turn(static_cast<double>(rows) * columns * depth);
   gemm(&b->transposed, &a->transposed, &columns, &rows, &depth, &alpha, static_cast<const T*>(call.b.data),
        &b->leading_dimension, static_cast<const T*>(call.a.data), &a->leading_dimension, &beta, static_cast<T*>(call.c),
        &*c_distance, 1, 1);
@@ -55,7 +58,7 @@ bool can_read(const bp_gemm_operand& matrix, int64_t rows, int64_t columns) noex
   return layout_of(matrix, rows, columns).has_value();
 }
 
-bool multiply(const bp_gemm_call& call) noexcept {
+bool multiply(const bp_gemm_call& call) {
   // With an alpha of 0 BLAS does not read the operands, and so would not pass a NaN on.
   if (call.alpha == 0) return false;
   if (call.dtype == BP_FLOAT32) return multiply_with(sgemm_, call);

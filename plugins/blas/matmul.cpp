@@ -111,11 +111,10 @@ struct Matmul : bp::Function<Matmul> {
 
   /// Takes the products inside other operators.
   static const void* extension(std::string_view name) {
-    static constexpr bp_gemm_extension gemm{sizeof(bp_gemm_extension), nullptr,
-                                            [](void* /*user*/, const bp_gemm_call* call, int32_t* done) -> bp_status {
-                                              *done = blas::multiply(*call) ? 1 : 0;
-                                              return BP_OK;
-                                            }};
+    static constexpr bp_gemm_extension gemm{
+        sizeof(bp_gemm_extension), nullptr, [](void* /*user*/, const bp_gemm_call* call, int32_t* done) -> bp_status {
+          return bp::detail::guarded([&] { *done = blas::multiply(*call) ? 1 : 0; });
+        }};
     return name == BP_GEMM_EXTENSION ? &gemm : nullptr;
   }
 };

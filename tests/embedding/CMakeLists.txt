@@ -21,3 +21,34 @@ target_compile_definitions(test_embedding_at_exit PRIVATE SOURCE_DIR="${PROJECT_
 target_compile_options(test_embedding_at_exit PRIVATE -O0)
 add_dependencies(test_embedding_at_exit swish)
 add_test(NAME embedding_at_exit COMMAND test_embedding_at_exit)
+
+target_link_libraries(test_embedding PRIVATE backplane_resources)
+
+# A sanitizer needs terabytes of address space, and must be the first library.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  return()
+endif()
+set(CMAKE_UNITY_BUILD OFF)
+add_compile_options(-O0)
+find_package(LAPACK REQUIRED)
+
+add_executable(embedding_environment environment.cpp)
+target_link_libraries(embedding_environment PRIVATE backplane::backplane OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+# So that LD_LIBRARY_PATH comes before the build's own folders.
+target_link_options(embedding_environment PRIVATE LINKER:--enable-new-dtags)
+backplane_add_plugin(moves_away moves_away.cpp)
+add_dependencies(embedding_environment backplane_standard_plugins blas_matmul swish moves_away)
+
+function(add_hosts_library name source definition)
+  add_library(${name} MODULE ${source})
+  target_compile_definitions(${name} PRIVATE ${definition})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests$<0:>)
+  add_dependencies(embedding_environment ${name})
+endfunction()
+add_hosts_library(wide_lapack wide_lapack.c "")
+add_hosts_library(part_of_wide_lapack wide_lapack.c WITHOUT_VERSION)
+add_hosts_library(serial_openblas other_openblas.c BUILD=0 -Wl,--no-as-needed LAPACK::LAPACK ${CMAKE_DL_LIBS})
+add_hosts_library(pthread_openblas other_openblas.c BUILD=1 -Wl,--no-as-needed LAPACK::LAPACK ${CMAKE_DL_LIBS})
+backplane_add_plugin(links_lapack moves_away.cpp LINK -Wl,--no-as-needed LAPACK::LAPACK)
+add_dependencies(embedding_environment links_lapack)

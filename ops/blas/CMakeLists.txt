@@ -1,0 +1,20 @@
+# The one library that links BLAS and LAPACK. -DBLA_VENDOR=... chooses among several.
+add_library(backplane_blas_library MODULE library/library.cpp library/openblas.cpp)
+target_include_directories(backplane_blas_library PRIVATE include)
+target_link_libraries(backplane_blas_library PRIVATE backplane_resources LAPACK::LAPACK)
+target_link_options(backplane_blas_library PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map)
+set(folder ${BACKPLANE_PLUGIN_OUTPUT_DIRECTORY}/support)
+block()
+  set(BACKPLANE_PLUGIN_OUTPUT_DIRECTORY ${folder})
+  _backplane_place_plugin(backplane_blas_library)
+endblock()
+set_target_properties(backplane_blas_library PROPERTIES OUTPUT_NAME backplane_blas)
+if(BACKPLANE_INSTALL)
+  install(TARGETS backplane_blas_library LIBRARY DESTINATION lib/backplane/support)
+endif()
+
+# What a plugin in lib/backplane links in place of BLAS and LAPACK. It loads the library above on first use.
+add_library(backplane_blas STATIC client/call.cpp client/load.cpp)
+target_include_directories(backplane_blas PUBLIC include)
+target_link_libraries(backplane_blas PRIVATE backplane_blas_integers backplane_resources Boost::headers)
+add_dependencies(backplane_blas backplane_blas_library)
