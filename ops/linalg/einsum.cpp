@@ -1,9 +1,9 @@
 #include <backplane/function.hpp>
 #include <backplane/ops.hpp>
-#include <limits>
 
 #include "kernels/family.hpp"
 #include "linalg/einsum_equation.hpp"
+#include "linalg/einsum_order.hpp"
 
 namespace backplane::linalg {
 namespace {
@@ -72,10 +72,11 @@ class Contraction {
   }
 
   Tensor run() {
-    while (factors_.size() > 1) {
-      const auto [first, second] = cheapest_pair();
-      factors_[first] = multiply(factors_[first], factors_[second]);
-      factors_.erase(factors_.begin() + static_cast<std::ptrdiff_t>(second));
+    if (factors_.size() == 2) {
+      factors_[0] = multiply(factors_[0], factors_[1]);
+    } else if (factors_.size() > 2) {
+      for (const auto& [first, second] : best_order())
+        factors_[first] = multiply(factors_[first], std::exchange(factors_[second], {}));
     }
     Shape present;
     for (const int64_t index : result_) {
@@ -125,12 +126,6 @@ class Contraction {
     return shape;
   }
 
-  double volume(Dims indices) const {
-    double product = 1;
-    for (const int64_t index : indices) product *= static_cast<double>(sizes_[index]);
-    return product;
-  }
-
   Roles roles(const Factor& a, const Factor& b) const {
     Roles found;
     for (const int64_t index : a.indices) {
@@ -146,24 +141,16 @@ class Contraction {
     return found;
   }
 
-  /// Greedily, the pair whose product frees the most memory. Outer products come last, since they sum nothing away.
-  std::pair<std::size_t, std::size_t> cheapest_pair() const {
-    // This keeps the search linear in a long list of operands.
-    const std::size_t candidates = std::min<std::size_t>(factors_.size(), 32);
-    std::pair<std::size_t, std::size_t> best{0, 1};
-    std::pair<bool, double> least{true, std::numeric_limits<double>::infinity()};
-    for (std::size_t j = 1; j < candidates; ++j) {
-      for (std::size_t i = 0; i < j; ++i) {
-        const Roles pair = roles(factors_[i], factors_[j]);
-        const double growth = volume(pair.batch) * volume(pair.rows) * volume(pair.columns) -
-                              volume(factors_[i].indices) - volume(factors_[j].indices);
-        if (const std::pair cost{pair.batch.empty() && pair.summed.empty(), growth}; cost < least) {
-          least = cost;
-          best = {i, j};
-        }
-      }
-    }
-    return best;
+  ContractionOrder best_order() const {
+    const auto set_of = [](Dims indices) {
+      IndexSet set;
+      for (const int64_t index : indices) set.set(static_cast<std::size_t>(index));
+      return set;
+    };
+    std::vector<IndexSet> sets;
+    sets.reserve(factors_.size());
+    for (const Factor& factor : factors_) sets.push_back(set_of(factor.indices));
+    return contraction_order(sets, set_of(result_), sizes_);
   }
 
   Factor multiply(const Factor& a, const Factor& b) {
@@ -184,7 +171,7 @@ class Contraction {
 
   Shape result_;
   std::vector<Factor> factors_;
-  std::array<int64_t, index_count> sizes_;
+  IndexSizes sizes_;
   /// How many factors have each index. The result counts as one.
   std::array<int64_t, index_count> holders_{};
 };

@@ -1,4 +1,5 @@
 #include "ops/linalg/matrices.hpp"
+#include "support/counted_memory.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(einsum, matrices::Seeded<1>)
 
@@ -8,6 +9,33 @@ BOOST_AUTO_TEST_CASE(einsum_contracts_a_chain_in_an_order_that_stays_small) {
   const bp::Tensor tall = bp::ones({length, 1}, bp::float64).broadcast_to({length, 2});
   const bp::Tensor result = bp::einsum("ij,kj,k->i", {tall, tall, bp::ones({length}, bp::float64)});
   BOOST_TEST(bp::all(result == 2 * length).item<bool>());
+}
+
+BOOST_AUTO_TEST_CASE(einsum_multiplies_a_chain_of_matrices_from_the_end_that_has_a_vector) {
+  constexpr int64_t size = 100;
+  const bp::Tensor matrix = matrices::random({size, size}) / 10;
+  for (const int length : {2, 5, 11, 25}) {
+    std::vector<bp::Tensor> operands(length, matrix);
+    bp::Tensor want = operands.emplace_back(matrices::random({size}));
+    std::string equation;
+    for (char index = 'a'; index < 'a' + length; ++index) {
+      equation += {index, static_cast<char>(index + 1), ','};
+      want = bp::matmul(matrix, want);
+    }
+    equation += static_cast<char>('a' + length);
+    const CountedMemory memory;
+    const bp::Tensor got = bp::einsum(equation + "->a", operands);
+    BOOST_TEST(memory.allocated_bytes() < size * size * 8);
+    BOOST_TEST(is_close(got, want, 0, 1e-11));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(einsum_takes_an_outer_product_first_where_that_is_the_least_work) {
+  const std::vector operands{matrices::random({3, 4, 5000}), matrices::random({3}), matrices::random({4})};
+  const CountedMemory memory;
+  const bp::Tensor got = bp::einsum("ijk,i,j->k", operands);
+  BOOST_TEST(memory.allocated_bytes() < 2 * 5000 * 8);
+  BOOST_TEST(is_close(got, bp::matmul(operands[1], bp::matmul(operands[2], operands[0])), 0, 1e-12));
 }
 
 BOOST_AUTO_TEST_CASE(einsum_keeps_an_index_until_its_last_operand) {
