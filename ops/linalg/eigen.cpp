@@ -3,20 +3,10 @@
 #include "kernels/family.hpp"
 #include "linalg/decomposition.hpp"
 #include "linalg/formulas.hpp"
+#include "linalg/spectrum.hpp"
 
 namespace backplane::linalg {
 namespace {
-
-/// Only the vectors' gradient divides by the gaps between the values.
-Tensor eigen_gradient(const Tensor& w, const Tensor& v, const Tensor& w_grad, const Tensor& v_grad) {
-  Tensor left;
-  if (w_grad.defined()) left = v * per_column(w_grad);
-  if (v_grad.defined()) {
-    const Tensor rotation = divide_off_diagonal(skew_part(matmul(v.T(), v_grad)), gaps_between(w));
-    left = sum_of_defined(left, matmul(v, rotation));
-  }
-  return symmetric_part(matmul(left, v.T()));
-}
 
 struct Eigh : Function<Eigh> {
   static constexpr auto signature = "eigh(Tensor a) -> (Tensor w, Tensor v)";
@@ -33,12 +23,21 @@ struct Eigh : Function<Eigh> {
       require_done(Lapack<T>::eigenvectors(inputs.at<const T>(item), columns_of(w).at<T>(item), vectors), inputs, item);
       normalise_signs(vectors);
     });
-    ctx.save(w, v);
+    ctx.save(w, v, a);
     return {std::move(w), std::move(v)};
   }
 
   static Tensor backward(const Context& ctx, TensorList grads) {
-    return eigen_gradient(ctx.saved(0), ctx.saved(1), grads[0], grads[1]);
+    const Tensor& w = ctx.saved(0);
+    const Tensor& v = ctx.saved(1);
+    // Recorded, the values' part must stay apart, since its own gradient has a rule for repeated values.
+    const bool apart = grads[0].defined() && (is_recording() || !grads[1].defined());
+    Tensor of_values =
+        apart ? gradient_through_values({Spectrum::eigenvalues, ctx.saved(2), v, w, v.T()}, grads[0]) : Tensor();
+    if (!grads[1].defined()) return of_values;
+    Tensor left = matmul(v, divide_by_gaps(skew_part(matmul(v.T(), grads[1])), w, grads[1]));
+    if (grads[0].defined() && !apart) left = left + v * per_column(grads[0]);
+    return sum_of_defined(of_values, symmetric_part(matmul(left, v.T())));
   }
 };
 
@@ -54,13 +53,13 @@ struct Eigvalsh : Function<Eigvalsh> {
       require_done(Lapack<T>::eigenvalues(inputs.at<const T>(item), columns_of(w).at<T>(item)), inputs, item);
     });
     // LAPACK rounds differently when it finds the vectors too, and the values must not depend on being recorded.
-    ctx.save(a);
+    ctx.save(a, w);
     return w;
   }
 
   static Tensor backward(const Context& ctx, const Tensor& grad) {
-    const auto [w, v] = eigh(ctx.saved(0));
-    return eigen_gradient(w, v, grad, {});
+    const Tensor v = eigh(ctx.saved(0))[1];
+    return gradient_through_values({Spectrum::eigenvalues, ctx.saved(0), v, ctx.saved(1), v.T()}, grad);
   }
 };
 

@@ -28,6 +28,9 @@ inline Tensor divide_off_diagonal(const Tensor& a, const Tensor& b) {
 /// values[j] - values[i] at row i and column j.
 inline Tensor gaps_between(const Tensor& values) { return per_column(values) - per_row(values); }
 
+/// values[j] + values[i] at row i and column j.
+inline Tensor sums_of_pairs(const Tensor& values) { return per_column(values) + per_row(values); }
+
 /// (a - a^T) / 2.
 inline Tensor skew_part(const Tensor& a) { return 0.5 * (a - a.T()); }
 
