@@ -3,9 +3,11 @@
 #include <backplane/kernels/detail/wide.hpp>
 #include <backplane/parallel.hpp>
 #include <boost/container/static_vector.hpp>
+#include <memory>
 #include <optional>
 
 #include "kernels/chunk_reader.hpp"
+#include "kernels/thread_scratch.hpp"
 #include "kernels/transposed_copy.hpp"
 
 namespace backplane::kernels {
@@ -135,7 +137,11 @@ class Worker {
 using Targets = std::array<void*, max_map_jobs>;
 
 void run_range(Dims shape, List<MapJob> jobs, const Targets& targets, int64_t begin, int64_t end) {
-  static_vector<Worker, max_map_jobs> workers;
+  using Workers = static_vector<Worker, max_map_jobs>;
+  static_assert(sizeof(Workers) <= thread_scratch_bytes && alignof(Workers) <= thread_scratch_alignment);
+  const auto destroy = [](Workers* placed) { std::destroy_at(placed); };
+  const std::unique_ptr<Workers, decltype(destroy)> placed(new (thread_scratch()) Workers);
+  Workers& workers = *placed;
   for (std::size_t j = 0; j < jobs.size(); ++j) workers.emplace_back(jobs[j], shape, targets[j]);
   for (int64_t count = 0; begin < end; begin += count) {
     count = end - begin;

@@ -17,8 +17,9 @@ struct ColumnBlock {
   using Pack = simd::Pack<T>;
   /// Long enough for memory to stream, and short enough for the statistics to stay in the first-level cache.
   static constexpr int64_t preferred_width = 2048 / sizeof(T);
-  /// Rows up to this width are not cut into blocks, since whole rows are read without gaps.
-  static constexpr int64_t max_width = 4 * preferred_width;
+  /// Rows up to this width are not cut into blocks, since whole rows are read without gaps. A kernel has up to 16
+  /// such rows of statistics on the stack, which must stay well below 128 KiB.
+  static constexpr int64_t max_width = 2 * preferred_width;
   /// One X for each pack of a row.
   template <class X>
   using PerPack = boost::container::static_vector<X, max_width / Pack::lanes>;
@@ -91,6 +92,14 @@ struct ColumnBlock {
     for_each(
         [&](PackPosition<T> at) { at.of(highest) = fast_max(at.load(array, -simd::infinity<T>), at.of(highest)); });
     return period == 0 ? highest : combine_periods(highest, [](T a, T b) { return std::max(a, b); });
+  }
+
+  HWY_INLINE bool holds_throughout(const PerPack<simd::Mask<T>>& conditions) const {
+    bool holds = true;
+    for_each_pack<T>(width, [&](int64_t i, int64_t count) {
+      holds = holds && all(conditions[i / Pack::lanes] | !Pack::first(count));
+    });
+    return holds;
   }
 
   /// Statistics are stored as one number for each group.
@@ -186,6 +195,8 @@ struct ColumnPack {
     for_each([&](PackPosition<T> at) { highest = fast_max(at.load(array), highest); });
     return highest;
   }
+
+  HWY_INLINE bool holds_throughout(simd::Mask<T> condition) const { return all(condition | !Pack::first(width)); }
 
   HWY_INLINE Pack load_statistic(const T* from) const { return Pack::load(from, width, 0); }
   HWY_INLINE void store_statistic(T* to, Pack statistic) const { statistic.store(to, width); }

@@ -146,6 +146,9 @@ struct Segments {
     return fast_max_of_lanes(highest);
   }
 
+  /// Whether a condition on the statistics is true for all the elements.
+  HWY_INLINE bool holds_throughout(simd::Mask<T> condition) const { return all(condition); }
+
   /// Statistics are stored as one number.
   HWY_INLINE Pack load_statistic(const T* from) const { return *from; }
   HWY_INLINE void store_statistic(T* to, Pack statistic) const { *to = first_lane(statistic); }
