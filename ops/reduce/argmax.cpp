@@ -198,15 +198,18 @@ Tensor positions_of_extremes(const Tensor& x, std::optional<int64_t> dim) {
     return positions;
   }
   const Tensor extremes = fold<ExtremeRule<Largest>>(x, reduced);
-  dispatch_numeric(x.dtype(), [&]<class T> {
-    find_positions(x.data<T>(), lines, extremes.data<T>(), positions.mutable_data<int64_t>());
+  dispatch(x.dtype(), [&]<class T> {
+    // Loops that load bools are not vectorised; those that load bytes are.
+    using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+    find_positions(static_cast<const Stored*>(x.raw_data()), lines, static_cast<const Stored*>(extremes.raw_data()),
+                   positions.mutable_data<int64_t>());
   });
   return positions;
 }
 
 template <class Op, bool Largest>
 struct ArgExtreme : Function<Op> {
-  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true};
+  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, std::optional<int64_t> dim, bool keepdim) {
     const ReducedDims reduced(x.shape(), dim ? DimSet::of({*dim}, x.rank()) : DimSet::every(), keepdim);

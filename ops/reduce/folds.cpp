@@ -17,6 +17,16 @@ struct Sum : Reduction<Sum, Fold::sum> {
 struct Mean : Reduction<Mean, Fold::mean> {
   static constexpr auto signature = "mean(Tensor x, int[]? dim=None, bool keepdim=False) -> Tensor";
   static constexpr auto description = "The average over dim; NaN over no elements";
+
+  static Tensor forward(Context& ctx, const Tensor& x, OptionalDims dim, bool keepdim) {
+    Tensor means = Reduction::forward(ctx, x, dim, keepdim);
+    // float32 is summed in float64, where it cannot overflow.
+    if (x.dtype() == float32) return means;
+    const std::span values(means.data<double>(), means.numel());
+    if (std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) return means;
+    constexpr double scale = 0x1p-64;
+    return where(isfinite(means), means, Reduction::forward(ctx, x * scale, dim, keepdim) / scale);
+  }
 };
 
 struct Amax : Reduction<Amax, Fold::max> {

@@ -49,16 +49,38 @@ void radix_sort(std::vector<SortEntry>& entries, std::vector<SortEntry>& scratch
   }
 }
 
-/// Puts the lowest `count` entries first, in order.
-void sort_lowest(std::vector<SortEntry>& entries, int64_t count, std::vector<SortEntry>& scratch) {
+/// Leaves the lowest `count` of the entries entry_at(0) to entry_at(length - 1) first, in order. A few of many are kept
+/// in a heap, and the others are never stored.
+template <class EntryAt>
+void sort_lowest(const EntryAt& entry_at, int64_t length, int64_t count, std::vector<SortEntry>& entries,
+                 std::vector<SortEntry>& scratch) {
   constexpr int64_t min_radix_length = 96;
-  const int64_t length = std::ssize(entries);
-  if (count <= length / 32) {
-    std::partial_sort(entries.begin(), entries.begin() + count, entries.end());
+  const bool few = count <= length / 32;
+  entries.resize(few ? count : length);
+  for (int64_t i = 0; i < std::ssize(entries); ++i) entries[i] = entry_at(i);
+  if (few) {
+    std::ranges::make_heap(entries, std::less<>());
+    for (int64_t i = count; i < length; ++i) {
+      if (entry_at(i).key >= entries.front().key) continue;
+      std::ranges::pop_heap(entries, std::less<>());
+      entries.back() = entry_at(i);
+      std::ranges::push_heap(entries, std::less<>());
+    }
+    std::ranges::sort_heap(entries, std::less<>());
   } else if (length < min_radix_length) {
     std::ranges::sort(entries, std::less<>());
   } else {
     radix_sort(entries, scratch);
+  }
+}
+
+/// Bools need no sort, and no working memory: one pass finds those that come first, and another the rest.
+void order_bools(const bool* line, const Lines& lines, int64_t count, bool descending, int64_t* positions) {
+  int64_t found = 0;
+  for (const bool wanted : {descending, !descending}) {
+    for (int64_t i = 0; i < lines.length && found < count; ++i) {
+      if (line[i * lines.inner] == wanted) positions[found++ * lines.inner] = i;
+    }
   }
 }
 
@@ -75,17 +97,24 @@ Tensor sorted_positions(const Tensor& x, int64_t dim, int64_t count, bool descen
 
   constexpr int64_t work_per_element = 16;
   parallel_for(lines.outer * lines.inner, grain_for(lines.length * work_per_element), [&](int64_t begin, int64_t end) {
-    std::vector<SortEntry> entries(lines.length);
+    std::vector<SortEntry> entries;
     std::vector<SortEntry> scratch;
     for (int64_t line = begin; line < end; ++line) {
       const int64_t block = line / lines.inner;
       const int64_t column = line % lines.inner;
-      dispatch(x.dtype(), [&]<class T> {
-        const T* in = x.data<T>() + block * lines.length * lines.inner + column;
-        for (int64_t i = 0; i < lines.length; ++i) entries[i] = {sort_key(in[i * lines.inner]) ^ reversal, i};
+      const int64_t first = block * lines.length * lines.inner + column;
+      int64_t* out = positions + block * count * lines.inner + column;
+      if (x.dtype() == boolean) {
+        order_bools(x.data<bool>() + first, lines, count, descending, out);
+        continue;
+      }
+      dispatch_numeric(x.dtype(), [&]<class T> {
+        const auto entry_at = [in = x.data<T>() + first, step = lines.inner, reversal](int64_t i) {
+          return SortEntry{sort_key(in[i * step]) ^ reversal, i};
+        };
+        sort_lowest(entry_at, lines.length, count, entries, scratch);
       });
-      sort_lowest(entries, count, scratch);
-      for (int64_t i = 0; i < count; ++i) positions[(block * count + i) * lines.inner + column] = entries[i].position;
+      for (int64_t i = 0; i < count; ++i) out[i * lines.inner] = entries[i].position;
     }
   });
   return result;

@@ -4,6 +4,7 @@
 #include <backplane/ops.hpp>
 
 #include "kernels/family.hpp"
+#include "kernels/rescaling.hpp"
 #include "kernels/transposed_copy.hpp"
 
 namespace backplane::kernels {
@@ -121,24 +122,61 @@ double degrees_of_freedom(const ReducedDims& reduced, int64_t correction) {
   return std::max(static_cast<double>(reduced.count()) - static_cast<double>(correction), 0.0);
 }
 
+/// Whether a square may have overflowed or underflowed. float32 is summed in float64, but its backward is not.
+bool needs_rescaling(const Tensor& x, const Tensor& centre, const Tensor& variance, const OptionalDims& dim) {
+  const double limit = x.dtype() == float32 ? 1e56 : 1e280;
+  const auto* centres = centre.data<double>();
+  const auto* variances = variance.data<double>();
+  bool may_be_constant = false;
+  for (int64_t i = 0, count = variance.numel(); i < count; ++i) {
+    if (variances[i] > 1 / limit && variances[i] < limit) continue;
+    if (variances[i] != 0) return true;
+    // Numbers that differ around a larger mean differ by enough to have a square.
+    may_be_constant = may_be_constant || (x.dtype() == float64 && std::abs(centres[i]) < 1e-100);
+  }
+  if (!may_be_constant) return false;
+  return any((variance == 0) & reshape(amax(x, dim) != amin(x, dim), variance.shape())).item<bool>();
+}
+
+/// x = a constant + unit * values, in float64, where the values lie from -1 to 1.
+struct Rescaled {
+  Rescaled(const Tensor& x, const OptionalDims& dim) {
+    const Tensor wide = x.to(float64);
+    const Tensor deviations = wide - midrange(wide, dim);
+    const Tensor largest = extent(deviations, dim);
+    unit = where(largest == 0, 1, largest);
+    values = deviations / unit;
+  }
+
+  Tensor unit;
+  Tensor values;
+};
+
 constexpr auto scaled_deviation = [](auto x, auto centre, auto centre_error, auto factor) {
   return (x - centre - centre_error) * factor;
 };
 
 /// `Op` has `from_variance(variance)`, and `factor(grad, result, degrees)`, which times x - mean is the gradient.
+/// Scaling x scales its result by the power `Op::degree`.
 template <class Op>
 struct Dispersion : Function<Op> {
   static constexpr Traits traits{.strided = true};
 
   static Tensor forward(Context& ctx, const Tensor& x, OptionalDims dim, int64_t correction, bool keepdim) {
     const ReducedDims reduced(x.shape(), dim, keepdim);
-    auto [centre, variance] = centre_and_variance(x, reduced, degrees_of_freedom(reduced, correction));
+    const double degrees = degrees_of_freedom(reduced, correction);
+    auto [centre, variance] = centre_and_variance(x, reduced, degrees);
+    if (degrees > 0 && needs_rescaling(x, centre, variance, dim)) [[unlikely]] {
+      ctx.save(x, Tensor());
+      return rescaled_result(x, reduced, dim, degrees);
+    }
     Tensor result = Op::from_variance(std::move(variance)).to(x.dtype());
     ctx.save(x, result);
     ctx.save_constant(centre);
     return result;
   }
   static Tensor backward(const Context& ctx, const Tensor& grad, OptionalDims dim, int64_t correction, bool keepdim) {
+    if (!ctx.saved(1).defined()) return rescaled_gradient(ctx, grad, dim, correction, keepdim);
     const Tensor& x = ctx.saved(0);
     if (const ReducedDims reduced(x.shape(), dim, keepdim); ShortRows::applies_to(x, reduced)) {
       const Tensor factor = kept_factor(ctx, grad, dim, correction, keepdim).contiguous();
@@ -155,12 +193,30 @@ struct Dispersion : Function<Op> {
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, OptionalDims dim, int64_t correction,
                                         bool keepdim) {
+    if (!ctx.saved(1).defined()) return rescaled_gradient(ctx, grad, dim, correction, keepdim);
     // Subtracting the saved mean, a constant, changes no derivative and avoids cancellation in the next line.
     const Tensor shifted = ctx.saved(0) - ctx.saved(2).to(grad.dtype());
     return (shifted - mean(shifted, dim, true)) * kept_factor(ctx, grad, dim, correction, keepdim);
   }
 
  private:
+  static Tensor rescaled_result(const Tensor& x, const ReducedDims& reduced, const OptionalDims& dim, double degrees) {
+    const Rescaled rescaled(x, dim);
+    const Tensor unit = reduced.as_result(rescaled.unit);
+    const Tensor result = Op::from_variance(centre_and_variance(rescaled.values, reduced, degrees)[1]) * unit;
+    return (Op::degree == 2 ? result * unit : result).to(x.dtype());
+  }
+
+  static Tensor rescaled_gradient(const Context& ctx, const Tensor& grad, const OptionalDims& dim, int64_t correction,
+                                  bool keepdim) {
+    const ReducedDims reduced(ctx.input_shape(0), dim, keepdim);
+    const auto [unit, values] = Rescaled(ctx.saved(0), dim);
+    const Tensor factor = Op::factor(reduced.with_kept_dims(grad).to(float64), Op::apply(values, dim, correction, true),
+                                     degrees_of_freedom(reduced, correction));
+    const Tensor gradient = (values - mean(values, dim, true)) * factor;
+    return (Op::degree == 2 ? gradient * unit : gradient).to(grad.dtype());
+  }
+
   static Tensor kept_factor(const Context& ctx, const Tensor& grad, OptionalDims dim, int64_t correction,
                             bool keepdim) {
     const ReducedDims reduced(ctx.input_shape(0), dim, keepdim);
@@ -172,6 +228,7 @@ struct Var : Dispersion<Var> {
   static constexpr auto signature = "var(Tensor x, int[]? dim=None, int correction=0, bool keepdim=False) -> Tensor";
   static constexpr auto description =
       "The variance over dim: the squared deviations' sum over their count - correction";
+  static constexpr int degree = 2;
 
   static Tensor from_variance(Tensor variance) { return variance; }
   static Tensor factor(const Tensor& grad, const Tensor& /*variance*/, double degrees) { return grad * (2 / degrees); }
@@ -180,6 +237,7 @@ struct Var : Dispersion<Var> {
 struct Std : Dispersion<Std> {
   static constexpr auto signature = "std(Tensor x, int[]? dim=None, int correction=0, bool keepdim=False) -> Tensor";
   static constexpr auto description = "The square root of var; its gradient is 0 where it is 0";
+  static constexpr int degree = 1;
 
   static Tensor from_variance(Tensor variance) { return sqrt(std::move(variance)); }
   static Tensor factor(const Tensor& grad, const Tensor& deviation, double degrees) {

@@ -24,6 +24,12 @@ struct LeakyRelu : Unary<LeakyRelu, double> {
   static constexpr auto signature = "leaky_relu(Tensor x, float negative_slope=0.01) -> Tensor";
   static constexpr auto description = "x where it is positive, and negative_slope * x elsewhere";
 
+  static Tensor forward(Context& ctx, const Tensor& x, double slope) {
+    if (slope != 0) return Unary::forward(ctx, x, slope);
+    // 0 times minus infinity would be NaN.
+    ctx.save(x);
+    return relu(x);
+  }
   static auto value(auto x, double slope) { return where(x > 0, x, slope * x); }
   static auto gradient(auto g, auto x, double slope) { return where(x > 0, g, slope * g); }
 };

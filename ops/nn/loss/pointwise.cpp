@@ -33,16 +33,14 @@ double total_of_losses(const DenseLoop& loop, const Tensor& x, const Tensor& tar
   return total;
 }
 
-Tensor run_pointwise_loss(const Context& ctx, const DenseLoop& loop, const Tensor& x, const Tensor& target,
-                          LossReduction reduction) {
-  if (reduction == LossReduction::none) return run_map(&ctx, loop, {&x, &target});
+double reduce_losses(const DenseLoop& loop, const Tensor& x, const Tensor& target, LossReduction reduction) {
   const Shape shape = broadcast_shapes(x.shape(), target.shape());
   const auto dense = [&](const Tensor& input) {
     return input.shape() == shape ? input.contiguous() : input.broadcast_to(shape).contiguous();
   };
   const double total =
       dispatch_floating(x.dtype(), [&]<class T> { return total_of_losses<T>(loop, dense(x), dense(target)); });
-  return scalar(reduced_loss(reduction, total, shape.product()), x.dtype());
+  return reduced_loss(reduction, total, shape.product());
 }
 
 /// `Op` has `check(x, target, settings...)`, and for packs and tensors alike `value`, `derivative_x` and
@@ -56,7 +54,17 @@ struct PointwiseLoss : Function<Op> {
     Op::check(x, target, settings...);
     ctx.save(x, target);
     const auto formula = [=](auto a, auto b) { return Op::value(a, b, settings...); };
-    return run_pointwise_loss(ctx, pack_loop<2>(x.dtype(), formula), x, target, loss_reduction_named(reduction));
+    const DenseLoop loop = pack_loop<2>(x.dtype(), formula);
+    const LossReduction kind = loss_reduction_named(reduction);
+    if (kind == LossReduction::none) return run_map(&ctx, loop, {&x, &target});
+    double loss = reduce_losses(loop, x, target, kind);
+    if (std::isinf(loss) && kind == LossReduction::mean) loss = Op::mean_without_overflow(x, target, settings...);
+    return scalar(loss, x.dtype());
+  }
+  /// For when a term or the total has overflowed, which their mean need not.
+  static double mean_without_overflow(const Tensor& x, const Tensor& target, Settings... settings) {
+    const Tensor terms = Op::apply(x.to(float64), target.to(float64), "none", settings...);
+    return mean(terms).item();
   }
   static Tensors<2> backward(const Context& ctx, const Tensor& grad, std::string_view reduction, Settings... settings) {
     const double weight = term_weight(ctx, reduction);
@@ -88,6 +96,10 @@ struct MseLoss : PointwiseLoss<MseLoss> {
 
   static void check(const Tensor& /*x*/, const Tensor& /*target*/) {}
   static auto value(auto x, auto target) { return (x - target) * (x - target); }
+  static double mean_without_overflow(const Tensor& x, const Tensor& target) {
+    const Tensor differences = x.to(float64) - target.to(float64);
+    return sum(differences / differences.numel() * differences).item();
+  }
   static auto derivative_x(auto x, auto target) { return 2 * (x - target); }
   static auto derivative_target(auto x, auto target) { return 2 * (target - x); }
 };
@@ -170,7 +182,11 @@ struct BinaryCrossEntropyWithLogits : PointwiseLoss<BinaryCrossEntropyWithLogits
   static constexpr auto description = "The binary cross entropy of sigmoid(x), accurate for any x";
 
   static void check(const Tensor& x, const Tensor& target) { require_matching_target(x, target); }
-  static auto value(auto x, auto target) { return where(x > 0, 1 - target, -target) * x + log1p(exp(-abs(x))); }
+  static auto value(auto x, auto target) {
+    // An infinite logit that is right costs nothing, and not 0 times infinity.
+    const auto wrongness = where(x > 0, 1 - target, -target);
+    return where(wrongness == 0, 0, wrongness * x) + log1p(exp(-abs(x)));
+  }
   // sigmoid(x) - target, which would cancel where the prediction is nearly right.
   static auto derivative_x(auto x, auto target) { return (1 - target) * sigmoid(x) - target * sigmoid(-x); }
   static auto derivative_target(auto x, auto /*target*/) { return -x; }

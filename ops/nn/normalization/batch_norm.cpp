@@ -1,8 +1,12 @@
+#include <atomic>
+
 #include "kernels/family.hpp"
 #include "kernels/lines.hpp"
+#include "kernels/tensor_reuse.hpp"
 #include "nn/kernels/buffers.hpp"
 #include "nn/kernels/columns.hpp"
 #include "nn/normalization/kernels/moments.hpp"
+#include "nn/normalization/kernels/wide_norm.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -31,21 +35,46 @@ auto channel_parameter(const Layout& layout, const T* parameters, int64_t channe
                                : layout.map_statistics([=] { return simd::Pack<T>(otherwise); });
 }
 
+/// The number of channels in a layout.
+template <class T>
+int64_t channels_in(const Segments<T>& /*layout*/) {
+  return 1;
+}
+template <class T>
+int64_t channels_in(const ColumnBlock<T>& block) {
+  return block.width / block.group;
+}
+
 template <class T>
 Tensors<3> batch_norm_forward(Context& ctx, const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
   using Pack = simd::Pack<T>;
   const int64_t channels = x.size(1);
   const Tensor kept = empty({Moments<T>::arrays, channels}, x.dtype());
-  ctx.save(x, weight, kept);
+  ctx.save(x, weight);
   Tensors<3> results{ctx.recycle_or_empty(x), empty({channels}, x.dtype()), empty({channels}, x.dtype())};
-  const auto normalise = [eps, channels, from = x.data<T>(), weights = data_or_null<T>(weight),
+  std::atomic<bool> in_range = true;
+  const auto normalise = [&in_range, &x, eps, channels, from = x.data<T>(), weights = data_or_null<T>(weight),
                           biases = data_or_null<T>(bias), all_moments = kept.mutable_data<T>(),
                           y = results[0].mutable_data<T>(), means = results[1].mutable_data<T>(),
                           variances = results[2].mutable_data<T>()](auto layout, int64_t channel) HWY_FLATTEN {
     const auto moments = Moments<T>::of(layout, from, Centring::yes);
+    const auto is_in_range = [=](const Moments<T>& m) { return m.in_range(eps); };
+    if (HWY_UNLIKELY(!layout.holds_throughout(layout.map_statistics(is_in_range, moments)))) {
+      const Lines sizes = Lines::along(x.shape(), 1);
+      for (int64_t each = channel; each < channel + channels_in(layout); ++each) {
+        const auto own = [=](const T* parameters) { return parameters != nullptr ? parameters + each : nullptr; };
+        const NormGroup group{each * sizes.inner, sizes.inner, sizes.inner > 0 ? sizes.outer : 0,
+                              channels * sizes.inner};
+        const auto [mean, variance] =
+            normalise_widely<T>(from, y, group, Centring::yes, eps, {own(weights), own(biases), 0});
+        means[each] = mean;
+        variances[each] = variance;
+      }
+      in_range = false;
+      return;
+    }
     Moments<T>::store(layout, moments, all_moments + channel, channels);
-    // An infinite mean leaves a remainder of NaN.
-    const auto whole_mean = [](const Moments<T>& m) { return m.mean + where(isnan(m.remainder), 0, m.remainder); };
+    const auto whole_mean = [](const Moments<T>& m) { return m.mean + m.remainder; };
     layout.store_statistic(means + channel, layout.map_statistics(whole_mean, moments));
     layout.store_statistic(variances + channel,
                            layout.map_statistics([](const Moments<T>& m) { return m.variance; }, moments));
@@ -58,6 +87,7 @@ Tensors<3> batch_norm_forward(Context& ctx, const Tensor& x, const Tensor& weigh
     });
   };
   for_each_channel<T>(x.shape(), normalise);
+  ctx.save(kept_if(in_range, kept));
   return results;
 }
 
@@ -121,6 +151,7 @@ struct BatchNorm : Function<BatchNorm> {
   }
   static Tensors<3> backward(const Context& ctx, TensorList grads, double eps) {
     if (grads[0].numel() == 0) return zero_gradients<3>(ctx);
+    if (!ctx.saved(2).defined()) return differentiable_backward(ctx, grads, eps);
     return dispatch_floating(grads[0].dtype(), [&]<class T> { return batch_norm_backward<T>(ctx, grads[0], eps); });
   }
   static Tensors<3> differentiable_backward(const Context& ctx, TensorList grads, double eps) {

@@ -1,5 +1,8 @@
 // The norms over the last dim. rms_norm is layer_norm without the centring and the bias.
+#include <atomic>
+
 #include "kernels/family.hpp"
+#include "kernels/tensor_reuse.hpp"
 #include "nn/kernels/buffers.hpp"
 #include "nn/kernels/parallel_sum.hpp"
 #include "nn/normalization/kernels/moments.hpp"
@@ -22,15 +25,18 @@ Tensor row_norm_forward(Context& ctx, const Tensor& x, const Tensor& weight, con
     const T* offsets = data_or_null<T>(bias);
     T* results = y.mutable_data<T>();
     T* kept = mutable_data_or_null<T>(moments);
-    parallel_for(norm.rows, norm.grain(),
-                 [&](int64_t begin, int64_t end) { normalise_range(norm, begin, end, offsets, results, kept); });
-    ctx.save(moments);
+    std::atomic<bool> in_range = true;
+    parallel_for(norm.rows, norm.grain(), [&](int64_t begin, int64_t end) {
+      if (!normalise_range(norm, begin, end, offsets, results, kept)) in_range = false;
+    });
+    ctx.save(kept_if(in_range, moments));
   });
   return y;
 }
 
 Tensors<3> row_norm_backward(const Context& ctx, const Tensor& grad, Centring centring, double eps) {
   if (grad.numel() == 0) return zero_gradients<3>(ctx);
+  if (!ctx.saved(2).defined()) return differentiable_norm_gradients(ctx, grad, {-1}, {grad.size(-1)}, centring, eps);
   Tensors<3> grads{ctx.take_partial_gradient(0), empty_gradient(ctx, 1)};
   if (ctx.input_count() > 2) grads[2] = empty_gradient(ctx, 2);
   const bool adds_to_x = grads[0].defined();

@@ -35,7 +35,8 @@ struct CrossEntropyRows {
     }
     if (smoothing == 0) return log_total + gap;
     const double all_gaps = first_lane(row.sum([&](PackPosition<T> at) { return row_max - at.load(x); }));
-    return log_total + (1 - smoothing) * gap + smoothing_per_class * all_gaps;
+    // With a smoothing of 1, an infinite gap must not be multiplied by 0.
+    return log_total + (smoothing < 1 ? (1 - smoothing) * gap : 0) + smoothing_per_class * all_gaps;
   }
 
   /// The same for a pack of transposed rows, whose logits lie `pitch` apart and become their gradients.
@@ -71,8 +72,9 @@ struct CrossEntropyRows {
     each_class([&](T* slot, Pack term, auto is_target) {
       where(ignored, 0, where(is_target, of_target, mul_add(term, factor, -weight * smoothing_per_class))).store(slot);
     });
+    if (smoothing == 0) return where(ignored, 0, log_total + gap);
     return where(ignored, 0,
-                 log_total + (smoothing == 0 ? gap : (1 - smoothing) * gap + smoothing_per_class * all_gaps));
+                 log_total + ((smoothing < 1 ? (1 - smoothing) * gap : 0) + smoothing_per_class * all_gaps));
   }
 
   /// Up to TransposedRows::max_rows short rows. `gradients` may be null.

@@ -4,6 +4,7 @@
 #include <backplane/function.hpp>
 #include <backplane/ops.hpp>
 
+#include "kernels/rescaling.hpp"
 #include "nn/kernels/segments.hpp"
 
 namespace backplane::kernels {
@@ -63,25 +64,40 @@ struct Moments {
 
   HWY_INLINE Pack centred(Pack x) const { return (x - mean) - remainder; }
   HWY_INLINE Pack inverse_deviation(double eps) const { return 1 / sqrt(variance + eps); }
+  /// The lanes in which no square has overflowed, and none that matters has underflowed.
+  HWY_INLINE auto in_range(double eps) const {
+    constexpr T lowest = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
+    return (variance + eps >= lowest) & (variance < 1 / lowest);
+  }
 };
 
 /// The gradients of x, weight and, if there is such an input, bias, for a norm over `dims` that saved x and weight
-/// first. `parameter_shape` lines a weight up with x.
+/// first, and then its moments if they were in range. `parameter_shape` lines a weight up with x.
 inline Tensors<3> differentiable_norm_gradients(const Context& ctx, const Tensor& grad, Dims dims, Dims parameter_shape,
                                                 Centring centring, double eps) {
   const auto centred = [&](const Tensor& x) { return centring == Centring::yes ? x - mean(x, dims, true) : x; };
   const auto as_parameter = [&](const Tensor& x) {
     return reshape(x.sum_to(parameter_shape), parameter_shape.product());
   };
+  Tensor x = ctx.saved(0);
+  Tensor unit;
+  if (x.numel() > 0 && !ctx.saved(2).defined()) {
+    if (centring == Centring::yes) x = x - midrange(x, dims);
+    unit = maximum(extent(x, dims), std::sqrt(std::abs(eps)));
+    x = x / unit;
+  }
   // Centring twice removes the first mean's rounding error.
-  const Tensor deviation = centred(centred(ctx.saved(0)));
-  const Tensor scale = rsqrt(mean(deviation * deviation, dims, true) + eps);
+  const Tensor deviation = centred(centred(x));
+  const Tensor variance = mean(deviation * deviation, dims, true);
+  const Tensor scale = rsqrt(unit.defined() ? variance + std::copysign(1, eps) * square(std::sqrt(std::abs(eps)) / unit)
+                                            : variance + eps);
   const Tensor standard = deviation * scale;
 
   Tensors<3> grads;
   if (ctx.needs_grad(0)) {
     const Tensor weighted = ctx.saved(1).defined() ? grad * reshape(ctx.saved(1), parameter_shape) : grad;
     grads[0] = scale * (centred(weighted) - standard * mean(weighted * standard, dims, true));
+    if (unit.defined()) grads[0] = grads[0] / unit;
   }
   if (ctx.needs_grad(1)) grads[1] = as_parameter(grad * standard);
   if (ctx.input_count() > 2 && ctx.needs_grad(2)) grads[2] = as_parameter(grad);

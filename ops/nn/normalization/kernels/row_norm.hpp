@@ -4,6 +4,7 @@
 #include "nn/kernels/buffers.hpp"
 #include "nn/kernels/columns.hpp"
 #include "nn/normalization/kernels/moments.hpp"
+#include "nn/normalization/kernels/wide_norm.hpp"
 
 namespace backplane::kernels {
 
@@ -51,34 +52,49 @@ struct RowNorm {
   }
 };
 
-/// `index` is that of the first of the rows.
+/// `index` is that of the first of the rows. Returns false, and writes nothing, if one of them is out of range.
 template <class T, class Layout>
-HWY_INLINE void normalise_rows(const RowNorm<T> norm, const Layout layout, int64_t index, const T* bias, T* y,
+HWY_INLINE bool normalise_rows(const RowNorm<T> norm, const Layout layout, int64_t index, const T* bias, T* y,
                                T* kept) {
   using Pack = simd::Pack<T>;
   const Moments<T> moments = Moments<T>::of(layout, norm.x, norm.centring);
+  if (HWY_UNLIKELY(!layout.holds_throughout(moments.in_range(norm.eps)))) return false;
   if (kept != nullptr) Moments<T>::store(layout, moments, kept + index, norm.rows);
   const Pack scale = moments.inverse_deviation(norm.eps);
   layout.for_each([&](PackPosition<T> at) {
     const Pack value = norm.weighted(layout, at, moments.centred(at.load(norm.x)) * scale);
     at.store(y, bias != nullptr ? value + norm.parameter(layout, at, bias) : value);
   });
+  return true;
 }
 
+/// Returns whether the moments of every row were in range. Those of the others are not kept.
 template <class T>
-HWY_FLATTEN void normalise_range(const RowNorm<T> norm, int64_t begin, int64_t end, const T* bias, T* y, T* kept) {
+HWY_FLATTEN bool normalise_range(const RowNorm<T> norm, int64_t begin, int64_t end, const T* bias, T* y, T* kept) {
+  bool in_range = true;
+  const auto fall_back = [&](const T* from, T* to, NormGroup row) {
+    normalise_widely<T>(from, to, row, norm.centring, norm.eps, {norm.weight, bias, 1});
+    in_range = false;
+  };
   if (!norm.transposes_rows()) {
-    for (int64_t row = begin; row < end; ++row) normalise_rows(norm, norm.row(row), row, bias, y, kept);
-    return;
+    for (int64_t row = begin; row < end; ++row) {
+      if (!normalise_rows(norm, norm.row(row), row, bias, y, kept))
+        fall_back(norm.x, y, {row * norm.width, norm.width});
+    }
+    return in_range;
   }
   for (int64_t row = begin; row < end; row += TransposedRows<T>::max_rows) {
     TransposedRows<T> x(norm.x + row * norm.width, std::min(TransposedRows<T>::max_rows, end - row), norm.width);
     RowNorm<T> transposed = norm;
     transposed.x = x.data();
-    x.for_each_column_pack(
-        [&](ColumnPack<T> columns) { normalise_rows(transposed, columns, row + columns.first, bias, x.data(), kept); });
+    x.for_each_column_pack([&](ColumnPack<T> columns) {
+      if (normalise_rows(transposed, columns, row + columns.first, bias, x.data(), kept)) return;
+      for (int64_t i = 0; i < columns.width; ++i)
+        fall_back(x.data(), x.data(), {columns.first + i, 1, columns.rows, columns.stride});
+    });
     x.transpose_back(y + row * norm.width);
   }
+  return in_range;
 }
 
 template <class T>
