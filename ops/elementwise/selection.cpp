@@ -1,5 +1,6 @@
 #include <backplane/kernels/elementwise.hpp>
 
+#include "kernels/element_argument.hpp"
 #include "kernels/family.hpp"
 
 namespace backplane::kernels {
@@ -21,8 +22,6 @@ Tensor masked_gradient(const Context& ctx, std::size_t input, Recycle recycle, c
   const DenseLoop loop = dispatch_floating(grad.dtype(), [&]<class T> { return scalar_loop<T, T, bool>(keep); });
   return run_gradient_map(ctx, input, recycle, loop, {&grad, &mask});
 }
-
-bool fits_int64(double value) { return value >= -0x1p63 && value < 0x1p63; }
 
 struct Where : Function<Where> {
   static constexpr auto signature = "where(Tensor<bool> condition, Tensor a, Tensor b) -> Tensor";
@@ -48,10 +47,10 @@ struct MaskedFill : Function<MaskedFill> {
   static constexpr auto description = "x with `value`, converted to its dtype, where the mask is true";
   static constexpr Traits traits = selects;
 
-  static Tensor forward(Context& ctx, const Tensor& x, const Tensor& mask, double value) {
-    require(x.dtype() != int64 || fits_int64(value), "x is int64, which cannot hold the value ", value);
+  static Tensor forward(Context& ctx, const Tensor& x, const Tensor& mask, Scalar value) {
+    require(x.dtype() != int64 || fits_int64(value), "x is int64, which cannot hold the value ", value.real());
     ctx.save(mask);
-    return select(ctx, mask, scalar(value, x.dtype()), x);
+    return select(ctx, mask, as_element(value, x.dtype()), x);
   }
   static Tensor backward(const Context& ctx, const Tensor& grad) {
     return masked_gradient(ctx, 0, Recycle::yes, grad, ctx.saved(0), false);
@@ -94,7 +93,7 @@ struct Abs : Unary<Abs> {
   static auto gradient(auto g, auto x) { return g * sign(x); }
 };
 
-using Bound = std::optional<double>;
+using Bound = std::optional<Scalar>;
 
 struct Clamp : Unary<Clamp, Bound, Bound> {
   static constexpr auto signature = "clamp(Tensor x, float? min=None, float? max=None) -> Tensor";
@@ -104,15 +103,18 @@ struct Clamp : Unary<Clamp, Bound, Bound> {
 
   static Tensor forward(Context& ctx, const Tensor& x, Bound min, Bound max) {
     require(min || max, "needs min or max, but was given neither");
-    const double low = min.value_or(-simd::infinity<double>);
-    const double high = max.value_or(simd::infinity<double>);
-    if (x.dtype() == int64 && is_whole(min) && is_whole(max)) {
-      const auto limit = [lower = min ? static_cast<int64_t>(low) : INT64_MIN,
-                          upper = max ? static_cast<int64_t>(high) : INT64_MAX](int64_t value) {
-        return std::min(std::max(value, lower), upper);
-      };
-      return run_map(&ctx, scalar_loop<int64_t, int64_t>(limit), {&x});
+    if (x.dtype() == int64) {
+      const std::optional<int64_t> lower = whole_bound(min, INT64_MIN);
+      const std::optional<int64_t> upper = whole_bound(max, INT64_MAX);
+      if (lower && upper) {
+        const auto limit = [low = *lower, high = *upper](int64_t value) {
+          return std::min(std::max(value, low), high);
+        };
+        return run_map(&ctx, scalar_loop<int64_t, int64_t>(limit), {&x});
+      }
     }
+    const double low = min ? min->real() : -simd::infinity<double>;
+    const double high = max ? max->real() : simd::infinity<double>;
     ctx.save(x);
     const DType dtype = promote(x.dtype(), float32);
     if (std::isnan(low) || std::isnan(high)) return full(x.shape(), simd::not_a_number<double>, dtype);
@@ -120,14 +122,22 @@ struct Clamp : Unary<Clamp, Bound, Bound> {
         ctx, [=](auto value) { return clamp(value, low, high); }, x.to(dtype));
   }
   static auto gradient(auto g, auto x, Bound min, Bound max) {
-    const double high = max.value_or(simd::infinity<double>);
-    const double low = min.value_or(-simd::infinity<double>);
+    const double high = max ? max->real() : simd::infinity<double>;
+    const double low = min ? min->real() : -simd::infinity<double>;
     // With min >= max the result is constant. Comparing with NaN is always false, which gives its gradient of 0.
     return where((x >= (low < high ? low : simd::not_a_number<double>)) & (x <= high), g, 0);
   }
 
  private:
-  static bool is_whole(Bound bound) { return !bound || (fits_int64(*bound) && *bound == std::floor(*bound)); }
+  /// None if the bound is no whole number, or would move every element out of int64. `widest` binds nothing.
+  static std::optional<int64_t> whole_bound(Bound bound, int64_t widest) {
+    if (!bound) return widest;
+    if (bound->is_integer()) return bound->integer();
+    const double real = bound->real();
+    if (!std::isfinite(real) || real != std::floor(real)) return {};
+    if (fits_int64(*bound)) return static_cast<int64_t>(real);
+    return (real < 0) == (widest < 0) ? std::optional(widest) : std::nullopt;
+  }
 };
 
 const Registered<Where, MaskedFill, Maximum, Minimum, Abs, Clamp> selection;

@@ -2,18 +2,19 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/element_argument.hpp"
 #include "kernels/family.hpp"
 #include "shape/layout.hpp"
 
 namespace backplane::kernels {
 namespace {
 
-bool dtype_holds(DType dtype, double value) {
-  return dispatch(dtype, [value]<class T> {
+bool dtype_holds(DType dtype, const Scalar& value) {
+  return dispatch(dtype, [&]<class T> {
     if constexpr (std::is_floating_point_v<T>) {
-      return !std::isfinite(value) || std::abs(value) <= std::numeric_limits<T>::max();
+      return !std::isfinite(value.real()) || std::abs(value.real()) <= std::numeric_limits<T>::max();
     } else {
-      return std::is_same_v<T, bool> || (value >= -0x1p63 && value < 0x1p63);
+      return std::is_same_v<T, bool> || fits_int64(value);
     }
   });
 }
@@ -24,11 +25,11 @@ struct Pad : Function<Pad> {
       "x with a constant border; pad has the widths before and after each dim, last dim first, and negative ones crop";
   static constexpr Traits traits = any_tensor;
 
-  static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims widths, double value) {
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims widths, Scalar value) {
     require(widths.rank() % 2 == 0 && widths.rank() <= 2 * x.rank(), "pad must have two widths for each of at most ",
             x.rank(), " dims, but is ", widths);
     const bool only_crops = std::ranges::all_of(widths, [](int64_t width) { return width <= 0; });
-    require(only_crops || dtype_holds(x.dtype(), value), "value ", value, " does not fit in ", x.dtype());
+    require(only_crops || dtype_holds(x.dtype(), value), "value ", value.real(), " does not fit in ", x.dtype());
     Layout kept = Layout::of(x);
     Shape shape = x.shape();
     Shape starts = Shape::filled(x.rank(), 0);
@@ -48,7 +49,7 @@ struct Pad : Function<Pad> {
 
     // Filling the border one dim at a time, and then narrowing to the rest, writes each element once.
     Tensor result = empty(shape, x.dtype());
-    const Tensor fill = scalar(value, x.dtype());
+    const Tensor fill = as_element(value, x.dtype());
     Layout inside = Layout::of(result);
     for (int64_t dim = 0; dim < x.rank(); ++dim) {
       const int64_t end = starts[dim] + kept.shape[dim];
@@ -59,7 +60,7 @@ struct Pad : Function<Pad> {
     inside.view_of(result).copy_from(kept.view_of(x));
     return result;
   }
-  static Tensor backward(const Context& /*ctx*/, const Tensor& grad, Dims widths, double /*value*/) {
+  static Tensor backward(const Context& /*ctx*/, const Tensor& grad, Dims widths, Scalar /*value*/) {
     std::array<int64_t, 2 * BP_MAX_RANK> opposite{};
     std::ranges::transform(widths, opposite.begin(), [](int64_t width) { return -width; });
     return pad(grad, Dims(opposite.data(), widths.size()));

@@ -48,9 +48,12 @@ Value value_from_json(const Json& json, bp_kind kind) {
   if (json.is_object()) return tensor_from_json(json);
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_string() && kind != BP_KIND_FLOAT) return json.get<std::string>();
-  if (!json.is_array())
-    return json.is_number_integer() && kind != BP_KIND_FLOAT ? Value(integer_from_json(json))
-                                                             : Value(number_from_json(json));
+  if (!json.is_array()) {
+    // An integer for a `float` stays one, since a double would round it. Only one beyond int64 is a float there.
+    const bool beyond_int64 = json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX;
+    const bool is_integer = json.is_number_integer() && !(kind == BP_KIND_FLOAT && beyond_int64);
+    return is_integer ? Value(integer_from_json(json)) : Value(number_from_json(json));
+  }
   if (kind == BP_KIND_TENSOR_LIST) return list_from_json<Tensor>(json);
   return kind == BP_KIND_FLOAT_LIST ? Value(list_from_json<double>(json)) : Value(list_from_json<int64_t>(json));
 }
