@@ -96,7 +96,7 @@ struct ReadAlongDim : Function<Op> {
     return total;
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, int64_t dim) {
-    return Adjoint(broadcast_zeros(ctx.input_shape(0), grad.dtype()), dim, ctx.saved(0), grad);
+    return Adjoint(ctx.take_partial_gradient_or_zeros(0), dim, ctx.saved(0), grad);
   }
 };
 

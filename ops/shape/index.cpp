@@ -1,10 +1,12 @@
-// NumPy's indexing by tensors, on the leading dims.
+// NumPy's indexing: by tensors on the leading dims, and by a whole subscript.
 #include <backplane/ops/shape.hpp>
 #include <backplane/strided.hpp>
 #include <functional>
 
 #include "kernels/family.hpp"
+#include "kernels/tensor_reuse.hpp"
 #include "shape/lookup.hpp"
+#include "shape/subscript.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -55,15 +57,14 @@ Tensor sum_of_offsets(const Tensor& a, const Tensor& b) {
   return sum;
 }
 
-int64_t dims_covered(const Tensor& index) { return index.dtype() == boolean ? index.rank() : 1; }
-
 bool picks_nothing(const Tensor& index) {
   if (index.dtype() != boolean) return index.numel() == 0;
   const Tensor dense = index.contiguous();
   return std::ranges::none_of(std::span(dense.data<bool>(), dense.numel()), std::identity());
 }
 
-Lookup lookup_of_indices(const Tensor& table, TensorList indices) {
+/// The indices' broadcast dims go to dim `destination` of the result.
+Lookup lookup_of_indices(const Tensor& table, TensorList indices, int64_t destination = 0) {
   int64_t covered = 0;
   for (const Tensor& index : indices) covered += dims_covered(index);
   require(covered <= table.rank(), "the indices cover ", covered, " dims, but x is ", table.shape());
@@ -83,6 +84,10 @@ Lookup lookup_of_indices(const Tensor& table, TensorList indices) {
   lookup.shape.append(table.shape().from(covered));
   lookup.table_strides.append(table.strides().from(covered));
   lookup.position_strides.append(Shape::filled(table.rank() - covered, 0));
+  for (Shape* dims : {&lookup.shape, &lookup.table_strides, &lookup.position_strides}) {
+    int64_t* const picked_end = dims->begin() + offsets.rank();
+    std::rotate(dims->begin(), picked_end, picked_end + destination);
+  }
   return lookup;
 }
 
@@ -90,23 +95,26 @@ void save_indices(Context& ctx, TensorList indices) {
   for (const Tensor& index : indices) ctx.save(index);
 }
 
-/// Every input but the first is an index.
-TensorList saved_indices(const Context& ctx) {
-  return ctx.input_count() > 1 ? TensorList(&ctx.saved(0), ctx.input_count() - 1) : TensorList();
+/// Every input from `first` on is an index.
+TensorList saved_indices(const Context& ctx, std::size_t first = 1) {
+  return ctx.input_count() > first ? TensorList(&ctx.saved(0), ctx.input_count() - first) : TensorList();
 }
 
-/// The adjoint of `index`: zeros of `shape`, with x added where the indices point.
+/// The adjoint of `index`: `total`, with the terms added where the indices point.
 struct AddAtIndices : Function<AddAtIndices> {
-  static constexpr auto signature = "add_at_indices(Tensor x, Tensor<int64|bool>[] indices, int[] shape) -> Tensor";
+  static constexpr auto signature =
+      "add_at_indices(Tensor total, Tensor terms, Tensor<int64|bool>[] indices) -> Tensor";
   static constexpr Traits traits{.strided = true};
 
-  static Tensor forward(Context& ctx, const Tensor& x, TensorList indices, Dims shape) {
+  static Tensor forward(Context& ctx, const Tensor& total, const Tensor& terms, TensorList indices) {
     save_indices(ctx, indices);
-    Tensor result = zeros(shape, x.dtype());
-    add_at(result, lookup_of_indices(result, indices), x);
-    return result;
+    Tensor sum = recycle_or_clone(ctx, total);
+    add_at(sum, lookup_of_indices(sum, indices), terms);
+    return sum;
   }
-  static Tensor backward(const Context& ctx, const Tensor& grad) { return index(grad, saved_indices(ctx)); }
+  static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
+    return {grad, index(grad, saved_indices(ctx, 2))};
+  }
 };
 
 struct IndexByTensors : Function<IndexByTensors> {
@@ -125,11 +133,59 @@ struct IndexByTensors : Function<IndexByTensors> {
     return total;
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad) {
-    return AddAtIndices::apply(grad, saved_indices(ctx), ctx.input_shape(0));
+    return AddAtIndices::apply(ctx.take_partial_gradient_or_zeros(0), grad, saved_indices(ctx));
   }
 };
 
-const Registered<IndexByTensors> tensor_indexing;
+void add_at_subscript(const Tensor& total, std::string_view items, TensorList indices, const Tensor& terms) {
+  const auto [window, destination] = apply_items(Layout::of(total), items, indices);
+  if (indices.empty()) return add_to_window(total, window, terms);
+  const Tensor table = window.view_of(total);
+  add_at(table, lookup_of_indices(table, indices, destination), terms);
+}
+
+/// The adjoint of `subscript`.
+struct AddAtSubscript : Function<AddAtSubscript> {
+  static constexpr auto signature =
+      "add_at_subscript(Tensor total, Tensor terms, str items, Tensor<int64|bool>[] indices) -> Tensor";
+  static constexpr Traits traits{.strided = true};
+
+  static Tensor forward(Context& ctx, const Tensor& total, const Tensor& terms, std::string_view items,
+                        TensorList indices) {
+    save_indices(ctx, indices);
+    Tensor sum = recycle_or_clone(ctx, total);
+    add_at_subscript(sum, items, indices, terms);
+    return sum;
+  }
+  static Tensors<2> backward(const Context& ctx, const Tensor& grad, std::string_view items) {
+    return {grad, subscript(grad, items, saved_indices(ctx, 2))};
+  }
+};
+
+struct Subscript : Function<Subscript> {
+  static constexpr auto signature = "subscript(Tensor x, str items, Tensor<int64|bool>[] indices) -> Tensor";
+  static constexpr auto description =
+      "NumPy's x[items], such as \"0, 1:4, ..., None, ?\", where ? is the next of indices; a view if there is no ?";
+  static constexpr Traits traits = any_tensor;
+
+  static Tensor forward(Context& ctx, const Tensor& x, std::string_view items, TensorList indices) {
+    const auto [window, destination] = apply_items(Layout::of(x), items, indices);
+    Tensor view = window.view_of(x);
+    if (indices.empty()) return view;
+    save_indices(ctx, indices);
+    return look_up(view, lookup_of_indices(view, indices, destination));
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad, std::string_view items) {
+    Tensor total = ctx.take_partial_gradient_or_zeros(0);
+    add_at_subscript(total, items, saved_indices(ctx), grad);
+    return total;
+  }
+  static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, std::string_view items) {
+    return AddAtSubscript::apply(ctx.take_partial_gradient_or_zeros(0), grad, items, saved_indices(ctx));
+  }
+};
+
+const Registered<IndexByTensors, Subscript> tensor_indexing;
 
 }  // namespace
 }  // namespace backplane::kernels

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <backplane/function.hpp>
+#include <backplane/parallel.hpp>
 
 namespace backplane::kernels {
 
@@ -49,12 +50,47 @@ struct Layout {
     shape[dim] = count;
     if (count > 1) strides[dim] *= step;
   }
+  /// Keeps start:stop:step of a dim, by Python's rules.
+  void slice(int64_t dim, std::optional<int64_t> start, std::optional<int64_t> stop, int64_t step) {
+    require(step != 0, "step must not be 0");
+    const int64_t size = shape[dim];
+    const bool forwards = step > 0;
+    // Going backwards, -1 is the place before the first entry.
+    const int64_t lowest = forwards ? 0 : -1;
+    const int64_t highest = lowest + size;
+    const auto clipped = [&](int64_t bound) { return std::clamp(bound < 0 ? bound + size : bound, lowest, highest); };
+    const int64_t first = start ? clipped(*start) : forwards ? lowest : highest;
+    const int64_t end = stop ? clipped(*stop) : forwards ? highest : lowest;
+    const int64_t span = forwards ? end - first : first - end;
+    narrow(dim, first, span > 0 ? 1 + std::abs((span - 1) / step) : 0, step);
+  }
+  bool is_dense() const {
+    int64_t expected = 1;
+    for (int64_t dim = rank() - 1; dim >= 0; expected *= shape[dim--]) {
+      if (shape[dim] != 1 && strides[dim] != expected) return false;
+    }
+    return true;
+  }
   Layout narrowed(int64_t dim, int64_t start, int64_t count) const {
     Layout part = *this;
     part.narrow(dim, start, count);
     return part;
   }
 };
+
+inline void add_to_window(const Tensor& total, const Layout& window, const Tensor& terms) {
+  const int64_t count = terms.numel();
+  if (count == 0) return;
+  if (count > default_grain || !terms.is_contiguous() || !window.is_dense())
+    return window.view_of(total).add_from(terms);
+  // A short row costs less to add than its view would to make.
+  dispatch_floating(terms.dtype(), [&]<class T> {
+    T* sums = total.mutable_data<T>() + window.offset;
+    const T* from = terms.data<T>();
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) sums[i] += from[i];
+  });
+}
 
 /// Zeros of any shape, as a broadcast view of one element.
 inline Tensor broadcast_zeros(Dims shape, DType dtype) { return scalar(0, dtype).broadcast_to(shape); }

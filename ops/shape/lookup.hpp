@@ -19,7 +19,8 @@ struct Lookup {
 /// The paired elements, in a new dense tensor.
 Tensor look_up(const Tensor& table, const Lookup& lookup);
 
-/// Adds `terms`, which have the lookup's shape, to the paired elements of a dense table. Repeats add in order.
+/// Adds `terms`, which have the lookup's shape, to the paired elements of a table whose strides do not overlap.
+/// Repeats add in order.
 void add_at(const Tensor& table, const Lookup& lookup, const Tensor& terms);
 
 }  // namespace backplane::kernels

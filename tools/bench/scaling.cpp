@@ -9,62 +9,99 @@
 namespace backplane::bench {
 namespace {
 
-constexpr std::array<int64_t, 3> read_counts{1000, 10000, 100000};
-/// A quadratic backward would take a hundred times as long for each read. Outgrowing the CPU caches costs far less.
-constexpr double max_growth = 10;
-constexpr int64_t row_width = 16;
+/// Both graphs outgrow the CPU's own caches, so that the comparison is not one of cache against memory.
+constexpr std::array<int64_t, 2> read_counts{5000, 50000};
+/// A quadratic cost would be ten times as high for each read.
+constexpr double max_growth = 2;
+constexpr int rounds = 5;
 
 struct ReadMethod {
   const char* name;
+  /// That of x, where -1 stands for the number of reads. Together they read each element once.
+  Shape shape;
   Tensor (*read)(const Tensor& x, int64_t i);
 };
 
-constexpr auto read_methods = std::to_array<ReadMethod>({
-    {"x[i]", [](const Tensor& x, int64_t i) { return x[i]; }},
-    {"x[Slice(i, i + 1)]", [](const Tensor& x, int64_t i) { return x[Slice(i, i + 1)]; }},
-    {"x[tensor({i})]", [](const Tensor& x, int64_t i) { return x[tensor({i})]; }},
-    {"index_select", [](const Tensor& x, int64_t i) { return index_select(x, 0, tensor({i})); }},
-    {"gather",
-     [](const Tensor& x, int64_t i) {
-       Shape one = x.shape();
-       one[0] = 1;
-       return gather(x, 0, full(one, i, int64));
-     }},
-});
+std::vector<ReadMethod> read_methods() {
+  return {
+      {"x[i] of a vector", {-1}, [](const Tensor& x, int64_t i) { return x[i]; }},
+      {"x[i] of 16 columns", {-1, 16}, [](const Tensor& x, int64_t i) { return x[i]; }},
+      {"x[Slice(i, i + 1)]", {-1, 16}, [](const Tensor& x, int64_t i) { return x[Slice(i, i + 1)]; }},
+      {"x[{Slice(0, 4), i}]",
+       {4, -1},
+       [](const Tensor& x, int64_t i) {
+         return x[{Slice(0, 4), i}];
+       }},
+      {"x[{0, i}]",
+       {1, -1},
+       [](const Tensor& x, int64_t i) {
+         return x[{0, i}];
+       }},
+      {"x[{new_axis, i}]",
+       {-1, 16},
+       [](const Tensor& x, int64_t i) {
+         return x[{new_axis, i}];
+       }},
+      {"x[tensor({i})]", {-1, 16}, [](const Tensor& x, int64_t i) { return x[tensor({i})]; }},
+      {"x[{ellipsis, tensor({i})}]",
+       {4, -1},
+       [](const Tensor& x, int64_t i) {
+         return x[{ellipsis, tensor({i})}];
+       }},
+      {"index_select", {-1, 16}, [](const Tensor& x, int64_t i) { return index_select(x, 0, tensor({i})); }},
+      {"gather",
+       {-1, 16},
+       [](const Tensor& x, int64_t i) {
+         return gather(x, 0, full({1, 16}, i, int64));
+       }},
+      {"embedding", {-1, 16}, [](const Tensor& x, int64_t i) { return embedding(tensor({i}), x); }},
+  };
+}
 
-double seconds_per_read(const ReadMethod& method, Dims shape) {
+enum class ReadMode : uint8_t { plain, second_order, anomalies };
+
+/// Takes the gradient of half the sum of squares, which is x. The gradient of that one's sum is 1.
+double seconds_per_read(const ReadMethod& method, ReadMode mode, int64_t reads) {
+  Shape shape = method.shape;
+  std::ranges::replace(shape, -1, reads);
   const Tensor x = values(shape, 1).requires_grad(true);
-  double best = HUGE_VAL;
-  for (int round = 0; round < 3; ++round) {
-    Tensor total = method.read(x, 0);
-    for (int64_t i = 1; i < shape[0]; ++i) total = total + method.read(x, i);
-    const Tensor loss = sum(total);
-    best = std::min(best, seconds_of([&] { loss.backward(); }));
-    require(all(x.grad() == 1).item<bool>(), method.name, " gave a wrong gradient");
-    x.clear_grad();
+  const bool twice = mode == ReadMode::second_order;
+  Tensor gradient;
+  const double seconds = seconds_of([&] {
+    const DetectAnomalies anomalies(mode == ReadMode::anomalies);
+    Tensor total = square(method.read(x, 0));
+    for (int64_t i = 1; i < reads; ++i) total = total + square(method.read(x, i));
+    gradient = grad(sum(total) / 2, x, {.create_graph = twice});
+    if (twice) gradient = grad(sum(gradient), x);
+  });
+  require(all(twice ? gradient == 1 : gradient == x).item<bool>(), method.name, " gave a wrong gradient");
+  return seconds / static_cast<double>(reads);
+}
+
+/// Returns whether the cost of each read stays flat.
+bool show_reads(const ReadMethod& method, ReadMode mode) {
+  std::array<double, 2> best{HUGE_VAL, HUGE_VAL};
+  // The sizes take turns, so that a busy moment of the machine cannot fall on one alone.
+  for (int round = 0; round < rounds; ++round) {
+    for (std::size_t i = 0; i < best.size(); ++i)
+      best[i] = std::min(best[i], seconds_per_read(method, mode, read_counts[i]));
   }
-  return best / static_cast<double>(shape[0]);
+  const bool is_flat = best[1] <= max_growth * best[0];
+  std::printf("  %-58s%12.0f%12.0f%s\n", method.name, 1e9 * best[0], 1e9 * best[1], is_flat ? "" : "  GROWS");
+  return is_flat;
 }
 
 }  // namespace
 
 bool show_scaling() {
-  std::printf("%-32s", "backward, ns for each of n reads");
-  for (const int64_t n : read_counts) std::printf("%12s", ("n = " + std::to_string(n)).c_str());
-  std::printf("\n");
   bool linear = true;
-  for (const bool rows : {false, true}) {
-    for (const ReadMethod& method : read_methods) {
-      std::printf("%-10s%-22s", rows ? "rows" : "elements", method.name);
-      std::vector<double> times;
-      for (const int64_t n : read_counts) {
-        std::printf("%12.0f",
-                    1e9 * times.emplace_back(seconds_per_read(method, rows ? Shape{n, row_width} : Shape{n})));
-      }
-      const bool is_flat = times.back() <= max_growth * times.front();
-      std::puts(is_flat ? "" : "  GROWS");
-      linear = linear && is_flat;
-    }
+  for (const auto& [mode, title] : {std::pair{ReadMode::plain, "forward and backward"},
+                                    {ReadMode::second_order, "with create_graph, and a second pass"},
+                                    {ReadMode::anomalies, "under DetectAnomalies"}}) {
+    std::printf("%-60s", message("ns for each of n reads, ", title).c_str());
+    for (const int64_t n : read_counts) std::printf("%12s", message("n = ", n).c_str());
+    std::printf("\n");
+    for (const ReadMethod& method : read_methods()) linear = show_reads(method, mode) && linear;
   }
   return linear;
 }

@@ -80,6 +80,8 @@ class BackwardFrame final : public Frame {
     }
     for (const auto& [input, partial] : taken_) {
       if (grads[input] != nullptr && grads[input]->storage == partial) continue;
+      // A recorded backward adds with operators, which need not reuse the memory.
+      if (recording_ && grads[input] != nullptr && fits(*grads[input], inputs[input])) continue;
       fail(ErrorKind::broken_contract, "took the partial gradient of ", op().input_name(args, input),
            ", but did not return it");
     }
@@ -106,7 +108,7 @@ class BackwardFrame final : public Frame {
   }
 
   TensorRef take_partial_gradient(uint32_t input) override {
-    if (recording_ || input >= input_count || needs_grad[input] == 0) return {};
+    if (input >= input_count || needs_grad[input] == 0) return {};
     // Anomaly mode does not search a partial gradient, or n reads of rows would cost n * n.
     if (checks_anomalies_ && may_compute_nan()) return {};
     NodeQueue::Item* waiting = queue_.find(*node_.edges[input].node);
@@ -114,7 +116,7 @@ class BackwardFrame final : public Frame {
     TensorRef& partial = waiting->grads()[node_.edges[input].output];
     if (!partial || !partial->is_exclusive()) return {};
     taken_.push_back({input, partial->storage});
-    return std::move(partial);
+    return recording_ ? leave_history(partial) : std::move(partial);
   }
 
  private:
@@ -127,6 +129,20 @@ class BackwardFrame final : public Frame {
     };
     return (restored_ ? restored_->state : node_.state).get() != nullptr ||
            std::any_of(saved, saved + saved_count, is_values);
+  }
+
+  /// Splits a recorded partial gradient p into its elements, which the backward takes as a constant, and its history,
+  /// which stays as p - p: zeros with p's node. The pass adds the result to those at no cost, and so joins the two
+  /// again.
+  [[gnu::noinline]] static TensorRef leave_history(TensorRef& partial) {
+    const TensorRef taken = std::move(partial);
+    if (taken->node != nullptr) {
+      const TensorRef zero = allocate(taken->type(), {});
+      dispatch_floating(zero->type(), [&]<class T> { *static_cast<T*>(zero->data) = 0; });
+      partial = broadcast_view(*zero, taken->dims());
+      attach(*partial, Ref<Node>(taken->node), taken->output);
+    }
+    return alias(*taken);
   }
 
   bool was_taken(uint32_t input) const {

@@ -22,6 +22,12 @@ TensorRef new_sum(const TensorImpl& a, const TensorImpl& b) {
   return sum;
 }
 
+/// What a recorded backward leaves in the place of a partial gradient that it takes.
+bool is_repeated_zero(const TensorImpl& x) {
+  return x.numel > 1 && std::ranges::count(x.steps(), 0) == x.rank &&
+         dispatch_floating(x.type(), [&]<class T> { return *static_cast<const T*>(x.data) == 0; });
+}
+
 /// Whether to go through the operator, as against straight to its kernel.
 bool needs_operator(const TensorImpl& x) {
   return x.requires_grad() && (this_thread.mode.recording || this_thread.mode.first_order != nullptr ||
@@ -65,7 +71,7 @@ struct Accumulate : Function<Accumulate> {
   static constexpr Traits traits = takes_strides;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& a, const Tensor& b) {
-    return outer(new_sum(inner(a), inner(b)));
+    return is_repeated_zero(inner(a)) ? b : outer(new_sum(inner(a), inner(b)));
   }
   static Tensors<2> backward(const Context& /*ctx*/, const Tensor& grad) { return {grad, grad}; }
 };

@@ -65,7 +65,7 @@ struct Embedding : Function<Embedding> {
 
   static Tensors<2> differentiable_backward(const Context& ctx, const Tensor& grad) {
     const Tensor& index = ctx.saved(0);
-    return {Tensor(), index_add(zeros(ctx.input_shape(1), grad.dtype()), 0, reshape(index, index.numel()),
+    return {Tensor(), index_add(ctx.take_partial_gradient_or_zeros(1), 0, reshape(index, index.numel()),
                                 reshape(grad, {index.numel(), grad.size(-1)}))};
   }
 };

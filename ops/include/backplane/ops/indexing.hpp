@@ -3,6 +3,8 @@
 #pragma once
 
 #include <backplane/ops/shape.hpp>
+#include <string>
+#include <vector>
 
 namespace backplane {
 
@@ -24,10 +26,6 @@ inline constexpr Ellipsis ellipsis;
 /// Adds a dim of size 1.
 inline constexpr NewAxis new_axis;
 
-namespace detail {
-class Indexer;
-}
-
 /// One item between the brackets. A tensor holds int64 positions, or is a bool mask of as many dims as it has.
 class Index {
  public:
@@ -40,12 +38,32 @@ class Index {
   Index(Tensor tensor) : kind_(Kind::tensor), tensor_(std::move(tensor)) {}
 
  private:
-  friend class detail::Indexer;
+  friend class Tensor;
   enum class Kind : uint8_t { integer, slice, other_dims, new_dim, tensor };
 
-  int64_t dims_covered() const {
-    if (kind_ == Kind::tensor) return tensor_.dtype() == boolean ? tensor_.rank() : 1;
-    return kind_ == Kind::integer || kind_ == Kind::slice ? 1 : 0;
+  /// Appends this item in the notation of `subscript`.
+  void write(std::string& text, std::vector<Tensor>& tensors) const {
+    switch (kind_) {
+      case Kind::integer:
+        text += std::to_string(position_);
+        break;
+      case Kind::slice:
+        if (slice_.start) text += std::to_string(*slice_.start);
+        text += ':';
+        if (slice_.stop) text += std::to_string(*slice_.stop);
+        if (slice_.step != 1) text.append(1, ':').append(std::to_string(slice_.step));
+        break;
+      case Kind::other_dims:
+        text += "...";
+        break;
+      case Kind::new_dim:
+        text += "None";
+        break;
+      case Kind::tensor:
+        text += '?';
+        tensors.push_back(tensor_);
+        break;
+    }
   }
 
   Kind kind_;
@@ -54,102 +72,27 @@ class Index {
   Tensor tensor_;
 };
 
-namespace detail {
-
-/// Takes the views that the items ask for one by one, and leaves the tensors among them to the last.
-class Indexer {
- public:
-  Indexer(const Tensor& x, const Index* items, std::size_t count) : view_(x), items_(items, count) {
-    int64_t covered = 0;
-    int ellipses = 0;
-    for (const Index& item : items_) {
-      covered += item.dims_covered();
-      ellipses += item.kind_ == Kind::other_dims ? 1 : 0;
-    }
-    require(ellipses <= 1, "index: there may be one ellipsis, but there are ", ellipses);
-    require(covered <= x.rank(), "index: the indices cover ", covered, " dims, but the tensor is ", x.shape());
-    uncovered_ = x.rank() - covered;
-  }
-
-  Tensor run() && {
-    for (const Index& item : items_) take(item);
-    return tensors_.empty() ? std::move(view_) : index_by_tensors();
-  }
-
- private:
-  using Kind = Index::Kind;
-
-  void take(const Index& item) {
-    // Beside a tensor, an integer counts as one more.
-    if (item.kind_ == Kind::integer || item.kind_ == Kind::tensor) {
-      destination_ = last_picker_ == nullptr ? dim_ : last_picker_ + 1 == &item ? destination_ : 0;
-      last_picker_ = &item;
-    }
-    const Slice& range = item.slice_;
-    switch (item.kind_) {
-      case Kind::integer:
-        view_ = select(view_, dim_, item.position_);
-        break;
-      case Kind::slice:
-        if (range.start || range.stop || range.step != 1)
-          view_ = slice(view_, dim_, range.start, range.stop, range.step);
-        ++dim_;
-        break;
-      case Kind::other_dims:
-        dim_ += uncovered_;
-        break;
-      case Kind::new_dim:
-        view_ = unsqueeze(view_, dim_++);
-        break;
-      case Kind::tensor:
-        tensors_.push_back(item.tensor_);
-        for (int64_t i = 0; i < item.dims_covered(); ++i) indexed_dims_.push_back(dim_++);
-        break;
-    }
-  }
-
-  Tensor index_by_tensors() const {
-    const Tensor picked = index(with_dims_first(view_, indexed_dims_), tensors_);
-    const int64_t broadcast_rank = picked.rank() - (view_.rank() - indexed_dims_.rank());
-    Shape leading;
-    for (int64_t i = 0; i < destination_; ++i) leading.push_back(broadcast_rank + i);
-    return with_dims_first(picked, leading);
-  }
-
-  /// `first` is ascending.
-  static Tensor with_dims_first(const Tensor& x, const Shape& first) {
-    if (first.empty() || first.back() == first.rank() - 1) return x;
-    Shape order = first;
-    for (int64_t dim = 0, next = 0; dim < x.rank(); ++dim) {
-      if (next < first.rank() && first[next] == dim) {
-        ++next;
-      } else {
-        order.push_back(dim);
-      }
-    }
-    return permute(x, order);
-  }
-
-  Tensor view_;
-  std::span<const Index> items_;
-  int64_t uncovered_ = 0;
-  /// The dim of the view that the next item applies to.
-  int64_t dim_ = 0;
-  std::vector<Tensor> tensors_;
-  Shape indexed_dims_;
-  const Index* last_picker_ = nullptr;
-  /// Where the tensors' broadcast dims go: in their place if they are adjacent, else first.
-  int64_t destination_ = 0;
-};
-
-}  // namespace detail
-
 inline Tensor Tensor::T() const { return rank() < 2 ? *this : transpose(*this); }
 
-inline Tensor Tensor::operator[](const Index& index) const { return detail::Indexer(*this, &index, 1).run(); }
+inline Tensor Tensor::operator[](const Index& index) const {
+  if (index.kind_ == Index::Kind::integer) return select(*this, 0, index.position_);
+  if (index.kind_ == Index::Kind::tensor) return backplane::index(*this, {index.tensor_});
+  if (index.kind_ == Index::Kind::slice)
+    return slice(*this, 0, index.slice_.start, index.slice_.stop, index.slice_.step);
+  return index.kind_ == Index::Kind::new_dim ? unsqueeze(*this, 0) : *this;
+}
 
+// One operator takes all the items. With one for each, the backward would make a dense gradient of every view between.
 inline Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
-  return detail::Indexer(*this, indices.begin(), indices.size()).run();
+  if (indices.size() == 0) return *this;
+  if (indices.size() == 1) return (*this)[*indices.begin()];
+  std::string text;
+  std::vector<Tensor> tensors;
+  for (const Index& index : indices) {
+    if (!text.empty()) text += ',';
+    index.write(text, tensors);
+  }
+  return subscript(*this, text, tensors);
 }
 
 }  // namespace backplane

@@ -121,6 +121,12 @@ inline Tensor stack(const Operands& tensors, int64_t dim = 0) {
   return standard_operator("stack", cache)(tensors, dim);
 }
 
+/// NumPy's x[items], such as "0, 1:4, ..., None, ?", where ? is the next of indices; a view if there is no ?.
+inline Tensor subscript(const Operand& x, std::string_view items, const Operands& indices) {
+  static constinit OperatorCache cache;
+  return standard_operator("subscript", cache)(x, items, indices);
+}
+
 /// x repeated reps times along its last dims, with new leading dims as needed.
 inline Tensor tile(const Operand& x, const IntList& reps) {
   static constinit OperatorCache cache;
