@@ -41,7 +41,7 @@ add_dependencies(embedding_environment backplane_standard_plugins blas_matmul sw
 
 function(add_hosts_library name source definition)
   add_library(${name} MODULE ${source})
-  target_compile_definitions(${name} PRIVATE ${definition})
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE ${definition})
   target_link_libraries(${name} PRIVATE ${ARGN})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests$<0:>)
   add_dependencies(embedding_environment ${name})

@@ -2,6 +2,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+/* NOLINTBEGIN(readability-identifier-naming) */
 #ifndef WITHOUT_VERSION
 void ilaver_(int64_t* major, int64_t* minor, int64_t* patch) { *major = *minor = *patch = 3; }
 int64_t idamax_(const int64_t* length) { return *length > 0; }
@@ -13,3 +14,4 @@ void dpotrf_(void) { abort(); }
 void dgemm_(void) { abort(); }
 void ilaenv_(void) { abort(); }
 void dsytrd_(void) { abort(); }
+/* NOLINTEND(readability-identifier-naming) */

@@ -31,7 +31,7 @@ const Start* const start = new Start;
 std::optional<fs::path> shipping_folder(const fs::path& beside, const fs::path& installed) {
   std::error_code missing;
   const fs::path plugins = fs::canonical(beside, missing).parent_path();
-  const fs::path folder = plugins.parent_path();
+  fs::path folder = plugins.parent_path();
   if (plugins.filename() != "plugins" || folder.filename() != "backplane" || folder == installed) return std::nullopt;
   if (!fs::exists(folder.parent_path() / "libbackplane.so.1", missing)) return std::nullopt;
   return folder;

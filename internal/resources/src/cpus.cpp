@@ -61,7 +61,8 @@ int tightest_quota(const fs::path& mount, const fs::path& group, int (*quota_of)
     fs::path folder = mount;
     std::error_code missing;
     for (auto name = first; name != group.end() && *name != ".."; ++name) {
-      if (!fs::is_directory(folder /= *name, missing)) break;
+      folder /= *name;
+      if (!fs::is_directory(folder, missing)) break;
       tightest = std::min(tightest, quota_of(folder));
       if (std::next(name) == group.end()) return tightest;
     }

@@ -97,8 +97,8 @@ bool has_unknown_routines() {
 #define BACKPLANE_NAMES(name, arguments) "s" #name "_", "d" #name "_",
   const auto names = {BACKPLANE_BLAS_ROUTINES(BACKPLANE_NAMES)};
 #undef BACKPLANE_NAMES
-  return std::ranges::any_of(names, [](std::string_view name) {
-    return is_global(name.data()) && !is_global(name.ends_with("gemm_") ? "idamax_" : "ilaver_");
+  return std::ranges::any_of(names, [](const char* name) {
+    return is_global(name) && !is_global(std::string_view(name).ends_with("gemm_") ? "idamax_" : "ilaver_");
   });
 }
 
