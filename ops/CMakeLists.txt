@@ -31,8 +31,6 @@ backplane_add_family(nn)
 backplane_add_plugin(backplane_loops loops/add.cpp loops/copy.cpp loops/plugin.cpp KERNELS
                      LINK backplane_gemm.<LEVEL> backplane_update_rules)
 add_dependencies(backplane_standard_plugins backplane_loops)
-# -O3 moves the tests of an optimiser's options out of its loop.
-set_source_files_properties(loops/plugin.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 backplane_ship_plugins(BACKPLANE_STANDARD_FILES ${CMAKE_CURRENT_SOURCE_DIR} .)
 set_property(TARGET backplane_core APPEND PROPERTY BACKPLANE_STANDARD_FILES support/libbackplane_blas.so)

@@ -1,5 +1,6 @@
 #include <backplane/clip.hpp>
 #include <backplane/ops.hpp>
+#include <cmath>
 #include <unordered_set>
 
 #include "checks.hpp"
@@ -26,6 +27,14 @@ void change_gradients(const std::vector<Tensor>& parameters, Change change) {
   for (std::size_t i = 0; i < parameters.size(); ++i) parameters[i].set_grad(changed[i]);
 }
 
+/// The ratio of a small limit to a huge norm may underflow where the scaled gradient does not.
+Tensor scaled(const Tensor& gradient, double limit, double norm) {
+  const double ratio = limit / norm;
+  if (gradient.dtype() == float32 ? std::isnormal(static_cast<float>(ratio)) : std::isnormal(ratio))
+    return gradient * ratio;
+  return (gradient.to(float64) / norm * limit).to(gradient.dtype());
+}
+
 }  // namespace
 
 double clip_grad_norm(TensorList parameters, double max_norm, double order) {
@@ -37,12 +46,13 @@ double clip_grad_norm(TensorList parameters, double max_norm, double order) {
   std::vector<double> norms;
   for (const Tensor& parameter : clipped) {
     const double norm = vector_norm(parameter.grad(), order).item();
-    // The exploding gradients that clipping is for may have a norm beyond float32.
-    norms.push_back(std::isinf(norm) ? vector_norm(parameter.grad().to(float64), order).item() : norm);
+    // The norm of float32 gradients may be too large for float32, or so small that it has lost digits.
+    const bool is_out_of_range = parameter.dtype() == float32 && norm != 0 && !std::isnormal(static_cast<float>(norm));
+    norms.push_back(is_out_of_range ? vector_norm(parameter.grad().to(float64), order).item() : norm);
   }
   const double total = vector_norm(tensor(norms), order).item();
   if (std::isfinite(total) && total > max_norm) {
-    change_gradients(clipped, [&](const Tensor& gradient) { return gradient * (max_norm / total); });
+    change_gradients(clipped, [&](const Tensor& gradient) { return scaled(gradient, max_norm, total); });
   }
   return total;
 }

@@ -37,3 +37,18 @@ BOOST_AUTO_TEST_CASE(clipping_by_value_clamps_each_element) {
   BOOST_TEST(is_close(x.grad(), {-1.0, 0.5, 1.0}));
   CHECK_FAILS(bp::clip_grad_value({x}, -1), "limit must not be negative");
 }
+
+BOOST_AUTO_TEST_CASE(clipping_is_right_where_the_norm_or_the_ratio_leaves_the_dtype) {
+  const std::array<std::tuple<bp::DType, double, double>, 5> cases{{{bp::float32, 1e37, 1e-10},
+                                                                    {bp::float32, 1e-30, 1e-31},
+                                                                    {bp::float64, 1e300, 1e-30},
+                                                                    {bp::float64, 1e300, 1},
+                                                                    {bp::float64, 1e-300, 1e-301}}};
+  for (const auto& [dtype, scale, limit] : cases) {
+    for (const auto& [order, norm] : {std::pair{2.0, 5.0}, {1.0, 7.0}, {3.0, std::cbrt(91.0)}}) {
+      const bp::Tensor x = with_gradient({3 * scale, 4 * scale}, dtype);
+      BOOST_TEST(is_close(bp::scalar(bp::clip_grad_norm({x}, limit, order)), norm * scale, 1e-5));
+      BOOST_TEST(is_close(x.grad(), {3 / norm * limit, 4 / norm * limit}, 1e-5));
+    }
+  }
+}

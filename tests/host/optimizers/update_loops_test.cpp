@@ -45,10 +45,13 @@ void check_same_bits(const Run& run) {
 
 BOOST_AUTO_TEST_CASE(adam_rounds_alike_on_every_cpu) {
   for (const double decay : {0.0, 0.3}) {
-    check_same_bits([&](const auto& loops, bp_dtype dtype, const auto& x) {
-      const bp_adam_step step{sizeof step, dtype, x[0], x[1], x[2], x[3], 3, 0.1, 0.9, 0.999, 1e-8, decay, 0.3 - decay};
-      return loops.adam(&step, 1, length - 1);
-    });
+    for (const double eps : {1e-8, 1e-200}) {
+      check_same_bits([&](const auto& loops, bp_dtype dtype, const auto& x) {
+        const bp_adam_step step{sizeof step, dtype, x[0],  x[1], x[2],  x[3],       3,
+                                0.1,         0.9,   0.999, eps,  decay, 0.3 - decay};
+        return loops.adam(&step, 1, length - 1);
+      });
+    }
   }
 }
 

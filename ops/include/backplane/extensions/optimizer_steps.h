@@ -15,7 +15,8 @@ extern "C" {
 #define BP_OPTIMIZER_STEPS_EXTENSION "optimizer_steps/1"
 
 /* In both kinds of step, the arrays are dense, have one length and one dtype, and do not overlap in part. The
- * arithmetic on elements is in that dtype. A velocity or a moment that is subnormal may be stored as 0. */
+ * arithmetic on elements is in that dtype. A velocity or a moment that is subnormal may be stored as 0 where that
+ * changes no later step. A second moment beyond the dtype's normal numbers is stored as minus its square root. */
 
 /*   g          = gradient + weight_decay * parameter
  *   velocity   = momentum * velocity + gradient_weight * g

@@ -1,0 +1,41 @@
+// What the optimisers' loops share.
+#pragma once
+
+#include <backplane/kernels/pack.hpp>
+#include <type_traits>
+
+namespace backplane::internal {
+
+using simd::Pack;
+
+template <class T>
+HWY_INLINE Pack<T> square_root(Pack<T> x) {
+  return simd::hn::Sqrt(x.raw);
+}
+
+template <class T>
+HWY_INLINE simd::Mask<T> is_subnormal(Pack<T> x) {
+  return (abs(x) < std::numeric_limits<T>::min()) & (abs(x) > 0);
+}
+
+/// Calls update(at, count) for the packs that cover [begin, end). For all but the last, `count` is a constant.
+template <class T, class Update>
+HWY_INLINE void for_each_pack(int64_t begin, int64_t end, const Update& update) {
+  const int64_t left = (end - begin) % Pack<T>::lanes;
+  const int64_t last = end - left;
+#pragma GCC unroll 4
+  for (int64_t at = begin; at < last; at += Pack<T>::lanes) update(at, Pack<T>::lanes);
+  if (left > 0) update(last, left);
+}
+
+/// Calls `body` with a flag as a constant, so that a loop in it does not pay for an option that is off.
+template <class Body>
+void with_constant(bool flag, const Body& body) {
+  if (flag) {
+    body(std::true_type());
+  } else {
+    body(std::false_type());
+  }
+}
+
+}  // namespace backplane::internal
