@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 import os
 import subprocess
 import unittest
@@ -76,6 +77,35 @@ class ReferenceCases(GradcheckTest):
         pointed = {"op": "neg", "args": {"x": {"dtype": "int64", "shape": [1.0], "data": [3.0]}}}
         self.run_cases([{**SQUARE, "note": None}, {**pointed, "outputs": [tensor(-3, dtype="int64")]}], status=0)
 
+    def test_cases_as_python_dumps_them_read_the_same(self):
+        def negation(shape, data, negated):
+            x, y = ({"dtype": "torch.float64", "shape": shape, "data": each} for each in (data, negated))
+            return {"op": "neg", "args": {"x": x}, "outputs": [y], "note": 'NaN, "]} and Infinity\\'}
+
+        cases = [
+            negation([2, 2], [[math.nan, math.inf], [1, 2]], [math.nan, -math.inf, -1, -2]),
+            negation([], 1.5, -1.5),
+            negation([2, 0], [[], []], []),
+            negation([1] * 32, [3], json.loads("[" * 32 + "-3" + "]" * 32)),
+        ]
+        for text in (
+            json.dumps(cases),
+            json.dumps(cases, indent="\t").replace("\n", "\r\n"),
+            "\n".join(json.dumps(case, indent=2) for case in cases),
+            "".join(map(json.dumps, cases)),
+            json.dumps(cases[:1]) + "[]\n" + json.dumps(cases[1:]),
+        ):
+            run = self.gradcheck("--reference", self.write("cases.json", text), status=0)
+            self.assertEqual(run.operators["neg"]["cases"], 4)
+
+    def test_a_case_in_a_list_is_known_by_its_own_place(self):
+        good, bad = json.dumps(SQUARE), json.dumps({**SQUARE, "outputs": [tensor(0, 0)]})
+        for text, place in [(f"[\n  {good},\n  {bad}\n]", ":3"), (f"[{good}, {bad}]", f":1:{len(good) + 4}")]:
+            run = self.gradcheck("--reference", self.write("cases.json", text), status=1)
+            self.assertIn(f"cases.json{place}\n", run.stdout)
+        self.assert_refused(["--reference", self.write("cut.json", f"[\n{good},\n")], "cut.json:3: ", "list of cases")
+        self.assert_refused(["--reference", self.write("gap.json", f"[{good}\n{good}]")], "gap.json:2: ", '"," or "]"')
+
     def test_cases_may_come_through_a_pipe_that_is_written_to(self):
         command = [GRADCHECK, "--reference", "/dev/stdin"]
         run = subprocess.run(command, input=json.dumps(SQUARE), capture_output=True, text=True, check=True)
@@ -92,14 +122,21 @@ class ReferenceCases(GradcheckTest):
     def test_a_malformed_case_is_refused_with_its_line(self):
         for text, cause in [
             ("{,}", "not JSON: column 2: "),
-            (json.dumps(SQUARE, indent=2), "must stand on one line"),
-            (json.dumps([SQUARE]), "each line must be one case"),
-            (json.dumps({**SQUARE, "outputs": [tensor(float("nan"))]}), 'write "nan"'),
-            (json.dumps({**SQUARE, "outputs": [tensor(-float("inf"))]}), 'write "nan"'),
+            (json.dumps(SQUARE, indent=2).replace("2.25,", "2.25"), "not JSON: line 24, column 9: "),
+            ('{"atol": NaN, "rtol": -Infinity x}', "not JSON: column 33: "),
+            (json.dumps(SQUARE)[:-1] + "\n" + json.dumps(SQUARE), "not JSON: line 3, column 1: "),
+            (json.dumps(SQUARE)[:-1], "ends before this case is closed"),
+            (str(SQUARE), "json.dump"),
+            ("3", "expected a case"),
+            (json.dumps({**SQUARE, "args": {"x": [[1.5], [2]]}}), "args.x: expected a tensor"),
+            (json.dumps({**SQUARE, "args": {"x": {"dtype": "bool", "data": [1]}}}), 'no "shape"'),
+            (json.dumps({**SQUARE, "outputs": [tensor(None, 1)]}), "outputs[0]: expected a number, but found null"),
+            (json.dumps({**SQUARE, "outputs": [{**tensor([1], [2, 3]), "shape": [2, 1]}]}), "[1] must be a list of 1"),
+            (json.dumps({**SQUARE, "outputs": [{**tensor([1, 2]), "shape": [2, 1]}]}), "data must be a list of 2"),
             ('{"atol": 1e999}', "too large for float64"),
             ('{"outputs": [], "outputs": []}', '"outputs" stands twice'),
             (json.dumps(dict.fromkeys(range(100000), 0)), "more than 1024 keys"),
-            ("[" * 100000, "nest"),
+            ('{"args": ' + "[" * 100000, "nest"),
             (json.dumps({"op": "square"}), '"args"'),
             (json.dumps({"op": "square", "args": {}, "output": []}), 'did you mean "outputs"'),
             (json.dumps({**SQUARE, "args": {"y": tensor(1)}}), 'no argument "y"'),

@@ -1,13 +1,15 @@
 #include <CLI/CLI.hpp>
-#include <backplane/error.hpp>
 #include <iostream>
 
+#include "command_line/standard_streams.hpp"
 #include "listing.hpp"
 #include "new_plugin.hpp"
 
 namespace command = backplane::command;
 
-int main(int argc, char** argv) {
+namespace {
+
+int run(int argc, char** argv) {
   constexpr int bad_usage = 2;
   CLI::App app("Starts a new plugin, or shows the operators of existing ones, which runs their code.", "backplane");
   app.set_version_flag("--version", "backplane " BACKPLANE_VERSION);
@@ -35,11 +37,17 @@ int main(int argc, char** argv) {
     if (making->parsed()) command::new_plugin(name, language == "c" ? command::Language::c : command::Language::cpp);
     if (listing->parsed()) command::list(targets, as_json);
     if (describing->parsed()) command::describe(name, targets, as_json);
-    backplane::require(std::cout.flush().good(), "cannot write to the standard output");
+    return 0;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : bad_usage;
   } catch (const std::exception& error) {
     std::cerr << "backplane: " << error.what() << '\n';
     return bad_usage;
   }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return backplane::tools::with_checked_output("backplane", [&] { return run(argc, argv); });
 }

@@ -42,7 +42,10 @@ std::vector<std::string> case_seeds() {
   const std::string reals = R"({"dtype":"float64","shape":[2],"data":[0.5,"-inf"]})";
   const std::string integers = R"({"dtype":"int64","shape":[1,1],"data":[0]})";
   const std::string mask = R"({"dtype":"bool","shape":[],"data":[true]})";
-  return {message(R"({"op":"neg","note":"é","args":{"x":)", reals, R"(},"outputs":[)", reals, R"(],"grad_outputs":[)",
+  const std::string nested = R"({"dtype":"torch.float64","shape":[2,1],"data":[[NaN],[-Infinity]]})";
+  return {message("[\n ", R"({"op":"abs","args":{"x":)", nested, R"(},"outputs":[)", nested, "]},\n ",
+                  R"({"op":"abs","args":{}}])"),
+          message(R"({"op":"neg","note":"é","args":{"x":)", reals, R"(},"outputs":[)", reals, R"(],"grad_outputs":[)",
                   reals, R"(],"grads":{"x":)", reals, R"(},"rtol":1e-3,"atol":0})"),
           message(R"({"op":"cat","args":{"tensors":[)", reals, R"(],"dim":0},"grad_outputs":[)", reals,
                   R"(],"grads":{"tensors":[)", reals, "]}}"),

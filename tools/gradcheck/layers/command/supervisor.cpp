@@ -1,5 +1,6 @@
 #include "command/supervisor.hpp"
 
+#include <chrono>
 #include <filesystem>
 #include <mutex>
 #include <thread>
@@ -116,10 +117,12 @@ OperatorResult Supervisor::unknown_operator(const SelectedOperator& op) const {
 }
 
 OperatorResult Supervisor::check(const SelectedOperator& op) const {
+  const auto start = std::chrono::steady_clock::now();
   OperatorResult result = !op.listed         ? unknown_operator(op)
                           : op.cases.empty() ? search(*op.listed)
                                              : run_cases(*op.listed, op.cases);
   result.name = op.name;
+  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (op.listed) result.library = op.listed->library;
   for (OperatorFinding& finding : result.findings) finding.repeat_command = command_to_repeat(options_, op.name);
   return result;

@@ -1,10 +1,8 @@
 #include "formats/case_file.hpp"
 
 #include <algorithm>
-#include <set>
-#include <sstream>
 
-#include "formats/json.hpp"
+#include "formats/case_text.hpp"
 #include "manifest/text_file.hpp"
 #include "spelling/suggest.hpp"
 
@@ -13,41 +11,6 @@ namespace {
 
 // In memory a number takes up to eight times its text, and a case is copied on its way to a worker.
 constexpr std::size_t max_case_file_bytes = std::size_t{64} << 20;
-// A case nests five deep, and copying a JSON value recurses.
-constexpr int max_nesting = 16;
-// Each new key is compared with all before it.
-constexpr std::size_t max_keys = 1024;
-
-/// For the commonest ways in which a line is almost JSON. `stop` counts the bytes that the parser had read.
-std::string_view remedy_for(std::string_view line, std::size_t stop) {
-  if (stop > line.size()) return "; a case must stand on one line, and no list goes around the cases";
-  const std::string_view rest = line.substr(stop - 1);
-  return rest.starts_with("NaN") || rest.starts_with("Infinity") ? R"(; write "nan", "inf" or "-inf", in quotes)" : "";
-}
-
-Json parse_case(const std::string& line) {
-  std::vector<std::set<std::string>> open_objects;
-  const auto watch = [&](int depth, Json::parse_event_t event, Json& parsed) {
-    require(depth <= max_nesting, "lists and objects nest more than ", max_nesting, " deep");
-    if (event == Json::parse_event_t::object_start) open_objects.emplace_back();
-    if (event == Json::parse_event_t::object_end) open_objects.pop_back();
-    if (event != Json::parse_event_t::key) return true;
-    const auto& key = parsed.get_ref<const std::string&>();
-    require(open_objects.back().insert(key).second, "the key \"", key, "\" stands twice");
-    require(open_objects.back().size() <= max_keys, "an object has more than ", max_keys, " keys");
-    return true;
-  };
-  try {
-    return Json::parse(line, watch);
-  } catch (const Json::parse_error& error) {
-    // The parser's own account of the error, which quotes the line and so may be long.
-    constexpr std::size_t max_quoted = 240;
-    fail("this is not JSON: column ", error.byte, ": ", std::string_view(error.what()).substr(0, max_quoted),
-         remedy_for(line, error.byte));
-  } catch (const Json::out_of_range&) {
-    fail(R"(a number is too large for float64; write "inf" or "-inf")");
-  }
-}
 
 /// Tools that export tables, such as pandas, write null for each member that a case lacks.
 void drop_null_members(Json& json) {
@@ -85,23 +48,13 @@ std::vector<ReferenceCase> read_case_files(const std::vector<std::string>& files
   for (const std::string& file : files) {
     std::string text = internal::read_text_file(file, max_case_file_bytes, internal::Pipes::read);
     if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-    std::istringstream lines(text);
-    int64_t number = 0;
-    for (std::string line; std::getline(lines, line);) {
-      const std::string place = message(file, ':', ++number);
-      if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-      try {
-        Json json = parse_case(line);
-        require(json.is_object(), R"(each line must be one case: an object, such as {"op": "sum", "args": {...}})");
-        drop_null_members(json);
-        validate_case(json);
-        cases.push_back(
-            {json["op"], place, json.contains("note") ? std::optional<std::string>(json["note"]) : std::nullopt,
-             json.contains("outputs"), json.contains("grads"), json.value("error", false), json_line(json)});
-      } catch (const Error& error) {
-        fail(error.kind(), place, ": ", error.what());
-      }
-    }
+    for_each_case(file, text, [&](Json json, const std::string& place) {
+      drop_null_members(json);
+      validate_case(json);
+      cases.push_back({json["op"], place,
+                       json.contains("note") ? std::optional<std::string>(json["note"]) : std::nullopt,
+                       json.contains("outputs"), json.contains("grads"), json.value("error", false), json_line(json)});
+    });
   }
   return cases;
 }

@@ -1,27 +1,28 @@
-// Files of reference cases, in JSON Lines. docs/gradcheck.md has the format.
+// Files of reference cases, in JSON. docs/gradcheck.md has the format.
 #pragma once
 
 #include "calls/call.hpp"
 
 namespace backplane::gradcheck {
 
-/// One line of a case file. Its tensors stay text until the operator is loaded, which gives the kinds of its arguments.
+/// One case of a file. Its tensors stay text until the operator is loaded, which gives the kinds of its arguments.
 struct ReferenceCase {
   /// As it is written: bare or qualified.
   std::string op;
-  /// "FILE:LINE".
+  /// "FILE:LINE", or "FILE:LINE:COLUMN".
   std::string place;
   std::optional<std::string> note;
   bool has_outputs = false;
   bool has_gradients = false;
   bool must_refuse = false;
+  /// The whole case, as one line of strict JSON.
   std::string line;
 
   /// Whether the case says what must come out. If not, it is checked by finite differences.
   bool has_expected_results() const { return has_outputs || has_gradients || must_refuse; }
 };
 
-/// In the order of the files. Errors begin with "FILE:LINE: ". The arguments and tensors are not yet validated.
+/// In the order of the files. Errors begin with a place. The arguments and tensors are not yet validated.
 std::vector<ReferenceCase> read_case_files(const std::vector<std::string>& files);
 
 /// Thrown for a tensor that is well formed, but that backplane cannot hold.

@@ -66,7 +66,7 @@ std::vector<ExpectedGradient> expected_gradients(Call& call, const Json& json) {
       require(++items <= (given.is_array() ? given.size() : 1), "grads.", name, " has too few tensors");
       const Json& each = given.is_array() ? given[slot.item] : given;
       if (each.is_null()) continue;
-      Tensor gradient = tensor_from_json(each);
+      Tensor gradient = tensor_from_json(each, "grads." + slot.name);
       // A list may mix dtypes, and its integers get no gradient.
       if (can_have_gradient(slot.tensor->dtype()))
         expected.push_back({slot.name, slot.tensor->requires_grad(true), std::move(gradient)});
@@ -87,7 +87,7 @@ void require_gradients(const std::vector<Tensor>& outputs, const std::vector<Exp
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (upstream[i].is_null() || !outputs[i].requires_grad()) continue;
     roots.push_back(outputs[i]);
-    seeds.push_back(tensor_from_json(upstream[i]));
+    seeds.push_back(tensor_from_json(upstream[i], message("grad_outputs[", i, ']')));
   }
   std::vector<Tensor> leaves;
   leaves.reserve(expected.size());
@@ -126,7 +126,7 @@ void require_expected_results(Call call, const Json& json) {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const std::string name = outputs.size() == 1 ? "output" : message("output", i);
       require_written(outputs[i], name, "forward");
-      require_match(outputs[i], tensor_from_json(wanted[i]), name, json);
+      require_match(outputs[i], tensor_from_json(wanted[i], message("outputs[", i, ']')), name, json);
     }
   }
   if (!gradients.empty()) require_gradients(outputs, gradients, json);

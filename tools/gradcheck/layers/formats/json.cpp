@@ -1,5 +1,7 @@
 #include "formats/json.hpp"
 
+#include <algorithm>
+
 namespace backplane::gradcheck {
 namespace {
 
@@ -23,8 +25,9 @@ int64_t integer_from_json(const Json& json) {
 template <class T>
 T element_from_json(const Json& json) {
   if constexpr (std::is_same_v<T, bool>) {
-    if (!json.is_boolean()) fail("expected true or false, but found ", brief(json));
-    return json.get<bool>();
+    if (json.is_boolean()) return json.get<bool>();
+    if (json != 0 && json != 1) fail("expected true or false, but found ", brief(json));
+    return json == 1;
   } else if constexpr (std::is_same_v<T, int64_t>) {
     return integer_from_json(json);
   } else if constexpr (std::is_same_v<T, Tensor>) {
@@ -55,7 +58,48 @@ Value value_from_json(const Json& json, bp_kind kind) {
     return is_integer ? Value(integer_from_json(json)) : Value(number_from_json(json));
   }
   if (kind == BP_KIND_TENSOR_LIST) return list_from_json<Tensor>(json);
+  if (kind == BP_KIND_TENSOR && !std::ranges::all_of(json, &Json::is_number_integer)) return tensor_from_json(json);
   return kind == BP_KIND_FLOAT_LIST ? Value(list_from_json<double>(json)) : Value(list_from_json<int64_t>(json));
+}
+
+/// Appends the values of lists that nest as `shape` says, as tolist() writes them. `path` holds the indices so far.
+void collect_nested(const Json& data, Dims shape, std::vector<std::size_t>& path, std::vector<const Json*>& values) {
+  const bool is_value = path.size() == shape.size();
+  if (is_value ? data.is_array() : !data.is_array() || static_cast<int64_t>(data.size()) != shape[path.size()]) {
+    std::string name = "data";
+    for (const std::size_t index : path) name += message('[', index, ']');
+    fail("the data does not nest as shape ", shape, " does: ", name, " must be ",
+         is_value ? "one value" : message("a list of ", shape[path.size()]), ", but is ", brief(data));
+  }
+  if (is_value) return values.push_back(&data);
+  for (std::size_t i = 0; i < data.size(); ++i) {
+    path.push_back(i);
+    collect_nested(data[i], shape, path, values);
+    path.pop_back();
+  }
+}
+
+/// In row-major order, from one flat list or from nested ones.
+std::vector<const Json*> values_of(const Json& data, Dims shape) {
+  std::vector<const Json*> values;
+  if (data.is_array() && std::ranges::none_of(data, &Json::is_array)) {
+    require(shape.product() == static_cast<int64_t>(data.size()), "shape ", shape, " does not hold ", data.size(),
+            " values");
+    for (const Json& value : data) values.push_back(&value);
+  } else {
+    std::vector<std::size_t> path;
+    collect_nested(data, shape, path, values);
+  }
+  return values;
+}
+
+DType dtype_from_json(const Json& json) {
+  // What str() gives for a dtype of PyTorch.
+  constexpr std::string_view prefix = "torch.";
+  const std::string name = json.is_string() ? json.get<std::string>() : "";
+  const std::optional<DType> dtype = dtype_named(name.starts_with(prefix) ? name.substr(prefix.size()) : name);
+  if (!dtype) fail("dtype must be ", all_dtypes, ", but is ", brief(json));
+  return *dtype;
 }
 
 Json tensor_to_json(const Tensor& tensor) {
@@ -81,6 +125,9 @@ Json number_to_json(double number) {
 double number_from_json(const Json& json) {
   if (json.is_number()) return json.get<double>();
   if (json == "inf" || json == "-inf") return json == "inf" ? infinity : -infinity;
+  if (json.is_null())
+    fail(
+        R"(expected a number, but found null, which some writers put for NaN and infinity alike; write "nan", "inf" or "-inf")");
   if (json != "nan") fail(R"(expected a number, "nan", "inf" or "-inf", but found )", brief(json));
   return not_a_number;
 }
@@ -88,22 +135,28 @@ double number_from_json(const Json& json) {
 std::string json_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 Tensor tensor_from_json(const Json& json) {
-  if (!json.is_object() || !json.contains("dtype") || !json.contains("shape") || !json.contains("data") ||
-      !json["data"].is_array()) {
-    fail("expected a tensor, with a dtype, a shape and a list of data, but found ", brief(json));
+  for (const char* key : {"dtype", "shape", "data"}) {
+    if (json.contains(key)) continue;
+    fail(R"(expected a tensor, which is an object with "dtype", "shape" and "data", but found )",
+         json.is_object() ? message("no \"", key, "\" in ") : "", brief(json));
   }
-  const std::optional<DType> dtype =
-      json["dtype"].is_string() ? dtype_named(json["dtype"].get<std::string>()) : std::nullopt;
-  if (!dtype) fail("dtype must be ", all_dtypes, ", but is ", brief(json["dtype"]));
+  const DType dtype = dtype_from_json(json["dtype"]);
   const std::vector<int64_t> shape = list_from_json<int64_t>(json["shape"]);
   if (shape.size() > BP_MAX_RANK)
     throw BeyondLimits{message("a tensor has at most ", BP_MAX_RANK, " dims, not ", shape.size())};
-  const Json& data = json["data"];
-  require(Dims(shape).product() == static_cast<int64_t>(data.size()), "shape ", shape, " does not hold ", data.size(),
-          " values");
-  return dispatch(*dtype, [&]<class T> {
-    return detail::generate(shape, [&](int64_t i) { return element_from_json<T>(data[static_cast<std::size_t>(i)]); });
+  const std::vector<const Json*> values = values_of(json["data"], shape);
+  return dispatch(dtype, [&]<class T> {
+    return detail::generate(shape,
+                            [&](int64_t i) { return element_from_json<T>(*values[static_cast<std::size_t>(i)]); });
   });
+}
+
+Tensor tensor_from_json(const Json& json, const std::string& member) {
+  try {
+    return tensor_from_json(json);
+  } catch (const Error& error) {
+    fail(error.kind(), member, ": ", error.what());
+  }
 }
 
 Call call_from_json(Operator op, const Json& args) {

@@ -17,6 +17,8 @@ double number_from_json(const Json& json);
 std::string json_line(const Json& json);
 
 Tensor tensor_from_json(const Json& json);
+/// Errors begin with `member`, which says where in its case the tensor stands.
+Tensor tensor_from_json(const Json& json, const std::string& member);
 /// The `args` of a case.
 Call call_from_json(Operator op, const Json& args);
 

@@ -1,42 +1,36 @@
 #include "report/files.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-
-#include "report/text.hpp"
+#include <iostream>
 
 namespace backplane::gradcheck {
 
 namespace fs = std::filesystem;
 
-std::string junit_report(const std::vector<OperatorResult>& results) {
-  const std::string counts = message(
-      "tests=\"", results.size(), "\" failures=\"", count_verdict(results, Verdict::fail), "\" errors=\"",
-      count_verdict(results, Verdict::undecided), "\" skipped=\"", count_verdict(results, Verdict::skipped), '"');
-  std::string xml = message("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites ", counts,
-                            ">\n<testsuite name=\"gradcheck\" ", counts, ">\n");
-  for (const OperatorResult& result : results) {
-    xml += R"(<testcase classname="gradcheck" name=")" + escaped(result.name) + "\">";
-    std::string body;
-    for (const OperatorFinding& finding : result.findings)
-      body += finding_title(finding) + '\n' + finding_body(finding) + '\n';
-    for (const std::string& note : result.summary.notes) body += note + '\n';
-    if (result.summary.verdict == Verdict::fail) {
-      const Fault& first = result.findings.at(0).fault;
-      xml += message("<failure type=\"", name_of(first.kind), "\" message=\"", escaped(explained_message(first)), "\">",
-                     escaped(body), "</failure>");
-    } else if (result.summary.verdict == Verdict::undecided) {
-      xml += R"(<error type="undecided" message="The gradient could not be judged">)" + escaped(body) + "</error>";
-    } else if (result.summary.verdict == Verdict::skipped) {
-      xml += "<skipped message=\"" + escaped(result_summary(result)) + "\"/>";
-    }
-    xml += "</testcase>\n";
-  }
-  return xml + "</testsuite>\n</testsuites>\n";
+namespace {
+
+/// Absolute, and through any links, even one to a file that does not exist yet.
+fs::path final_path(fs::path path) {
+  std::error_code error;
+  for (int links = 0; links < 40 && fs::is_symlink(path, error); ++links)
+    path = path.parent_path() / fs::read_symlink(path, error);
+  return fs::weakly_canonical(fs::absolute(path), error);
 }
+
+/// Opening it again would empty it, and the terminal report would then write over the new contents.
+bool is_standard_output(const std::string& path) {
+  struct stat file {};
+  struct stat output {};
+  return stat(path.c_str(), &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(file.st_mode) &&
+         file.st_dev == output.st_dev && file.st_ino == output.st_ino;
+}
+
+}  // namespace
 
 OutputFile::OutputFile(std::string path, const std::vector<std::string>& inputs) : path_(std::move(path)) {
   if (!wanted()) return;
@@ -52,7 +46,19 @@ OutputFile::OutputFile(std::string path, const std::vector<std::string>& inputs)
   if (access(existing.c_str(), W_OK) != 0) fail("cannot write ", path_, ": ", std::strerror(errno));
 }
 
+bool OutputFile::would_replace(const OutputFile& other) const {
+  if (!wanted() || !other.wanted()) return false;
+  std::error_code error;
+  // A device or a pipe takes one report after another.
+  if (fs::exists(path_, error)) return fs::is_regular_file(path_, error) && fs::equivalent(path_, other.path_, error);
+  return final_path(path_) == final_path(other.path_);
+}
+
 void OutputFile::write(const std::string& text) const {
+  if (is_standard_output(path_)) {
+    std::cout << text << std::flush;
+    return;
+  }
   // A device, a pipe or a link is written through, not replaced.
   const fs::file_type type = fs::symlink_status(path_).type();
   const bool replaces = type == fs::file_type::regular && access(fs::absolute(path_).parent_path().c_str(), W_OK) == 0;

@@ -5,7 +5,7 @@
 
 namespace backplane::gradcheck {
 
-std::string junit_report(const std::vector<OperatorResult>& results);
+std::string junit_report(const std::vector<OperatorResult>& results, double seconds);
 std::string html_report(const std::vector<OperatorResult>& results, uint64_t seed);
 
 /// A report file. Its path is checked before the run, so that a bad one fails at once, and its old contents stay until
@@ -16,6 +16,9 @@ class OutputFile {
   OutputFile(std::string path, const std::vector<std::string>& inputs);
 
   bool wanted() const { return !path_.empty(); }
+  const std::string& path() const { return path_; }
+  /// Whether the two are one file, under whatever names.
+  bool would_replace(const OutputFile& other) const;
   void write(const std::string& text) const;
 
  private:

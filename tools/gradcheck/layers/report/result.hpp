@@ -23,6 +23,8 @@ struct OperatorResult {
   Summary summary;
   CaseCounts counts;
   std::vector<OperatorFinding> findings;
+  /// How long its check took. Only JUnit shows it, so that a seed always gives the same other reports.
+  double seconds = 0;
 
   /// Adds the result of further cases of the same operator.
   void merge(const OperatorResult& more);
