@@ -30,7 +30,9 @@ void require_updatable(std::string_view who, TensorList parameters) {
     require(parameter.defined(), which, " is an undefined tensor");
     require(can_have_gradient(parameter.dtype()), which, " must be floating, but is ", parameter.dtype());
     require(parameter.is_leaf(), which, " must be a leaf, but is a result of ", parameter.grad_fn());
-    require(can_be_written(parameter), which, " cannot be written: it is a broadcast view or wraps const memory");
+    require(can_be_written(parameter), which,
+            " cannot be written: it is a broadcast view, or wraps const memory or an immutable array; train a clone() "
+            "of it");
     const std::size_t first = positions.emplace(parameter.handle(), i).first->second;
     require(first == i, which, " is parameter ", first, " again, and would be updated twice");
   }

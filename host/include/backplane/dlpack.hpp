@@ -1,12 +1,20 @@
 // Tensors shared with other libraries through DLPack, without a copy. It works with DLPack's header from 0.6 on.
 #pragma once
 
+#include <dlfcn.h>
 #include <dlpack/dlpack.h>
 
 #include <backplane/create.hpp>
 #include <bit>
 
 namespace backplane {
+
+/// Whether another library's elements may be written. Before version 1, DLPack has no way to say.
+enum class DLPackAccess : uint8_t { writable, read_only };
+
+/// NumPy takes a view with a negative stride, such as a result of `flip`, but PyTorch ends the process on one.
+enum class NegativeStrides : uint8_t { share, copy };
+
 namespace detail {
 
 /// kDLBool, which headers before 0.8 lack.
@@ -66,6 +74,23 @@ std::shared_ptr<const void> own_dlpack(Managed* managed) {
   });
 }
 
+/// The arrays of JAX and TensorFlow are immutable, which their exports do not say. The file that holds an export's
+/// deleter shows whose it is.
+template <class Managed>
+bool is_immutable_export(const Managed& managed) {
+  Dl_info library{};
+  if (dladdr(reinterpret_cast<void*>(managed.deleter), &library) == 0 || library.dli_fname == nullptr) return false;
+  const std::string_view file = library.dli_fname;
+  const std::string_view name = file.substr(file.rfind('/') + 1);
+  return file.substr(0, file.size() - name.size()).ends_with("/jaxlib/") || name.starts_with("libtensorflow") ||
+         name.starts_with("_pywrap_tensorflow") || name.starts_with("lib_pywrap_tensorflow");
+}
+
+inline Tensor with_strides_for_export(const Tensor& tensor, NegativeStrides negative) {
+  const bool has_negative = std::ranges::any_of(tensor.strides(), [](int64_t stride) { return stride < 0; });
+  return has_negative && negative == NegativeStrides::copy ? tensor.detach().clone() : tensor;
+}
+
 template <class Managed>
 Managed* export_dlpack(const Tensor& tensor) {
   struct Export {
@@ -77,6 +102,10 @@ Managed* export_dlpack(const Tensor& tensor) {
   };
   void* const data = tensor.numel() == 0 ? nullptr : const_cast<void*>(tensor.raw_data());
   auto* const shared = new Export{{}, tensor.detach(), tensor.shape(), tensor.strides()};
+  // A stride that is never taken need not trouble the consumer.
+  for (int64_t dim = 0; dim < tensor.rank(); ++dim) {
+    if (tensor.size(dim) == 1 || tensor.numel() == 0) shared->strides[dim] = std::abs(tensor.stride(dim));
+  }
   shared->managed.dl_tensor = {.data = data,
                                .device = {kDLCPU, 0},
                                .ndim = static_cast<int32_t>(tensor.rank()),
@@ -96,7 +125,7 @@ inline bool is_read_only(const Tensor& tensor) {
 }  // namespace detail
 
 /// The consumer calls the result's deleter, once, on any thread. No gradient crosses. After the consumer has written
-/// to the elements, call mark_modified().
+/// to the elements, call mark_modified(). PyTorch needs NegativeStrides::copy, as below.
 [[nodiscard]] inline DLManagedTensor* to_dlpack(const Tensor& tensor) {
   require(!detail::is_read_only(tensor),
           "to_dlpack: the tensor is read-only, which a DLManagedTensor cannot say: clone() it, or use DLPack 1 and "
@@ -104,16 +133,28 @@ inline bool is_read_only(const Tensor& tensor) {
   return detail::export_dlpack<DLManagedTensor>(tensor);
 }
 
+/// With `copy`, a view with a negative stride is exported as a dense copy, and any other tensor is still shared.
+[[nodiscard]] inline DLManagedTensor* to_dlpack(const Tensor& tensor, NegativeStrides negative) {
+  return to_dlpack(detail::with_strides_for_export(tensor, negative));
+}
+
 /// Takes `managed` over, even if it fails: its deleter then runs at once, and otherwise when the last view or graph
 /// that uses the memory has gone.
-inline Tensor from_dlpack(DLManagedTensor* managed) {
+inline Tensor from_dlpack(DLManagedTensor* managed, DLPackAccess access) {
   std::shared_ptr<const void> owner = detail::own_dlpack(managed);
-  return detail::wrap_dlpack(managed->dl_tensor, false, std::move(owner));
+  return detail::wrap_dlpack(managed->dl_tensor, access == DLPackAccess::read_only, std::move(owner));
+}
+
+/// The tensor is writable, unless it comes from JAX or TensorFlow.
+inline Tensor from_dlpack(DLManagedTensor* managed) {
+  const bool is_immutable = managed != nullptr && detail::is_immutable_export(*managed);
+  return from_dlpack(managed, is_immutable ? DLPackAccess::read_only : DLPackAccess::writable);
 }
 
 /// Borrows the elements, as `wrap` does.
-inline Tensor from_dlpack(const DLTensor& borrowed, std::shared_ptr<const void> owner = {}) {
-  return detail::wrap_dlpack(borrowed, false, std::move(owner));
+inline Tensor from_dlpack(const DLTensor& borrowed, std::shared_ptr<const void> owner = {},
+                          DLPackAccess access = DLPackAccess::writable) {
+  return detail::wrap_dlpack(borrowed, access == DLPackAccess::read_only, std::move(owner));
 }
 
 #ifdef DLPACK_MAJOR_VERSION
@@ -126,13 +167,17 @@ inline Tensor from_dlpack(const DLTensor& borrowed, std::shared_ptr<const void> 
   return managed;
 }
 
-/// Takes `managed` over in the same way. If it is marked read-only, so is the tensor.
+[[nodiscard]] inline DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& tensor, NegativeStrides negative) {
+  return to_dlpack_versioned(detail::with_strides_for_export(tensor, negative));
+}
+
+/// Takes `managed` over in the same way. If it is marked read-only or is immutable, the tensor is read-only.
 inline Tensor from_dlpack(DLManagedTensorVersioned* managed) {
   std::shared_ptr<const void> owner = detail::own_dlpack(managed);
   require(managed->version.major == DLPACK_MAJOR_VERSION, "from_dlpack: the tensor is of DLPack ",
           managed->version.major, ", but this program was built with DLPack ", DLPACK_MAJOR_VERSION);
-  return detail::wrap_dlpack(managed->dl_tensor, (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0,
-                             std::move(owner));
+  const bool read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0 || detail::is_immutable_export(*managed);
+  return detail::wrap_dlpack(managed->dl_tensor, read_only, std::move(owner));
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include "support/counted_memory.hpp"
 #include "support/expect.hpp"
 #include "support/layouts.hpp"
+#include "support/scratch.hpp"
 
 namespace {
 
@@ -110,6 +111,46 @@ BOOST_AUTO_TEST_CASE(const_memory_is_not_exported_as_writable) {
   const double constant = 1;
   CHECK_FAILS(bp::to_dlpack(bp::wrap(&constant, {})), "read-only");
   CHECK_FAILS(bp::to_dlpack(bp::Tensor()), "undefined");
+}
+
+BOOST_AUTO_TEST_CASE(an_import_that_is_declared_read_only_is_not_trained) {
+  Producer producer;
+  const bp::Tensor managed = bp::from_dlpack(&producer.managed, bp::DLPackAccess::read_only);
+  const bp::Tensor borrowed = bp::from_dlpack(producer.managed.dl_tensor, {}, bp::DLPackAccess::read_only);
+  for (const bp::Tensor& x : {managed, borrowed}) {
+    bp::sum(x.requires_grad(true) * x).backward();
+    BOOST_TEST(is_close(x.grad(), {{2, 4, 6}, {8, 10, 12}}));
+    CHECK_FAILS(bp::Sgd({x}), "immutable", "clone()");
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_export_of_jax_is_read_only_unless_declared_writable) {
+  const Scratch scratch;
+  const auto producer_in = [&](const std::string& folder, Producer<>& producer) {
+    const std::string file = scratch.write(folder + "/_core.so", read_file(test_plugin("dlpack_deleter")));
+    void* const library = dlopen(file.c_str(), RTLD_NOW);
+    BOOST_TEST_REQUIRE(library != nullptr);
+    producer.managed.deleter = reinterpret_cast<void (*)(DLManagedTensor*)>(dlsym(library, "delete_nothing"));
+    return &producer.managed;
+  };
+  Producer producer;
+  CHECK_FAILS(bp::Sgd({bp::from_dlpack(producer_in("jaxlib", producer))}), "immutable");
+  bp::from_dlpack(&producer.managed, bp::DLPackAccess::writable).copy_from(bp::scalar(7));
+  BOOST_TEST(producer.values[0] == 7);
+  bp::from_dlpack(producer_in("torch", producer)).copy_from(bp::scalar(8));
+  BOOST_TEST(producer.values[0] == 8);
+}
+
+BOOST_AUTO_TEST_CASE(negative_strides_are_copied_on_request_and_all_else_is_shared) {
+  for (const bp::Tensor& x : in_every_layout(whole_numbers({2, 3}, 9, bp::float32))) {
+    const bp::Tensor back = bp::from_dlpack(bp::to_dlpack(x, bp::NegativeStrides::copy));
+    BOOST_TEST(is_close(back, x, 0));
+    BOOST_TEST((back.stride(0) > 0 && back.stride(1) > 0));
+    BOOST_TEST((back.raw_data() == x.raw_data()) == (x.stride(0) > 0));
+  }
+  DLManagedTensor* const row = bp::to_dlpack(bp::ones({1, 3}).as_strided({1, 3}, {-3, 1}));
+  BOOST_TEST(row->dl_tensor.strides[0] >= 0);
+  row->deleter(row);
 }
 
 #ifdef DLPACK_MAJOR_VERSION
