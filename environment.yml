@@ -17,6 +17,7 @@ dependencies:
   - nlohmann_json>=3.11
   - xxhash
   - tomlplusplus>=3.3
+  - zlib
   # This build shares backplane's threads. The default one works too, but keeps a second pool.
   - openblas=*=openmp*
   # Plugins that are built only where these are found
@@ -28,4 +29,3 @@ dependencies:
   - numpy
   - pkg-config
   - python>=3.11
-  - zlib

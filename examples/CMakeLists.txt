@@ -1,4 +1,3 @@
-find_package(ZLIB REQUIRED)
 
 # The sources in the folder NAME become examples/NAME in the build tree, as the target example_NAME.
 function(backplane_add_example name)

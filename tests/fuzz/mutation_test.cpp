@@ -125,3 +125,9 @@ BOOST_AUTO_TEST_CASE(any_npy_file_is_refused_or_survives_saving) { check_mutatio
 BOOST_AUTO_TEST_CASE(any_safetensors_file_is_refused_or_survives_saving) {
   check_mutations(fuzz::safetensors_files, 1000);
 }
+
+BOOST_AUTO_TEST_CASE(any_npz_file_is_refused_or_survives_saving) { check_mutations(fuzz::npz_files, 1000); }
+
+BOOST_AUTO_TEST_CASE(any_shard_index_is_refused_or_stays_within_its_folder) {
+  check_mutations(fuzz::shard_indexes, 1000);
+}

@@ -5,7 +5,9 @@
 #include <chrono>
 #include <cstdio>
 
+#include "command_line/standard_streams.hpp"
 #include "graph_growth.hpp"
+#include "host_growth.hpp"
 #include "registry_growth.hpp"
 #include "scaling.hpp"
 #include "sweep.hpp"
@@ -74,6 +76,7 @@ std::vector<Task> tasks_of(Mode mode) {
     tasks.push_back({"nodes", show_graph_growth});
     tasks.push_back({"reads", show_scaling});
     tasks.push_back({"operators", show_registry_growth});
+    tasks.push_back({"host", show_host_growth});
   } else if (mode == Mode::sweep) {
     for (const Family& family : all_families()) tasks.push_back({family.name, [family] { return sweep(family); }});
   } else {
@@ -159,4 +162,6 @@ int run(const std::vector<std::string_view>& words) {
 }  // namespace
 }  // namespace backplane::bench
 
-int main(int argc, char** argv) { return backplane::bench::run({argv + 1, argv + argc}); }
+int main(int argc, char** argv) {
+  return backplane::tools::with_checked_output("bench", [&] { return backplane::bench::run({argv + 1, argv + argc}); });
+}

@@ -12,7 +12,7 @@ namespace backplane {
 /// Whether another library's elements may be written. Before version 1, DLPack has no way to say.
 enum class DLPackAccess : uint8_t { writable, read_only };
 
-/// NumPy takes a view with a negative stride, such as a result of `flip`, but PyTorch ends the process on one.
+/// NumPy takes a view with a negative stride, such as a result of `flip`, but PyTorch throws or aborts on one.
 enum class NegativeStrides : uint8_t { share, copy };
 
 namespace detail {

@@ -1,7 +1,7 @@
-// One tensor in NumPy's .npy format.
+// NumPy's formats: one tensor in a .npy file, and named ones in an .npz archive.
 #pragma once
 
-#include <backplane/tensor.hpp>
+#include <backplane/tensor_file.hpp>
 #include <cstddef>
 #include <filesystem>
 #include <span>
@@ -16,6 +16,18 @@ void save_npy(const std::filesystem::path& path, const Tensor& tensor);
 Tensor load_npy(const std::filesystem::path& path);
 /// The same for a file that is already in memory. The result does not refer to `bytes`.
 Tensor parse_npy(std::span<const std::byte> bytes);
+
+struct NpzOptions {
+  /// Deflates each array, as NumPy's `savez_compressed` does.
+  bool compressed = false;
+};
+
+/// Atomic too. The same names and values give the same bytes, in any order and with any strides.
+void save_npz(const std::filesystem::path& path, const NamedTensors& tensors, const NpzOptions& options = {});
+
+/// The names lack ".npy", as in NumPy, and there is no metadata.
+TensorFile load_npz(const std::filesystem::path& path);
+TensorFile parse_npz(std::span<const std::byte> bytes);
 
 }  // namespace backplane
 #pragma GCC visibility pop

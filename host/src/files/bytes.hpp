@@ -14,6 +14,12 @@ namespace backplane::files {
 /// Takes the next bytes of a file, or throws.
 using Sink = std::function<void(std::span<const std::byte>)>;
 
+inline uint64_t from_little_endian(std::string_view bytes) {
+  uint64_t value = 0;
+  for (std::size_t i = 0; i < bytes.size(); ++i) value |= uint64_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
+  return value;
+}
+
 /// Bytes whose number is known, so that a header's claims can be checked before anything is allocated.
 class Source {
  public:
@@ -37,10 +43,7 @@ class Source {
   /// The first `length` bytes, or all of a shorter source.
   std::string start(uint64_t length) const { return text(0, std::min(length, size()), "the start"); }
   uint64_t little_endian(uint64_t offset, uint64_t length, const char* what) const {
-    const std::string bytes = text(offset, length, what);
-    uint64_t value = 0;
-    for (uint64_t i = 0; i < length; ++i) value |= uint64_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
-    return value;
+    return from_little_endian(text(offset, length, what));
   }
   void require_bytes(uint64_t offset, uint64_t length, const char* what) const {
     require(offset <= size() && length <= size() - offset, "the file is cut short: ", what, " needs ", length,

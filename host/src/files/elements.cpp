@@ -1,17 +1,19 @@
 #include "elements.hpp"
 
 #include <backplane/create.hpp>
-#include <backplane/strided.hpp>
 #include <bit>
 #include <cstring>
 #include <limits>
+#include <memory>
+
+#include "messages.hpp"
 
 namespace backplane::files {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "elements are read and written as they lie in memory");
 
-/// Elements that must be converted or gathered pass through a buffer of this many, which stays in the cache.
+/// Elements that must be converted pass through a buffer of this many, which stays in the cache.
 constexpr int64_t chunk_elements = 32768;
 
 float from_float16(uint16_t bits) {
@@ -35,7 +37,7 @@ float from_float8_e4m3(uint8_t bits) {
 }
 
 int64_t from_uint64(uint64_t value) {
-  require(value <= INT64_MAX, "the uint64 value ", value, " does not fit in int64");
+  if (value > INT64_MAX) throw Unreadable(message("the uint64 value ", value, " does not fit in int64"));
   return static_cast<int64_t>(value);
 }
 
@@ -46,11 +48,11 @@ To by_cast(From value) {
 
 template <class From, class To, To (*convert)(From) = by_cast<From, To>>
 constexpr StoredType stored_as(std::string_view safetensors_name, std::string_view npy_name) {
-  const auto widen = [](const std::byte* in, int64_t count, void* out, int64_t step) {
+  const auto widen = [](const std::byte* in, int64_t count, void* out) {
     for (int64_t i = 0; i < count; ++i) {
       From value;
       std::memcpy(&value, in + i * sizeof value, sizeof value);
-      static_cast<To*>(out)[i * step] = convert(value);
+      static_cast<To*>(out)[i] = convert(value);
     }
   };
   return {safetensors_name, npy_name, sizeof(From), dtype_of<To>, widen};
@@ -75,15 +77,79 @@ constexpr std::array known_types{
     stored_as<uint64_t, int64_t, from_uint64>("U64", "u8"),
 };
 
-/// The elements of a new tensor, in the order in which the file has them.
-StridedRuns<1> in_stored_order(const Tensor& tensor, bool column_major) {
+/// Reads and widens `count` elements, from the file's element `first` on.
+void read_run(const Source& source, const StoredArray& array, int64_t first, int64_t count, std::byte* out) {
+  const StoredType& type = *array.type;
+  const uint64_t offset = array.offset + first * type.size;
+  // A stored bool may be any byte, and ours is 0 or 1.
+  if (&type == &stored_type_of(type.dtype) && type.dtype != boolean && !array.big_endian) {
+    return source.read(offset, {out, count * type.size});
+  }
+  std::vector<std::byte> chunk;
+  for (int64_t done = 0; done < count; done += chunk_elements) {
+    const int64_t length = std::min(chunk_elements, count - done);
+    chunk.resize(length * type.size);
+    source.read(offset + done * type.size, chunk);
+    for (std::size_t at = 0; array.big_endian && at < chunk.size(); at += type.size) {
+      std::reverse(chunk.data() + at, chunk.data() + at + type.size);
+    }
+    type.widen(chunk.data(), length, out + done * element_size(type.dtype));
+  }
+}
+
+/// How many elements to reorder at once. A slab of a transposed matrix uses whole cache lines only if it has as many
+/// rows as a line has elements, so long rows get a larger slab: at most a quarter of the tensor.
+int64_t slab_elements(const Tensor& view) {
+  constexpr int64_t cache_line = 64;
+  constexpr int64_t usual_bytes = 2 << 20;
+  constexpr int64_t max_bytes = 64 << 20;
+  const auto size = static_cast<int64_t>(element_size(view.dtype()));
+  int64_t row = 1;
+  int64_t shortest_step = INT64_MAX;
+  for (int64_t dim = 0; dim < view.rank(); ++dim) {
+    const int64_t step = std::abs(view.stride(dim));
+    if (view.size(dim) == 1 || step == 0 || step >= shortest_step) continue;
+    shortest_step = step;
+    row = view.shape().from(dim + 1).product();
+  }
+  const int64_t wanted = std::min({row * (cache_line / size), view.numel() / 4, max_bytes / size});
+  return std::min(std::max(wanted, usual_bytes / size), view.numel());
+}
+
+/// Takes a part of a strided tensor, and a dense buffer of the same shape.
+using SlabVisit = std::function<void(const Tensor& slab, const Tensor& buffer)>;
+
+void visit_slabs(const Tensor& view, const Tensor& buffer, const SlabVisit& visit) {
+  if (view.numel() <= buffer.numel()) {
+    return dispatch(view.dtype(), [&]<class T> { visit(view, wrap(buffer.mutable_data<T>(), view.shape())); });
+  }
+  const int64_t rows = buffer.numel() / (view.numel() / view.size(0));
+  for (int64_t first = 0; first < view.size(0); first += std::max<int64_t>(rows, 1)) {
+    Shape shape = view.shape();
+    shape[0] = std::min(rows, view.size(0) - first);
+    // A row that is larger than the buffer is divided in its turn.
+    const int64_t dropped = rows == 0 ? 1 : 0;
+    visit_slabs(view.as_strided(Dims(shape).from(dropped), view.strides().from(dropped), first * view.stride(0)),
+                buffer, visit);
+  }
+}
+
+/// Covers a tensor in row-major order, so that the core's tiled copy can reorder it a slab at a time.
+void for_each_slab(const Tensor& view, const SlabVisit& visit) {
+  if (view.numel() == 0) return;
+  const int64_t count = slab_elements(view);
+  dispatch(view.dtype(), [&]<class T> {
+    const auto memory = std::make_unique_for_overwrite<T[]>(count);  // NOLINT(modernize-avoid-c-arrays): its interface
+    visit_slabs(view, wrap(memory.get(), {count}), visit);
+  });
+}
+
+Tensor with_dims_reversed(const Tensor& tensor) {
   Shape shape = tensor.shape();
   Shape strides = tensor.strides();
-  if (column_major) {
-    std::ranges::reverse(shape);
-    std::ranges::reverse(strides);
-  }
-  return {shape, {strides}};
+  std::ranges::reverse(shape);
+  std::ranges::reverse(strides);
+  return tensor.as_strided(shape, strides);
 }
 
 }  // namespace
@@ -103,53 +169,33 @@ uint64_t StoredArray::bytes() const {
 }
 
 Tensor read_elements(const Source& source, const StoredArray& array) {
-  const StoredType& type = *array.type;
   source.require_bytes(array.offset, array.bytes(), "the data");
-  Tensor result = empty(array.shape, type.dtype);
-  auto* const out = static_cast<std::byte*>(result.raw_mutable_data());
-  // A stored bool may be any byte, and ours is 0 or 1.
-  if (&type == &stored_type_of(type.dtype) && type.dtype != boolean && !array.big_endian && !array.column_major) {
-    source.read(array.offset, {out, array.bytes()});
+  Tensor result = empty(array.shape, array.type->dtype);
+  int64_t done = 0;
+  const auto fill = [&](const Tensor& dense) {
+    read_run(source, array, done, dense.numel(), static_cast<std::byte*>(dense.raw_mutable_data()));
+    done += dense.numel();
+  };
+  if (!array.column_major || result.rank() < 2 || result.numel() == 0) {
+    fill(result);
     return result;
   }
-
-  const StridedRuns<1> runs = in_stored_order(result, array.column_major);
-  std::vector<std::byte> chunk;
-  for (int64_t begin = 0; begin < runs.count(); begin += chunk_elements) {
-    const int64_t end = std::min(begin + chunk_elements, runs.count());
-    chunk.resize((end - begin) * type.size);
-    source.read(array.offset + begin * type.size, chunk);
-    for (std::size_t at = 0; array.big_endian && at < chunk.size(); at += type.size) {
-      std::reverse(chunk.data() + at, chunk.data() + at + type.size);
-    }
-    const std::byte* in = chunk.data();
-    runs.for_each(begin, end, [&](const auto& at, int64_t count) {
-      type.widen(in, count, out + at[0] * element_size(type.dtype), runs.steps()[0]);
-      in += count * type.size;
-    });
-  }
+  for_each_slab(with_dims_reversed(result), [&](const Tensor& slab, const Tensor& buffer) {
+    fill(buffer);
+    slab.copy_from(buffer);
+  });
   return result;
 }
 
 void write_elements(const Sink& sink, const Tensor& tensor) {
-  const auto* const first = static_cast<const std::byte*>(tensor.detach().raw_data());
-  const std::size_t size = element_size(tensor.dtype());
-  if (tensor.is_contiguous()) return sink({first, tensor.numel() * size});
-
-  const StridedRuns<1> runs(tensor.shape(), {tensor.strides()});
-  std::vector<std::byte> chunk;
-  for (int64_t begin = 0; begin < runs.count(); begin += chunk_elements) {
-    const int64_t end = std::min(begin + chunk_elements, runs.count());
-    chunk.resize((end - begin) * size);
-    std::byte* out = chunk.data();
-    runs.for_each(begin, end, [&](const auto& at, int64_t count) {
-      dispatch(tensor.dtype(), [&]<class T> {
-        const T* const in = reinterpret_cast<const T*>(first) + at[0];
-        for (int64_t i = 0; i < count; ++i, out += sizeof(T)) std::memcpy(out, in + i * runs.steps()[0], sizeof(T));
-      });
-    });
-    sink(chunk);
-  }
+  const auto write_dense = [&](const Tensor& dense) {
+    sink({static_cast<const std::byte*>(dense.raw_data()), dense.numel() * element_size(dense.dtype())});
+  };
+  if (tensor.is_contiguous()) return write_dense(tensor.detach());
+  for_each_slab(tensor.detach(), [&](const Tensor& slab, const Tensor& buffer) {
+    buffer.copy_from(slab);
+    write_dense(buffer);
+  });
 }
 
 }  // namespace backplane::files

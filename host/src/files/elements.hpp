@@ -16,8 +16,8 @@ struct StoredType {
   std::size_t size;
   /// What it is widened to.
   DType dtype;
-  /// Widens `count` little-endian elements into out[0], out[step], ...
-  void (*widen)(const std::byte* in, int64_t count, void* out, int64_t step);
+  /// Widens `count` little-endian elements.
+  void (*widen)(const std::byte* in, int64_t count, void* out);
 };
 
 std::span<const StoredType> stored_types();
@@ -39,7 +39,7 @@ struct StoredArray {
 /// A dense, row-major tensor. Nothing is allocated unless the source has all the bytes.
 Tensor read_elements(const Source& source, const StoredArray& array);
 
-/// Row-major and little-endian, whatever the strides, and with no copy of the whole.
+/// Row-major and little-endian, whatever the strides, through a buffer of bounded size.
 void write_elements(const Sink& sink, const Tensor& tensor);
 
 }  // namespace backplane::files

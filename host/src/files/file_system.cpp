@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <clocale>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <system_error>
 
@@ -22,8 +23,11 @@ constexpr std::size_t max_transfer_bytes = std::size_t{1} << 30;
 void require_success(bool succeeded, const char* action) {
   if (succeeded) return;
   const int code = errno;
-  static const locale_t untranslated = newlocale(LC_ALL_MASK, "C", locale_t{});
-  fail("cannot ", action, ": ", strerror_l(code, untranslated));
+  // Not a static, whose guard a fork could catch while another thread holds it.
+  const std::unique_ptr<std::remove_pointer_t<locale_t>, void (*)(locale_t)> untranslated(
+      newlocale(LC_ALL_MASK, "C", locale_t{}), freelocale);
+  if (!untranslated) throw std::bad_alloc();
+  fail("cannot ", action, ": ", strerror_l(code, untranslated.get()));
 }
 
 template <class Call>
@@ -156,6 +160,8 @@ FileSource::FileSource(const std::filesystem::path& path)
   require_success(file_.is_open() && fstat(file_.number(), &status) == 0, "open the file");
   require_regular(status);
   size_ = status.st_size;
+  version_ = {status.st_ino, size_, static_cast<uint64_t>(status.st_mtim.tv_sec),
+              static_cast<uint64_t>(status.st_mtim.tv_nsec)};
 }
 
 void FileSource::read_within(uint64_t offset, std::span<std::byte> into) const {

@@ -1,6 +1,7 @@
 // Reading files and replacing them atomically. All that is specific to POSIX is here and in file_system.cpp.
 #pragma once
 
+#include <array>
 #include <filesystem>
 
 #include "bytes.hpp"
@@ -29,11 +30,16 @@ class FileSource final : public Source {
   explicit FileSource(const std::filesystem::path& path);
   uint64_t size() const override { return size_; }
 
+  /// Differs once the path has been replaced or written.
+  using Version = std::array<uint64_t, 4>;
+  const Version& version() const { return version_; }
+
  private:
   void read_within(uint64_t offset, std::span<std::byte> into) const override;
 
   Descriptor file_;
   uint64_t size_ = 0;
+  Version version_{};
 };
 
 /// Makes `path`, or the file that it links to, hold what `write` gives to its sink. The change is atomic, and is on

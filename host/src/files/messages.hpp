@@ -9,6 +9,11 @@
 
 namespace backplane::files {
 
+/// Thrown for an array that is sound, but that no tensor can hold. The other arrays of its file can still be read.
+struct Unreadable : Error {
+  using Error::Error;
+};
+
 /// Text from a file, made fit for a message: in quotes, of bounded length, and with no control characters.
 std::string in_quotes(std::string_view text);
 
@@ -20,6 +25,8 @@ template <class Body>
 decltype(auto) within(const std::string& where, const Body& body) {
   try {
     return body();
+  } catch (const Unreadable& error) {
+    throw Unreadable(message(where, ": ", error.what()));
   } catch (const Error& error) {
     fail(error.kind(), where, ": ", error.what());
   } catch (const std::bad_alloc&) {

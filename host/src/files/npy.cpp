@@ -7,7 +7,9 @@
 namespace backplane {
 namespace {
 
-Tensor read_npy(const files::Source& source) { return files::read_elements(source, files::read_npy_header(source)); }
+Tensor read_npy(const files::Source& source) {
+  return files::read_elements(source, files::read_npy_header(source, files::MoreArrays::may_follow));
+}
 
 }  // namespace
 

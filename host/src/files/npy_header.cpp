@@ -8,25 +8,60 @@
 namespace backplane::files {
 namespace {
 
-constexpr std::string_view npy_magic = "\x93NUMPY";
 constexpr uint64_t max_npy_header_bytes = 1 << 20;
 
-/// What a type's letter stands for, if no type with that letter can be a tensor.
+/// NumPy writes a kind and a size, but reads its one-letter codes and the names of its types too. C's long and a
+/// pointer are taken to have 64 bits: if they had 32 for the writer, the data's length gives that away.
+constexpr auto npy_spellings = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"b1", " ? bool bool_ bool8 "},
+    {"i1", " b int8 byte "},
+    {"i2", " h int16 short "},
+    {"i4", " i int32 intc "},
+    {"i8", " l q n p int64 int int_ int0 intp long longlong "},
+    {"u1", " B uint8 ubyte "},
+    {"u2", " H uint16 ushort "},
+    {"u4", " I uint32 uintc "},
+    {"u8", " L Q N P uint64 uint uint0 uintp ulong ulonglong "},
+    {"f2", " e float16 half "},
+    {"f4", " f float32 single "},
+    {"f8", " d float64 float float_ double "},
+    {"f16", " g f12 float96 float128 longdouble longfloat "},
+    {"c", " F D G "},
+    {"O", " object object_ "},
+    {"S", " a c T str str_ bytes bytes_ string_ unicode unicode_ "},
+    {"V", " void "},
+});
+
+/// As a kind and a size, such as "f8".
+std::string usual_spelling(std::string_view code) {
+  const std::string word = message(' ', code, ' ');
+  for (const auto& [usual, others] : npy_spellings) {
+    if (code.find(' ') == std::string_view::npos && others.find(word) != std::string_view::npos)
+      return std::string(usual);
+  }
+  std::string usual(code);
+  if (!usual.empty()) usual.erase(1, usual.find_first_not_of('0', 1) - 1);
+  return usual;
+}
+
+/// What a type stands for, if no tensor can hold it.
 std::string_view foreign_kind(std::string_view code) {
   if (code.starts_with('c')) return "complex numbers";
   if (code.starts_with('O')) return "pickled Python objects";
-  if (code.starts_with('M')) return "datetimes";
-  if (code.starts_with('m')) return "timedeltas";
+  if (code.starts_with('M') || code.starts_with("datetime")) return "datetimes";
+  if (code.starts_with('m') || code.starts_with("timedelta")) return "timedeltas";
   if (code.starts_with('S') || code.starts_with('U')) return "strings";
   if (code.starts_with('V')) return "raw bytes";
-  return code == "f12" || code == "f16" ? "long doubles" : "an unknown type";
+  return code == "f16" ? "long doubles" : "an unknown type";
 }
 
 void set_npy_type(StoredArray& array, std::string_view descr) {
-  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  const std::string code = usual_spelling(descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0));
   const auto found = std::ranges::find(stored_types(), code, &StoredType::npy_name);
-  require(!code.empty() && found != stored_types().end(), "the array holds ", foreign_kind(code), " (",
-          in_quotes(descr), "), but only bools, integers and floats of up to 64 bits can be read");
+  if (code.empty() || found == stored_types().end()) {
+    throw Unreadable(message("the array holds ", foreign_kind(code), " (", in_quotes(descr),
+                             "), but only bools, integers and floats of up to 64 bits can be read"));
+  }
   array.type = &*found;
   array.big_endian = descr.starts_with('>');
 }
@@ -56,7 +91,8 @@ class NpyDictionary {
  private:
   void value_of(std::string_view key, StoredArray& array) {
     if (key == "descr") {
-      require(!take("["), "the array is structured, with named fields: save each field as an array of its own");
+      if (take("["))
+        throw Unreadable("the array is structured, with named fields: save each field as an array of its own");
       set_npy_type(array, string());
     } else if (key == "fortran_order") {
       array.column_major = take("True");
@@ -122,7 +158,7 @@ class NpyDictionary {
 
 }  // namespace
 
-StoredArray read_npy_header(const Source& source) {
+StoredArray read_npy_header(const Source& source, MoreArrays more) {
   const std::string start = source.start(16);
   require(!start.empty(), "the file is empty");
   if (!start.starts_with(npy_magic)) {
@@ -143,7 +179,8 @@ StoredArray read_npy_header(const Source& source) {
   // NumPy can append arrays to one file, and then loads the first. Anything else there means a wrong header.
   const uint64_t end = array.offset + array.bytes();
   const uint64_t spare = source.size() - end;
-  require(spare == 0 || (spare >= npy_magic.size() && source.text(end, npy_magic.size(), "the rest") == npy_magic),
+  require(spare == 0 || (more == MoreArrays::may_follow && spare >= npy_magic.size() &&
+                         source.text(end, npy_magic.size(), "the rest") == npy_magic),
           "shape ", array.shape, " needs ", array.bytes(), " bytes of data, but the file has ", spare, " more");
   return array;
 }

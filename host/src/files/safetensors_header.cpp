@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "json_text.hpp"
 #include "messages.hpp"
 #include "safetensors_limits.hpp"
 
@@ -12,12 +13,10 @@ namespace {
 constexpr uint64_t length_bytes = 8;
 constexpr std::string_view metadata_key = "__metadata__";
 
-const StoredType& safetensors_type(std::string_view name) {
-  const auto found = std::ranges::find(stored_types(), name, &StoredType::safetensors_name);
-  if (found != stored_types().end()) return *found;
+std::string foreign_dtype_text(std::string_view name) {
   std::vector<std::string_view> known;
   for (const StoredType& type : stored_types()) known.push_back(type.safetensors_name);
-  fail("the dtype is ", in_quotes(name), ", but only these can be read: ", known);
+  return message("the dtype is ", in_quotes(name), ", but only these can be read: ", known);
 }
 
 /// Takes the JSON as a stream of events. A tree of it would hide repeated keys, and could be many times the file's
@@ -51,7 +50,7 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
     if (place_ == Place::metadata) {
       require(header_.metadata.emplace(key_, std::move(value)).second, "the metadata has ", in_quotes(key_), " twice");
     } else if (place_ == Place::tensor && key_ == "dtype") {
-      type_ = &safetensors_type(value);
+      dtype_ = std::move(value);
     } else {
       other("a string");
     }
@@ -89,12 +88,7 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
 
   bool parse_error(std::size_t position, const std::string& /*token*/,
                    const nlohmann::json::exception& error) override {
-    // Only for display: drops the JSON library's own code, and the bytes that it quotes, which may not be printable.
-    std::string_view cause = error.what();
-    cause = cause.substr(0, std::min(cause.find("; last read"), cause.find(" parsing '")));
-    const std::size_t dash = cause.find(" - ");
-    fail("the header is not valid JSON at its byte ", position, ": ",
-         cause.substr(dash == std::string_view::npos ? cause.find(' ') + 1 : dash + 3));
+    fail("the header is not valid JSON at its byte ", position, ": ", json_error_cause(error));
   }
 
  private:
@@ -134,10 +128,16 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
     for (const char* field : {"dtype", "shape", "data_offsets"}) require(fields_.contains(field), field, " is missing");
     require(offsets_.size() == 2 && offsets_[0] <= offsets_[1], "data_offsets must be a start and an end, but it is ",
             offsets_);
-    StoredArray array{type_, {shape_.begin(), shape_.end()}, static_cast<uint64_t>(offsets_[0])};
-    require(array.bytes() == static_cast<uint64_t>(offsets_[1] - offsets_[0]), type_->safetensors_name, " of shape ",
-            shape_, " needs ", array.bytes(), " bytes, but data_offsets is ", offsets_);
-    header_.entries.push_back({name_, std::move(array)});
+    const auto bytes = static_cast<uint64_t>(offsets_[1] - offsets_[0]);
+    StoredArray array{nullptr, {shape_.begin(), shape_.end()}, static_cast<uint64_t>(offsets_[0])};
+    // The format keeps gaining dtypes. The offsets alone say where a tensor of an unknown one lies.
+    const auto type = std::ranges::find(stored_types(), dtype_, &StoredType::safetensors_name);
+    if (type != stored_types().end()) {
+      array.type = &*type;
+      require(array.bytes() == bytes, dtype_, " of shape ", shape_, " needs ", array.bytes(),
+              " bytes, but data_offsets is ", offsets_);
+    }
+    header_.entries.push_back({name_, std::move(array), bytes, type == stored_types().end() ? dtype_ : ""});
   }
 
   SafetensorsHeader header_;
@@ -149,13 +149,13 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
   std::string key_;
   // The tensor being read.
   std::set<std::string> fields_;
-  const StoredType* type_ = nullptr;
+  std::string dtype_;
   Shape shape_;
   Shape offsets_;
 };
 
 void require_exact_cover(const Source& source, uint64_t data_start, std::vector<SafetensorsEntry>& entries) {
-  std::ranges::sort(entries, {}, [](const auto& entry) { return std::pair(entry.array.offset, entry.array.bytes()); });
+  std::ranges::sort(entries, {}, [](const auto& entry) { return std::pair(entry.array.offset, entry.bytes); });
   uint64_t end = data_start;
   std::string_view previous;
   for (const SafetensorsEntry& entry : entries) {
@@ -163,24 +163,20 @@ void require_exact_cover(const Source& source, uint64_t data_start, std::vector<
     within_tensor(entry.name, [&] {
       if (array.offset < end) fail("its bytes overlap those of ", in_quotes(previous));
       require(array.offset == end, "the ", array.offset - end, " bytes before it belong to no tensor");
-      source.require_bytes(array.offset, array.bytes(), "its data");
+      source.require_bytes(array.offset, entry.bytes, "its data");
     });
-    end += array.bytes();
+    end += entry.bytes;
     previous = entry.name;
   }
   require(end == source.size(), "the last ", source.size() - end, " bytes of the file belong to no tensor");
 }
 
-std::string json_string(const std::string& text, const char* what) {
-  try {
-    return nlohmann::json(text).dump();
-  } catch (const nlohmann::json::type_error&) {
-    const std::string shown = nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-    fail(what, ' ', in_quotes(shown.substr(1, shown.size() - 2)), " is not valid UTF-8");
-  }
-}
-
 }  // namespace
+
+SavedTensor SafetensorsEntry::saved(std::function<Tensor(const StoredArray&)> read) const {
+  if (array.type == nullptr) return {{}, float32, {}, foreign_dtype_text(foreign_dtype)};
+  return {array.shape, array.type->dtype, [read = std::move(read), stored = array] { return read(stored); }, {}};
+}
 
 SafetensorsHeader read_safetensors_header(const Source& source) {
   require(source.size() > 0, "the file is empty");

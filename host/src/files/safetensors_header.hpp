@@ -4,12 +4,18 @@
 #include <backplane/safetensors.hpp>
 
 #include "elements.hpp"
+#include "saved_tensors.hpp"
 
 namespace backplane::files {
 
 struct SafetensorsEntry {
   std::string name;
+  /// It has no type if its dtype is one that we lack.
   StoredArray array;
+  uint64_t bytes = 0;
+  std::string foreign_dtype;
+
+  SavedTensor saved(std::function<Tensor(const StoredArray&)> read) const;
 };
 
 struct SafetensorsHeader {

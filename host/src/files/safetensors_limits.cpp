@@ -2,6 +2,7 @@
 
 #include <backplane/abi.h>
 
+#include "json_text.hpp"
 #include "messages.hpp"
 
 namespace backplane::files {
@@ -14,12 +15,8 @@ constexpr int64_t max_entries = 1'000'000;
 /// The nesting within a tensor's field, not counting the header's and the tensor's own objects.
 constexpr int64_t max_field_depth = 64;
 
-/// The string whose opening quote is at `at`, which moves to its closing one. Escapes stay as they are.
-std::string_view skip_json_string(std::string_view json, std::size_t& at) {
-  const std::size_t begin = ++at;
-  while (at < json.size() && json[at] != '"') at += json[at] == '\\' ? 2 : 1;
-  return json.substr(begin, at - begin);
-}
+constexpr uint64_t max_index_bytes = 32 << 20;
+constexpr int64_t max_index_depth = 16;
 
 }  // namespace
 
@@ -59,6 +56,24 @@ void require_header_limits(std::string_view json) {
     } else if (c == ',' && depth == 3 && ++commas == BP_MAX_RANK && field == "shape") {
       fail("tensor ", in_quotes(name), ": a tensor has at most ", BP_MAX_RANK, " dims");
     }
+  }
+}
+
+void require_index_length(uint64_t bytes) {
+  require(bytes <= max_index_bytes, "the index has ", bytes, " bytes, but the limit is ", max_index_bytes >> 20,
+          " MiB");
+}
+
+void require_index_limits(std::string_view json) {
+  int64_t depth = 0;
+  int64_t keys = 0;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char c = json[at];
+    if (c == '"') skip_json_string(json, at);
+    if (c == '}' || c == ']') --depth;
+    if (c == '{' || c == '[')
+      require(++depth <= max_index_depth, "the index nests more than ", max_index_depth, " deep");
+    if (c == ':') require(++keys <= max_entries, "the index has more than ", max_entries, " keys");
   }
 }
 

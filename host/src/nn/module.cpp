@@ -25,12 +25,26 @@ struct Module::Parts {
   template <class Kind>
   Kind& add(std::string name, Kind part) {
     require(!name.empty() && name.front() != '.' && name.back() != '.', "Module: \"", name, "\" is no name for a part");
-    // A dot may stand in a name, as in "blocks.0", but must not lead into another part.
-    for (const auto& [other, unused] : named) {
-      require(other != name && !other.starts_with(name + '.') && !name.starts_with(other + '.'), "Module: \"", name,
-              "\" clashes with the part \"", other, '"');
+    if (const std::string_view other = clash_with(name); !other.empty())
+      fail("Module: \"", name, "\" clashes with the part \"", other, '"');
+    auto& added = named.emplace_back(std::move(name), Part(std::in_place_type<Kind>, std::move(part)));
+    try {
+      names.insert(added.first);
+    } catch (...) {
+      named.pop_back();
+      throw;
     }
-    return std::get<Kind>(named.emplace_back(std::move(name), Part(std::in_place_type<Kind>, std::move(part))).second);
+    return std::get<Kind>(added.second);
+  }
+
+  /// A dot may stand in a name, as in "blocks.0", but must not lead into another part. Empty if nothing clashes.
+  std::string_view clash_with(const std::string& name) const {
+    const std::string path = name + '.';
+    for (std::size_t dot = path.find('.'); dot != std::string::npos; dot = path.find('.', dot + 1)) {
+      if (const auto outer = names.find(std::string_view(path).substr(0, dot)); outer != names.end()) return *outer;
+    }
+    const auto inner = names.lower_bound(path);
+    return inner != names.end() && inner->starts_with(path) ? *inner : std::string_view();
   }
 
   /// A module's own tensors come before its children's, as in PyTorch.
@@ -47,6 +61,7 @@ struct Module::Parts {
 
   /// A deque, because references to the parts are handed out.
   std::deque<std::pair<std::string, Part>> named;
+  std::set<std::string_view> names;
   bool training = true;
 };
 

@@ -1,4 +1,5 @@
-// npy and safetensors: a file costs no more memory than it can fill, and what was read survives saving and loading.
+// npy, npz and safetensors: a file costs no more memory than it can fill, and what was read survives saving and
+// loading.
 #include <backplane/npy.hpp>
 #include <backplane/safetensors.hpp>
 
@@ -16,9 +17,9 @@ const Scratch& file_folder() {
 }
 
 template <class Parse>
-auto parsed_within_its_size(std::string_view input, Parse parse) {
+auto parsed_within_its_size(std::string_view input, Parse parse, std::size_t unpacking = 1) {
   // A byte may be widened to an int64.
-  constexpr std::size_t widening = 8;
+  const std::size_t widening = 8 * unpacking;
   const BoundedMemory memory;
   std::optional<decltype(parse({}))> parsed;
   refusal_of([&] { parsed = parse(std::as_bytes(std::span(input))); });
@@ -35,18 +36,57 @@ bool run_npy(std::string_view input) {
   return true;
 }
 
+/// Checks that each tensor that could not be read says why, and returns the others.
+NamedTensors readable_tensors(const TensorFile& file) {
+  NamedTensors tensors = file.tensors;
+  std::erase_if(tensors, [&](const NamedTensor& named) { return file.unreadable.contains(named.name); });
+  expect(std::ranges::all_of(tensors, &Tensor::defined, &NamedTensor::tensor), "a tensor is undefined with no cause");
+  return tensors;
+}
+
+void expect_same(const NamedTensors& again, const NamedTensors& tensors) {
+  const auto are_same = [](const NamedTensor& a, const NamedTensor& b) {
+    return a.name == b.name && are_identical(a.tensor, b.tensor);
+  };
+  expect(std::ranges::equal(again, tensors, are_same), "it changes when it is saved");
+}
+
 bool run_safetensors(std::string_view input) {
   const std::optional<Safetensors> file = parsed_within_its_size(input, parse_safetensors);
   if (!file) return false;
   const std::string path = file_folder().path("again.safetensors");
-  save_safetensors(path, file->tensors, file->metadata);
+  const NamedTensors tensors = readable_tensors(*file);
+  save_safetensors(path, tensors, file->metadata);
   const Safetensors again = load_safetensors(path);
-  const auto are_same = [](const NamedTensor& a, const NamedTensor& b) {
-    return a.name == b.name && are_identical(a.tensor, b.tensor);
-  };
-  expect(again.metadata == file->metadata && std::ranges::equal(again.tensors, file->tensors, are_same),
-         "it changes when it is saved");
+  expect(again.metadata == file->metadata, "its metadata changes when it is saved");
+  expect_same(again.tensors, tensors);
   return true;
+}
+
+bool run_npz(std::string_view input) {
+  constexpr std::size_t best_of_deflate = 1033;
+  const std::optional<TensorFile> file = parsed_within_its_size(input, parse_npz, best_of_deflate);
+  if (!file) return false;
+  const std::string path = file_folder().path("again.npz");
+  const NamedTensors tensors = readable_tensors(*file);
+  if (const auto refusal = refusal_of([&] { save_npz(path, tensors, {.compressed = input.size() % 2 == 0}); })) {
+    expect(mentions(*refusal, "the name "), "it cannot be saved: ", *refusal);
+    return false;
+  }
+  expect_same(load_npz(path).tensors, tensors);
+  return true;
+}
+
+std::vector<std::string> npz_seeds() {
+  std::vector<std::string> seeds;
+  const std::string path = file_folder().path("seed.npz");
+  for (const bool compressed : {false, true}) {
+    for (const NamedTensors& tensors : {NamedTensors{{"x", zeros({40})}}, {{"a", scalar(1)}, {"b/c", scalar(true)}}}) {
+      save_npz(path, tensors, {.compressed = compressed});
+      seeds.push_back(read_file(path));
+    }
+  }
+  return seeds;
 }
 
 /// A header's length is found anew after a mutation, which would otherwise seldom get past it: the text before the
@@ -77,7 +117,7 @@ std::vector<std::string> npy_seeds() {
 std::vector<std::string> safetensors_seeds() {
   std::vector<std::string> seeds{
       R"({"__metadata__":{"k":"v\n","é":""},"e":{"dtype":"I64","shape":[0,2],"data_offsets":[0,0],"x":[{"y":null}]}} @)"};
-  for (const char* type : {"F16", "BF16", "I16", "U16"}) {
+  for (const char* type : {"F16", "BF16", "I16", "U16", "F4"}) {
     seeds.push_back(message(R"({"a":{"dtype":")", type, R"(","shape":[2],"data_offsets":[1,5]},)",
                             R"("b":{"dtype":"F8_E4M3","shape":[],"data_offsets":[0,1]}}@12345)"));
   }
@@ -92,6 +132,7 @@ std::vector<std::string> safetensors_seeds() {
 
 const Target npy_files{"npy", [](std::string_view input) { return run_npy(framed(input, npy_version_1, 2)); },
                        npy_seeds};
+const Target npz_files{"npz", run_npz, npz_seeds};
 const Target safetensors_files{
     "safetensors", [](std::string_view input) { return run_safetensors(framed(input, "", 8)); }, safetensors_seeds};
 

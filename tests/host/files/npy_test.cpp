@@ -91,4 +91,17 @@ BOOST_AUTO_TEST_CASE(a_damaged_file_is_read_or_refused) {
                        [](const std::string& file) { bp::parse_npy(bytes_of(file)); });
 }
 
+BOOST_AUTO_TEST_CASE(a_view_that_is_larger_than_the_buffer_is_saved_in_order) {
+  const Scratch scratch;
+  const bp::Tensor x = bp::arange(600'000, bp::float64);
+  // Many short rows, rows longer than the buffer, reversed dims, and negative and zero strides.
+  for (const bp::Tensor& view : {x.as_strided({1000, 600}, {1, 1000}), x.as_strided({2, 300'000}, {1, 2}),
+                                 x.as_strided({3, 400, 500}, {1, 3, 1200}), x.as_strided({600'000}, {-1}, 599'999),
+                                 x.as_strided({300, 1, 1000}, {0, 5, 2})}) {
+    bp::save_npy(scratch.path("view"), view);
+    bp::save_npy(scratch.path("dense"), view.clone());
+    BOOST_TEST((read_file(scratch.path("view")) == read_file(scratch.path("dense"))));
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()

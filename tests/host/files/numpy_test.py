@@ -6,7 +6,10 @@ import pickle
 import subprocess
 import tempfile
 import unittest
+import warnings
+import zipfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -33,14 +36,14 @@ def sample(code, shape):
     return np.asarray(values > 0) if code == "b1" else values.astype(code)
 
 
-def rewrite(files):
+def rewrite(files, suffix="npy"):
     """Returns the files as backplane saved them, and its error."""
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{index}.npy") for index in range(len(files))]
+        paths = [Path(folder, f"{index}.{suffix}") for index in range(len(files))]
         for path, content in zip(paths, files):
             path.write_bytes(content)
         run = subprocess.run([os.environ["REWRITE_NPY"], *paths], capture_output=True, text=True)
-        assert run.returncode == bool(run.stderr), run
+        assert run.returncode == bool(run.stderr) or (suffix != "npy" and run.returncode == 0), run
         return [path.read_bytes() for path in paths], run.stderr
 
 
@@ -64,7 +67,7 @@ class Exchange(unittest.TestCase):
 
     def test_arrays_larger_than_the_conversion_buffer_survive(self):
         cases = itertools.product(["<f8", ">f4", "<i2"], "CF")
-        self.assert_survive([sample(code[1:], (61, 37, 41)).astype(code, order) for code, order in cases])
+        self.assert_survive([sample(code[1:], (61, 111, 41)).astype(code, order) for code, order in cases])
 
     def test_every_float16_is_widened_exactly(self):
         halves = np.arange(2**16, dtype="u2").view("f2")
@@ -73,6 +76,21 @@ class Exchange(unittest.TestCase):
         got, is_number = np.load(io.BytesIO(result)), ~np.isnan(halves)
         np.testing.assert_array_equal(np.isnan(got), ~is_number)
         self.assertEqual(got[is_number].tobytes(), halves[is_number].astype("f4").tobytes())
+
+    def test_every_spelling_of_a_type_reads_as_numpy_reads_it(self):
+        names = [name for name in np.sctypeDict if isinstance(name, str)]
+        codes = [*np.typecodes["All"], *CODES, "f08"]
+        files, wanted = [], []
+        for descr in names + [order + code for code in codes for order in ["", "<", ">", "=", "|"]]:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                dtype = np.dtype(descr)
+            if dtype.kind in "biuf" and dtype.itemsize <= 8:
+                file, array = io.BytesIO(), np.array([0, 1, 100, -1 if dtype.kind in "if" else 2], dtype)
+                np.lib.format.write_array_header_1_0(file, {"descr": descr, "fortran_order": False, "shape": (4,)})
+                files.append(file.getvalue() + array.tobytes())
+                wanted.append(as_file(widened(array)))
+        self.assertEqual(rewrite(files), (wanted, ""))
 
     def test_of_several_arrays_in_one_file_the_first_is_read(self):
         first = as_file(np.arange(3.0))
@@ -94,6 +112,48 @@ class Exchange(unittest.TestCase):
         }
         for cause, content in files.items():
             self.assertIn(cause, rewrite([content])[1])
+
+
+def as_archive(save, arrays):
+    file = io.BytesIO()
+    save(file, **arrays)
+    return file.getvalue()
+
+
+class Archives(unittest.TestCase):
+    ARRAYS = {"é/x": sample("f4", (300, 500)).T, "n": sample("i2", ()), "none": np.ones(0), "zeros": np.zeros(10**6)}
+
+    def assert_survives(self, content, arrays, *causes):
+        for suffix in ("stored", "deflated"):
+            (result,), error = rewrite([content], suffix)
+            self.assertEqual(len(error.splitlines()), len(causes), error)
+            for cause in causes:
+                self.assertIn(cause, error)
+            with np.load(io.BytesIO(result)) as loaded:
+                self.assertEqual(loaded.files, sorted(arrays))
+                for name, array in arrays.items():
+                    self.assertTrue(as_file(loaded[name]) == as_file(widened(array)), name)
+
+    def test_stored_deflated_and_empty_archives_survive(self):
+        for save, arrays in itertools.product([np.savez, np.savez_compressed], [self.ARRAYS, {}]):
+            self.assert_survives(as_archive(save, arrays), arrays)
+
+    def test_an_archive_with_the_records_of_a_huge_one_survives(self):
+        with mock.patch.multiple(zipfile, ZIP64_LIMIT=100, ZIP_FILECOUNT_LIMIT=2):
+            content = as_archive(np.savez_compressed, self.ARRAYS)
+        self.assertIn(b"PK\6\6", content)
+        self.assert_survives(content, self.ARRAYS)
+
+    def test_a_member_that_no_tensor_can_hold_leaves_the_others_readable(self):
+        plain = {"x": np.arange(3.0)}
+        odd = {"labels": np.array(["cat"]), "options": np.array({}), "key": np.array([2**63], "u8")}
+        file = io.BytesIO(as_archive(np.savez, {**odd, **plain}))
+        with zipfile.ZipFile(file, "a") as archive:
+            archive.comment = b"a comment"
+            archive.writestr("notes/", "")
+            archive.writestr("notes/readme.txt", "text")
+        causes = ["labels: the array holds strings", "pickled", "does not fit", "readme.txt: this member"]
+        self.assert_survives(file.getvalue(), plain, *causes)
 
 
 if __name__ == "__main__":

@@ -100,4 +100,54 @@ BOOST_AUTO_TEST_CASE(tied_targets_take_equal_tensors_and_refuse_different_ones) 
   BOOST_TEST(is_close(bias, values));
 }
 
+BOOST_AUTO_TEST_CASE(tied_targets_need_only_one_of_their_names) {
+  for (const char* kept : {"head", "table"}) {
+    const bp::Tensor weight = bp::zeros({2, 2});
+    bp::save_safetensors(path, {{kept, bp::tensor({{1.0, 2.0}, {3.0, 4.0}})}});
+    bp::restore(path, {{"table", weight}, {"head", weight}, {"transposed", weight.T()}, {"row", weight[1]}});
+    BOOST_TEST(is_close(weight, {{1, 2}, {3, 4}}));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_target_that_shares_only_some_elements_is_still_missing) {
+  const bp::Tensor x = bp::zeros({4});
+  const bp::NamedTensors saved{{"saved", bp::ones({2})}};
+  const bp::Tensor spaced = x.as_strided({2}, {2});
+  CHECK_FAILS(bp::restore(saved, {{"saved", x.as_strided({2}, {1})}, {"other", x}}), "missing tensor \"other\"");
+  CHECK_FAILS(bp::restore(saved, {{"saved", x.as_strided({2}, {1})}, {"other", x.as_strided({2}, {1}, 1)}}), "missing");
+  CHECK_FAILS(bp::restore(saved, {{"saved", spaced}, {"other", x[1]}}), "missing");
+  CHECK_FAILS(bp::restore(saved, {{"saved", bp::ones({2})}, {"a", x}, {"b", x}}), "missing tensor \"a\" and 1 more");
+  bp::restore(saved, {{"other", spaced}, {"saved", spaced}});
+  BOOST_TEST(is_close(x, {1, 0, 1, 0}));
+}
+
+BOOST_AUTO_TEST_CASE(save_model_stores_tied_tensors_once_as_python_does) {
+  const bp::Tensor weight = bp::tensor({{1.0, 2.0}, {3.0, 4.0}});
+  const bp::NamedTensors state{{"table", weight}, {"head", weight}, {"a", weight.T()}, {"copy", weight.clone()}};
+  bp::save_model(path, state, {{"a", "the user's own"}});
+  const bp::Safetensors file = bp::load_safetensors(path);
+  BOOST_TEST((file.tensors.size() == 2 && file.contains("head") && file.contains("copy")));
+  BOOST_TEST((file.metadata == bp::Metadata{{"a", "the user's own"}, {"table", "head"}}));
+  weight.copy_from(bp::scalar(0));
+  bp::restore(path, state);
+  BOOST_TEST(is_close(weight, {{1, 2}, {3, 4}}));
+  CHECK_FAILS(bp::restore(path, {{"table", weight.clone()}, state[1], state[3]}), "saved as tied to \"head\"");
+  bp::save_safetensors(path, state);
+  BOOST_TEST(bp::load_safetensors(path).tensors.size() == 4);
+}
+
+BOOST_AUTO_TEST_CASE(a_batch_norm_loads_without_its_count_of_batches_and_with_a_converted_one) {
+  const bp::nn::BatchNorm norm(2, {.affine = false});
+  norm.num_batches_tracked.copy_from(bp::scalar(5));
+  const bp::NamedTensors targets = bp::nest({{"norm", norm.state()}});
+  bp::NamedTensors saved{{"norm.running_mean", bp::tensor({1.0, 2.0})}, {"norm.running_var", bp::tensor({3.0, 4.0})}};
+  bp::restore(saved, targets);
+  BOOST_TEST(is_close(norm.running_var, {3, 4}));
+  BOOST_TEST(norm.num_batches_tracked.item() == 5);
+  CHECK_FAILS(bp::restore(bp::NamedTensors{saved[0]}, targets), "missing tensor \"norm.running_var\"");
+  saved.push_back({"norm.num_batches_tracked", bp::tensor({7.0F})});
+  bp::restore(saved, targets);
+  BOOST_TEST(norm.num_batches_tracked.item() == 7);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -129,7 +129,6 @@ BOOST_AUTO_TEST_CASE(tensors_must_cover_the_data_exactly) {
 BOOST_AUTO_TEST_CASE(a_bad_entry_names_its_tensor_and_its_fault) {
   const std::string offsets = R"(,"data_offsets":[0,2])";
   CHECK_FAILS(with_fields(R"("dtype":"F32","shape":[2])" + offsets), "tensor \"x\"", "needs 8 bytes", "[0, 2]");
-  CHECK_FAILS(with_fields(R"("dtype":"C64","shape":[2])" + offsets), "tensor \"x\"", "\"C64\"", "BF16");
   CHECK_FAILS(with_fields(R"("dtype":"U16","shape":[4611686018427387905])" + offsets), "too large");
   CHECK_FAILS(with_fields(R"("dtype":"U8","shape":[4294967296,4294967296])" + offsets), "too large");
   CHECK_FAILS(with_fields(R"("dtype":"U8")" + offsets), "shape is missing");
@@ -142,8 +141,8 @@ BOOST_AUTO_TEST_CASE(a_bad_entry_names_its_tensor_and_its_fault) {
   for (const std::string range : {"[2,0]", "[2]", "[0,2,2]"}) {
     CHECK_FAILS(with_fields(R"("dtype":"U8","shape":[2],"data_offsets":)" + range), "a start and an end");
   }
-  CHECK_FAILS(with_fields(R"("dtype":"U64","shape":[],"data_offsets":[0,8])", std::string(8, '\xff')), "tensor \"x\"",
-              "18446744073709551615 does not fit");
+  CHECK_FAILS(with_fields(R"("dtype":"U64","shape":[],"data_offsets":[0,8])", std::string(8, '\xff'))["x"],
+              "tensor \"x\"", "18446744073709551615 does not fit");
 }
 
 BOOST_AUTO_TEST_CASE(a_header_must_be_one_json_object_in_utf8) {
@@ -197,6 +196,44 @@ BOOST_AUTO_TEST_CASE(other_formats_are_refused_by_name) {
 BOOST_AUTO_TEST_CASE(a_damaged_file_is_read_or_refused) {
   check_damaged_copies(read_file(from_python("native")),
                        [](const std::string& file) { bp::parse_safetensors(bytes_of(file)); });
+}
+
+BOOST_AUTO_TEST_CASE(a_tensor_of_a_dtype_that_we_lack_is_an_error_only_where_it_is_used) {
+  const Scratch scratch;
+  for (const std::string dtype : {"F8_E8M0", "F4", "C64", "NOT_YET_INVENTED"}) {
+    const std::string header = R"({"__metadata__":{"k":"v"},"odd":{"dtype":")" + dtype +
+                               R"(","shape":[1],"data_offsets":[0,8]},)" + bytes_entry("plain", 8, 9) + '}';
+    const std::string path = scratch.write("mixed", with_length(header, 8) + "12345678\7");
+    BOOST_TEST(bp::load_safetensors_metadata(path).at("k") == "v");
+    const bp::Safetensors file = bp::load_safetensors(path);
+    BOOST_TEST(is_close(file["plain"], {7}));
+    BOOST_TEST((file.contains("odd") && file.tensors.size() == 2 && file.unreadable.size() == 1));
+    CHECK_FAILS(file["odd"], "tensor \"odd\"", dtype, "BF16");
+    CHECK_FAILS(bp::save_safetensors(scratch.path("copy"), file.tensors), "\"odd\" is undefined");
+
+    const bp::NamedTensors plain{{"plain", bp::tensor({0})}};
+    CHECK_FAILS(bp::restore(path, plain), "extra tensor \"odd\"");
+    CHECK_FAILS(bp::restore(file.tensors, plain), "extra tensor \"odd\"");
+    const bp::NamedTensors both{plain[0], {"odd", bp::zeros({1})}};
+    CHECK_FAILS(bp::restore(path, both, {.allow_missing = true}), "tensor \"odd\"", dtype);
+    CHECK_FAILS(bp::restore(file.tensors, both), "tensor \"odd\"", "undefined");
+    bp::restore(path, plain, {.allow_extra = true});
+    BOOST_TEST(is_close(plain[0].tensor, {7}));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(names_are_found_after_the_list_has_been_edited) {
+  bp::Safetensors file = native_contents();
+  std::ranges::reverse(file.tensors);
+  file.tensors[0].name = "added";
+  for (const auto& [name, tensor] : file.tensors) BOOST_TEST(file[name].handle() == tensor.handle());
+}
+
+BOOST_AUTO_TEST_CASE(a_file_can_be_bound_to_two_names) {
+  auto [tensors, metadata] = native_contents();
+  tensors.pop_back();
+  const auto& [all, same_metadata] = static_cast<const bp::Safetensors&>(native_contents());
+  BOOST_TEST((all.size() == tensors.size() + 1 && metadata == same_metadata));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

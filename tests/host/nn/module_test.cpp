@@ -83,6 +83,11 @@ BOOST_AUTO_TEST_CASE(modules_refuse_what_cannot_work_by_name) {
   Tied model;
   CHECK_FAILS(model.add_another("scale"), "clashes with the part \"scale\"");
   CHECK_FAILS(model.add_another("head.bias"), "clashes with the part \"head\"");
+  model.add_another("blocks.0.gate");
+  model.add_another("blocks-a");
+  model.add_another("blocks.00");
+  CHECK_FAILS(model.add_another("blocks"), "clashes with the part \"blocks.0.gate\"");
+  CHECK_FAILS(model.add_another("blocks.0.gate.x"), "clashes with the part \"blocks.0.gate\"");
   CHECK_FAILS(bp::nn::Linear(-1, 2), "Linear: inputs must be at least 0");
   CHECK_FAILS(bp::nn::Conv2d(3, 4, 3, {.groups = 2}), "do not divide into 2 groups");
   CHECK_FAILS(bp::nn::MultiheadAttention(10, 3), "10 features do not divide among 3 heads");

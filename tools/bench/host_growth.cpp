@@ -1,0 +1,174 @@
+#include "host_growth.hpp"
+
+#include <unistd.h>
+
+#include <backplane/backplane.hpp>
+#include <cstdio>
+#include <fstream>
+
+#include "clock.hpp"
+
+namespace backplane::bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+class ScratchFolder {
+ public:
+  ScratchFolder() { fs::create_directories(path_); }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_ = fs::temp_directory_path() / message("backplane-bench-", getpid());
+};
+
+NamedTensors named_scalars(int64_t count) {
+  NamedTensors tensors;
+  for (int64_t i = 0; i < count; ++i) tensors.push_back({message("layers.", i, ".weight"), zeros({1})});
+  return tensors;
+}
+
+nn::Sequential small_layers(int64_t count) {
+  nn::Sequential model;
+  for (int64_t i = 0; i < count; ++i) model.append(nn::LayerNorm(1));
+  return model;
+}
+
+/// Writes the tensors in shards of a hundred, and their index.
+fs::path save_sharded(const fs::path& folder, const NamedTensors& tensors) {
+  constexpr int64_t per_shard = 100;
+  std::string members;
+  for (int64_t first = 0; first < std::ssize(tensors); first += per_shard) {
+    const NamedTensors shard(tensors.begin() + first,
+                             tensors.begin() + std::min(first + per_shard, std::ssize(tensors)));
+    const std::string file = message(first, ".safetensors");
+    save_safetensors(folder / file, shard);
+    for (const NamedTensor& each : shard)
+      members += message(members.empty() ? "\"" : ",\"", each.name, "\":\"", file, '"');
+  }
+  std::ofstream(folder / "index.json") << R"({"weight_map":{)" << members << "}}";
+  return folder / "index.json";
+}
+
+struct HostWork {
+  const char* name;
+  /// Prepares n items, and returns the seconds of the work on them.
+  double (*seconds)(int64_t n, const fs::path& folder);
+};
+
+constexpr auto host_works = std::to_array<HostWork>({
+    {"Sequential::append", [](int64_t n, const fs::path&) { return seconds_of([&] { small_layers(n); }); }},
+    {"state, to and an optimiser",
+     [](int64_t n, const fs::path&) {
+       nn::Sequential model = small_layers(n);
+       return seconds_of([&] {
+         model.to(float64);
+         model.state();
+         Adam(model.parameters()).state();
+       });
+     }},
+    {"file[name]",
+     [](int64_t n, const fs::path& folder) {
+       const NamedTensors tensors = named_scalars(n);
+       save_safetensors(folder / "named", tensors);
+       return seconds_of([&] {
+         const Safetensors file = load_safetensors(folder / "named");
+         for (const NamedTensor& each : tensors) file[each.name];
+       });
+     }},
+    {"metadata",
+     [](int64_t n, const fs::path& folder) {
+       Metadata metadata;
+       for (int64_t i = 0; i < n; ++i) metadata[message(i)] = "value";
+       return seconds_of([&] {
+         save_safetensors(folder / "metadata", {}, metadata);
+         load_safetensors_metadata(folder / "metadata");
+       });
+     }},
+    {"save_model and restore, tied",
+     [](int64_t n, const fs::path& folder) {
+       const NamedTensors half = named_scalars(n / 2);
+       const NamedTensors tied = nest({{"encoder", half}, {"decoder", half}});
+       return seconds_of([&] {
+         save_model(folder / "tied", tied);
+         restore(folder / "tied", tied);
+       });
+     }},
+    {"restore from shards",
+     [](int64_t n, const fs::path& folder) {
+       const NamedTensors tensors = named_scalars(n);
+       const fs::path index = save_sharded(folder, tensors);
+       return seconds_of([&] { restore(index, tensors); });
+     }},
+    {"save_npz and load_npz",
+     [](int64_t n, const fs::path& folder) {
+       const NamedTensors tensors = named_scalars(n);
+       return seconds_of([&] {
+         save_npz(folder / "arrays", tensors);
+         load_npz(folder / "arrays");
+       });
+     }},
+});
+
+/// The lowest of several rounds for each of two measurements, which take turns so that both meet the same noise.
+template <class Measure>
+std::array<double, 2> lowest_of_both(const Measure& measure) {
+  std::array<double, 2> lowest{HUGE_VAL, HUGE_VAL};
+  for (int round = 0; round < 5; ++round) {
+    for (const std::size_t which : {0, 1}) lowest[which] = std::min(lowest[which], measure(which));
+  }
+  return lowest;
+}
+
+/// Returns whether the second cost is at most twice the first.
+bool print_growth(const std::string& name, const std::array<double, 2>& costs, int decimals) {
+  const bool is_flat = costs[1] <= 2 * costs[0];
+  std::printf("%-32s%12.*f%12.*f%s\n", name.c_str(), decimals, costs[0], decimals, costs[1], is_flat ? "" : "  GROWS");
+  return is_flat;
+}
+
+bool show_saves(const fs::path& file) {
+  constexpr int64_t columns = 4096;
+  const std::array matrices{ones({500, columns}), ones({5000, columns})};
+  std::printf("%-32s%12s%12s\n", "ns for each of n by 4096 saved", "n = 500", "n = 5000");
+  bool linear = true;
+  for (const std::string_view format : {"safetensors", "npy"}) {
+    for (const bool transposed : {false, true}) {
+      const auto costs = lowest_of_both([&](std::size_t which) {
+        const Tensor x = transposed ? matrices[which].T() : matrices[which];
+        fs::remove(file);
+        const double seconds = seconds_of([&] {
+          format == "npy" ? save_npy(file, x) : save_safetensors(file, {{"x", x}});
+        });
+        return 1e9 * seconds / static_cast<double>(x.numel());
+      });
+      linear &= print_growth(message(format, transposed ? ", transposed" : ", dense"), costs, 2);
+    }
+  }
+  return linear;
+}
+
+}  // namespace
+
+bool show_host_growth() {
+  constexpr std::array<int64_t, 2> counts{2000, 20000};
+  const ScratchFolder folder;
+  std::printf("%-32s%12s%12s\n", "ns for each of n layers or names", "n = 2000", "n = 20000");
+  bool linear = true;
+  for (const HostWork& work : host_works) {
+    const auto costs = lowest_of_both([&](std::size_t which) {
+      return 1e9 * work.seconds(counts[which], folder.path()) / static_cast<double>(counts[which]);
+    });
+    linear &= print_growth(work.name, costs, 0);
+  }
+  return show_saves(folder.path() / "large") && linear;
+}
+
+}  // namespace backplane::bench
