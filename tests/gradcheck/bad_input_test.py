@@ -112,7 +112,7 @@ class Manifests(BadInput):
 
         clean = report(HINTED)
         self.assertNotEqual(clean, report(HINTED.replace("0.5", "3")))
-        for text in ("\ufeff" + HINTED, HINTED.replace("\n", "\r\n"), HINTED.replace("\n", "\n \t\n"), HINTED.strip()):
+        for text in ("\ufeff" + HINTED, HINTED.strip(), *(HINTED.replace("\n", e) for e in ("\r\n", "\r", "\n \t\n"))):
             self.assertEqual(report(text), clean)
 
     def test_another_encoding_is_refused_by_name(self):

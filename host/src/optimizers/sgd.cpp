@@ -27,7 +27,8 @@ void Sgd::apply(const Update& update) {
                          .weight_decay = options_.weight_decay,
                          .momentum = options_.momentum,
                          .gradient_weight = update.step == 1 ? 1 : 1 - options_.dampening,
-                         .nesterov = options_.nesterov ? 1 : 0};
+                         .nesterov = options_.nesterov ? 1 : 0,
+                         .step = update.step};
   host::run_step(step, update.parameter.numel());
 }
 

@@ -58,6 +58,7 @@ std::string read_text_file(const std::filesystem::path& file, std::size_t max_by
   const std::string_view encoding = wide_encoding(text);
   require(encoding.empty(), file.string(), ":1:1: the file is ", encoding, "; save it as UTF-8");
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   if (const std::size_t null = text.find('\0'); null != std::string::npos)
     fail(place_in_text(file, text, null), "the file has a null byte, so it is not text");
   return text;

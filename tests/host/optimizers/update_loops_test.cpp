@@ -45,9 +45,11 @@ void check_same_bits(const Run& run) {
 
 BOOST_AUTO_TEST_CASE(adam_rounds_alike_on_every_cpu) {
   for (const double decay : {0.0, 0.3}) {
+    // The eighth step also flushes.
+    const int64_t count = decay == 0 ? 8 : 3;
     for (const double eps : {1e-8, 1e-200}) {
       check_same_bits([&](const auto& loops, bp_dtype dtype, const auto& x) {
-        const bp_adam_step step{sizeof step, dtype, x[0],  x[1], x[2],  x[3],       3,
+        const bp_adam_step step{sizeof step, dtype, x[0],  x[1], x[2],  x[3],       count,
                                 0.1,         0.9,   0.999, eps,  decay, 0.3 - decay};
         return loops.adam(&step, 1, length - 1);
       });
@@ -59,7 +61,7 @@ BOOST_AUTO_TEST_CASE(sgd_rounds_alike_on_every_cpu) {
   for (const int variant : {0, 1, 2}) {
     check_same_bits([&](const auto& loops, bp_dtype dtype, const auto& x) {
       void* const velocity = variant > 0 ? x[2] : nullptr;
-      const bp_sgd_step step{sizeof step, dtype, x[0], x[1], velocity, 0.1, 0.3, 0.9, 0.7, variant == 2 ? 1 : 0};
+      const bp_sgd_step step{sizeof step, dtype, x[0], x[1], velocity, 0.1, 0.3, 0.9, 0.7, variant == 2 ? 1 : 0, 8};
       return loops.sgd(&step, 1, length - 1);
     });
   }

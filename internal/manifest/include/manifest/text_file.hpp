@@ -8,7 +8,8 @@ namespace backplane::internal {
 
 enum class Pipes : bool { refused, read };
 
-/// A UTF-8 file's text, without a byte-order mark. Errors begin with the path.
+/// A UTF-8 file's text, without a byte-order mark, and with LF if its lines end in CR alone. Errors begin with the
+/// path.
 std::string read_text_file(const std::filesystem::path& file, std::size_t max_bytes, Pipes pipes = Pipes::refused);
 
 /// "FILE:LINE:COLUMN: " for a byte of such a text.

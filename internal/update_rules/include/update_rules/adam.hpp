@@ -47,8 +47,8 @@ HWY_INLINE Pack<T> stored_form(Pack<T> root) {
   return root * where(is_too_small | (root > std::sqrt(Limits::max()) / 2), Pack<T>(-1), root);
 }
 
-/// Unless `SmallEps`, eps hides any second moment that is subnormal, so that is simply taken for 0.
-template <class T, bool Decays, bool SmallEps>
+/// Unless `SmallEps`, eps hides any second moment that is subnormal, so that may simply be flushed.
+template <class T, bool Decays, bool SmallEps, bool Flushes>
 void adam_update_with(const bp_adam_step& step, int64_t begin, int64_t end) {
   using Limits = std::numeric_limits<T>;
   auto* const parameters = static_cast<T*>(step.parameter);
@@ -80,10 +80,10 @@ void adam_update_with(const bp_adam_step& step, int64_t begin, int64_t end) {
     Pack<T> v = beta2 * second + second_rate * g * g;
     const auto is_tiny = v < Limits::min();
     auto needs_root = (second < 0) | (v > Limits::max());
-    if (SmallEps) needs_root = needs_root | (is_tiny & ((g != 0) | (second != 0)));
-    v = where(is_tiny, Pack<T>(0), v);
+    if (SmallEps) needs_root = needs_root | (is_tiny & (abs(g) + second > 0));
+    if (Flushes) v = where(is_tiny, Pack<T>(0), v);
 
-    if (HWY_LIKELY(!any(needs_root | is_subnormal(m)))) {
+    if (HWY_LIKELY(!any(Flushes ? needs_root | is_subnormal(m) : needs_root))) {
       parameter = shrinkage * parameter - rate * (m / (square_root(v) + eps));
     } else {
       // The ordinary lanes must get the very same results as above, since a pack's width differs between CPUs.
@@ -91,7 +91,7 @@ void adam_update_with(const bp_adam_step& step, int64_t begin, int64_t end) {
       // Unlike the difference above, this sum cannot overflow.
       m = where(needs_root & (root > 1), beta1 * first + first_rate * g, m);
       parameter = shrinkage * parameter - rate * (m / (root + eps));
-      m = flush(m, first, g, parameter);
+      if (Flushes) m = flush(m, first, g, parameter);
       const auto has_died = (g == 0) & (m == 0) & (root < negligible_root);
       v = where(needs_root, where(has_died, Pack<T>(0), stored_form(root)), v);
     }
@@ -107,11 +107,8 @@ void adam_update(const bp_adam_step& step, int64_t begin, int64_t end) {
   using Limits = std::numeric_limits<T>;
   // Taking a subnormal moment for 0 in every step loses no more than this of the corrected root.
   const double lost = std::sqrt(Limits::min() / (1 - step.beta2));
-  with_constant(step.weight_decay != 0, [&]<class Decays>(Decays) {
-    with_constant(lost > step.eps * Limits::epsilon() / 2, [&]<class SmallEps>(SmallEps) {
-      adam_update_with<T, Decays::value, SmallEps::value>(step, begin, end);
-    });
-  });
+  with_constants([&]<bool... Flags> { adam_update_with<T, Flags...>(step, begin, end); }, step.weight_decay != 0,
+                 lost > step.eps * Limits::epsilon() / 2, flushes_in(step.step));
 }
 
 }  // namespace backplane::internal

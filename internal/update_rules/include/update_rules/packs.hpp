@@ -2,7 +2,6 @@
 #pragma once
 
 #include <backplane/kernels/pack.hpp>
-#include <type_traits>
 
 namespace backplane::internal {
 
@@ -28,14 +27,14 @@ HWY_INLINE void for_each_pack(int64_t begin, int64_t end, const Update& update) 
   if (left > 0) update(last, left);
 }
 
-/// Calls `body` with a flag as a constant, so that a loop in it does not pay for an option that is off.
-template <class Body>
-void with_constant(bool flag, const Body& body) {
-  if (flag) {
-    body(std::true_type());
-  } else {
-    body(std::false_type());
-  }
+/// Calls `body` with the flags as its template arguments, so that a loop in it does not pay for an option that is off.
+template <bool... Known, class Body>
+void with_constants(const Body& body) {
+  body.template operator()<Known...>();
+}
+template <bool... Known, class Body, class... More>
+void with_constants(const Body& body, bool flag, More... more) {
+  flag ? with_constants<Known..., true>(body, more...) : with_constants<Known..., false>(body, more...);
 }
 
 }  // namespace backplane::internal

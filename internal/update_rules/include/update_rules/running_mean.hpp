@@ -5,6 +5,9 @@
 
 namespace backplane::internal {
 
+/// Looking for subnormal state takes a fifth of a step's instructions, so only every eighth step does.
+inline bool flushes_in(int64_t step) { return step % 8 == 0; }
+
 /// Once its gradient is zero, a running mean decays into the subnormal numbers and stays there, where arithmetic is
 /// many times slower. So a subnormal one becomes 0 if all the steps that it would still give are too small to change
 /// the parameter, or if rounding has ended its decay.

@@ -18,7 +18,7 @@ void plain_sgd_update(const bp_sgd_step& step, int64_t begin, int64_t end) {
     parameter[i] -= rate * (Decays ? gradient[i] + decay * parameter[i] : gradient[i]);
 }
 
-template <class T, bool Decays, bool Nesterov>
+template <class T, bool Decays, bool Nesterov, bool Flushes>
 void momentum_update(const bp_sgd_step& step, int64_t begin, int64_t end) {
   auto* const parameters = static_cast<T*>(step.parameter);
   auto* const velocities = static_cast<T*>(step.velocity);
@@ -35,7 +35,7 @@ void momentum_update(const bp_sgd_step& step, int64_t begin, int64_t end) {
     if (Decays) g += decay * parameter;
     Pack<T> v = momentum * previous + gradient_weight * g;
     parameter = parameter - rate * (Nesterov ? g + momentum * v : v);
-    if (HWY_UNLIKELY(any(is_subnormal(v)))) v = flush(v, previous, g, parameter);
+    if (Flushes && HWY_UNLIKELY(any(is_subnormal(v)))) v = flush(v, previous, g, parameter);
     v.store(velocities + at, count);
     parameter.store(parameters + at, count);
   };
@@ -44,12 +44,11 @@ void momentum_update(const bp_sgd_step& step, int64_t begin, int64_t end) {
 
 template <class T>
 void sgd_update(const bp_sgd_step& step, int64_t begin, int64_t end) {
-  with_constant(step.weight_decay != 0, [&]<class Decays>(Decays) {
-    if (step.velocity == nullptr) return plain_sgd_update<T, Decays::value>(step, begin, end);
-    with_constant(step.nesterov != 0, [&]<class Nesterov>(Nesterov) {
-      momentum_update<T, Decays::value, Nesterov::value>(step, begin, end);
-    });
-  });
+  if (step.velocity == nullptr) {
+    return with_constants([&]<bool Decays> { plain_sgd_update<T, Decays>(step, begin, end); }, step.weight_decay != 0);
+  }
+  with_constants([&]<bool... Flags> { momentum_update<T, Flags...>(step, begin, end); }, step.weight_decay != 0,
+                 step.nesterov != 0, flushes_in(step.step));
 }
 
 }  // namespace backplane::internal

@@ -33,6 +33,7 @@ typedef struct bp_sgd_step {
   double momentum;
   double gradient_weight;
   int64_t nesterov; /* 0 or 1 */
+  int64_t step;     /* 1 in the first update, or always 0. It only decides when subnormal velocities are looked for */
 } bp_sgd_step;
 
 /*   g             = gradient + weight_decay * parameter

@@ -46,8 +46,7 @@ void validate_case(const Json& json) {
 std::vector<ReferenceCase> read_case_files(const std::vector<std::string>& files) {
   std::vector<ReferenceCase> cases;
   for (const std::string& file : files) {
-    std::string text = internal::read_text_file(file, max_case_file_bytes, internal::Pipes::read);
-    if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+    const std::string text = internal::read_text_file(file, max_case_file_bytes, internal::Pipes::read);
     for_each_case(file, text, [&](Json json, const std::string& place) {
       drop_null_members(json);
       validate_case(json);
