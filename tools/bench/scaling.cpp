@@ -9,15 +9,17 @@
 namespace backplane::bench {
 namespace {
 
-/// Both graphs outgrow the CPU's own caches, so that the comparison is not one of cache against memory.
-constexpr std::array<int64_t, 2> read_counts{5000, 50000};
+/// Both graphs fit in the CPU's caches, so that the comparison is not one of cache against memory.
+constexpr std::array<int64_t, 2> read_counts{50, 500};
+/// The reads are spread over this many elements each. A pass over all of x then costs far more than a read.
+constexpr int64_t elements_per_read = 256;
 /// A quadratic cost would be ten times as high for each read.
 constexpr double max_growth = 2;
-constexpr int rounds = 5;
+constexpr int rounds = 50;
 
 struct ReadMethod {
   const char* name;
-  /// That of x, where -1 stands for the number of reads. Together they read each element once.
+  /// That of x, where -1 stands for the dim that is indexed. A read takes all of the other dims.
   Shape shape;
   Tensor (*read)(const Tensor& x, int64_t i);
 };
@@ -60,21 +62,27 @@ std::vector<ReadMethod> read_methods() {
 
 enum class ReadMode : uint8_t { plain, second_order, anomalies };
 
-/// Takes the gradient of half the sum of squares, which is x. The gradient of that one's sum is 1.
+/// Takes the gradient of half the sum of squares, which is what was read. The gradient of that one's sum is 1.
 double seconds_per_read(const ReadMethod& method, ReadMode mode, int64_t reads) {
   Shape shape = method.shape;
-  std::ranges::replace(shape, -1, reads);
+  const int64_t dim = shape[0] == -1 ? 0 : 1;
+  shape[dim] = 1;
+  const int64_t spacing = elements_per_read / shape.product();
+  shape[dim] = reads * spacing;
   const Tensor x = values(shape, 1).requires_grad(true);
   const bool twice = mode == ReadMode::second_order;
-  Tensor gradient;
   const double seconds = seconds_of([&] {
     const DetectAnomalies anomalies(mode == ReadMode::anomalies);
     Tensor total = square(method.read(x, 0));
-    for (int64_t i = 1; i < reads; ++i) total = total + square(method.read(x, i));
-    gradient = grad(sum(total) / 2, x, {.create_graph = twice});
-    if (twice) gradient = grad(sum(gradient), x);
+    for (int64_t i = 1; i < reads; ++i) total = total + square(method.read(x, i * spacing));
+    (sum(total) / 2).backward({.create_graph = twice});
+    if (!twice) return;
+    const Tensor first = x.grad();
+    x.clear_grad();
+    sum(first).backward();
   });
-  require(all(twice ? gradient == 1 : gradient == x).item<bool>(), method.name, " gave a wrong gradient");
+  const Tensor right = twice ? x.grad() == 1 : x.grad() == x;
+  require(all(slice(right, dim, {}, {}, spacing)).item<bool>(), method.name, " gave a wrong gradient");
   return seconds / static_cast<double>(reads);
 }
 

@@ -70,7 +70,6 @@ class BackwardFrame final : public Frame {
     for (TensorRef& grad : incoming) {
       if (!op().has(BP_OPERATOR_STRIDED) && grad && !grad->is_contiguous()) grad = recorded_copy(*grad, grad->type());
     }
-    const bool checks_for_nan = checks_anomalies_ && !has_nan({upstream, output_count});
 
     if (recording_ && op().def.differentiable_backward != nullptr) {
       run_recorded(grads);
@@ -92,7 +91,7 @@ class BackwardFrame final : public Frame {
         continue;
       }
       if (recording_ || grads[i]->node != nullptr || !fits(*grads[i], inputs[i])) finish(i, grads);
-      if (checks_for_nan && !was_taken(i) && has_nan({as_handles(&grads[i]), 1})) fail_with_anomaly(node_, i);
+      if (checks_anomalies_) check_for_nan(i, grads[i].get());
     }
   }
 
@@ -102,7 +101,8 @@ class BackwardFrame final : public Frame {
   }
 
   TensorRef recycle(const TensorImpl& tensor) override {
-    if (recording_ || !tensor.is_exclusive()) return {};
+    // Anomaly mode may search the upstream gradients afterwards.
+    if (recording_ || !tensor.is_exclusive() || checks_anomalies_) return {};
     const auto holds = [&](const auto& handles) { return std::ranges::count(handles, &tensor) > 0; };
     return holds(std::span(upstream, output_count)) || (frees_saved_ && holds(node_.saved)) ? alias(tensor) : nullptr;
   }
@@ -143,6 +143,13 @@ class BackwardFrame final : public Frame {
       attach(*partial, Ref<Node>(taken->node), taken->output);
     }
     return alias(*taken);
+  }
+
+  /// It searches only what the backward has made, so that passing a large gradient on costs nothing.
+  [[gnu::noinline]] void check_for_nan(uint32_t input, bp_tensor* grad) const {
+    const std::span given(upstream, output_count);
+    if (was_taken(input) || std::ranges::count(given, grad) > 0) return;
+    if (has_nan({&grad, 1}) && !has_nan(given)) fail_with_anomaly(node_, input);
   }
 
   bool was_taken(uint32_t input) const {

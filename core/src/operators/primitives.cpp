@@ -24,8 +24,10 @@ TensorRef new_sum(const TensorImpl& a, const TensorImpl& b) {
 
 /// What a recorded backward leaves in the place of a partial gradient that it takes.
 bool is_repeated_zero(const TensorImpl& x) {
-  return x.numel > 1 && std::ranges::count(x.steps(), 0) == x.rank &&
-         dispatch_floating(x.type(), [&]<class T> { return *static_cast<const T*>(x.data) == 0; });
+  for (int32_t dim = 0; dim < x.rank; ++dim) {
+    if (x.shape[dim] > 1 && x.strides[dim] != 0) return false;
+  }
+  return x.numel > 1 && dispatch_floating(x.type(), [&]<class T> { return *static_cast<const T*>(x.data) == 0; });
 }
 
 /// Whether to go through the operator, as against straight to its kernel.
@@ -92,6 +94,10 @@ TensorRef recorded_sum_to(TensorImpl& x, Dims shape) {
 }
 
 TensorRef recorded_add(TensorImpl& a, TensorImpl& b) {
+  // Adding zeros makes no NaN, and anomaly mode searches nothing inside an operator.
+  Mode mode = this_thread.mode;
+  mode.in_operator = mode.in_operator || (this_thread.detects_anomalies && is_repeated_zero(a));
+  const ModeScope scope(mode);
   return needs_operator(a) || needs_operator(b) ? record<Accumulate>(outer(a), outer(b)) : new_sum(a, b);
 }
 

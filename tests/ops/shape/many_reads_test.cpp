@@ -59,14 +59,21 @@ BOOST_AUTO_TEST_CASE(n_reads_allocate_linear_memory_in_each_of_three_passes) {
       BOOST_TEST(is_close(bp::grad(total, x, {.retain_graph = true}), 3 * x * x));
       const bp::Tensor first = bp::grad(total, x, {.create_graph = true});
       BOOST_TEST(is_close(first, 3 * x * x));
-      // Anomaly mode would search the whole of each upstream gradient in the later passes.
-      const bp::DetectAnomalies off(false);
       const bp::Tensor second = bp::grad(bp::sum(first), x, {.create_graph = true});
       BOOST_TEST(is_close(second, 6 * x));
       BOOST_TEST(is_close(bp::grad(bp::sum(second * x), x), 12 * x));
       BOOST_TEST(memory.allocated_bytes() < read_count / 2 * x.numel() * 8);
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(recorded_reads_allocate_linear_memory_beside_dims_of_size_one) {
+  const bp::Tensor x = bp::ones({1, 4 * read_count, 1}, bp::float64).requires_grad(true);
+  const CountedMemory memory;
+  bp::Tensor total = bp::scalar(0.0);
+  for (int64_t i = 0; i < read_count; ++i) total = total + bp::square(x[{0, i, 0}]);
+  BOOST_TEST(is_close(bp::sum(bp::grad(total, x, {.create_graph = true})), 2 * read_count));
+  BOOST_TEST(memory.allocated_bytes() < read_count / 10 * x.numel() * 8);
 }
 
 BOOST_AUTO_TEST_CASE(a_recorded_read_adds_to_a_gradient_without_losing_its_history) {
