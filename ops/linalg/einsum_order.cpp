@@ -24,6 +24,7 @@ class OrderSearch {
   OrderSearch(std::span<const IndexSet> factors, const IndexSet& result, const IndexSizes& sizes)
       : factors_(factors), result_(result) {
     const IndexSet used = std::accumulate(factors.begin(), factors.end(), IndexSet(), std::bit_or<>());
+    sizes_.reserve(used.count());
     for (std::size_t index = 0; index < used.size(); ++index) {
       // An empty dim would make every order look free, also one whose other products are huge.
       if (used[index]) sizes_.emplace_back(index, static_cast<double>(std::max<int64_t>(sizes[index], 1)));
@@ -32,8 +33,10 @@ class OrderSearch {
 
   PlannedOrder greedy(Greed greed) const {
     std::vector<Pending> pending;
+    pending.reserve(factors_.size());
     for (const IndexSet& indices : factors_) pending.push_back({indices, volume(indices), pending.size()});
     PlannedOrder order;
+    order.steps.reserve(factors_.size());
     while (pending.size() > 1) {
       const Choice best = best_pair(pending, greed);
       Pending& first = pending[best.first];
@@ -145,12 +148,14 @@ class OrderSearch {
 ContractionOrder contraction_order(std::span<const IndexSet> factors, const IndexSet& result, const IndexSizes& sizes) {
   const OrderSearch search(factors, result, sizes);
   PlannedOrder order = search.greedy(Greed::memory);
-  // The full search tries about 3^n splits, and each takes as long as some tens of multiply-adds.
+  // No search goes on if it would take longer than the products. Each of its tries costs some tens of multiply-adds.
+  const auto is_worth = [&](double tries) { return order.work > 32 * tries; };
+  const auto count = static_cast<double>(factors.size());
+  if (!is_worth(count * count * count)) return std::move(order.steps);
+  if (PlannedOrder other = search.greedy(Greed::work); other.work < order.work) order = std::move(other);
   constexpr std::size_t max_searched_factors = 12;
-  if (factors.size() <= max_searched_factors && order.work > 32 * std::pow(3.0, static_cast<double>(factors.size())))
-    return search.optimal();
-  PlannedOrder other = search.greedy(Greed::work);
-  return std::move(other.work < order.work ? other.steps : order.steps);
+  if (factors.size() <= max_searched_factors && is_worth(std::pow(3, count))) return search.optimal();
+  return std::move(order.steps);
 }
 
 }  // namespace backplane::linalg

@@ -17,7 +17,7 @@ using IndexSizes = std::array<int64_t, index_count>;
 /// Each step multiplies two factors, and leaves the product in the place of the first. The last leaves it in place 0.
 using ContractionOrder = std::vector<std::pair<std::size_t, std::size_t>>;
 
-/// For up to 12 factors, the order with the least work, unless the work is less than that of finding it. Otherwise the
+/// For up to 12 factors, the order with the least work, unless a greedy one is quicker than the search. For more, the
 /// better of two greedy orders. Each index of a factor is in another factor or in the result.
 ContractionOrder contraction_order(std::span<const IndexSet> factors, const IndexSet& result, const IndexSizes& sizes);
 
