@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <any>
 #include <backplane/backplane.hpp>
 #include <cstdio>
 #include <fstream>
@@ -57,65 +58,78 @@ fs::path save_sharded(const fs::path& folder, const NamedTensors& tensors) {
   return folder / "index.json";
 }
 
+/// Work that is ready to be timed. What it returns is kept until the clock has stopped.
+using Job = std::function<std::any()>;
+
 struct HostWork {
   const char* name;
-  /// Prepares n items, and returns the seconds of the work on them.
-  double (*seconds)(int64_t n, const fs::path& folder);
+  /// For n items, with a folder of its own.
+  Job (*prepare)(int64_t n, const fs::path& folder);
 };
 
 constexpr auto host_works = std::to_array<HostWork>({
-    {"Sequential::append", [](int64_t n, const fs::path&) { return seconds_of([&] { small_layers(n); }); }},
-    {"state, to and an optimiser",
-     [](int64_t n, const fs::path&) {
-       nn::Sequential model = small_layers(n);
-       return seconds_of([&] {
-         model.to(float64);
-         model.state();
-         Adam(model.parameters()).state();
-       });
+    {"Sequential::append",
+     [](int64_t n, const fs::path&) -> Job {
+       return [n] { return std::make_shared<nn::Sequential>(small_layers(n)); };
      }},
-    {"file[name]",
-     [](int64_t n, const fs::path& folder) {
+    {"state, to and an optimiser",
+     [](int64_t n, const fs::path&) -> Job {
+       return [model = std::make_shared<nn::Sequential>(small_layers(n))] {
+         model->to(float64);
+         return std::pair(model->state(), Adam(model->parameters()).state());
+       };
+     }},
+    {"load_safetensors, file[name]",
+     [](int64_t n, const fs::path& folder) -> Job {
        const NamedTensors tensors = named_scalars(n);
        save_safetensors(folder / "named", tensors);
-       return seconds_of([&] {
-         const Safetensors file = load_safetensors(folder / "named");
+       return [=] {
+         Safetensors file = load_safetensors(folder / "named");
          for (const NamedTensor& each : tensors) file[each.name];
-       });
+         return file;
+       };
      }},
     {"metadata",
-     [](int64_t n, const fs::path& folder) {
+     [](int64_t n, const fs::path& folder) -> Job {
        Metadata metadata;
        for (int64_t i = 0; i < n; ++i) metadata[message(i)] = "value";
-       return seconds_of([&] {
-         save_safetensors(folder / "metadata", {}, metadata);
-         load_safetensors_metadata(folder / "metadata");
-       });
+       save_safetensors(folder / "metadata", {}, metadata);
+       return [=] { return load_safetensors_metadata(folder / "metadata"); };
      }},
     {"save_model and restore, tied",
-     [](int64_t n, const fs::path& folder) {
+     [](int64_t n, const fs::path& folder) -> Job {
        const NamedTensors half = named_scalars(n / 2);
-       const NamedTensors tied = nest({{"encoder", half}, {"decoder", half}});
-       return seconds_of([&] {
+       return [=, tied = nest({{"encoder", half}, {"decoder", half}})] {
          save_model(folder / "tied", tied);
-         restore(folder / "tied", tied);
-       });
+         return restore(folder / "tied", tied);
+       };
      }},
     {"restore from shards",
-     [](int64_t n, const fs::path& folder) {
+     [](int64_t n, const fs::path& folder) -> Job {
        const NamedTensors tensors = named_scalars(n);
-       const fs::path index = save_sharded(folder, tensors);
-       return seconds_of([&] { restore(index, tensors); });
+       return [=, index = save_sharded(folder, tensors)] { return restore(index, tensors); };
      }},
     {"save_npz and load_npz",
-     [](int64_t n, const fs::path& folder) {
-       const NamedTensors tensors = named_scalars(n);
-       return seconds_of([&] {
+     [](int64_t n, const fs::path& folder) -> Job {
+       return [=, tensors = named_scalars(n)] {
          save_npz(folder / "arrays", tensors);
-         load_npz(folder / "arrays");
-       });
+         return load_npz(folder / "arrays");
+       };
      }},
 });
+
+/// The same number of items in all, whatever n is, so that each n takes as much fresh memory and as much of the caches.
+double nanoseconds_per_item(const HostWork& work, int64_t n, int64_t total, const fs::path& folder) {
+  std::vector<Job> jobs;
+  for (int64_t lot = 0; lot < total / n; ++lot) {
+    fs::create_directories(folder / message(lot));
+    jobs.push_back(work.prepare(n, folder / message(lot)));
+  }
+  std::vector<std::any> results(jobs.size());
+  const double seconds =
+      seconds_of([&] { std::ranges::transform(jobs, results.begin(), [](const Job& job) { return job(); }); });
+  return 1e9 * seconds / static_cast<double>(total);
+}
 
 /// The lowest of several rounds for each of two measurements, which take turns so that both meet the same noise.
 template <class Measure>
@@ -158,14 +172,14 @@ bool show_saves(const fs::path& file) {
 }  // namespace
 
 bool show_host_growth() {
+  // Both outgrow the second-level cache, so that leaving it does not pass for growth.
   constexpr std::array<int64_t, 2> counts{2000, 20000};
   const ScratchFolder folder;
   std::printf("%-32s%12s%12s\n", "ns for each of n layers or names", "n = 2000", "n = 20000");
   bool linear = true;
   for (const HostWork& work : host_works) {
-    const auto costs = lowest_of_both([&](std::size_t which) {
-      return 1e9 * work.seconds(counts[which], folder.path()) / static_cast<double>(counts[which]);
-    });
+    const auto costs = lowest_of_both(
+        [&](std::size_t which) { return nanoseconds_per_item(work, counts[which], counts[1], folder.path()); });
     linear &= print_growth(work.name, costs, 0);
   }
   return show_saves(folder.path() / "large") && linear;

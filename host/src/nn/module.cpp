@@ -1,7 +1,7 @@
 #include <backplane/autograd.hpp>
 #include <backplane/nn/module.hpp>
-#include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <set>
 #include <variant>
@@ -59,8 +59,8 @@ struct Module::Parts {
     }
   }
 
-  /// A deque, because references to the parts are handed out.
-  std::deque<std::pair<std::string, Part>> named;
+  /// A list, because references to the parts are handed out.
+  std::list<std::pair<std::string, Part>> named;
   std::set<std::string_view> names;
   bool training = true;
 };

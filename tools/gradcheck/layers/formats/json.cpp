@@ -54,7 +54,7 @@ Value value_from_json(const Json& json, bp_kind kind) {
   if (!json.is_array()) {
     // An integer for a `float` stays one, since a double would round it. Only one beyond int64 is a float there.
     const bool beyond_int64 = json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX;
-    const bool is_integer = json.is_number_integer() && !(kind == BP_KIND_FLOAT && beyond_int64);
+    const bool is_integer = json.is_number_integer() && (kind != BP_KIND_FLOAT || !beyond_int64);
     return is_integer ? Value(integer_from_json(json)) : Value(number_from_json(json));
   }
   if (kind == BP_KIND_TENSOR_LIST) return list_from_json<Tensor>(json);
