@@ -73,8 +73,8 @@ std::vector<gc::Call> calls_in(const gc::Domain& domain, bp::Operator op) {
       const gc::Call call = gc::draw_case(op, spec, 0, random).call;
       gc::run(call);
       calls.push_back(call);
-    } catch (
-        const bp::Error&) {  // NOLINT(bugprone-empty-catch): a domain has some calls that are too large, or refused
+    } catch (const bp::Error&) {
+      continue;  // A domain has some calls that are too large, or refused.
     }
   }
   return calls;
