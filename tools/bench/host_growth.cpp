@@ -154,16 +154,16 @@ bool show_saves(const fs::path& file) {
   std::printf("%-32s%12s%12s\n", "ns for each of n by 4096 saved", "n = 500", "n = 5000");
   bool linear = true;
   for (const std::string_view format : {"safetensors", "npy"}) {
-    for (const bool transposed : {false, true}) {
+    for (const bool is_transposed : {false, true}) {
       const auto costs = lowest_of_both([&](std::size_t which) {
-        const Tensor x = transposed ? matrices[which].T() : matrices[which];
+        const Tensor x = is_transposed ? matrices[which].T() : matrices[which];
         fs::remove(file);
         const double seconds = seconds_of([&] {
           format == "npy" ? save_npy(file, x) : save_safetensors(file, {{"x", x}});
         });
         return 1e9 * seconds / static_cast<double>(x.numel());
       });
-      linear &= print_growth(message(format, transposed ? ", transposed" : ", dense"), costs, 2);
+      linear &= print_growth(message(format, is_transposed ? ", transposed" : ", dense"), costs, 2);
     }
   }
   return linear;
