@@ -72,6 +72,23 @@ constexpr auto host_works = std::to_array<HostWork>({
      [](int64_t n, const fs::path&) -> Job {
        return [n] { return std::make_shared<nn::Sequential>(small_layers(n)); };
      }},
+    {"add_hook on one tensor",
+     [](int64_t n, const fs::path&) -> Job {
+       return [n] {
+         Tensor x = zeros({1}).requires_grad(true);
+         for (int64_t i = 0; i < n; ++i) add_hook(x, [](const Tensor& /*grad*/) {});
+         return x;
+       };
+     }},
+    {"grad(f), f capturing a state",
+     [](int64_t n, const fs::path&) -> Job {
+       return [n] {
+         Tensor state = ones({1}).requires_grad(true);
+         const auto energy = [&](const Tensor& x) { return sum(x * x * state); };
+         for (int64_t i = 0; i < n; ++i) state = state - 1e-6 * grad(energy)(ones({1}));
+         return state;
+       };
+     }},
     {"state, to and an optimiser",
      [](int64_t n, const fs::path&) -> Job {
        return [model = std::make_shared<nn::Sequential>(small_layers(n))] {

@@ -2,8 +2,8 @@
 
 namespace backplane::bench {
 
-/// Prints the cost of each part of a module and each tensor of a file as their number grows tenfold, and that of saving
-/// a transposed tensor. Returns whether no cost more than doubles.
+/// Prints the cost of each part of a module, each tensor of a file and the like as their number grows tenfold, and that
+/// of saving a transposed tensor. Returns whether no cost more than doubles.
 bool show_host_growth();
 
 }  // namespace backplane::bench

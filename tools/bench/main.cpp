@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdio>
 
+#include "checkpoint_growth.hpp"
 #include "command_line/standard_streams.hpp"
 #include "graph_growth.hpp"
 #include "host_growth.hpp"
@@ -77,6 +78,7 @@ std::vector<Task> tasks_of(Mode mode) {
     tasks.push_back({"reads", show_scaling});
     tasks.push_back({"operators", show_registry_growth});
     tasks.push_back({"host", show_host_growth});
+    tasks.push_back({"checkpoints", show_checkpoint_growth});
   } else if (mode == Mode::sweep) {
     for (const Family& family : all_families()) tasks.push_back({family.name, [family] { return sweep(family); }});
   } else {

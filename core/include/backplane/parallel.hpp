@@ -5,7 +5,7 @@
 
 namespace backplane {
 
-/// The most threads that an operator uses. It starts as OMP_NUM_THREADS, or else the number of CPUs.
+/// The most threads that an operator uses. It starts as OMP_NUM_THREADS, or else the CPUs that the process may use.
 inline int threads() { return static_cast<int>(api().option(BP_OPTION_THREADS)); }
 inline void set_threads(int count) { detail::check(api().set_option(BP_OPTION_THREADS, count)); }
 

@@ -39,9 +39,10 @@ struct Tensors : std::array<Tensor, N> {
 };
 
 }  // namespace backplane
-
+// NOLINTBEGIN(bugprone-std-namespace-modification): structured bindings look for these two there.
 template <std::size_t N>
 struct std::tuple_size<backplane::Tensors<N>> : std::integral_constant<std::size_t, N> {};
 
 template <std::size_t Index, std::size_t N>
 struct std::tuple_element<Index, backplane::Tensors<N>> : std::type_identity<backplane::Tensor> {};
+// NOLINTEND(bugprone-std-namespace-modification)

@@ -22,7 +22,7 @@ struct Traits {
   DTypes refuses = {};
   /// Whether the core checks each call for surplus results, a changed floating-point mode and captured tensors that
   /// need gradients. Turning it off makes a small call cheaper; do so once gradcheck, which always checks, has passed.
-  bool contract_checks = static_cast<bool>(BACKPLANE_CONTRACT_CHECKS);
+  bool contract_checks = static_cast<bool>(BACKPLANE_CONTRACT_CHECKS);  // NOLINT(modernize-use-bool-literals)
 };
 
 }  // namespace backplane

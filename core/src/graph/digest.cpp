@@ -36,7 +36,8 @@ void Digest::add(const bp_tensor* handle) {
   std::size_t filled = 0;
   for_each_element(*tensor, [&](auto element) {
     std::memcpy(&chunk[filled], &element, sizeof element);
-    if ((filled += sizeof element) == chunk.size()) add_bytes(chunk.data(), std::exchange(filled, 0));
+    filled += sizeof element;
+    if (filled == chunk.size()) add_bytes(chunk.data(), std::exchange(filled, 0));
   });
   if (filled > 0) add_bytes(chunk.data(), filled);
 }

@@ -25,10 +25,12 @@ class HessianRow {
     Tensor best;
     double best_error = max_useful_error();
     Tensor previous = difference_if_defined(first_step);
-    for (double step = first_step / step_ratio; step >= min_step; step /= step_ratio) {
+    for (int rung = 1;; ++rung) {
+      const double step = first_step / std::pow(step_ratio, rung);
+      if (step < min_step) break;
       const Tensor next = difference_if_defined(step);
       const double error = relative_distance(previous, next);
-      if (error <= std::sqrt(epsilon) && (step * step_ratio >= first_step / 2 || largest(next) > 0)) return previous;
+      if (error <= std::sqrt(epsilon) && (rung == 1 || largest(next) > 0)) return previous;
       // Past the best step, rounding makes each one worse.
       if (best.defined() && !(error < best_error)) break;
       if (error < best_error && largest(next) > 0) {
