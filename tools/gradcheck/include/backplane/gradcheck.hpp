@@ -2,6 +2,7 @@
 #pragma once
 
 #include <backplane/core.hpp>
+#include <backplane/gradcheck/settings.hpp>
 #include <functional>
 #include <limits>
 #include <optional>

@@ -1,14 +1,13 @@
 #include "calls/call.hpp"
 
+#include "calls/steps.hpp"
 #include "probe/text.hpp"
 
 namespace backplane::gradcheck {
 namespace {
 
-/// Runs `call` with `tensors` in place of its own.
-std::vector<Tensor> run_with(const std::shared_ptr<const Call>& call, std::span<const Tensor> tensors,
-                             Ownership ownership) {
-  if (CallRecorder::current != nullptr) CallRecorder::current->record(call, tensors);
+/// Calls `op` with the settings of `call`, and `tensors` in place of its own.
+std::vector<Tensor> call_with(Operator op, const Call& call, std::span<const Tensor> tensors, Ownership ownership) {
   const auto convert = [&]<class T>(const T& held) {
     if constexpr (std::is_same_v<T, std::monostate>) {
       return detail::make_value(BP_KIND_NONE);
@@ -23,10 +22,24 @@ std::vector<Tensor> run_with(const std::shared_ptr<const Call>& call, std::span<
     }
   };
   std::vector<bp_value> values;
-  values.reserve(call->args.size());
-  for (const std::optional<Value>& arg : call->args)
+  values.reserve(call.args.size());
+  for (const std::optional<Value>& arg : call.args)
     values.push_back(arg ? std::visit(convert, *arg) : detail::make_value(BP_KIND_DEFAULT));
-  return call->op.call_values(values);
+  return op.call_values(values);
+}
+
+std::vector<Tensor> run_generator(Operator generator, const Call& call, std::span<const Tensor> tensors) {
+  std::vector<Tensor> valid = call_with(generator, call, tensors, Ownership::borrowed);
+  require(valid.size() == tensors.size(), ErrorKind::broken_contract, "the generator ", generator.name(), " returns ",
+          valid.size(), " tensors, but ", call.op.name(), " takes ", tensors.size());
+  return valid;
+}
+
+std::vector<Tensor> run_with(const std::shared_ptr<const Call>& call, std::span<const Tensor> tensors,
+                             Ownership ownership) {
+  if (CallRecorder::current != nullptr) CallRecorder::current->record(call, tensors);
+  if (!call->generator) return call_with(call->op, *call, tensors, ownership);
+  return call_with(call->op, *call, run_generator(*call->generator, *call, tensors), Ownership::borrowed);
 }
 
 }  // namespace
@@ -63,25 +76,45 @@ std::vector<Tensor> run(const Call& call) {
   const auto shared = std::make_shared<Call>(call);
   std::vector<Tensor> tensors;
   for (const TensorSlot& slot : tensors_of(*shared)) tensors.push_back(*slot.tensor);
+  begin_forward();
   const WatchedCall watched("forward");
   return run_with(shared, tensors, Ownership::borrowed);
+}
+
+Call generated(Call call, Operator generator) {
+  const std::vector<TensorSlot> slots = tensors_of(call);
+  std::vector<Tensor> tensors;
+  for (const TensorSlot& slot : slots) tensors.push_back(*slot.tensor);
+  const InferenceMode unrecorded;
+  const WatchedCall watched("generator");
+  tensors = run_generator(generator, call, tensors);
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    *slots[i].tensor = tensors[i].clone();
+    // The hint's ranges were those of the free inputs.
+    Constraint& constraint = call.constraints[slots[i].name];
+    constraint = {.is_constant = constraint.is_constant, .is_given = true};
+  }
+  call.generator.reset();
+  return call;
 }
 
 Problem problem_of(Call call) {
   Problem problem;
   for (const TensorSlot& slot : tensors_of(call)) {
-    const bool varied =
-        can_have_gradient(slot.tensor->dtype()) && call.op.parameters()[slot.parameter]->differentiable != 0;
-    problem.inputs.push_back({slot.name, *slot.tensor, varied, {call.ranges[slot.name]}});
+    const Constraint& constraint = call.constraints[slot.name];
+    const bool varied = can_have_gradient(slot.tensor->dtype()) && !constraint.is_constant &&
+                        call.op.parameters()[slot.parameter]->differentiable != 0;
+    problem.inputs.push_back({slot.name, *slot.tensor, varied, {constraint.range}, constraint.closed});
   }
+  confine_steps(problem, call.constraints);
   for (const bp_parameter* result : call.op.results()) {
     if (result->kind == BP_KIND_TENSOR_LIST) break;
     problem.output_names.emplace_back(result->name);
     problem.constant_outputs.push_back(result->differentiable == 0);
   }
-  problem.is_structured = call.is_structured;
+  problem.traits = call.traits;
   problem.sees_strides = (call.op.info().flags & BP_OPERATOR_STRIDED) != 0;
-  problem.claims_second_order = call.op.info().order == BP_ORDER_ANY;
+  problem.claims_second_order = call.op.info().order == BP_ORDER_ANY && call.max_order >= 2;
   problem.function = [shared = std::make_shared<const Call>(std::move(call))](const std::vector<Tensor>& tensors,
                                                                               Ownership ownership) {
     return run_with(shared, tensors, ownership);
@@ -110,7 +143,7 @@ std::string settings_text(const Call& call) {
     const std::string value = call.args[i] ? setting_text(*call.args[i]) : "";
     if (!value.empty()) text += message(", ", call.op.parameters()[i]->name, " = ", value);
   }
-  return text;
+  return call.generator ? message(text, ", before the generator ", call.generator->name()) : text;
 }
 
 std::string call_text(const Call& call) { return inputs_text(problem_of(call)) + settings_text(call); }

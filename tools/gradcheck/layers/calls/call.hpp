@@ -4,7 +4,7 @@
 #include <map>
 #include <variant>
 
-#include "probe/problem.hpp"
+#include "calls/constraint.hpp"
 
 namespace backplane::gradcheck {
 
@@ -18,10 +18,13 @@ struct Call {
   Operator op;
   /// One for each parameter; none takes the default.
   std::vector<std::optional<Value>> args;
-  /// By the name of the input.
-  std::map<std::string, Range> ranges;
-  /// Whether a hint gives one of its tensors a kind.
-  bool is_structured = false;
+  /// By the name of the input. One that is absent may have any values.
+  std::map<std::string, Constraint> constraints;
+  /// If set, the tensors are free inputs that this differentiable operator turns into those of `op`. The two are checked
+  /// together, so that no step leaves the set that it generates.
+  std::optional<Operator> generator;
+  FunctionTraits traits;
+  int max_order = 2;
 };
 
 /// One tensor among a call's arguments.
@@ -43,6 +46,8 @@ std::vector<TensorSlot> tensors_of(Call& call);
 Call converted(Call call, DType dtype);
 
 std::vector<Tensor> run(const Call& call);
+/// The call with the results of `generator` in place of its tensors.
+Call generated(Call call, Operator generator);
 /// The call as a function of its tensors.
 Problem problem_of(Call call);
 

@@ -6,11 +6,6 @@
 
 namespace backplane::gradcheck {
 
-enum class Structure { none, spd, symmetric, full_rank, separated, simplex, diagonally_dominant };
-
-inline constexpr std::array<std::string_view, 7> structure_names{
-    "", "spd", "symmetric", "full_rank", "separated", "simplex", "diagonally_dominant"};
-
 struct TensorHint {
   std::optional<ShapePattern> shape;
   /// For a floating tensor.
@@ -20,6 +15,22 @@ struct TensorHint {
   /// None for a floating tensor, which is tried in each dtype.
   std::optional<DType> dtype;
   Structure structure = Structure::none;
+  /// As in Constraint. The tensors that `above` and `csr` name are other arguments of the same domain.
+  std::array<bool, 2> closed{};
+  bool is_constant = false;
+  std::string above{};
+  /// If set, `shape` is that of the matrix, and not of the vector of its values.
+  std::optional<CsrIndices> csr{};
+  /// Set for the two tensors that another's `csr` names. They need nothing else but the dtype int64, and any shape.
+  bool is_csr_index = false;
+  /// If not empty, each element is one of these. A floating tensor is then held constant.
+  Vector values{};
+  /// If defined, the tensor is always this one, in the dtype of the case if it is floating.
+  Tensor fixed{};
+
+  /// Whether only a range could still be said of it.
+  bool has_open_range() const { return !dtype && !range && structure == Structure::none && values.empty() && !fixed.defined(); }
+  Constraint constraint() const;
 };
 
 /// A value for an argument that is not a tensor. An int or an int[] may depend on the sizes.
@@ -42,6 +53,23 @@ struct Domain {
   std::string skip;
   bool allows_empty = false;
   int64_t max_size = INT64_MAX;
+  int max_order = 2;
+  /// Those of the operator's dtypes to try.
+  DTypes dtypes = floating_dtypes;
+  FunctionTraits traits{};
+  /// An operator with the same parameters, which returns a valid tensor for each of the drawn ones. If it has a
+  /// gradient, the two are checked together: see Call.
+  std::optional<Operator> generator{};
+  /// If set, cases are drawn around this call, and `args` only constrains their values.
+  std::shared_ptr<const Call> example{};
+  /// Inference has found that the forward takes only some sizes for the names.
+  bool takes_few_sizes = false;
 };
+
+/// Gives a call that was not drawn, such as a reference case, the constraints and traits of a domain.
+void apply_domain(Call& call, const Domain& domain);
+
+/// Applies the first domain whose constraints the call keeps, so that no step leaves it.
+void apply_first_fitting_domain(Call& call, const std::vector<Domain>& domains);
 
 }  // namespace backplane::gradcheck

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "calls/sparse.hpp"
+#include "calls/steps.hpp"
+#include "probe/constraints.hpp"
+
 namespace backplane::gradcheck {
 namespace {
 
@@ -116,12 +120,74 @@ Value value_of(const Setting& setting, const Binding& binding) {
 
 Tensor draw_discrete(const TensorHint& hint, Dims shape, const Binding& binding, Generator& random) {
   const int64_t low = hint.integer_range ? hint.integer_range->first.evaluate(binding) : 0;
-  const int64_t high = hint.integer_range ? hint.integer_range->second.evaluate(binding) : 2;
-  require(low < high || shape.product() == 0, "no integer lies in [", low, ", ", high, ')');
+  int64_t high = hint.integer_range ? hint.integer_range->second.evaluate(binding) : 2;
+  // Sorted values become distinct when each is raised by its position.
+  const int64_t width = hint.structure == Structure::increasing && !shape.empty() ? shape.back() : 1;
+  high -= std::max<int64_t>(width - 1, 0);
+  require(low < high || shape.product() == 0, "too few integers lie in the range from ", low);
   const uint64_t span = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
-  return detail::generate(shape,
-                          [&](int64_t) { return static_cast<int64_t>(static_cast<uint64_t>(low) + random() % span); })
-      .to(*hint.dtype);
+  std::vector<int64_t> values(static_cast<std::size_t>(shape.product()));
+  for (int64_t& value : values) value = static_cast<int64_t>(static_cast<uint64_t>(low) + random() % span);
+  for (auto row = values.begin(); row != values.end() && width > 1; row += width) {
+    std::sort(row, row + width);
+    for (int64_t i = 0; i < width; ++i) row[i] += i;
+  }
+  return tensor(values, shape, *hint.dtype);
+}
+
+Tensor draw_from_set(const Vector& set, Dims shape, DType dtype, Generator& random) {
+  return detail::generate(shape, [&](int64_t) { return set[random.below(std::ssize(set))]; }).to(dtype);
+}
+
+Tensor& tensor_named(Call& call, const std::string& name) {
+  for (const TensorSlot& slot : tensors_of(call)) {
+    if (slot.name == name) return *slot.tensor;
+  }
+  fail(name, " was left out of the call");
+}
+
+/// Sets the two tensors of indices too.
+Tensor draw_csr(Call& call, const TensorHint& hint, Dims shape, DType dtype, ValueSource& source, Generator& random) {
+  const SparsePattern pattern = draw_pattern(shape, hint.structure, random);
+  tensor_named(call, hint.csr->row_pointers) = tensor(pattern.row_pointers);
+  tensor_named(call, hint.csr->columns) = tensor(pattern.columns);
+  if (hint.structure == Structure::none) return source.draw({std::ssize(pattern.columns)}, dtype, hint.constraint());
+  return tensor(structured_sparse_values(pattern, hint.structure, random), dtype);
+}
+
+/// Raises each tensor that is to be above another. Repeating that settles chains of them, in whatever order they stand.
+void impose_order(Call& call, Generator& random) {
+  const std::vector<TensorSlot> slots = tensors_of(call);
+  for (std::size_t round = 0; round < slots.size(); ++round) {
+    for (const TensorSlot& slot : slots) {
+      const Constraint& constraint = call.constraints[slot.name];
+      const auto lower = std::ranges::find(slots, constraint.above, &TensorSlot::name);
+      if (lower != slots.end()) *slot.tensor = raised_above(*slot.tensor, *lower->tensor, constraint.range, random);
+    }
+  }
+}
+
+/// The example, with each value moved by up to a fraction of its size, within its constraints.
+Call draw_around_example(const CaseSpec& spec, Generator& random) {
+  Call call = converted(*spec.domain->example, spec.dtype);
+  apply_domain(call, *spec.domain);
+  const Problem problem = problem_of(call);
+  const std::vector<TensorSlot> slots = tensors_of(call);
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    const Input& input = problem.inputs[i];
+    if (!input.varied || spec.example_radius == 0) continue;
+    const Vector base = input.value.to_vector();
+    Vector values = base;
+    for (std::size_t j = 0; j < values.size(); ++j) {
+      const Range& range = input.ranges[input.ranges.size() == 1 ? 0 : j];
+      const double size = base[j] != 0 ? std::abs(base[j]) : largest_of(base) > 0 ? largest_of(base) : 1;
+      const double moved = base[j] + spec.example_radius * size * random.normal();
+      values[j] = std::clamp(moved, (base[j] + range.low) / 2, (base[j] + range.high) / 2);
+    }
+    impose_constraints(input, base, values);
+    *slots[i].tensor = tensor(values, input.value.shape(), spec.dtype);
+  }
+  return call;
 }
 
 /// The call's float arguments, at which an operator such as clamp has its kinks.
@@ -139,6 +205,7 @@ Vector float_arguments_of(const Call& call) {
 }  // namespace
 
 std::vector<std::string> dims_of(const Domain& domain) {
+  if (domain.example) return {};
   std::vector<std::string> dims = names_of(domain, &ShapePattern::names);
   const int64_t each = dims.empty() ? 2 : 1;
   for (const std::string& name : names_of(domain, &ShapePattern::variadic_names)) {
@@ -148,11 +215,13 @@ std::vector<std::string> dims_of(const Domain& domain) {
 }
 
 DrawnCase draw_case(Operator op, const CaseSpec& spec, int attempt, Generator& random) {
+  if (spec.domain->example) return {spec, {}, {}, draw_around_example(spec, random)};
   Binding binding = draw_binding(op, spec, attempt, random);
   return redraw({spec, {}, draw_choices(op, spec, attempt, random), Call(op)}, std::move(binding), random);
 }
 
 DrawnCase redraw(DrawnCase drawn, Binding binding, Generator& random) {
+  if (drawn.spec.domain->example) return draw_case(drawn.call.op, drawn.spec, 0, random);
   drawn.binding = std::move(binding);
   Call& call = drawn.call;
   for (std::size_t i = 0; i < call.args.size(); ++i) {
@@ -168,23 +237,39 @@ DrawnCase redraw(DrawnCase drawn, Binding binding, Generator& random) {
     }
   }
 
+  const Domain& domain = *drawn.spec.domain;
+  call.constraints.clear();
+  apply_domain(call, domain);
   ValueSource source(drawn.spec.values, float_arguments_of(call), random);
   for (const TensorSlot& slot : tensors_of(call)) {
-    const TensorHint& hint = hint_for(drawn, slot);
+    const TensorHint& hint = domain.args[slot.parameter].tensors[slot.item];
+    if (hint.is_csr_index) continue;
+    const DType dtype = hint.dtype.value_or(drawn.spec.dtype);
     const Shape shape = hint.shape->instantiate(drawn.binding, slot.name);
     require(std::ranges::none_of(shape, [](int64_t size) { return size < 0; }), "shape ", shape,
             " has a negative size");
-    require(shape.product() <= max_elements, slot.name, " would have more than ", max_elements, " elements");
-    call.is_structured |= hint.structure != Structure::none;
-    const Range range = call.ranges[slot.name] = hint.range.value_or(Range{});
-    *slot.tensor = hint.dtype ? draw_discrete(hint, shape, drawn.binding, random)
-                              : source.draw(shape, drawn.spec.dtype, range, hint.structure);
+    require(shape.product() <= max_elements || hint.csr, slot.name, " would have more than ", max_elements, " elements");
+    if (hint.fixed.defined()) {
+      *slot.tensor = hint.fixed.to(dtype);
+    } else if (hint.csr) {
+      *slot.tensor = draw_csr(call, hint, shape, dtype, source, random);
+    } else if (!hint.values.empty()) {
+      *slot.tensor = draw_from_set(hint.values, shape, dtype, random);
+    } else {
+      *slot.tensor = hint.dtype ? draw_discrete(hint, shape, drawn.binding, random) : source.draw(shape, dtype, hint.constraint());
+    }
+  }
+  const auto is_ordered = [](const auto& entry) { return !entry.second.above.empty() || entry.second.structure == Structure::increasing; };
+  if (std::ranges::any_of(call.constraints, is_ordered)) {
+    impose_order(call, random);
+    require(keeps_constraints(call), "the values cannot be put in order within their ranges");
+  }
+  if (domain.generator && domain.generator->has_gradient() && domain.generator->info().order != BP_ORDER_NONE) {
+    call.generator = domain.generator;
+  } else if (domain.generator) {
+    call = generated(std::move(call), *domain.generator);
   }
   return drawn;
-}
-
-const TensorHint& hint_for(const DrawnCase& drawn, const TensorSlot& slot) {
-  return drawn.spec.domain->args[slot.parameter].tensors[slot.item];
 }
 
 }  // namespace backplane::gradcheck

@@ -35,6 +35,8 @@ struct CaseSpec {
   /// Variants 0, 1, 2... take the values of each setting in order, and variant 1 leaves out the optional tensors.
   /// Beyond those, the choice is random.
   std::size_t variant = 0;
+  /// For a domain with an example: how far from it, relative to each value.
+  double example_radius = 0;
 };
 
 /// A call, with the choices that led to it, so that it can be drawn again at other sizes.
@@ -54,7 +56,5 @@ std::vector<std::string> dims_of(const Domain& domain);
 DrawnCase draw_case(Operator op, const CaseSpec& spec, int attempt, Generator& random);
 /// Fresh values for the same choices and other sizes.
 DrawnCase redraw(DrawnCase drawn, Binding binding, Generator& random);
-
-const TensorHint& hint_for(const DrawnCase& drawn, const TensorSlot& slot);
 
 }  // namespace backplane::gradcheck

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "calls/matrices.hpp"
+#include "calls/steps.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -34,6 +35,33 @@ double rounded_inside(double value, Range range, DType dtype) {
   return rounded(value, dtype);
 }
 
+/// Backwards guard against division by zero with an epsilon, from 1e-8 down to about 1e-38. The least distance keeps
+/// the square of a float32, and the sixth power of a float64, from underflowing.
+double extreme_value(double depth, Range range, DType dtype, Generator& random) {
+  constexpr double first_exponent = -8;
+  const double exponent = std::lerp(first_exponent, dtype == float32 ? -17 : -48, depth) - random.uniform();
+  const double distance = std::pow(10.0, exponent) * std::min(range.high - range.low, 1.0);
+  if (contains(range, 0)) return random_sign(random) * distance;
+  // Beside any other end the distance would be rounded away, and is then the least that leaves room for steps.
+  const bool is_low = range.low == 0 || (range.high != 0 && std::isfinite(range.low) && (std::isinf(range.high) || random.below(2) == 0));
+  const double end = is_low ? range.low : range.high;
+  const double least = between(random, 2e3, 2e4) * Precision::of(dtype).epsilon * std::abs(end);
+  return end + (is_low ? 1 : -1) * std::max(distance, least);
+}
+
+/// Sorts each row, and moves it half of the way to even spacing, so that no gap is too narrow for a step.
+void make_increasing(Vector& values, Dims shape) {
+  require(!shape.empty(), "a tensor of rank 0 cannot be increasing");
+  const auto width = static_cast<std::size_t>(shape.back());
+  for (std::size_t first = 0; first < values.size() && width > 1; first += width) {
+    const std::span<double> row = std::span(values).subspan(first, width);
+    std::ranges::sort(row);
+    const Range span{row.front(), row.back()};
+    for (std::size_t i = 0; i < width; ++i)
+      row[i] = (row[i] + std::lerp(span.low, span.high, static_cast<double>(i) / static_cast<double>(width - 1))) / 2;
+  }
+}
+
 }  // namespace
 
 double ValueSource::ordinary(Range range, double scale) {
@@ -43,7 +71,7 @@ double ValueSource::ordinary(Range range, double scale) {
   return mapped_into(1.5 * scale * random_.normal(), range, random_);
 }
 
-Vector ValueSource::generic_values(std::size_t count, Range range) {
+Vector ValueSource::generic_values(std::size_t count, Range range, DType dtype) {
   // Later inputs are sometimes of another size than the first.
   const bool follows = earlier_.empty() || random_.below(3) != 0;
   const ValueSpec spec = follows && !is_special(spec_.distribution) ? spec_ : ValueSpec{};
@@ -56,6 +84,8 @@ Vector ValueSource::generic_values(std::size_t count, Range range) {
       const double distance = (std::isfinite(width) ? width : 1) * std::pow(10.0, between(random_, -7, -1));
       const bool low = std::isinf(range.high) || (std::isfinite(range.low) && random_.below(2) == 0);
       value = low ? range.low + distance : range.high - distance;
+    } else if (spec.distribution == Distribution::extreme) {
+      value = extreme_value(spec.scale, range, dtype, random_);
     } else if (spec.centre != 0 || spec.scale < 1) {
       value = mapped_into(spec.centre + 1.5 * spec.scale * random_.normal(), range, random_);
     } else {
@@ -105,18 +135,65 @@ void ValueSource::make_special(Vector& values, Range range) {
   }
 }
 
-Tensor ValueSource::draw(Dims shape, DType dtype, Range range, Structure structure) {
-  if (structure != Structure::none) {
+void ValueSource::make_equal_gaps(Vector& values, Range range) {
+  // Multiples of a power of two, so that the differences are exact.
+  const double unit = std::exp2(std::floor(std::log2(std::min(range.high - range.low, 8.0)))) / 32;
+  const double gap = unit * static_cast<double>(2 + random_.below(4));
+  const bool is_progression = random_.below(2) == 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    double special = std::round(values[i] / unit) * unit;
+    if (!earlier_.empty()) {
+      // The few that are left out have smaller gaps, so that the tied ones are the largest.
+      special = earlier_[i % earlier_.size()] + random_sign(random_) * (random_.below(4) != 0 ? gap : unit);
+    } else if (is_progression && i > 0) {
+      special = values[i - 1] + (random_.below(3) != 0 ? gap : -gap);
+    }
+    if (contains(range, special)) values[i] = special;
+  }
+}
+
+void ValueSource::move_to_ends(Vector& values, const Constraint& constraint) {
+  if (values.empty() || !(constraint.closed[0] || constraint.closed[1])) return;
+  const bool is_low = constraint.closed[0] && (!constraint.closed[1] || random_.below(2) == 0);
+  values[random_.below(std::ssize(values))] = is_low ? constraint.range.low : constraint.range.high;
+}
+
+Tensor ValueSource::draw(Dims shape, DType dtype, const Constraint& constraint) {
+  const Range range = constraint.range;
+  if (constraint.structure != Structure::none && constraint.structure != Structure::increasing) {
     const bool is_scaled =
         spec_.distribution == Distribution::spread && spec_.centre == 0 && std::isinf(range.high - range.low);
-    return tensor(structured_values(shape, structure, is_scaled ? std::clamp(spec_.scale, 1e-3, 1e3) : 1, random_),
-                  shape, dtype);
+    const double scale = is_scaled ? std::clamp(spec_.scale, 1e-3, 1e3) : 1;
+    return tensor(structured_values(shape, constraint.structure, scale, random_), shape, dtype);
   }
-  Vector values = generic_values(static_cast<std::size_t>(shape.product()), range);
-  if (is_special(spec_.distribution)) make_special(values, range);
+  Vector values = generic_values(static_cast<std::size_t>(shape.product()), range, dtype);
+  if (constraint.structure == Structure::increasing) {
+    make_increasing(values, shape);
+  } else if (spec_.distribution == Distribution::equal_gaps) {
+    make_equal_gaps(values, range);
+  } else if (is_special(spec_.distribution) && spec_.distribution != Distribution::ends) {
+    make_special(values, range);
+  }
   for (double& value : values) value = rounded_inside(value, range, dtype);
+  if (spec_.distribution == Distribution::ends && constraint.has_free_elements()) move_to_ends(values, constraint);
   if (earlier_.empty()) earlier_ = values;
   return tensor(values, shape, dtype);
+}
+
+Tensor raised_above(const Tensor& drawn, const Tensor& lower, Range range, Generator& random) {
+  const Vector lows = lower.to_vector();
+  Vector floors(static_cast<std::size_t>(drawn.numel()), range.low);
+  for_each_broadcast_pair(lower.shape(), drawn.shape(),
+                          [&](std::size_t i, std::size_t j) { floors[j] = std::max(floors[j], lows[i]); });
+  Vector values = drawn.to_vector();
+  for (std::size_t j = 0; j < values.size(); ++j) {
+    if (values[j] > floors[j]) continue;
+    // The gap is as large as the values, so that it follows the scale of the case.
+    const double gap = std::min(std::max(floors[j] - values[j], std::abs(floors[j]) / 8), range.high - floors[j]);
+    values[j] = floors[j] + between(random, 0.2, 0.9) * (gap > 0 ? gap : 1);
+    if (!is_floating(drawn.dtype())) values[j] = std::floor(values[j]) + 1;
+  }
+  return tensor(values, drawn.shape(), drawn.dtype());
 }
 
 }  // namespace backplane::gradcheck

@@ -12,6 +12,9 @@ enum class Distribution {
   mixed,
   /// Close to the ends of the range.
   edges,
+  /// Many decades closer to 0, or to an end of the range, than any of the above. `scale` is from 0 to 1: the fraction
+  /// of the way down to the least distance that is tried.
+  extreme,
   // The rest make special points.
   zeros,
   some_zeros,
@@ -19,6 +22,10 @@ enum class Distribution {
   small_integers,
   all_equal,
   ties,
+  /// Equal differences, between neighbours and between inputs.
+  equal_gaps,
+  /// Some values lie on a closed end of the range.
+  ends,
   /// Every input is drawn from the same few values, and from those of the float arguments.
   shared
 };
@@ -38,11 +45,13 @@ class ValueSource {
   ValueSource(ValueSpec spec, Vector special_values, Generator& random)
       : spec_(spec), special_values_(std::move(special_values)), random_(random) {}
 
-  Tensor draw(Dims shape, DType dtype, Range range, Structure structure);
+  Tensor draw(Dims shape, DType dtype, const Constraint& constraint);
 
  private:
   double ordinary(Range range, double scale);
-  Vector generic_values(std::size_t count, Range range);
+  Vector generic_values(std::size_t count, Range range, DType dtype);
+  void make_equal_gaps(Vector& values, Range range);
+  void move_to_ends(Vector& values, const Constraint& constraint);
   void make_special(Vector& values, Range range);
 
   ValueSpec spec_;
@@ -51,6 +60,9 @@ class ValueSource {
   /// The values of the first tensor that was drawn.
   Vector earlier_;
 };
+
+/// Raises the values of one tensor above those of another, and keeps them in their range.
+Tensor raised_above(const Tensor& drawn, const Tensor& lower, Range range, Generator& random);
 
 inline bool contains(Range range, double value) { return value > range.low && value < range.high; }
 

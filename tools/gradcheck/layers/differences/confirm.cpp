@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "probe/constraints.hpp"
 #include "probe/text.hpp"
 
 namespace backplane::gradcheck {
 namespace {
 
-/// A relative error above this is too large for rounding, so it need not have the same size nearby.
-constexpr double min_gross_error = 0.1;
 /// A wrong formula's error changes by less than this factor over a small move.
 constexpr double max_error_change = 2;
 /// The least that a perturbation reaches, so that it changes how the arithmetic rounds.
@@ -17,10 +16,6 @@ constexpr double min_perturbation_ulps = 16;
 constexpr double max_perturbation_of_room = 0.25;
 /// Noise is measured as the whole spread of some samples, which is twice a deviation.
 constexpr double noise_safety_factor = safety_factor / 2;
-
-bool is_gross(const Comparison& comparison) {
-  return !(std::abs(comparison.discrepancy()) <= min_gross_error * comparison.magnitude());
-}
 
 /// A wrong formula has about the same absolute or relative error close by. Rounding errors do not.
 bool is_same_error(const Comparison& first, const Comparison& again) {
@@ -35,6 +30,33 @@ bool may_be_cancellation(const Probe& probe, double x, std::size_t output, const
   const double distance = std::min(std::abs(x), std::abs(std::abs(x) - 1));
   return std::abs(comparison.discrepancy()) * distance <=
          backward_rounding(probe.precision(), 0, probe.value()[output]);
+}
+
+/// Whether both points have a slope that is clearly not 0, and about the same one.
+bool is_same_slope(const Comparison& first, const Comparison& again) {
+  const double slope = std::abs(first.estimate.value);
+  return slope > 0 && std::abs(again.estimate.value - first.estimate.value) + safety_factor * again.estimate.error < slope / 2;
+}
+
+/// w * (x - x) has a slope by w if that difference leaves a rounding residue. Finite differences measure it exactly,
+/// but it is another one when the other inputs move by a few ulps.
+bool is_slope_of_residue(Probe& probe, const Vector& x, std::size_t output, std::size_t coordinate,
+                         const Comparison& comparison, Generator& random) {
+  constexpr int samples = 4;
+  const Estimate& estimate = comparison.estimate;
+  const double max_residue = std::cbrt(probe.precision().epsilon) * std::max(largest_of(x), 1.0);
+  if (estimate.value == 0 || comparison.magnitude() > max_residue || !comparison.is_gross()) return false;
+  for (int sample = 0; sample < samples; ++sample) {
+    Vector moved = perturbed(probe, x, 0, random);
+    const auto value_at = [&](double shift) {
+      moved[coordinate] = probe.round(coordinate, x[coordinate] + shift);
+      const std::optional<Vector> value = probe.evaluate(moved);
+      return value ? (*value)[output] : not_a_number;
+    };
+    const double slope = (value_at(estimate.step) - value_at(-estimate.step)) / (2 * estimate.step);
+    if (std::abs(slope - estimate.value) > std::abs(estimate.value) / 2 + safety_factor * estimate.error) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -57,13 +79,14 @@ Vector perturbed(const Probe& probe, const Vector& x, double fraction, Generator
   Vector moved = x;
   for (std::size_t j = 0; j < x.size(); ++j) {
     if (!kept.empty() && kept[j]) continue;
-    const DType dtype = probe.input_at(j).dtype;
+    const Precision& precision = probe.input_at(j).precision;
+    const double min_ulps = precision.is_half() ? 2 : min_perturbation_ulps;
     const double size = x[j] != 0 ? std::abs(x[j]) : std::min(probe.typical_size(j), 1.0);
     const double from_one = std::abs(std::abs(x[j]) - 1);
     const double reach = std::max(fraction * (from_one > 0 ? std::min(size, from_one) : size),
-                                  min_perturbation_ulps * Precision::of(dtype).epsilon * size);
+                                  min_ulps * precision.epsilon * size);
     const double distance = between(random, 0.25, 1) * std::min(reach, max_perturbation_of_room * probe.room(j, x[j]));
-    moved[j] = rounded(x[j] + random_sign(random) * distance, dtype);
+    moved[j] = precision.round(x[j] + random_sign(random) * distance);
   }
   return moved;
 }
@@ -97,45 +120,52 @@ bool exceeds_noise(Probe& probe, const Vector& x, std::size_t output, std::size_
   Vector one_hot(probe.value().size());
   one_hot[output] = 1;
   const double noise = gradient_noise(probe, x, one_hot, random, kept)[coordinate];
-  return std::abs(comparison.discrepancy()) > comparison.tolerance + noise_safety_factor * noise;
+  return std::abs(comparison.discrepancy()) > comparison.tolerance + noise_safety_factor * noise &&
+         !is_slope_of_residue(probe, x, output, coordinate, comparison, random);
 }
 
-bool is_wrong_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
-                     Generator& random) {
+Confirmation confirm_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
+                            Generator& random) {
   // One of the fresh points may fall outside the faulty region, or on a kink.
   constexpr int trials = 4;
   constexpr int needed = 3;
   const double epsilon = probe.precision().epsilon;
   // The wide radius changes most digits of x, so that rounding errors are independent, yet the slope changes little.
-  const double wide_radius = std::max(1e-3, std::sqrt(epsilon) * 10);
+  const double wide_radius = std::clamp(std::sqrt(epsilon) * 10, 1e-3, 0.1);
   // The narrow one is for a gross error in a region too small for the wide one. It is not used in float32, where it
   // would be a few hundred ulps: too few to get away from a jump.
   const double narrow_radius = std::pow(epsilon, 2.0 / 3);
+  // No step agrees with the backward here, so close by a gross error needs no whole ladder.
+  const Depth depth = comparison.is_gross() ? Depth::provisional : Depth::full;
+  int without_digits = 0;
   for (const double fraction : {wide_radius, narrow_radius}) {
     int confirmed = 0;
-    for (int trial = 0; trial < trials && trial - confirmed <= trials - needed; ++trial) {
+    for (int trial = 0; trial < trials; ++trial) {
+      if (trial - std::max(confirmed, fraction == wide_radius ? without_digits : 0) > trials - needed) break;
       const Vector x = perturbed(probe, probe.point(), fraction, random);
-      const Comparison again = compare_entry_at(probe, x, output, coordinate);
-      const bool alike = (is_gross(again) || is_same_error(comparison, again)) &&
+      const Comparison again = compare_entry_at(probe, x, output, coordinate, depth);
+      if (again.outcome != Outcome::suspect) continue;
+      const bool alike = (again.is_gross() || is_same_error(comparison, again)) &&
                          !may_be_cancellation(probe, x[coordinate], output, again);
-      if (again.outcome == Outcome::suspect && alike && exceeds_noise(probe, x, output, coordinate, again, random))
-        ++confirmed;
-      if (confirmed == needed) return true;
+      if (alike && exceeds_noise(probe, x, output, coordinate, again, random)) ++confirmed;
+      if (confirmed == needed) return Confirmation::wrong;
+      if (fraction == wide_radius && again.is_gross() && is_same_slope(comparison, again)) ++without_digits;
     }
-    if (!is_gross(comparison) || epsilon > Precision::of(float64).epsilon) break;
+    if (!comparison.is_gross() || epsilon > Precision::of(float64).epsilon) break;
   }
-  return false;
+  return without_digits >= needed ? Confirmation::imprecise : Confirmation::dismissed;
 }
 
-void report_mismatch(const Probe& probe, FaultKind kind, std::size_t output, std::size_t coordinate,
-                     const Comparison& comparison, const std::string& text) {
+Fault mismatch_at(const Probe& probe, FaultKind kind, std::size_t output, std::size_t coordinate,
+                  const Comparison& comparison, const std::string& text) {
   const Segment& in = probe.input_at(coordinate);
   const Segment& out = probe.output_at(output);
   const Estimate& estimate = comparison.estimate;
   const int digits = digits_to_differ(comparison.backward, estimate.value);
   Fault finding;
   finding.kind = std::isfinite(comparison.backward) ? kind : FaultKind::not_finite;
-  finding.subject = "gradient of " + in.name;
+  finding.subject = subject_of(in);
+  finding.is_slight = !comparison.is_gross();
   finding.message = message("The derivative of ", out.element_name(output), " by ", in.element_name(coordinate), " is ",
                             number_text(comparison.backward, digits), " in the backward, ");
   finding.message += !text.empty()
@@ -146,7 +176,9 @@ void report_mismatch(const Probe& probe, FaultKind kind, std::size_t output, std
                         out.position,        static_cast<int64_t>(output - out.offset),
                         comparison.backward, estimate.value,
                         estimate.error,      estimate.step};
-  throw_fault(std::move(finding));
+  const std::string note = note_on_steps(probe.problem().inputs[in.position], finding.entry->input_element);
+  if (!note.empty()) finding.message += ' ' + note;
+  return finding;
 }
 
 }  // namespace backplane::gradcheck

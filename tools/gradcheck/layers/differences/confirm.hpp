@@ -23,12 +23,22 @@ Vector gradient_noise(Probe& probe, const Vector& x, const Vector& upstream, Gen
 bool exceeds_noise(Probe& probe, const Vector& x, std::size_t output, std::size_t coordinate,
                    const Comparison& comparison, Generator& random, const std::vector<bool>& kept = {});
 
-/// Whether the entry is wrong in the same way at fresh points nearby.
-bool is_wrong_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
-                     Generator& random);
+enum class Confirmation {
+  dismissed,
+  /// Close by the backward has no right digit either, but only because it loses them to rounding.
+  imprecise,
+  /// It is wrong in the same way at fresh points nearby.
+  wrong
+};
 
-/// Throws the Fault for an entry. `text`, if given, replaces the part of the message that shows the numeric slope.
-[[noreturn]] void report_mismatch(const Probe& probe, FaultKind kind, std::size_t output, std::size_t coordinate,
-                                  const Comparison& comparison, const std::string& text = "");
+Confirmation confirm_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
+                            Generator& random);
+
+/// The Fault for an entry. `text`, if given, replaces the part of the message that shows the numeric slope.
+Fault mismatch_at(const Probe& probe, FaultKind kind, std::size_t output, std::size_t coordinate,
+                  const Comparison& comparison, const std::string& text = "");
+
+/// What the faults in the derivatives by one input are called.
+inline std::string subject_of(const Segment& input) { return "gradient of " + input.name; }
 
 }  // namespace backplane::gradcheck

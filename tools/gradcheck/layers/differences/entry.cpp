@@ -29,10 +29,10 @@ std::optional<Comparison> compare_quickly(Ladder& ladder, const Precision& preci
   return std::nullopt;
 }
 
-Comparison classify(const Estimate& estimate, const Precision& precision, double value, double backward, double terms) {
+/// `rounding` is the backward's own.
+Comparison classify(const Estimate& estimate, const Precision& precision, double value, double backward, double rounding) {
   Comparison comparison{Outcome::unjudged, backward, estimate,
-                        safety_factor * estimate.error + precision.rtol * std::abs(estimate.value) +
-                            backward_rounding(precision, terms, value)};
+                        safety_factor * estimate.error + precision.rtol * std::abs(estimate.value) + rounding};
   if (std::isnan(estimate.value)) return comparison;
   if (estimate.kink) {
     comparison.outcome = estimate.is_reliable() ? Outcome::kink : Outcome::unjudged;
@@ -42,7 +42,7 @@ Comparison classify(const Estimate& estimate, const Precision& precision, double
     comparison.outcome = estimate.relative_error <= max_usable_error ? Outcome::suspect : Outcome::unjudged;
   } else if (comparison.tolerance <= max_resolving_tolerance * comparison.magnitude()) {
     comparison.outcome = Outcome::resolved;
-  } else if (estimate.relative_error == 0 || estimate.error * estimate.step <= max_accumulated_roundings *
+  } else if (estimate.relative_error == 0 || estimate.error * estimate.step <= precision.accumulated_roundings *
                                                                                    precision.epsilon *
                                                                                    std::max(std::abs(value), 1.0)) {
     comparison.outcome = Outcome::zero;
@@ -50,13 +50,25 @@ Comparison classify(const Estimate& estimate, const Precision& precision, double
   return comparison;
 }
 
+/// The output's rounding is an error in a slope by an input near 1.
+double rounding_at(const Precision& precision, double terms, double value, double x) {
+  return backward_rounding(precision, terms, value * shared_fraction(1, x));
+}
+
 Comparison compare_entry(Ladder& ladder, const Precision& precision, std::size_t output, double value, double backward,
-                         double terms) {
+                         double rounding, Depth depth) {
   if (!ladder.has_room()) return {Outcome::unjudged, backward, {}};
   if (std::isfinite(backward)) {
     if (const auto quick = compare_quickly(ladder, precision, output, backward)) return *quick;
+  } else if (ladder.steepest_slope() > precision.largest / overflow_headroom) {
+    return {Outcome::unjudged, backward, {}};
   }
-  const auto against = [&](const Estimate& estimate) { return classify(estimate, precision, value, backward, terms); };
+  const auto against = [&](const Estimate& estimate) { return classify(estimate, precision, value, backward, rounding); };
+  if (const auto estimate = depth == Depth::provisional ? ladder.provisional_estimate(output) : std::nullopt) {
+    Comparison comparison = against(*estimate);
+    comparison.is_provisional = !(std::abs(comparison.discrepancy()) <= 2 * comparison.tolerance);
+    if (comparison.is_provisional) return comparison;
+  }
   // Agreement within the smallest error estimate is final. A disagreement must also hold with the noise measured, and
   // on every plateau.
   const Comparison optimistic = against(ladder.estimates(output, Noise::assumed).front());
@@ -81,18 +93,29 @@ Comparison compare_entry(Ladder& ladder, const Precision& precision, std::size_t
 
 }  // namespace
 
-Comparison compare_entry_at(Probe& probe, const Vector& x, std::size_t output, std::size_t coordinate) {
+double largest_shared(std::span<const double> slopes, std::span<const double> x, double to) {
+  double largest = 0;
+  for (std::size_t k = 0; k < slopes.size(); ++k) {
+    if (std::isfinite(slopes[k]) && std::abs(slopes[k]) > largest)
+      largest = std::max(largest, std::abs(slopes[k]) * shared_fraction(x[k], to));
+  }
+  return largest;
+}
+
+Comparison compare_entry_at(Probe& probe, const Vector& x, std::size_t output, std::size_t coordinate, Depth depth) {
   const std::optional<Tape> tape = probe.record(x);
   if (!tape || !std::isfinite(tape->value()[output])) return {};
   const Vector row = tape->row(output);
   Ladder ladder(probe, x, tape->value(), coordinate);
-  double terms = largest_of(row);
+  double terms = largest_shared(row, x, x[coordinate]);
   if (ladder.has_room()) {
     const Rung& rung = ladder.likely_rung(Scale::fine);
     for (std::size_t i = 0; i < rung.ahead.size(); ++i)
       terms = std::isfinite(rung.slope(i)) ? std::max(terms, std::abs(rung.slope(i))) : terms;
   }
-  return compare_entry(ladder, probe.precision(), output, tape->value()[output], row[coordinate], terms);
+  const double value = tape->value()[output];
+  return compare_entry(ladder, probe.precision(), output, value, row[coordinate],
+                       rounding_at(probe.precision(), terms, value, x[coordinate]), depth);
 }
 
 std::vector<std::size_t> indices(std::size_t begin, std::size_t end) {
@@ -110,26 +133,29 @@ Tape record_at_point(Probe& probe, const Variation& variation) {
   return std::move(*tape);
 }
 
-Jacobians compare_jacobians(Probe& probe, std::vector<std::size_t> outputs, std::vector<std::size_t> coordinates) {
+void compare_column(Probe& probe, Jacobians& jacobians, std::size_t column, Depth depth) {
+  const std::size_t j = jacobians.coordinates[column];
+  const Vector& x = probe.point();
+  Ladder ladder(probe, x, probe.value(), j);
+  Vector backward;
+  for (const Vector& row : jacobians.rows) backward.push_back(row[j]);
+  const double column_terms = largest_of(backward);
+  for (std::size_t row = 0; row < jacobians.outputs.size(); ++row) {
+    const std::size_t i = jacobians.outputs[row];
+    const double terms = std::max(column_terms, largest_shared(jacobians.rows[row], x, x[j]));
+    jacobians.entries[row * jacobians.coordinates.size() + column] =
+        compare_entry(ladder, probe.precision(), i, probe.value()[i], backward[row],
+                      rounding_at(probe.precision(), terms, probe.value()[i], x[j]), depth);
+  }
+}
+
+Jacobians compare_jacobians(Probe& probe, std::vector<std::size_t> outputs, std::vector<std::size_t> coordinates,
+                            Depth depth) {
   Jacobians both{std::move(outputs), std::move(coordinates), {}, {}};
   const Tape tape = record_at_point(probe);
-  Vector row_terms;
-  for (const std::size_t output : both.outputs)
-    row_terms.push_back(largest_of(both.rows.emplace_back(tape.row(output))));
-
+  for (const std::size_t output : both.outputs) both.rows.push_back(tape.row(output));
   both.entries.resize(both.outputs.size() * both.coordinates.size());
-  for (std::size_t column = 0; column < both.coordinates.size(); ++column) {
-    const std::size_t j = both.coordinates[column];
-    Ladder ladder(probe, probe.point(), probe.value(), j);
-    Vector backward;
-    for (const Vector& row : both.rows) backward.push_back(row[j]);
-    const double column_terms = largest_of(backward);
-    for (std::size_t row = 0; row < both.outputs.size(); ++row) {
-      const std::size_t i = both.outputs[row];
-      both.entries[row * both.coordinates.size() + column] = compare_entry(
-          ladder, probe.precision(), i, probe.value()[i], backward[row], std::max(column_terms, row_terms[row]));
-    }
-  }
+  for (std::size_t column = 0; column < both.coordinates.size(); ++column) compare_column(probe, both, column, depth);
   return both;
 }
 

@@ -48,7 +48,7 @@ std::vector<Level> levels_of(std::span<const StepChange> samples, const Extrapol
                       (r * slope_gap(narrow) - slope_gap(wide)) / (r - 1),
                       (context.precision.epsilon * size + context.precision.smallest) / narrow.step});
   }
-  for (std::size_t k = 0; k < levels.size(); ++k) {
+  for (std::size_t k = 0; k < levels.size() && levels.size() >= 3; ++k) {
     // A level at either end has its two neighbours on one side.
     const std::size_t first = std::min(k > 0 ? k - 1 : 0, levels.size() - 3);
     for (const Level& other : std::span(levels).subspan(first, 3)) {
@@ -98,7 +98,7 @@ void allow_for_flatness(std::vector<Level>& levels, std::span<const StepChange> 
   const StepChange& widest = samples.front();
   const bool is_staircase = widest.step > min_stairs * samples[flat_from].step &&
                             std::abs(widest.ahead - widest.behind) < max_asymmetry * change_of(widest);
-  if (is_staircase || first_move <= std::max(max_relative_noise * size, max_accumulated_roundings * quantum))
+  if (is_staircase || first_move <= std::max(max_relative_noise * size, context.precision.accumulated_roundings * quantum))
     quantum = std::max(quantum, first_move);
   for (std::size_t k = flat_from > 0 ? flat_from - 1 : 0; k < levels.size(); ++k)
     levels[k].noise = std::max(levels[k].noise, quantum);
@@ -126,6 +126,13 @@ Estimate estimate_from(std::span<const Level> plateau, double widest_slope) {
 }
 
 }  // namespace
+
+Estimate extrapolate_once(std::span<const StepChange, 3> samples, double value, const Precision& precision) {
+  std::vector<Level> levels = levels_of(samples, {value, precision, 0, 0, Noise::assumed});
+  Level& level = levels.front();
+  level.scatter = std::abs(levels.back().slope - level.slope) + std::abs(levels.back().gap);
+  return {level.slope, level.error(), level.step, false, safety_factor * level.error() / std::abs(level.slope)};
+}
 
 std::vector<Estimate> extrapolate(std::span<const StepChange> samples, const ExtrapolationContext& context) {
   std::vector<Level> levels = levels_of(samples, context);

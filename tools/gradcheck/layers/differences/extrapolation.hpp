@@ -24,4 +24,7 @@ struct ExtrapolationContext {
 /// `samples` go from the largest step down. The result is that of Ladder::estimates.
 std::vector<Estimate> extrapolate(std::span<const StepChange> samples, const ExtrapolationContext& context);
 
+/// The estimate of three neighbouring rungs. Its relative error is NaN or infinite unless the slope is clearly not 0.
+Estimate extrapolate_once(std::span<const StepChange, 3> samples, double value, const Precision& precision);
+
 }  // namespace backplane::gradcheck

@@ -3,14 +3,17 @@
 #include <algorithm>
 
 #include "differences/extrapolation.hpp"
+#include "differences/regression.hpp"
 
 namespace backplane::gradcheck {
 namespace {
 
 // Not 2, so that the steps do not resonate with binary rounding or with a period.
 constexpr double ratio = 2.1;
-// These span 23 decades: float64's 16, and 7 more for an x that is small beside the largest step.
-constexpr std::size_t max_rungs = 72;
+// A function of a tiny x varies either on the scale of x, as log does, or on that of 1, as exp does. The steps between
+// those are left out. These span 14 decades up from the smallest step, and 9 down from the largest.
+constexpr double rungs_on_own_scale = 44;
+constexpr std::size_t rungs_on_unit_scale = 28;
 // The largest step, as a fraction of max(|x|, 1): large enough to rise above coarse rounding, but still local.
 constexpr double max_relative_step = 0.3;
 // Steps stop short of the edge of the range, where there is often a pole.
@@ -26,7 +29,8 @@ constexpr double fine_scales_per_step = 10;
 double smallest_step(const Probe& probe, std::size_t coordinate, double value) {
   const double size =
       value != 0 ? std::abs(value) : relative_size_of_zero * std::min(probe.typical_size(coordinate), 1.0);
-  return min_step_ulps * Precision::of(probe.input_at(coordinate).dtype).epsilon * size;
+  const Precision& precision = probe.input_at(coordinate).precision;
+  return min_step_ulps * precision.epsilon * std::max(size, precision.smallest);
 }
 
 }  // namespace
@@ -36,12 +40,13 @@ double largest_step(const Probe& probe, std::size_t coordinate, double value) {
                   max_fraction_of_room * probe.room(coordinate, value));
 }
 
-Vector random_direction(const Probe& probe, const Vector& x, std::size_t begin, std::size_t end, Generator& random) {
+Vector random_direction(const Probe& probe, const Vector& x, std::size_t begin, std::size_t end, Generator& random, Scale scale) {
   // A coordinate whose steps span less than this ratio is left out, since it would shorten the ladder for all others.
-  constexpr double min_span = 1e3;
+  const double min_span = probe.precision().is_half() ? 1 : 1e3;
   Vector direction(x.size());
   for (std::size_t j = begin; j < end; ++j) {
-    const double length = random_sign(random) * between(random, 0.5, 1) * largest_step(probe, j, x[j]);
+    const double own_step = scale == Scale::fine && x[j] != 0 ? max_relative_step * std::abs(x[j]) : infinity;
+    const double length = random_sign(random) * between(random, 0.5, 1) * std::min(largest_step(probe, j, x[j]), own_step);
     if (std::abs(length) > min_span * smallest_step(probe, j, x[j])) direction[j] = length;
   }
   return direction;
@@ -69,28 +74,41 @@ Ladder::Ladder(Probe& probe, const Vector& x, const Vector& value, Vector direct
                {std::cbrt(epsilon) * coarse_scale_in_steps, std::cbrt(epsilon) / fine_scales_per_step});
 }
 
+void Ladder::choose_even_steps(double top, double bottom) {
+  const auto count = static_cast<std::size_t>(std::min<double>(regression_steps, top / (bottom / min_step_ulps)));
+  if (count < min_regression_steps) return;
+  for (std::size_t k = count; k > 0; --k) steps_.push_back(top * static_cast<double>(k) / static_cast<double>(count));
+  rungs_.resize(count);
+  likely_ = {count / 2, 3 * count / 4};
+}
+
 void Ladder::choose_steps(double top, double bottom, std::array<double, 2> likely) {
+  if (probe_.precision().is_half() && top > 0) return choose_even_steps(top, bottom);
   if (!(top > bottom)) return;
-  top_ = top;
-  const auto rung_for = [&](double step) {
-    return static_cast<std::size_t>(std::clamp(std::log(top / step) / std::log(ratio), 0.0, max_rungs - 1.0));
-  };
-  rungs_.resize(rung_for(bottom) + 1);
-  for (std::size_t i = 0; i < likely.size(); ++i) likely_[i] = std::min(rung_for(likely[i]), rungs_.size() - 1);
+  const double own_top = bottom * std::pow(ratio, rungs_on_own_scale);
+  for (double step = top; step >= bottom; step /= ratio) {
+    if (steps_.size() == rungs_on_unit_scale) step = std::min(step, own_top);
+    steps_.push_back(step);
+  }
+  rungs_.resize(steps_.size());
+  for (std::size_t i = 0; i < likely.size(); ++i) {
+    const auto above = std::ranges::count_if(steps_, [&](double step) { return step >= likely[i]; });
+    likely_[i] = static_cast<std::size_t>(std::max<std::ptrdiff_t>(above - 1, 0));
+  }
 }
 
 const Rung& Ladder::rung(std::size_t index) {
   if (rungs_[index]) return *rungs_[index];
-  double step = top_ / std::pow(ratio, static_cast<double>(index));
+  double step = steps_[index];
   Vector ahead = x_;
   Vector behind = x_;
   // Rounds the step on the side away from 0, where floats are sparser, so that it is exact on both sides.
   const auto move = [&](std::size_t j, double distance) {
-    const DType dtype = probe_.input_at(j).dtype;
+    const Precision& precision = probe_.input_at(j).precision;
     const double size = std::abs(x_[j]);
-    const double taken = std::copysign(rounded(size + std::abs(distance), dtype) - size, distance);
-    ahead[j] = rounded(x_[j] + taken, dtype);
-    behind[j] = rounded(x_[j] - taken, dtype);
+    const double taken = std::copysign(precision.round(size + std::abs(distance)) - size, distance);
+    ahead[j] = precision.round(x_[j] + taken);
+    behind[j] = precision.round(x_[j] - taken);
   };
   if (coordinate_) {
     move(*coordinate_, step);
@@ -126,8 +144,32 @@ std::vector<Estimate> Ladder::estimates(std::size_t output, Noise noise) {
     if (!std::isfinite(each.slope(output)) || !std::isfinite(each.slope_gap(output))) samples.clear();
   }
   if (samples.size() < min_rungs) return {Estimate{}};
+  if (probe_.precision().is_half()) return {fit_slope(samples, value_[output], probe_.precision())};
   if (largest_input_ == 0) largest_input_ = std::max(largest_of(x_), 1.0);
   return extrapolate(samples, {value_[output], probe_.precision(), fine_step_, largest_input_, noise});
+}
+
+std::optional<Estimate> Ladder::provisional_estimate(std::size_t output) {
+  if (probe_.precision().is_half()) return std::nullopt;
+  for (const Scale scale : both_scales) {
+    const std::size_t first = std::min(std::max<std::size_t>(likely_index(scale), 1) - 1, rungs_.size() - 3);
+    std::array<StepChange, 3> samples{};
+    for (std::size_t k = 0; k < samples.size(); ++k) {
+      const Rung& each = rung(first + k);
+      samples[k] = {each.step, each.ahead[output], each.behind[output]};
+    }
+    const Estimate estimate = extrapolate_once(samples, value_[output], probe_.precision());
+    if (estimate.relative_error <= std::sqrt(probe_.precision().rtol) / safety_factor) return estimate;
+  }
+  return std::nullopt;
+}
+
+double Ladder::steepest_slope() {
+  // Near a pole every larger step would straddle it.
+  const Rung& smallest = rung(rungs_.size() - min_rungs);
+  double steepest = 0;
+  for (std::size_t i = 0; i < value_.size(); ++i) steepest = std::fmax(steepest, std::abs(smallest.slope(i)));
+  return steepest;
 }
 
 }  // namespace backplane::gradcheck

@@ -21,7 +21,7 @@
 //
 // There is no absolute tolerance, so a gradient that is tiny everywhere is still checked. Here the error is below
 // 1e-9 and rtol is 1e-7, so the right side is about 3e-7: a backward of 2.7182819 passes, and 2.718283 does not.
-// Where f is noisy the error grows, and the tolerance with it. entry.hpp applies the inequality, and confirm.hpp has
+// An x far below 1 gets a second run of rungs, on its own scale. Where f is noisy the error grows, and the tolerance with it. entry.hpp applies the inequality, and confirm.hpp has
 // the further tests that a disagreement must fail before it is reported.
 #pragma once
 
@@ -42,9 +42,6 @@ inline constexpr double max_reliable_error = 0.05;
 /// A slope that is known only to within this fraction can still refute a backward, since the tolerance grows with the
 /// error. Beyond it, there may be no derivative at all.
 inline constexpr double max_usable_error = 0.3;
-
-/// The rounding error, in ulps, that a right computation may gather over a sum or a chain of operations.
-inline constexpr double max_accumulated_roundings = 64;
 
 /// The step that suits a smooth function best depends on the scale on which it varies.
 enum class Scale { coarse, fine };
@@ -103,6 +100,10 @@ class Ladder {
   /// One estimate for each plateau, which is a run of steps that agree. The first is from the smallest steps; those
   /// from larger steps are included only if they are reliable.
   std::vector<Estimate> estimates(std::size_t output, Noise noise);
+  /// From three rungs alone, if those agree to many digits. It cannot see what happens at other steps.
+  std::optional<Estimate> provisional_estimate(std::size_t output);
+  /// The steepest of all outputs, by one small step. It is infinite if that step overflows.
+  double steepest_slope();
 
  private:
   /// Five rungs give four extrapolations: enough to compare each with two neighbours.
@@ -110,6 +111,7 @@ class Ladder {
 
   std::size_t likely_index(Scale scale) const { return likely_[static_cast<std::size_t>(scale)]; }
   void choose_steps(double top, double bottom, std::array<double, 2> likely);
+  void choose_even_steps(double top, double bottom);
   const Rung& rung(std::size_t index);
 
   Probe& probe_;
@@ -117,7 +119,7 @@ class Ladder {
   const Vector& value_;
   std::optional<std::size_t> coordinate_;
   Vector direction_;
-  double top_ = 0;
+  Vector steps_;
   /// At steps below this, any roughness is taken for noise.
   double fine_step_ = 0;
   double largest_input_ = 0;
@@ -128,7 +130,9 @@ class Ladder {
 /// The largest step for a coordinate: 0.3 max(|x|, 1), or most of the way to the edge of its range.
 double largest_step(const Probe& probe, std::size_t coordinate, double value);
 
-/// Random signs and lengths in the given coordinates, each up to its largest step.
-Vector random_direction(const Probe& probe, const Vector& x, std::size_t begin, std::size_t end, Generator& random);
+/// Random signs and lengths in the given coordinates, each up to its largest step. On the fine scale, no step is more
+/// than a fraction of the coordinate's own value.
+Vector random_direction(const Probe& probe, const Vector& x, std::size_t begin, std::size_t end, Generator& random,
+                        Scale scale = Scale::coarse);
 
 }  // namespace backplane::gradcheck

@@ -50,12 +50,23 @@ class DirectionalScreen {
 
   std::optional<Position> along(const Vector& direction, const Segment& input) {
     Ladder ladder(probe_, probe_.point(), probe_.value(), direction);
+    unjudged_ = ladder.has_room() ? 0 : std::ssize(upstream_);
     if (!ladder.has_room() || agrees_quickly(ladder, direction)) return std::nullopt;
     const std::optional<std::size_t> output = find_output(ladder, direction);
     if (!output) return std::nullopt;
     const std::optional<std::size_t> coordinate = find_coordinate(*output, direction, input);
     if (!coordinate) return std::nullopt;
     return Position{*output, *coordinate};
+  }
+
+  /// Of the latest direction.
+  int64_t unjudged_outputs() const { return unjudged_; }
+
+  std::optional<Position> not_finite_entry(const Segment& input) {
+    for (std::size_t j = input.offset; j < input.end(); ++j) {
+      if (!std::isfinite(gradient_[j])) return strongest_entry(j);
+    }
+    return std::nullopt;
   }
 
   /// The output that a coordinate moves most.
@@ -109,6 +120,7 @@ class DirectionalScreen {
       slopes[i] = estimate.value;
       tolerances[i] = tolerance_of(estimate);
     }
+    unjudged_ = std::ranges::count(tolerances, infinity);
     Vector sorted = tolerances;
     std::ranges::nth_element(sorted, sorted.begin() + static_cast<std::ptrdiff_t>(count / 2));
     const double usual = std::min(sorted[count / 2], largest_of(tolerances));
@@ -149,6 +161,7 @@ class DirectionalScreen {
   Probe& probe_;
   Vector upstream_;
   Vector gradient_;
+  int64_t unjudged_ = 0;
 };
 
 }  // namespace
@@ -159,30 +172,38 @@ Vector random_upstream(const Probe& probe, Generator& random) {
   return upstream;
 }
 
-std::vector<Position> entries_to_compare(Probe& probe, const Segment& input, Generator& random) {
+std::optional<Position> find_not_finite(Probe& probe, const Segment& input, Generator& random) {
+  return DirectionalScreen(probe, random).not_finite_entry(input);
+}
+
+Screening screen_input(Probe& probe, const Segment& input, Generator& random) {
   DirectionalScreen screen(probe, random);
+  if (const std::optional<Position> found = screen.not_finite_entry(input)) return {{*found}};
   const Vector& gradient = screen.gradient();
   const Vector& x = probe.point();
-  for (std::size_t j = input.offset; j < input.end(); ++j) {
-    if (!std::isfinite(gradient[j])) return {screen.strongest_entry(j)};
-  }
+  Screening result;
+  const auto along = [&](std::size_t begin, std::size_t end, Scale scale) {
+    if (result.positions.size() == 2) return;
+    if (const auto found = screen.along(random_direction(probe, x, begin, end, random, scale), input))
+      result.positions.push_back(*found);
+  };
 
-  const std::size_t largest = largest_in(input.offset, input.end(), [&](std::size_t j) { return gradient[j]; });
-  std::vector<Vector> directions;
-  directions.push_back(random_direction(probe, x, input.offset, input.end(), random));
+  along(input.offset, input.end(), Scale::coarse);
+  result.unjudged_outputs = screen.unjudged_outputs();
   // Errors may cancel along one direction by chance, so there is a second. With very many terms that is unlikely.
-  if (!is_costly(probe)) directions.push_back(random_direction(probe, x, input.offset, input.end(), random));
-  // Single coordinates show a small error that the sum over all would hide. Loops go wrong most often at their end.
-  directions.push_back(random_direction(probe, x, input.end() - 1, input.end(), random));
-  if (!is_costly(probe)) directions.push_back(random_direction(probe, x, largest, largest + 1, random));
-
-  std::vector<Position> positions;
-  for (const Vector& direction : directions) {
-    if (const std::optional<Position> found = screen.along(direction, input)) positions.push_back(*found);
-    if (positions.size() == 2) break;
+  // It follows each value's own scale if the first has crossed a pole, or if one slope outweighs all the others.
+  const auto is_tiny = [](double value) { return value != 0 && std::abs(value) * max_ratio_in_one_unit * max_ratio_in_one_unit < 1; };
+  const bool needs_own_scale = result.unjudged_outputs > 0 || std::ranges::any_of(input.of(x), is_tiny);
+  if (needs_own_scale || !is_costly(probe)) {
+    along(input.offset, input.end(), needs_own_scale ? Scale::fine : Scale::coarse);
+    result.unjudged_outputs = std::min(result.unjudged_outputs, screen.unjudged_outputs());
   }
-  positions.push_back(screen.strongest_entry(largest));
-  return positions;
+  // Single coordinates show a small error that the sum over all would hide. Loops go wrong most often at their end.
+  const std::size_t largest = largest_in(input.offset, input.end(), [&](std::size_t j) { return gradient[j]; });
+  along(input.end() - 1, input.end(), Scale::coarse);
+  if (!is_costly(probe)) along(largest, largest + 1, Scale::coarse);
+  result.positions.push_back(screen.strongest_entry(largest));
+  return result;
 }
 
 }  // namespace backplane::gradcheck

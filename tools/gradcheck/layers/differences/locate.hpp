@@ -10,8 +10,18 @@ struct Position {
   std::size_t coordinate;
 };
 
-/// The entries of one input's Jacobian to compare: any that the bisection finds, and one of the largest.
-std::vector<Position> entries_to_compare(Probe& probe, const Segment& input, Generator& random);
+struct Screening {
+  /// The entries to compare: any that the bisection finds, and one of the largest.
+  std::vector<Position> positions;
+  /// The outputs whose slope along no direction could be measured.
+  int64_t unjudged_outputs = 0;
+};
+
+/// For one input's part of the Jacobian.
+Screening screen_input(Probe& probe, const Segment& input, Generator& random);
+
+/// An entry of that part which the backward gives as NaN or infinite, if there is one.
+std::optional<Position> find_not_finite(Probe& probe, const Segment& input, Generator& random);
 
 /// Random signs, and magnitudes near 1, so that every output counts.
 Vector random_upstream(const Probe& probe, Generator& random);

@@ -21,8 +21,8 @@ std::vector<std::size_t> window(std::size_t begin, std::size_t end, std::size_t 
 
 /// The row at fault, with the two versions of each entry one above the other.
 void add_row_lines(Fault& finding, Probe& probe, const Segment& input, std::size_t output, std::size_t coordinate) {
-  const Jacobians row =
-      compare_jacobians(probe, {output}, window(input.offset, input.end(), coordinate, max_entries_in_line));
+  const Jacobians row = compare_jacobians(
+      probe, {output}, window(input.offset, input.end(), coordinate, max_entries_in_line), Depth::provisional);
   const int digits = digits_to_differ(finding.entry->backward, finding.entry->numeric);
   std::vector<std::string> backward;
   std::vector<std::string> numeric;
@@ -46,6 +46,7 @@ void add_row_lines(Fault& finding, Probe& probe, const Segment& input, std::size
             : message("  for ", input.element_name(row.coordinates.front()),
                       row.coordinates.size() > 1 ? " to " + input.element_name(row.coordinates.back()) : "");
   finding.details.push_back(message("backward  ", backward, which));
+  if (finding.has_pattern(PatternKind::range_end)) return;
   finding.details.push_back(
       message("numeric   ", numeric,
               finding.kind == FaultKind::subgradient ? "" : "  ± " + number_text(finding.entry->error, 1)));
@@ -53,8 +54,9 @@ void add_row_lines(Fault& finding, Probe& probe, const Segment& input, std::size
 
 Evidence evidence_around(Probe& probe, const Segment& input, const Segment& result, std::size_t output,
                          std::size_t coordinate) {
-  const Jacobians both = compare_jacobians(probe, window(result.offset, result.end(), output, max_evidence_size),
-                                           window(input.offset, input.end(), coordinate, max_evidence_size));
+  const Jacobians both =
+      compare_jacobians(probe, window(result.offset, result.end(), output, max_evidence_size),
+                        window(input.offset, input.end(), coordinate, max_evidence_size), Depth::provisional);
   Evidence evidence;
   for (const std::size_t i : both.outputs) evidence.rows.push_back(result.element_name(i));
   for (const std::size_t j : both.coordinates) evidence.columns.push_back(input.element_name(j));
@@ -98,6 +100,8 @@ void illustrate(Fault& finding, const Problem& problem, const std::string& setti
     finding.evidence = evidence_around(probe, input, result, output, coordinate);
   } catch (const Fault& another) {
     finding.details.push_back("Also: " + another.message);
+  } catch (const NotRepeatable&) {
+    finding.details.emplace_back("Also: the forward gives different results for the same inputs.");
   }
 }
 

@@ -1,125 +1,14 @@
 #include "explain/patterns.hpp"
 
-#include <algorithm>
-
+#include "explain/blocks.hpp"
 #include "point/check_point.hpp"
 #include "probe/text.hpp"
 
 namespace backplane::gradcheck {
 namespace {
 
-/// A slope is clearly not 0 if it is this many tolerances away from it.
-constexpr double min_nonzero_in_tolerances = 10;
-/// A pattern is tested with values that carry errors of their own, such as a measured factor.
-constexpr double match_tolerances = 2;
-/// One entry fits any factor, and two may by chance.
-constexpr int64_t min_entries_for_factor = 3;
 /// A backward is called close if no error exceeds this fraction of the largest slope.
 constexpr double max_approximation_error = 0.05;
-
-/// One input's columns of a pair of Jacobians.
-struct Block {
-  const JacobianPair* pair;
-  const Segment* input;
-
-  std::size_t rows() const { return pair->jacobians.outputs.size(); }
-  std::size_t columns() const { return input->count; }
-  const Comparison& at(std::size_t i, std::size_t j) const { return pair->jacobians.at(i, input->offset + j); }
-
-  template <class Test>
-  bool all(Test test) const {
-    for (std::size_t i = 0; i < rows(); ++i) {
-      for (std::size_t j = 0; j < columns(); ++j) {
-        if (!test(i, j)) return false;
-      }
-    }
-    return true;
-  }
-};
-
-using Blocks = std::vector<Block>;
-
-bool is_wrong(const Comparison& entry) { return entry.outcome == Outcome::suspect; }
-bool is_known(const Comparison& entry) { return entry.outcome != Outcome::unjudged && entry.outcome != Outcome::kink; }
-bool is_nonzero(const Comparison& entry) {
-  return is_known(entry) && std::abs(entry.estimate.value) > min_nonzero_in_tolerances * entry.tolerance;
-}
-
-/// Whether a value of the backward is `factor` times the true value of `truth`, or that is not known.
-bool matches(double backward, const Comparison& truth, double factor = 1) {
-  return !is_known(truth) || std::abs(backward - factor * truth.estimate.value) <=
-                                 match_tolerances * std::max(std::abs(factor), 1.0) * truth.tolerance;
-}
-
-template <class Test>
-bool everywhere(const Blocks& blocks, Test test) {
-  return std::ranges::all_of(blocks, [&](const Block& block) {
-    return block.all([&](std::size_t i, std::size_t j) { return test(block, i, j); });
-  });
-}
-
-template <class Test>
-int64_t count_entries(const Blocks& blocks, Test test) {
-  int64_t count = 0;
-  everywhere(blocks, [&](const Block& block, std::size_t i, std::size_t j) {
-    count += test(block.at(i, j)) ? 1 : 0;
-    return true;
-  });
-  return count;
-}
-
-/// The constant ratio of the backward to the numeric Jacobian, if there is one and enough entries show it.
-std::optional<double> common_factor(const Blocks& blocks) {
-  const Comparison* most_accurate = nullptr;
-  const auto relative_tolerance = [](const Comparison& entry) {
-    return entry.tolerance / std::abs(entry.estimate.value);
-  };
-  const int64_t nonzero_entries = count_entries(blocks, [&](const Comparison& entry) {
-    if (is_nonzero(entry) &&
-        (most_accurate == nullptr || relative_tolerance(entry) < relative_tolerance(*most_accurate)))
-      most_accurate = &entry;
-    return is_nonzero(entry);
-  });
-  if (nonzero_entries < min_entries_for_factor) return std::nullopt;
-  const double factor = most_accurate->backward / most_accurate->estimate.value;
-  const bool holds = everywhere(blocks, [&](const Block& block, std::size_t i, std::size_t j) {
-    const Comparison& entry = block.at(i, j);
-    return matches(entry.backward, entry, factor);
-  });
-  if (!holds || !is_wrong(*most_accurate)) return std::nullopt;
-  return std::abs(factor + 1) <= match_tolerances * relative_tolerance(*most_accurate) ? -1 : factor;
-}
-
-std::string factor_text(double factor) { return number_text(factor, std::min(digits_to_differ(factor, 1), 8)); }
-
-std::optional<Pattern> factor_pattern(const Blocks& all, const Blocks& wrong, const std::string& name) {
-  if (const std::optional<double> factor = common_factor(all)) {
-    if (*factor == 0)
-      return Pattern{PatternKind::missing,
-                     message("The gradient of ", name, " is missing: the backward gives 0 throughout.")};
-    if (*factor == -1) return Pattern{PatternKind::sign, message("The gradient of ", name, " has the wrong sign.")};
-    return Pattern{PatternKind::factor, message("The gradient of ", name, " is off by a constant factor: it is ",
-                                                factor_text(*factor), " times the true one.")};
-  }
-  // A factor such as n / (n - 1) is constant only among cases of the same shapes.
-  std::map<std::string, Blocks> by_shape;
-  for (const Block& block : wrong) {
-    std::string shapes;
-    for (const Segment& each : block.pair->inputs) shapes += message(each.shape);
-    by_shape[shapes].push_back(block);
-  }
-  std::vector<std::string> examples;
-  for (const auto& [shapes, blocks] : by_shape) {
-    if (count_entries(blocks, is_nonzero) < min_entries_for_factor) continue;
-    const std::optional<double> factor = common_factor(blocks);
-    if (!factor || *factor == 0) return std::nullopt;
-    examples.push_back(message(number_text(*factor, 4), " for ", blocks[0].input->shape));
-  }
-  if (examples.size() < 2) return std::nullopt;
-  return Pattern{PatternKind::factor_by_shape,
-                 message("The gradient of ", name, " is off by a factor that depends on the shape: ", examples.front(),
-                         ", ", examples.back(), '.')};
-}
 
 std::optional<Pattern> swapped_pattern(const Blocks& wrong, const std::string& name) {
   for (const Segment& candidate : wrong[0].pair->inputs) {
@@ -190,7 +79,7 @@ std::optional<Pattern> first_upstream_pattern(const Blocks& wrong) {
 bool is_shuffled(std::vector<const Comparison*> line) {
   Vector backward;
   for (const Comparison* entry : line) {
-    if (!is_known(*entry) || !std::isfinite(entry->backward)) return true;
+    if (!is_known(*entry)) return true;
     backward.push_back(entry->backward);
   }
   std::ranges::sort(backward);
@@ -220,12 +109,11 @@ std::optional<Pattern> misplaced_pattern(const Blocks& wrong, const std::string&
                                                  ": an index or an axis is mixed up.")};
 }
 
-std::optional<Pattern> dropped_pattern(const Blocks& wrong, const std::string& name) {
+std::optional<Pattern> dropped_pattern(const Blocks& wrong, const std::string& name, int order) {
   const auto wrong_entries_are = [&](auto test) {
     return count_entries(wrong, [&](const Comparison& entry) { return is_wrong(entry) && !test(entry); }) == 0;
   };
-  if (wrong_entries_are(
-          [](const Comparison& entry) { return std::isfinite(entry.backward) && entry.estimate.value == 0; })) {
+  if (order == 1 && wrong_entries_are([](const Comparison& entry) { return entry.estimate.value == 0; })) {
     return Pattern{PatternKind::spurious,
                    message("Gradient flows to elements of ", name, " that the output does not depend on there.")};
   }
@@ -239,16 +127,16 @@ std::optional<Pattern> dropped_pattern(const Blocks& wrong, const std::string& n
     }
     return kept.size() == 1 && kept[0] > i;
   });
-  if (overwritten)
+  if (overwritten && order == 1)
     return Pattern{PatternKind::overwritten,
                    message("Where an element of ", name,
                            " feeds several outputs, only the last term is kept: the gradient is "
                            "overwritten where it should be added to.")};
   return Pattern{PatternKind::terms_missing,
-                 message("Some terms of the gradient of ", name, " are left out, and the rest are right.")};
+                 message("Some terms of the ", derivative_name(name, order), " are left out, and the rest are right.")};
 }
 
-std::optional<Pattern> approximate_pattern(const Blocks& wrong) {
+std::optional<Pattern> approximate_pattern(const Blocks& wrong, const Fault& shown) {
   double largest = 0;
   double error = 0;
   count_entries(wrong, [&](const Comparison& entry) {
@@ -257,12 +145,13 @@ std::optional<Pattern> approximate_pattern(const Blocks& wrong) {
       error = std::isfinite(entry.backward) ? std::max(error, std::abs(entry.discrepancy())) : infinity;
     return false;
   });
+  // The case that the report shows must bear the claim out too.
+  const double shown_error = std::abs(shown.entry->backward / shown.entry->numeric - 1);
   const double worst = error / largest;
-  if (!(worst <= max_approximation_error)) return std::nullopt;
-  return Pattern{
-      PatternKind::approximate,
-      message("The backward is close, but off by up to ", number_text(worst, 1),
-              " of the largest slope: it differentiates a slightly different formula, or drops a small term.")};
+  if (!(worst <= max_approximation_error) || !shown.is_slight) return std::nullopt;
+  return Pattern{PatternKind::approximate, message("The backward is close: it is off by ", number_text(shown_error, 1),
+                                                   " of the slope here, and by up to ", number_text(worst, 1),
+                                                   " of the largest slope in all the cases tried.")};
 }
 
 }  // namespace
@@ -272,8 +161,13 @@ std::optional<JacobianPair> JacobianPair::of(const Problem& problem) {
     Probe probe(problem);
     if (probe.skip_reason() || !is_small(probe)) return std::nullopt;
     return JacobianPair{probe.inputs(), probe.outputs(), probe.point(),
-                        compare_jacobians(probe, indices(0, probe.value().size()), indices(0, probe.point().size()))};
+                        compare_jacobians(probe, indices(0, probe.value().size()), indices(0, probe.point().size()),
+                                          Depth::provisional)};
   } catch (const Fault&) {
+    return std::nullopt;
+  } catch (const NotRepeatable&) {
+    return std::nullopt;
+  } catch (const FirstOrderOnly&) {
     return std::nullopt;
   }
 }
@@ -287,23 +181,50 @@ bool JacobianPair::is_wrong_in(const std::string& name) const {
   return input(name) != nullptr && count_entries({{this, input(name)}}, is_wrong) > 0;
 }
 
-std::optional<Pattern> jacobian_pattern(const std::vector<JacobianPair>& pairs, const std::string& input) {
+double JacobianPair::relative_error_in(const std::string& name) const {
+  double largest = 0;
+  double error = 0;
+  count_entries({{this, input(name)}}, [&](const Comparison& entry) {
+    if (is_known(entry)) largest = std::max(largest, std::abs(entry.estimate.value));
+    if (is_wrong(entry)) error = std::max(error, std::abs(entry.discrepancy()));
+    return false;
+  });
+  return error / largest;
+}
+
+std::string derivative_name(const std::string& input, int order) {
+  return (order == 1 ? "gradient of " : "second derivative by ") + input;
+}
+
+std::optional<Pattern> jacobian_pattern(const std::vector<JacobianPair>& pairs, const std::string& input,
+                                        const Fault& shown) {
   Blocks all;
   Blocks wrong;
   for (const JacobianPair& pair : pairs) {
     if (pair.input(input) != nullptr) all.push_back({&pair, pair.input(input)});
     if (pair.is_wrong_in(input)) wrong.push_back(all.back());
   }
-  if (wrong.empty()) return std::nullopt;
+  const auto is_not_finite = [](const Comparison& entry) { return !std::isfinite(entry.backward); };
+  if (wrong.empty() || shown.kind == FaultKind::not_finite ||
+      count_entries(wrong, [&](const Comparison& entry) { return is_wrong(entry) && is_not_finite(entry); }) > 0)
+    return std::nullopt;
+  // An error of a few tolerances would fit any rearrangement, since those are tested to a few tolerances too.
+  const bool is_rearrangeable =
+      shown.order == 1 && count_entries(wrong, [](const Comparison& entry) {
+                            return is_wrong(entry) && entry.is_gross() &&
+                                   std::abs(entry.discrepancy()) > min_nonzero_in_tolerances * entry.tolerance;
+                          }) > 0;
+  const std::string what = derivative_name(input, shown.order);
   // From the most particular to the most general.
-  std::optional<Pattern> pattern = swapped_pattern(wrong, input);
-  if (!pattern) pattern = factor_pattern(all, wrong, input);
-  if (!pattern) pattern = first_upstream_pattern(wrong);
-  if (!pattern) pattern = diagonal_pattern(wrong);
-  if (!pattern) pattern = transposed_jacobian_pattern(wrong);
-  if (!pattern) pattern = misplaced_pattern(wrong, input);
-  if (!pattern) pattern = dropped_pattern(wrong, input);
-  if (!pattern) pattern = approximate_pattern(wrong);
+  std::optional<Pattern> pattern = is_rearrangeable ? swapped_pattern(wrong, input) : std::nullopt;
+  if (!pattern) pattern = factor_pattern(all, wrong, what);
+  if (!pattern && is_rearrangeable) pattern = first_upstream_pattern(wrong);
+  if (!pattern && is_rearrangeable) pattern = diagonal_pattern(wrong);
+  if (!pattern && is_rearrangeable) pattern = transposed_jacobian_pattern(wrong);
+  if (!pattern) pattern = partial_sign_pattern(all, wrong, what);
+  if (!pattern && is_rearrangeable) pattern = misplaced_pattern(wrong, input);
+  if (!pattern) pattern = dropped_pattern(wrong, input, shown.order);
+  if (!pattern) pattern = approximate_pattern(wrong, shown);
   return pattern;
 }
 

@@ -18,9 +18,16 @@ struct JacobianPair {
   /// Null if the input was left out.
   const Segment* input(const std::string& name) const;
   bool is_wrong_in(const std::string& name) const;
+  /// The largest error by an input that it has, over the largest true slope.
+  double relative_error_in(const std::string& name) const;
 };
 
+/// "gradient of x" or "second derivative by x".
+std::string derivative_name(const std::string& input, int order);
+
 /// How the gradient of `input` is wrong. Pairs that agree count too: a factor that is sometimes 1 is not constant.
-std::optional<Pattern> jacobian_pattern(const std::vector<JacobianPair>& pairs, const std::string& input);
+/// `shown` is the fault that is to be explained, and has an entry.
+std::optional<Pattern> jacobian_pattern(const std::vector<JacobianPair>& pairs, const std::string& input,
+                                        const Fault& shown);
 
 }  // namespace backplane::gradcheck

@@ -4,101 +4,12 @@
 
 #include "differences/confirm.hpp"
 #include "differences/locate.hpp"
-#include "differences/special_point.hpp"
+#include "differences/range_end.hpp"
 #include "point/guards.hpp"
 #include "probe/guarded_memory.hpp"
 
 namespace backplane::gradcheck {
 namespace {
-
-/// A whole Jacobian costs a backward for each row and a ladder for each column.
-constexpr std::size_t max_size_for_whole_jacobian = 64;
-/// Confirming an entry costs several ladders, and a real fault is among the worst few.
-constexpr std::size_t max_suspects_confirmed = 4;
-/// Entries that are off by more tolerances than this are equally sure, and are ranked by their absolute error.
-constexpr double certain_disagreement = 1e3;
-
-void count_columns(const Probe& probe, const Jacobians& jacobians, Statistics& statistics) {
-  for (std::size_t column = 0; column < jacobians.coordinates.size(); ++column) {
-    Statistics::Columns& counts = statistics.of(probe.input_at(jacobians.coordinates[column]).name);
-    bool resolved = false;
-    bool open = false;
-    for (std::size_t row = 0; row < jacobians.outputs.size(); ++row) {
-      const Comparison& entry = jacobians.at(row, column);
-      resolved = resolved || entry.outcome == Outcome::resolved;
-      open = open || entry.outcome == Outcome::unjudged || entry.outcome == Outcome::suspect;
-      statistics.unjudged += entry.outcome == Outcome::unjudged ? 1 : 0;
-      if (entry.outcome == Outcome::resolved)
-        counts.sensitivity = std::min(counts.sensitivity, entry.tolerance / entry.magnitude());
-    }
-    ++(resolved ? counts.resolved : open ? counts.unresolved : counts.zero);
-  }
-}
-
-/// Throws a Fault for the worst suspect entry that is also wrong at points nearby.
-void confirm_suspects(Probe& probe, const Jacobians& jacobians, Generator& random) {
-  std::vector<std::size_t> suspects;
-  for (std::size_t k = 0; k < jacobians.entries.size(); ++k) {
-    if (jacobians.entries[k].outcome == Outcome::suspect) suspects.push_back(k);
-  }
-  // A NaN spreads to entries that should be 0, so among NaNs the largest slope is the likeliest source.
-  const auto rank = [&](std::size_t k) {
-    const Comparison& entry = jacobians.entries[k];
-    if (!std::isfinite(entry.backward)) return std::pair{infinity, std::abs(entry.estimate.value)};
-    return std::pair{std::min(std::abs(entry.discrepancy()) / entry.tolerance, certain_disagreement),
-                     std::abs(entry.discrepancy())};
-  };
-  std::ranges::stable_sort(suspects, std::greater<>(), rank);
-  suspects.resize(std::min(suspects.size(), max_suspects_confirmed));
-  for (const std::size_t k : suspects) {
-    const std::size_t output = jacobians.outputs[k / jacobians.coordinates.size()];
-    const std::size_t coordinate = jacobians.coordinates[k % jacobians.coordinates.size()];
-    if (is_wrong_nearby(probe, output, coordinate, jacobians.entries[k], random))
-      report_mismatch(probe, FaultKind::mismatch, output, coordinate, jacobians.entries[k]);
-  }
-}
-
-/// Returns whether the function is smooth at the point, as far as it was seen.
-bool check_entries(Probe& probe, const Jacobians& jacobians, bool check_kinks, Generator& random,
-                   Statistics& statistics) {
-  count_columns(probe, jacobians, statistics);
-  confirm_suspects(probe, jacobians, random);
-  const auto any = [&](Outcome outcome) {
-    return std::ranges::count(jacobians.entries, outcome, &Comparison::outcome) > 0;
-  };
-  // A large random float32 input has some equal values by chance, so it counts as special only if an entry is suspect.
-  const bool special =
-      (is_small(probe) || any(Outcome::suspect)) && std::ranges::count(exact_coordinates(probe.point()), true) > 0;
-  int64_t kinks = 0;
-  try {
-    if (special || any(Outcome::kink)) kinks = check_special_point(probe, jacobians, check_kinks, random);
-  } catch (Fault& fault) {
-    if (fault.entry)
-      fault.pattern =
-          Pattern{PatternKind::special_point, "The gradient is wrong at this very point, and right around it."};
-    throw;
-  }
-  statistics.kinks += kinks;
-  return kinks == 0 && !any(Outcome::kink) && !any(Outcome::unjudged);
-}
-
-bool compare_derivatives(Probe& probe, bool check_kinks, Generator& random, Statistics& statistics) {
-  if (probe.value().empty()) return true;
-  if (is_small(probe)) {
-    return check_entries(probe,
-                         compare_jacobians(probe, indices(0, probe.value().size()), indices(0, probe.point().size())),
-                         check_kinks, random, statistics);
-  }
-  bool smooth = true;
-  for (const Segment& input : probe.inputs()) {
-    if (input.count == 0) continue;
-    for (const Position& position : entries_to_compare(probe, input, random)) {
-      smooth &= check_entries(probe, compare_jacobians(probe, {position.output}, {position.coordinate}), check_kinks,
-                              random, statistics);
-    }
-  }
-  return smooth;
-}
 
 /// With no outputs there is nothing to differentiate, but the gradients must still be written, as zeros.
 void require_zero_gradient(Probe& probe) {
@@ -111,73 +22,173 @@ void require_zero_gradient(Probe& probe) {
   }
 }
 
-void check_second_order(const Problem& problem, uint64_t seed, Generator& random, Statistics& statistics) {
-  const Problem second = gradient_problem(problem, seed);
-  Statistics second_statistics;
-  try {
-    Probe probe(second);
-    if (probe.skip_reason()) return;
-    compare_derivatives(probe, /*check_kinks=*/false, random, second_statistics);
-    statistics.evaluations += probe.evaluations();
-    statistics.order = 2;
-  } catch (Fault& fault) {
-    fault.order = 2;
-    fault.subject = "second derivative";
-    throw;
-  } catch (const FirstOrderOnly& stop) {
-    statistics.first_order_reason = stop.reason;
-    statistics.order = 1;
-  }
-}
-
 void note_narrowed_output(const Probe& probe, Statistics& statistics) {
   const auto narrow = std::ranges::find(probe.outputs(), float32, &Segment::dtype);
   if (narrow != probe.outputs().end() && std::ranges::count(probe.inputs(), float32, &Segment::dtype) == 0)
     statistics.narrowed_output = narrow->name;
 }
 
-void run_checks(Probe& probe, const PointOptions& options, uint64_t seed, Statistics& statistics) {
-  note_narrowed_output(probe, statistics);
-  Generator random(seed);
-  if (probe.value().empty()) require_zero_gradient(probe);
-  Guards guards(probe, random);
-  // This comes first, since a backward that is not repeatable or not linear has no Jacobian to compare.
-  if (options.guards) guards.check_backward();
-  const bool smooth = compare_derivatives(probe, /*check_kinks=*/true, random, statistics);
-  statistics.order = std::max(statistics.order, 1);
-  if (options.guards) guards.check_variations();
-  if (options.guards && options.process_wide_guards) guards.check_process_wide();
-  if (options.in_float64 != nullptr && smooth) guards.check_against(*options.in_float64);
-  if (!options.second_order || !probe.problem().claims_second_order) return;
-  guards.check_recorded_backward(!smooth);
-  if (smooth && statistics.first_order_reason.empty()) check_second_order(probe.problem(), seed, random, statistics);
+/// Whether a fault that shows in one call spoils all others at the same point.
+bool ends_point(const Fault& fault) {
+  return ends_checking(fault) || fault.kind == FaultKind::unwritten || fault.kind == FaultKind::mutation || fault.kind == FaultKind::error;
 }
+
+/// Whether the values are so large, or the inputs so small, that a right backward overflows.
+bool may_overflow(Probe& probe, Generator& random) {
+  const double limit = probe.precision().largest / overflow_headroom;
+  double smallest = 1;
+  for (const double each : probe.point()) smallest = each != 0 ? std::min(smallest, std::abs(each)) : smallest;
+  if (largest_of(probe.value()) / smallest < limit) return false;
+  const Vector gradient = record_at_point(probe).gradient(random_upstream(probe, random));
+  return !std::ranges::all_of(gradient, [&](double each) { return std::abs(each) < probe.precision().largest / 4; });
+}
+
+class PointCheck {
+ public:
+  PointCheck(const Problem& problem, const PointOptions& options, uint64_t seed, Statistics& statistics)
+      : problem_(problem), options_(options), seed_(seed), random_(seed), statistics_(statistics),
+        known_(options.known != nullptr ? *options.known : KnownFaults()) {}
+
+  PointResult run() && {
+    // Discards overruns from earlier points, which have been reported.
+    take_overrun(Buffers::freed_and_live);
+    try {
+      Probe probe(problem_);
+      result_.skip_reason = probe.value().size() > options_.max_outputs
+                                ? SkipReason{SkipReason::Kind::too_large, "the outputs are too large"}
+                                : probe.skip_reason();
+      if (!result_.skip_reason) run_unless_random(probe);
+    } catch (Fault& fault) {
+      keep(std::move(fault));
+    } catch (const FirstOrderOnly& stop) {
+      // The function computes a gradient itself, with a backward that cannot be differentiated.
+      keep(make_fault(FaultKind::error, "backward", stop.reason));
+    }
+    std::ranges::stable_sort(result_.faults, [](const Fault& a, const Fault& b) {
+      return a.is_warning != b.is_warning ? b.is_warning : is_graver(a, b);
+    });
+    return std::move(result_);
+  }
+
+ private:
+  void keep(Fault fault) {
+    if (known_.covers(fault)) return;
+    known_.add(fault);
+    result_.faults.push_back(std::move(fault));
+  }
+
+  /// Runs one stage, whose fault does not keep the others from running.
+  template <class Stage>
+  void attempt(const Stage& stage) {
+    try {
+      stage();
+    } catch (Fault& fault) {
+      if (ends_point(fault)) throw;
+      keep(std::move(fault));
+    }
+  }
+
+  void run_unless_random(Probe& probe) {
+    try {
+      try {
+        run_checks(probe);
+      } catch (const Fault& fault) {
+        // This one compares two forwards.
+        if (fault.kind == FaultKind::hidden_state) probe.require_repeatable();
+        throw;
+      }
+      if (!result_.faults.empty() && !options_.derivatives.trusts_suspects) probe.require_repeatable();
+    } catch (const NotRepeatable&) {
+      result_.faults.clear();
+      result_.skip_reason = SkipReason{SkipReason::Kind::not_repeatable, "the forward gives different results for the same inputs"};
+      // The backward of one forward must still be a fixed linear map.
+      Guards(probe, random_).check_one_backward();
+    }
+  }
+
+  void run_checks(Probe& probe) {
+    note_narrowed_output(probe, statistics_);
+    if (probe.value().empty()) require_zero_gradient(probe);
+    if (is_on_closed_end(probe)) {
+      if (is_small(probe)) check_closed_ends(probe, random_);
+      return;
+    }
+    if (may_overflow(probe, random_)) {
+      result_.skip_reason = SkipReason{SkipReason::Kind::slope_may_overflow, "an output's slope may overflow"};
+      return;
+    }
+    const bool is_settled = std::ranges::all_of(probe.inputs(), [&](const Segment& each) { return known_.is_wrong_everywhere(each); });
+    const bool runs_guards = options_.guards && !is_settled;
+    const bool runs_second_order = options_.second_order && problem_.claims_second_order && !is_settled;
+    std::optional<Guards> guards;
+    if (runs_guards || runs_second_order || options_.in_float64 != nullptr) guards.emplace(probe, random_);
+    // This comes first, since a backward that is not repeatable or not linear has no Jacobian to compare.
+    if (runs_guards) guards->check_backward();
+
+    DerivativeResult first = compare_derivatives(probe, options_.derivatives, known_, random_, statistics_);
+    for (Fault& fault : first.faults) keep(std::move(fault));
+    statistics_.order = std::max(statistics_.order, 1);
+    if (runs_guards) attempt([&] { guards->check_variations(); });
+    if (runs_guards) attempt([&] { guards->check_threads(); });
+    if (runs_guards) attempt([&] { guards->check_leaks(); });
+    // A wrong gradient differs between the dtypes or the two backwards if only one of them has the fault.
+    const bool compares_alternatives = probe.guards().alternatives && std::ranges::none_of(probe.inputs(), [&](const Segment& each) {
+      return known_.is_wrong_somewhere(each) || known_.covers(make_fault(FaultKind::not_finite, subject_of(each)));
+    });
+    if (options_.in_float64 != nullptr && first.is_smooth && compares_alternatives)
+      attempt([&] { guards->check_against(*options_.in_float64); });
+    if (!runs_second_order) return;
+    const std::size_t earlier_faults = result_.faults.size();
+    if (compares_alternatives) attempt([&] { guards->check_recorded_backward(!first.is_smooth); });
+    // A second derivative is compared with differences of the fast backward, so the two backwards must agree.
+    const bool backwards_agree = compares_alternatives == probe.guards().alternatives && result_.faults.size() == earlier_faults &&
+                                 std::ranges::none_of(probe.inputs(), [&](const Segment& each) {
+                                   return known_.covers(make_fault(FaultKind::inconsistent, subject_of(each)));
+                                 });
+    if (first.is_smooth && backwards_agree && statistics_.first_order_reason.empty() && !known_.has_second_order())
+      check_second_order();
+  }
+
+  void check_second_order() {
+    const Problem second = gradient_problem(problem_, seed_);
+    const auto keep_second = [&](Fault fault) {
+      fault.order = 2;
+      fault.subject = "second derivative";
+      if (!fault.is_warning) keep(std::move(fault));
+    };
+    try {
+      Probe probe(second);
+      if (probe.skip_reason() || may_overflow(probe, random_)) return;
+      DerivativeOptions options = options_.derivatives;
+      options.check_kinks = false;
+      Statistics unused;
+      for (Fault& fault : compare_derivatives(probe, options, {}, random_, unused).faults) keep_second(std::move(fault));
+      statistics_.order = 2;
+    } catch (Fault& fault) {
+      keep_second(std::move(fault));
+    } catch (const FirstOrderOnly& stop) {
+      statistics_.first_order_reason = stop.reason;
+      statistics_.order = 1;
+    }
+  }
+
+  const Problem& problem_;
+  const PointOptions& options_;
+  uint64_t seed_;
+  Generator random_;
+  Statistics& statistics_;
+  KnownFaults known_;
+  PointResult result_;
+};
 
 }  // namespace
 
-bool is_small(const Probe& probe) {
-  return std::max(probe.point().size(), probe.value().size()) <= max_size_for_whole_jacobian;
+bool ends_checking(const Fault& fault) {
+  return fault.kind == FaultKind::overrun || fault.kind == FaultKind::hidden_state || fault.kind == FaultKind::nonlinear;
 }
 
 PointResult check_point(const Problem& problem, const PointOptions& options, uint64_t seed, Statistics& statistics) {
-  PointResult result;
-  std::optional<Probe> probe;
-  // Discards overruns from earlier points, which have been reported.
-  take_overrun(Buffers::freed_and_live);
-  try {
-    probe.emplace(problem);
-    result.skip_reason = probe->value().size() > options.max_outputs
-                             ? SkipReason{SkipReason::Kind::too_large, "the outputs are too large"}
-                             : probe->skip_reason();
-    if (!result.skip_reason) run_checks(*probe, options, seed, statistics);
-  } catch (Fault& fault) {
-    result.finding = std::move(fault);
-  } catch (const FirstOrderOnly& stop) {
-    // The function computes a gradient itself, with a backward that cannot be differentiated.
-    result.finding = make_fault(FaultKind::error, "backward", stop.reason);
-  }
-  if (probe) statistics.evaluations += probe->evaluations();
-  return result;
+  return PointCheck(problem, options, seed, statistics).run();
 }
 
 Problem gradient_problem(const Problem& problem, uint64_t seed) {
@@ -186,6 +197,8 @@ Problem gradient_problem(const Problem& problem, uint64_t seed) {
   const Vector upstream = random_upstream(probe, random);
   Problem second;
   second.inputs = problem.inputs;
+  second.is_structured = problem.is_structured;
+  second.traits = problem.traits;
   for (const Segment& output : probe.outputs()) {
     second.inputs.push_back(
         {probe.outputs().size() == 1 ? "upstream" : "upstream of " + output.name, output.tensor_from(upstream), true});
@@ -213,32 +226,6 @@ Problem gradient_problem(const Problem& problem, uint64_t seed) {
     return grad(roots, leaves, seeds, {.create_graph = differentiable, .allow_unused = true});
   };
   return second;
-}
-
-void Statistics::conclude(Summary& result, bool has_failed) const {
-  result.order = order;
-  result.kinks = kinks;
-  result.unjudged = unjudged;
-  result.evaluations = evaluations;
-  if (has_failed) {
-    result.verdict = Verdict::fail;
-    return;
-  }
-  result.verdict = inputs_.empty() ? Verdict::undecided : Verdict::pass;
-  for (const auto& [name, columns] : inputs_) {
-    if (columns.resolved > 0) result.sensitivity = std::max(result.sensitivity.value_or(0), columns.sensitivity);
-    if (columns.is_decided()) continue;
-    result.verdict = Verdict::undecided;
-    result.notes.push_back(
-        message("The gradient of ", name,
-                " could not be compared: the forward is too noisy, or has no derivative, at every point tried."));
-  }
-  if (!narrowed_output.empty()) {
-    result.notes.push_back(
-        message("For float64 inputs, ", narrowed_output, " was float32, and was checked to that precision."));
-  }
-  if (!first_order_reason.empty())
-    result.notes.push_back("Second derivatives were not checked: " + first_order_reason + ".");
 }
 
 }  // namespace backplane::gradcheck

@@ -72,13 +72,8 @@ class ThreadedScope {
 }  // namespace
 
 Guards::Guards(Probe& probe, Generator& random)
-    : probe_(probe), random_(random), upstream_(random_upstream(probe, random)) {
-  const Tape tape = record_at_point(probe);
-  gradient_ = tape.gradient(upstream_);
-  const double tolerance = probe.precision().rtol * largest_of(probe.value());
-  repeatable_ =
-      std::ranges::equal(tape.value(), probe.value(), [&](double a, double b) { return std::abs(a - b) <= tolerance; });
-}
+    : probe_(probe), random_(random), upstream_(random_upstream(probe, random)), tape_(record_at_point(probe)),
+      gradient_(tape_.gradient(upstream_)) {}
 
 std::optional<std::size_t> Guards::difference(const Vector& expected, const Vector& got, const Vector& x,
                                               const Vector& upstream) {
@@ -89,7 +84,7 @@ std::optional<std::size_t> Guards::difference(const Vector& expected, const Vect
     double tolerance =
         precision.rtol * largest_of(input.of(expected)) +
         backward_rounding(precision, largest_of(expected), largest_of(probe_.value()) * largest_of(upstream));
-    for (std::size_t j = input.offset; j < input.end() && repeatable_; ++j) {
+    for (std::size_t j = input.offset; j < input.end(); ++j) {
       // A gradient that is not finite is left to the comparison with finite differences.
       if (!std::isfinite(expected[j]) || std::abs(got[j] - expected[j]) <= tolerance) continue;
       if (!noise) noise = gradient_noise(probe_, x, upstream, random_);
@@ -111,11 +106,10 @@ std::string Guards::values_text(std::size_t coordinate, double expected, double 
                  number_text(got, digits), " and not ", number_text(expected, digits), '.');
 }
 
-void Guards::check_backward() {
+void Guards::check_one_backward() {
   const Vector& x = probe_.point();
-  const Tape tape = record_at_point(probe_);
-  for (int pass = 0; pass < 2 && repeatable_; ++pass) {
-    const Vector again = tape.gradient(upstream_);
+  for (int pass = 0; pass < 2 && probe_.guards().hidden_state; ++pass) {
+    const Vector again = tape_.gradient(upstream_);
     const double tolerance = plain_tolerance();
     for (std::size_t j = 0; j < x.size(); ++j) {
       if (!std::isfinite(gradient_[j]) || std::abs(again[j] - gradient_[j]) <= tolerance) continue;
@@ -125,8 +119,13 @@ void Guards::check_backward() {
           values_text(j, gradient_[j], again[j]));
     }
   }
-  check_linearity(tape);
+  if (probe_.guards().linearity) check_linearity();
+}
 
+void Guards::check_backward() {
+  check_one_backward();
+  if (!probe_.guards().hidden_state) return;
+  const Vector& x = probe_.point();
   const Tape first = record_at_point(probe_);
   const std::optional<Tape> second = probe_.record(perturbed(probe_, x, second_forward_distance, random_));
   const Vector after = first.gradient(upstream_);
@@ -138,7 +137,7 @@ void Guards::check_backward() {
   }
 }
 
-void Guards::check_linearity(const Tape& tape) {
+void Guards::check_linearity() {
   const Vector& x = probe_.point();
   const auto nonlinear = [&](const std::string& how, std::size_t j, double expected, double got,
                              std::optional<Pattern> pattern = std::nullopt) {
@@ -156,16 +155,16 @@ void Guards::check_linearity(const Tape& tape) {
   // rounding.
   for (const double factor : {-1.0, -64.0, 0x1p14, 0x1p-20}) {
     if (largest_of(gradient_) * std::abs(factor) > std::sqrt(probe_.precision().largest)) continue;
-    const Vector got = tape.gradient(times(upstream_, factor));
+    const Vector got = tape_.gradient(times(upstream_, factor));
     const Vector unscaled = times(got, 1 / factor);
     const double tolerance =
         plain_tolerance() + probe_.precision().smallest / probe_.precision().epsilon / std::abs(factor);
-    for (std::size_t j = 0; j < x.size() && repeatable_; ++j) {
+    for (std::size_t j = 0; j < x.size(); ++j) {
       if (!std::isfinite(gradient_[j]) || std::abs(unscaled[j] - gradient_[j]) <= tolerance) continue;
       const std::string how = message("with that multiplied by ", number_text(factor));
       const double expected = gradient_[j] * factor;
-      if (same(gradient_, got) && same(gradient_, tape.gradient(random_upstream(probe_, random_))) &&
-          same(gradient_, tape.gradient(times(upstream_, 3)))) {
+      if (same(gradient_, got) && same(gradient_, tape_.gradient(random_upstream(probe_, random_))) &&
+          same(gradient_, tape_.gradient(times(upstream_, 3)))) {
         nonlinear(how, j, expected, got[j],
                   Pattern{PatternKind::upstream_ignored,
                           "The upstream gradient is ignored: the result is the same whatever it is."});
@@ -174,7 +173,7 @@ void Guards::check_linearity(const Tape& tape) {
         nonlinear(how, j, expected, got[j],
                   Pattern{PatternKind::upstream_sign, "The sign of the upstream gradient is lost."});
       }
-      if (std::abs(factor) > 1 && same(got, tape.gradient(times(upstream_, 4 * factor)))) {
+      if (std::abs(factor) > 1 && same(got, tape_.gradient(times(upstream_, 4 * factor)))) {
         nonlinear(
             how, j, expected, got[j],
             Pattern{PatternKind::clipped, "The gradient is clipped: a larger upstream gradient no longer changes it."});
@@ -183,8 +182,8 @@ void Guards::check_linearity(const Tape& tape) {
     }
   }
   const Vector other = random_upstream(probe_, random_);
-  const Vector expected = plus(gradient_, tape.gradient(other));
-  const Vector got = tape.gradient(plus(upstream_, other));
+  const Vector expected = plus(gradient_, tape_.gradient(other));
+  const Vector got = tape_.gradient(plus(upstream_, other));
   // The two gradients may cancel, which would make the tolerance too tight. So the error of the sum is added to a
   // gradient of the usual size, and compared with that.
   const Vector shifted = plus(gradient_, plus(got, times(expected, -1)));
@@ -194,16 +193,17 @@ void Guards::check_linearity(const Tape& tape) {
 }
 
 void Guards::expect_same(const Variation& variation, const Vector& x, const Vector& upstream, const std::string& how) {
-  const std::optional<Tape> plain = probe_.record(x);
-  if (!plain || !std::ranges::all_of(plain->value(), [](double each) { return std::isfinite(each); })) return;
-  Vector expected = plain->gradient(upstream);
+  const std::optional<Tape> elsewhere = x == probe_.point() ? std::nullopt : probe_.record(x);
+  const Tape* plain = x == probe_.point() ? &tape_ : elsewhere ? &*elsewhere : nullptr;
+  if (plain == nullptr || !std::ranges::all_of(plain->value(), [](double each) { return std::isfinite(each); })) return;
+  Vector expected = plain == &tape_ && upstream == upstream_ ? gradient_ : plain->gradient(upstream);
   const std::optional<Tape> varied = probe_.record(x, variation);
   if (!varied)
     report_fault(FaultKind::inconsistent, "forward", how, ", the forward refuses inputs that it otherwise takes.");
   // Loose, since another layout may sum in another order, and the forward's noise has not been measured.
   const double tolerance = std::sqrt(probe_.precision().rtol) * largest_of(plain->value()) +
-                           max_accumulated_roundings * probe_.precision().epsilon * largest_of(x);
-  for (std::size_t i = 0; i < upstream.size() && repeatable_; ++i) {
+                           probe_.precision().accumulated_roundings * probe_.precision().epsilon * largest_of(x);
+  for (std::size_t i = 0; i < upstream.size(); ++i) {
     if (std::abs(varied->value()[i] - plain->value()[i]) <= tolerance) continue;
     report_fault(FaultKind::inconsistent, "forward", how, ", ", probe_.output_at(i).element_name(i), " is ",
                  number_text(varied->value()[i]), " and not ", number_text(plain->value()[i]), '.');
@@ -211,7 +211,7 @@ void Guards::expect_same(const Variation& variation, const Vector& x, const Vect
 
   Vector got = varied->gradient(upstream);
   const std::vector<Segment>& inputs = probe_.inputs();
-  if (variation.partial != nullptr) expected = plus(expected, *variation.partial);
+  if (variation.partial != nullptr) expected = plus(expected, probe_.restricted(*variation.partial));
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     const bool repeated = variation.same_tensor && variation.same_tensor->second == k;
     for (std::size_t j = inputs[k].offset; j < inputs[k].end(); ++j) {
@@ -254,6 +254,13 @@ void Guards::check_repeated_tensor() {
 }
 
 void Guards::check_variations() {
+  if (probe_.guards().subsets) check_subsets();
+  if (probe_.guards().views && probe_.problem().sees_strides) check_layouts();
+  if (probe_.guards().repeated_tensor) check_repeated_tensor();
+  if (probe_.guards().memory_reuse) check_memory_reuse();
+}
+
+void Guards::check_subsets() {
   const Vector& x = probe_.point();
   const std::size_t count = probe_.inputs().size();
   const bool exhaustive = count <= max_inputs_for_all_subsets;
@@ -268,9 +275,10 @@ void Guards::check_variations() {
     }
     expect_same({.needed = needed}, x, upstream_, message("When only the gradients of ", names, " are needed"));
   }
-  if (probe_.problem().sees_strides) check_layouts();
-  check_repeated_tensor();
+}
 
+void Guards::check_memory_reuse() {
+  const Vector& x = probe_.point();
   expect_same({.recyclable = true}, x, upstream_, "When its inputs and upstream gradient may be recycled");
   Vector partial(x.size());
   for (const Segment& input : probe_.inputs()) {
@@ -281,7 +289,8 @@ void Guards::check_variations() {
   expect_same({.partial = &partial}, x, upstream_, "When there is a partial gradient to add to");
 }
 
-void Guards::check_process_wide() {
+void Guards::check_threads() {
+  if (!probe_.guards().threads) return;
   const Vector& x = probe_.point();
   const Vector threaded = [&] {
     const ThreadedScope threaded_scope;
@@ -291,7 +300,10 @@ void Guards::check_process_wide() {
     report_fault(FaultKind::inconsistent, "gradient of " + probe_.input_at(*j).name,
                  "When its loops are split among threads, ", values_text(*j, gradient_[*j], threaded[*j]));
   }
+}
 
+void Guards::check_leaks() {
+  if (!probe_.guards().leaks || !probe_.guards().memory) return;
   // A cache fills once. A leak grows with every call.
   constexpr int rounds = 3;
   for (const bool with_backward : {false, true}) {
@@ -315,7 +327,8 @@ void Guards::check_process_wide() {
 void Guards::check_recorded_backward(bool at_kink) {
   const Vector recorded = record_at_point(probe_, {.create_graph = true}).gradient(upstream_);
   std::optional<std::size_t> j = at_kink ? std::nullopt : difference(gradient_, recorded, probe_.point(), upstream_);
-  for (std::size_t each = 0; each < recorded.size() && !j; ++each) {
+  const bool may_be_nan = at_kink && !probe_.problem().traits.conventions.nan_at_kink.empty();
+  for (std::size_t each = 0; each < recorded.size() && !j && !may_be_nan; ++each) {
     if (std::isfinite(gradient_[each]) && !std::isfinite(recorded[each])) j = each;
   }
   if (j) {

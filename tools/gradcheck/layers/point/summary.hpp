@@ -17,6 +17,7 @@ struct Summary {
   int order = 0;
   int64_t kinks = 0;
   int64_t unjudged = 0;
+  /// Every call of the forward, for whatever purpose.
   int64_t evaluations = 0;
 
   /// Adds further cases of the same function. The graver verdict holds, and a note is not repeated.
@@ -29,6 +30,8 @@ struct CaseCounts {
   int64_t failed = 0;
   /// Drawn, but refused by the forward or not finite.
   int64_t dropped = 0;
+  /// The largest dim of an input in any case that was checked.
+  int64_t largest_size = 0;
 };
 
 /// The note for a check that was ended by an error for which `aborts_check` holds.

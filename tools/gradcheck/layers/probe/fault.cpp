@@ -1,11 +1,22 @@
 #include "probe/fault.hpp"
 
+#include <algorithm>
 #include <new>
 
 namespace backplane::gradcheck {
 
 void throw_fault(Fault fault) {
   throw std::move(fault);  // NOLINT(*-throw-by-value-catch-by-reference)
+}
+
+bool is_graver(const Fault& a, const Fault& b) {
+  using enum FaultKind;
+  static constexpr std::array by_gravity{crash,    hang,       overrun,      unwritten,   mutation, error, hidden_state,
+                                         nonlinear, reference, mismatch, not_finite, inconsistent, subgradient, leak};
+  const auto rank = [](const Fault& fault) {
+    return std::tuple{fault.order, fault.is_slight, std::ranges::find(by_gravity, fault.kind)};
+  };
+  return rank(a) < rank(b);
 }
 
 ErrorKind kind_of(const std::exception& error) {

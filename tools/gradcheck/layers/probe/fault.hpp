@@ -51,14 +51,19 @@ enum class PatternKind {
   ties,
   upstream_ignored,
   upstream_sign,
-  clipped
+  clipped,
+  region_sign,
+  shrinks_with_size,
+  range_end,
+  negligible,
+  cancellation
 };
 inline constexpr auto pattern_kind_names = std::to_array<std::string_view>(
     {"missing",        "sign",      "factor",   "factor_by_shape", "swapped",       "diagonal",         "transposed",
      "first_upstream", "misplaced", "spurious", "overwritten",     "terms_missing", "approximate",      "broadcast",
      "size",           "region",    "overflow", "special_point",   "ties",          "upstream_ignored", "upstream_sign",
-     "clipped"});
-static_assert(pattern_kind_names.size() == static_cast<std::size_t>(PatternKind::clipped) + 1);
+     "clipped", "region_sign", "shrinks_with_size", "range_end", "negligible", "cancellation"});
+static_assert(pattern_kind_names.size() == static_cast<std::size_t>(PatternKind::cancellation) + 1);
 
 inline std::string_view name_of(FaultKind kind) { return fault_kind_names.at(static_cast<std::size_t>(kind)); }
 inline std::string_view name_of(PatternKind kind) { return pattern_kind_names.at(static_cast<std::size_t>(kind)); }
@@ -83,6 +88,10 @@ struct Fault {
   int order = 1;
   std::optional<Entry> entry;
   Evidence evidence;
+  /// A real error that does no harm: see differences/severity.hpp. It fails a check only under --strict.
+  bool is_warning = false;
+  /// For a wrong value: whether the error is a small fraction of the slope.
+  bool is_slight = false;
 
   bool has_pattern(PatternKind wanted) const { return pattern && pattern->kind == wanted; }
 };
@@ -97,6 +106,11 @@ Fault make_fault(FaultKind kind, const std::string& subject, const Parts&... par
 }
 
 [[noreturn]] void throw_fault(Fault fault);
+
+/// Whether `a` comes before `b` in a report: first derivatives first, and then the graver.
+bool is_graver(const Fault& a, const Fault& b);
+/// One sentence on what to look for in the code. Every report ends a finding with it.
+std::string what_to_look_for(const Fault& fault);
 
 template <class... Parts>
 [[noreturn]] void report_fault(FaultKind kind, const std::string& subject, const Parts&... parts) {

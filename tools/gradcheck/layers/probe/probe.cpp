@@ -1,21 +1,15 @@
 #include "probe/probe.hpp"
 
 #include <algorithm>
+#include <bit>
 
+#include "probe/constraints.hpp"
 #include "probe/inspect.hpp"
+#include "probe/isolate.hpp"
 #include "probe/text.hpp"
 
 namespace backplane::gradcheck {
 namespace {
-
-/// The identity, with a copy in each direction. Its consumer is then the only owner of the input, and its producer of
-/// the gradient, so either may be recycled.
-struct Isolate : Function<Isolate> {
-  static constexpr auto signature = "isolate(Tensor x) -> Tensor";
-
-  static Tensor forward(Context& /*ctx*/, const Tensor& x) { return x.clone(); }
-  static Tensor backward(const Context& /*ctx*/, const Tensor& grad) { return grad.clone(); }
-};
 
 const Segment& segment_at(const std::vector<Segment>& segments, std::size_t flat) {
   return *std::ranges::partition_point(segments, [&](const Segment& each) { return each.end() <= flat; });
@@ -23,18 +17,12 @@ const Segment& segment_at(const std::vector<Segment>& segments, std::size_t flat
 
 std::size_t total_of(const std::vector<Segment>& segments) { return segments.empty() ? 0 : segments.back().end(); }
 
-/// Why derivatives cannot be represented at these values, if they cannot.
-std::optional<SkipReason> check_magnitudes(const Vector& x, const Vector& value, const Precision& precision) {
+std::optional<SkipReason> check_finite(const Vector& x, const Vector& value) {
   using enum SkipReason::Kind;
   const auto finite = [](double each) { return std::isfinite(each); };
   if (!std::ranges::all_of(x, finite)) return SkipReason{input_not_finite, "an input is not finite"};
   if (!std::ranges::all_of(value, finite)) return SkipReason{output_not_finite, "an output is not finite"};
-  double smallest = 1;
-  for (const double each : x) smallest = each != 0 ? std::min(smallest, std::abs(each)) : smallest;
-  // The slope of x^p is p f / x. This leaves room for the exponent and for sums of such terms.
-  constexpr double headroom = 1e4;
-  if (largest_of(value) / smallest < precision.largest / headroom) return std::nullopt;
-  return SkipReason{slope_may_overflow, "an output's slope may overflow"};
+  return std::nullopt;
 }
 
 }  // namespace
@@ -53,16 +41,27 @@ Tensor as_variable(const Tensor& argument) {
   return argument.is_leaf() ? argument.requires_grad(true).broadcast_to(argument.shape()) : argument;
 }
 
+void Probe::add_input(std::size_t position) {
+  const Input& input = problem_.inputs[position];
+  Vector values = input.value.to_vector();
+  const Segment& segment = inputs_.emplace_back(Segment{position, input.name, input.value.shape(), input.value.dtype(),
+                                                        point_.size(), values.size(), add_precision(input.value.dtype())});
+  for (const double given : values) {
+    const double value = point_.emplace_back(segment.precision.round(given));
+    if (value != given && !std::isnan(given) && room(point_.size() - 1, value) == 0)
+      skip_reason_ = SkipReason{SkipReason::Kind::not_drawn, "a value leaves its range when it is rounded"};
+    random_seed_ = Generator(random_seed_ ^ std::bit_cast<uint64_t>(value))();
+  }
+  typical_sizes_.push_back(largest_of(values) > 0 ? largest_of(values) : 1);
+  has_dependent_elements_ |= has_dependent_elements(input);
+}
+
 Probe::Probe(const Problem& problem) : problem_(problem) {
   for (std::size_t position = 0; position < problem.inputs.size(); ++position) {
-    const Input& input = problem.inputs[position];
-    if (!input.varied) continue;
-    const Vector values = input.value.to_vector();
-    inputs_.push_back({position, input.name, input.value.shape(), input.value.dtype(), point_.size(), values.size()});
-    point_.insert(point_.end(), values.begin(), values.end());
-    typical_sizes_.push_back(largest_of(values) > 0 ? largest_of(values) : 1);
-    limit_precision_to(input.value.dtype());
+    if (problem.inputs[position].varied) add_input(position);
   }
+  if (skip_reason_) return;
+  point_ = constrained(point_);
 
   const InferenceMode unrecorded;
   const std::vector<Tensor> arguments = arguments_at(point_);
@@ -85,12 +84,16 @@ Probe::Probe(const Problem& problem) : problem_(problem) {
     skip_reason_ = SkipReason{SkipReason::Kind::no_gradient,
                               outputs_.empty() ? "no output has a gradient" : "no input has a gradient"};
   } else {
-    skip_reason_ = check_magnitudes(point_, value_, precision_);
+    skip_reason_ = check_finite(point_, value_);
   }
 }
 
-void Probe::limit_precision_to(DType dtype) {
-  if (const Precision other = Precision::of(dtype); other.epsilon > precision_.epsilon) precision_ = other;
+Precision Probe::add_precision(DType dtype) {
+  Precision own = std::max(Precision::of(dtype), Precision::of(problem_.traits.format),
+                           [](const Precision& a, const Precision& b) { return a.epsilon < b.epsilon; });
+  own.rtol = std::max(own.rtol, problem_.traits.conventions.rtol);
+  if (own.epsilon >= precision_.epsilon) precision_ = own;
+  return own;
 }
 
 std::string Probe::output_name(std::size_t position, std::size_t count) const {
@@ -109,19 +112,36 @@ void Probe::find_outputs(const std::vector<Tensor>& outputs) {
     const bool constant = position < problem_.constant_outputs.size() && problem_.constant_outputs[position];
     if (constant || !can_have_gradient(output.dtype())) continue;
     outputs_.push_back(
-        {position, name, output.shape(), output.dtype(), total_of(outputs_), static_cast<std::size_t>(output.numel())});
-    limit_precision_to(output.dtype());
+        {position, name, output.shape(), output.dtype(), total_of(outputs_), static_cast<std::size_t>(output.numel()), add_precision(output.dtype())});
   }
 }
 
 const Segment& Probe::input_at(std::size_t coordinate) const { return segment_at(inputs_, coordinate); }
 const Segment& Probe::output_at(std::size_t output) const { return segment_at(outputs_, output); }
 
-double Probe::room(std::size_t coordinate, double value) const {
+const Range& Probe::range_of(std::size_t coordinate) const {
   const Segment& input = input_at(coordinate);
   const std::vector<Range>& ranges = problem_.inputs[input.position].ranges;
-  const Range& range = ranges[ranges.size() == 1 ? 0 : coordinate - input.offset];
+  return ranges[ranges.size() == 1 ? 0 : coordinate - input.offset];
+}
+
+double Probe::room(std::size_t coordinate, double value) const {
+  const Range& range = range_of(coordinate);
   return std::max(0.0, std::min(value - range.low, range.high - value));
+}
+
+Vector Probe::constrained(Vector x) const {
+  for (const Segment& input : inputs_)
+    impose_constraints(problem_.inputs[input.position], input.of(point_), std::span(x).subspan(input.offset, input.count));
+  return x;
+}
+
+Vector Probe::restricted(Vector gradient) const {
+  for (const Segment& input : inputs_) {
+    restrict_gradient(problem_.inputs[input.position], input.of(point_),
+                      std::span(gradient).subspan(input.offset, input.count));
+  }
+  return gradient;
 }
 
 double Probe::typical_size(std::size_t coordinate) const {
@@ -138,7 +158,9 @@ std::vector<Tensor> Probe::arguments_at(const Vector& x) const {
 }
 
 std::optional<std::vector<Tensor>> Probe::call(const std::vector<Tensor>& arguments, Ownership ownership) {
-  ++evaluations_;
+  begin_forward();
+  if (problem_.traits.pins_random_stream) manual_seed(random_seed_);
+  if (problem_.traits.set_seed) problem_.traits.set_seed(random_seed_);
   try {
     const WatchedCall watched("forward");
     return problem_.function(arguments, ownership);
@@ -162,6 +184,7 @@ std::optional<Vector> Probe::flatten(const std::vector<Tensor>& outputs) const {
 
 void Probe::require_unchanged(const std::vector<Tensor>& arguments, const Vector& x, const Versions& versions,
                               const char* phase) const {
+  if (!guards().mutation) return;
   auto varied = inputs_.begin();
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Input& input = problem_.inputs[i];
@@ -177,12 +200,40 @@ void Probe::require_unchanged(const std::vector<Tensor>& arguments, const Vector
 std::optional<Vector> Probe::evaluate(const Vector& x) {
   const InferenceMode unrecorded;
   std::optional<Vector> value;
-  if (const auto outputs = call(arguments_at(x), Ownership::borrowed)) value = flatten(*outputs);
+  if (const auto outputs = call(has_dependent_elements_ ? arguments_at(constrained(x)) : arguments_at(x), Ownership::borrowed)) value = flatten(*outputs);
   require_no_freed_overrun("forward");
   return value;
 }
 
-std::optional<Tape> Probe::record(const Vector& x, const Variation& variation) {
+bool Probe::repeats_value(const Vector& value) const {
+  // Threads that add in any order are not random enough to matter.
+  const double tolerance = precision_.rtol * largest_of(value_) + precision_.accumulated_roundings * precision_.epsilon * std::min(largest_of(point_), 1.0);
+  return std::ranges::equal(value, value_, [&](double a, double b) { return std::abs(a - b) <= tolerance; });
+}
+
+void Probe::require_repeatable() {
+  // A mask that drops one element in four survives this many draws once in ten thousand times.
+  constexpr std::size_t min_elements_drawn = 32;
+  for (std::size_t drawn = 0; drawn < min_elements_drawn && !is_known_random_; drawn += std::max<std::size_t>(value_.size(), 1)) {
+    is_known_random_ = !repeats_value(evaluate(point_).value_or(value_));
+    if (is_known_random_) throw NotRepeatable{};  // NOLINT(*-throw-by-value-catch-by-reference)
+  }
+}
+
+void Probe::require_recorded_value(const Vector& recorded) {
+  if (is_known_random_ || repeats_value(recorded)) return;
+  require_repeatable();
+  // Unrecorded it repeats. If it also does when it is recorded, it has two code paths that differ.
+  is_known_random_ = true;
+  for (int repeat = 0; repeat < 4; ++repeat) {
+    const std::optional<Tape> again = record(point_);
+    if (!again || again->value() != recorded) throw NotRepeatable{};  // NOLINT(*-throw-by-value-catch-by-reference)
+  }
+  report_fault(FaultKind::inconsistent, "forward", "The forward gives other values when gradients are needed than when they are not.");
+}
+
+std::optional<Tape> Probe::record(const Vector& unconstrained, const Variation& variation) {
+  const Vector x = constrained(unconstrained);
   const GradMode recorded(true);
   Tape tape(*this, variation);
   std::vector<Tensor> arguments = arguments_at(x);
@@ -205,6 +256,7 @@ std::optional<Tape> Probe::record(const Vector& x, const Variation& variation) {
   require_no_overrun("forward", [] { return std::vector<NamedTensor>(); });
   std::optional<Vector> value = outputs ? flatten(*outputs) : std::nullopt;
   if (!value) return std::nullopt;
+  if (variation.is_plain() && x == point_) require_recorded_value(*value);
   tape.x_ = x;
   tape.value_ = std::move(*value);
   for (const Segment& segment : outputs_) {
@@ -212,84 +264,6 @@ std::optional<Tape> Probe::record(const Vector& x, const Variation& variation) {
     tape.outputs_.push_back(variation.recyclable ? Isolate::apply(output) : output);
   }
   return tape;
-}
-
-std::vector<Tensor> Tape::run_backward(std::vector<Tensor> roots, std::vector<Tensor> seeds) const {
-  std::vector<Tensor> wanted;
-  for (std::size_t i = 0; i < leaves_.size(); ++i) {
-    if (!leaves_[i].defined()) continue;
-    wanted.push_back(leaves_[i]);
-    if (variation_.partial == nullptr) continue;
-    // The newest node runs first, so this gradient is waiting when the function's backward runs.
-    const GradMode recorded(true);
-    roots.push_back(Isolate::apply(leaves_[i]));
-    seeds.push_back(probe_->inputs()[i].tensor_from(*variation_.partial));
-  }
-  ++probe_->evaluations_;
-  try {
-    const WatchedCall watched("backward");
-    return grad(
-        roots, wanted, seeds,
-        {.retain_graph = !variation_.recyclable, .create_graph = variation_.create_graph, .allow_unused = true});
-  } catch (const Error& error) {
-    if (aborts_check(error)) throw;
-    if (error.kind() == ErrorKind::first_order_only) throw FirstOrderOnly{error.what()};
-    if (error.kind() == ErrorKind::stale_saved_tensor) {
-      report_fault(FaultKind::mutation, "saved tensor",
-                   "A saved tensor is written, or marked as written, while the graph needs it: ", error.what());
-    }
-    report_fault(FaultKind::error, "backward", "The backward fails on inputs that the forward took: ", error.what());
-  }
-}
-
-Vector Tape::gradient(const Vector& upstream) const {
-  const std::vector<Segment>& outputs = probe_->outputs();
-  std::vector<Tensor> roots;
-  std::vector<Tensor> seeds;
-  std::vector<const Segment*> seeded;
-  const bool all_zero = largest_of(upstream) == 0;
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    // An output that is not used gets no gradient at all, as in a real graph.
-    if (!outputs_[i].requires_grad() || (!all_zero && largest_of(outputs[i].of(upstream)) == 0)) continue;
-    roots.push_back(outputs_[i]);
-    seeds.push_back(laid_out(outputs[i].tensor_from(upstream), variation_.upstream));
-    seeded.push_back(&outputs[i]);
-  }
-  Vector flat = variation_.partial != nullptr ? *variation_.partial : Vector(x_.size());
-  if (roots.empty()) return flat;
-
-  const Versions argument_versions = versions_of(arguments_);
-  const Versions seed_versions = versions_of(seeds);
-  const Versions root_versions = versions_of(roots);
-  const std::vector<Tensor> grads = run_backward(roots, seeds);
-  std::vector<NamedTensor> named;
-  for (std::size_t i = 0; i < leaves_.size(); ++i) {
-    if (leaves_[i].defined()) named.push_back({&grads[named.size()], "the gradient of " + probe_->inputs()[i].name});
-  }
-  require_no_overrun("backward", [&] { return named; });
-  probe_->require_unchanged(arguments_, x_, argument_versions, "backward");
-  for (std::size_t i = 0; i < seeds.size(); ++i) {
-    const std::span<const double> given = seeded[i]->of(upstream);
-    Vector held(given.begin(), given.end());
-    for (double& each : held) each = rounded(each, seeded[i]->dtype);
-    require_same(seeds[i], held, "upstream", "backward");
-    require_same(roots[i], seeded[i]->of(value_), seeded[i]->name, "backward");
-    require_version(seeds[i], seed_versions[i], "upstream", "backward");
-    require_version(roots[i], root_versions[i], seeded[i]->name, "backward");
-  }
-  auto next = named.begin();
-  for (std::size_t i = 0; i < leaves_.size(); ++i) {
-    if (!leaves_[i].defined()) continue;
-    read_result(*next->tensor, next->name, "backward", flat.data() + probe_->inputs()[i].offset);
-    ++next;
-  }
-  return flat;
-}
-
-Vector Tape::row(std::size_t output) const {
-  Vector one_hot(value_.size());
-  one_hot[output] = 1;
-  return gradient(one_hot);
 }
 
 }  // namespace backplane::gradcheck

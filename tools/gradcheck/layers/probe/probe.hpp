@@ -16,6 +16,7 @@ struct Segment {
   DType dtype;
   std::size_t offset;
   std::size_t count;
+  Precision precision;
 
   std::size_t end() const { return offset + count; }
   bool holds(std::size_t flat) const { return flat >= offset && flat < end(); }
@@ -38,6 +39,10 @@ struct Variation {
   const Vector* partial = nullptr;
   /// Runs the differentiable backward.
   bool create_graph = false;
+
+  bool is_plain() const {
+    return needed.empty() && inputs == Layout::dense && !same_tensor && !recyclable;
+  }
 };
 
 using Versions = std::vector<uint64_t>;
@@ -86,7 +91,9 @@ struct SkipReason {
     slope_may_overflow,
     no_gradient,
     too_large,
-    not_drawn
+    not_drawn,
+    /// The forward gives different results for the same inputs.
+    not_repeatable
   };
 
   Kind kind;
@@ -113,7 +120,10 @@ class Probe {
   const Segment& output_at(std::size_t output) const;
   /// The precision of the least precise input or output.
   const Precision& precision() const { return precision_; }
-  int64_t evaluations() const { return evaluations_; }
+  const GuardSet& guards() const { return problem_.traits.guards; }
+  /// The nearest value that a coordinate can have.
+  double round(std::size_t coordinate, double value) const { return input_at(coordinate).precision.round(value); }
+  const Range& range_of(std::size_t coordinate) const;
 
   /// How far a coordinate can move either way and stay in its range.
   double room(std::size_t coordinate, double value) const;
@@ -122,15 +132,25 @@ class Probe {
 
   /// None if the forward refuses, or its outputs change their shape.
   std::optional<Vector> evaluate(const Vector& x);
-  std::optional<Tape> record(const Vector& x, const Variation& variation = {});
+  /// The first time that this shows the forward to be random, it throws NotRepeatable.
+  std::optional<Tape> record(const Vector& unconstrained, const Variation& variation = {});
+  /// Runs the forward often enough for randomness to show, and throws NotRepeatable if it does.
+  void require_repeatable();
+  /// A gradient as Tape gives it: see restrict_gradient.
+  Vector restricted(Vector gradient) const;
 
  private:
   friend class Tape;
 
+  void add_input(std::size_t position);
+  Vector constrained(Vector x) const;
+  bool repeats_value(const Vector& value) const;
+  void require_recorded_value(const Vector& recorded);
   std::vector<Tensor> arguments_at(const Vector& x) const;
   std::optional<std::vector<Tensor>> call(const std::vector<Tensor>& arguments, Ownership ownership);
   std::optional<Vector> flatten(const std::vector<Tensor>& outputs) const;
-  void limit_precision_to(DType dtype);
+  /// That of a tensor of this dtype, which also limits the probe's own.
+  Precision add_precision(DType dtype);
   void find_outputs(const std::vector<Tensor>& outputs);
   void require_unchanged(const std::vector<Tensor>& arguments, const Vector& x, const Versions& versions,
                          const char* phase) const;
@@ -145,8 +165,14 @@ class Probe {
   Precision precision_ = Precision::of(float64);
   std::optional<SkipReason> skip_reason_;
   std::string last_refusal_;
-  int64_t evaluations_ = 0;
+  /// It follows from the point, so that a saved case draws the same numbers again.
+  uint64_t random_seed_ = 0;
+  bool has_dependent_elements_ = false;
+  bool is_known_random_ = false;
 };
+
+/// Thrown when the forward turns out to be random, so that there is nothing to take differences of.
+struct NotRepeatable {};
 
 /// Thrown when a backward turns out not to be differentiable.
 struct FirstOrderOnly {

@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "probe/calls.hpp"
 #include "probe/fault.hpp"
+#include "probe/precision.hpp"
 
 namespace backplane::gradcheck {
 
@@ -24,6 +26,25 @@ struct Input {
   bool varied = false;
   /// The valid values: one range for all elements, or one for each.
   std::vector<Range> ranges{Range{}};
+  /// Whether an element may also lie on the low end of its range, and on the high end.
+  std::array<bool, 2> closed{};
+  /// If not empty, element i always has the value of element copies[i], as in a symmetric matrix. A step in that one
+  /// moves both, and its derivative is the sum of the two.
+  std::vector<std::size_t> copies{};
+  /// If not 0, each run of this many elements keeps its sum: its largest element makes up for a step in any other.
+  std::size_t simplex_size = 0;
+};
+
+/// What is known of a function at every point.
+struct FunctionTraits {
+  /// The precision in which it computes, if that is less than its dtypes suggest.
+  NumberFormat format = NumberFormat::float64;
+  GuardSet guards{};
+  Conventions conventions{};
+  /// Whether each forward starts from the same state of backplane's default random stream, which is the process's.
+  bool pins_random_stream = true;
+  /// Is given that seed before each forward, for a function with a random stream of its own. It may be empty.
+  std::function<void(uint64_t)> set_seed{};
 };
 
 /// Whether the caller still needs the inputs (borrowed), or the function may reuse their memory (expiring).
@@ -40,31 +61,8 @@ struct Problem {
   bool claims_second_order = true;
   /// An input must keep a structure, such as full rank, which repeating its values would destroy.
   bool is_structured = false;
+  FunctionTraits traits;
 };
-
-/// The limits of a floating dtype.
-struct Precision {
-  double epsilon;
-  /// A relative error below this is never a fault.
-  double rtol;
-  /// The smallest normal number, and the largest finite one.
-  double smallest;
-  double largest;
-
-  /// A little above the square root of epsilon, which is what is left of a formula that loses half of its digits.
-  static constexpr double float32_rtol = 1e-3;
-  static constexpr double float64_rtol = 1e-7;
-
-  static Precision of(DType dtype) {
-    return dispatch_floating(dtype, []<class T> {
-      using Limits = std::numeric_limits<T>;
-      return Precision{Limits::epsilon(), std::is_same_v<T, float> ? float32_rtol : float64_rtol, Limits::min(),
-                       Limits::max()};
-    });
-  }
-};
-
-inline double rounded(double value, DType dtype) { return dtype == float32 ? static_cast<float>(value) : value; }
 
 inline double between(Generator& random, double low, double high) { return low + (high - low) * random.uniform(); }
 inline double random_sign(Generator& random) { return random.below(2) == 0 ? -1 : 1; }
@@ -72,7 +70,6 @@ inline double random_sign(Generator& random) { return random.below(2) == 0 ? -1 
 inline double dot(std::span<const double> a, std::span<const double> b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
-inline double norm(std::span<const double> a) { return std::sqrt(dot(a, a)); }
 
 /// The largest finite magnitude.
 inline double largest_of(std::span<const double> values) {
@@ -81,28 +78,14 @@ inline double largest_of(std::span<const double> values) {
   return largest;
 }
 
-/// Is notified of every call of the function or its backward, so that another process can time them.
-class CallWatcher {
- public:
-  virtual void enter(const char* phase) = 0;
-  virtual void leave() = 0;
-
-  static inline CallWatcher* current = nullptr;
-
- protected:
-  ~CallWatcher() = default;
-};
-
-class WatchedCall {
- public:
-  explicit WatchedCall(const char* phase) {
-    if (CallWatcher::current != nullptr) CallWatcher::current->enter(phase);
-  }
-  WatchedCall(const WatchedCall&) = delete;
-  WatchedCall& operator=(const WatchedCall&) = delete;
-  ~WatchedCall() {
-    if (CallWatcher::current != nullptr) CallWatcher::current->leave();
-  }
-};
+/// It does not overflow or underflow where the squares would.
+inline double norm(std::span<const double> values) {
+  const double squares = dot(values, values);
+  const double scale = std::isnormal(squares) ? 0 : largest_of(values);
+  if (scale == 0) return std::sqrt(squares);
+  double sum = 0;
+  for (const double value : values) sum += (value / scale) * (value / scale);
+  return scale * std::sqrt(sum);
+}
 
 }  // namespace backplane::gradcheck

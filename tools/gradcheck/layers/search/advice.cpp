@@ -5,6 +5,10 @@
 namespace backplane::gradcheck {
 namespace {
 
+constexpr std::string_view constraining_hints =
+    "A hint can state a range, a kind (such as increasing or spd), values, above or csr, and can name examples or a "
+    "generator.";
+
 std::string_view example_hint(const bp_parameter& parameter) {
   switch (parameter.kind) {
     case BP_KIND_TENSOR:
@@ -45,7 +49,7 @@ std::optional<DType> intended_dtype(const bp_parameter& parameter, const Argumen
   return name == "mask" ? std::optional(boolean) : std::nullopt;
 }
 
-std::string remedy_for(Operator op, const Domain& domain, bool refused) {
+std::string remedy_for(Operator op, const Domain& domain, bool refused, bool has_hints) {
   constexpr std::string_view conversion =
       "A plain Tensor is converted to the dtype of the others, whatever a hint says";
   int plain_tensors = 0;
@@ -62,6 +66,7 @@ std::string remedy_for(Operator op, const Domain& domain, bool refused) {
       plain_tensors > 1
           ? message(conversion, ": write Tensor<int64> or Tensor<bool> in the signature for one that holds those. ")
           : "";
+  if (has_hints) return caveat + "Compare the hint with what the forward requires. " + std::string(constraining_hints);
   return caveat + "Describe the arguments in the manifest:\n" + hint_to_write(op);
 }
 
@@ -70,9 +75,9 @@ std::string in_brackets(const std::optional<SkipReason>& reason) { return reason
 }  // namespace
 
 std::string advice_without_input(Operator op, const Domain& domain, const std::optional<SkipReason>& first_skip,
-                                 std::string_view where) {
+                                 bool has_hints, std::string_view where) {
   return message("No valid input was found", where, in_brackets(first_skip), ". ",
-                 remedy_for(op, domain, first_skip && first_skip->kind == SkipReason::Kind::refused));
+                 remedy_for(op, domain, first_skip && first_skip->kind == SkipReason::Kind::refused, has_hints));
 }
 
 std::string advice_without_dtype(DType dtype, const std::optional<SkipReason>& first_skip) {
@@ -80,6 +85,21 @@ std::string advice_without_dtype(DType dtype, const std::optional<SkipReason>& f
       "It declares ", dtype, ", but no ", dtype, " call could be checked", in_brackets(first_skip),
       ". Declare only the dtypes that it takes, in traits.dtypes (in C, the definition's dtypes): others are "
       "then converted or refused for it.");
+}
+
+std::string advice_on_thin_coverage(const std::string& gap, const std::optional<SkipReason>& first_skip,
+                                    bool by_value) {
+  if (!by_value)
+    return message(gap, in_brackets(first_skip),
+                   ". If it takes no larger size, say so with max_size or a fixed shape in a hint.");
+  return message(gap, in_brackets(first_skip), ". Most of the values that were drawn lie outside its domain. ",
+                 constraining_hints);
+}
+
+std::string advice_on_randomness() {
+  return "The forward gives different results for the same inputs, so it has no differences to compare. Have it draw "
+         "on "
+         "backplane's random stream, which is pinned, or take a seed as an argument and list some in a hint.";
 }
 
 }  // namespace backplane::gradcheck

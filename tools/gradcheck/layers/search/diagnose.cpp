@@ -24,12 +24,25 @@ constexpr double min_ordinary_value = 0.1;
 constexpr double max_ordinary_value = 3;
 constexpr double rescaled_value = 0.9;
 /// Moves values off a special point without landing on another, as a round number might.
-constexpr double generic_shift = 0.0137;
+/// It is a short binary fraction, so that equal differences stay exactly equal.
+constexpr double generic_shift = 7.0 / 512;
+
+/// Enough to shrink a dim of thousands by bisection, and then to survey the result.
+constexpr int max_checks = 600;
+constexpr int64_t max_forwards = 30000;
+
+struct OutOfBudget {};
+
+bool is_constant_factor(const std::optional<Pattern>& pattern) {
+  using enum PatternKind;
+  return pattern &&
+         (pattern->kind == factor || pattern->kind == sign || pattern->kind == missing || pattern->kind == swapped);
+}
 
 class Diagnosis {
  public:
   Diagnosis(DrawnCase& drawn, Fault& finding, const CheckCase& check, uint64_t seed)
-      : drawn_(drawn), finding_(finding), check_(check), random_(seed) {}
+      : drawn_(drawn), finding_(finding), check_(check), seed_(seed), random_(seed) {}
 
   void run() {
     const StillFails keep_if_failing = [&](const DrawnCase& candidate) {
@@ -39,92 +52,167 @@ class Diagnosis {
     };
     const DrawnCase original = drawn_;
     // A pattern that a guard has named is kept, since the shrunk case may be too small to show it.
-    std::optional<Pattern> pattern;
-    if (!finding_.entry) pattern = finding_.pattern;
-    shrink_sizes(drawn_, keep_if_failing, random_);
-    const bool special = finding_.has_pattern(PatternKind::special_point);
-    if (!special && !pattern)
-      pattern = finding_.entry && finding_.order == 1 ? entry_pattern(original) : size_pattern();
-    simplify_values(drawn_, keep_if_failing);
-    if (special) pattern = special_pattern();
+    std::optional<Pattern> pattern = finding_.entry ? std::nullopt : finding_.pattern;
+    try {
+      shrink_sizes(drawn_, keep_if_failing, random_);
+      simplify_values(drawn_, keep_if_failing);
+      if (finding_.has_pattern(PatternKind::special_point)) {
+        pattern = special_pattern();
+      } else if (!pattern && !finding_.pattern) {
+        pattern = finding_.entry ? entry_pattern(original) : size_pattern();
+      }
+    } catch (const OutOfBudget&) {  // NOLINT(bugprone-empty-catch): the smallest case so far stands
+    }
     if (pattern) finding_.pattern = std::move(pattern);
   }
 
  private:
-  std::optional<Fault> same_fault(const DrawnCase& candidate) const {
-    std::optional<Fault> found = check_(candidate);
-    const auto is_special = [](const Fault& finding) { return finding.has_pattern(PatternKind::special_point); };
-    const bool same = found && found->kind == finding_.kind && found->subject == finding_.subject &&
-                      is_special(*found) == is_special(finding_);
-    return same ? found : std::nullopt;
+  /// The fault of a case in the same derivative, if it has one.
+  std::optional<Fault> check(const DrawnCase& candidate) {
+    if (++checks_ > max_checks || forwards_.value() > max_forwards)
+      throw OutOfBudget{};  // NOLINT(*-throw-by-value-catch-by-reference)
+    for (Fault& found : check_(candidate)) {
+      if (!found.is_warning && found.kind == finding_.kind && found.subject == finding_.subject)
+        return std::move(found);
+    }
+    return std::nullopt;
   }
 
-  /// How many fresh draws at these sizes have any fault.
+  std::optional<Fault> same_fault(const DrawnCase& candidate) {
+    std::optional<Fault> found = check(candidate);
+    return found && is_isolated(*found) == is_isolated(finding_) ? found : std::nullopt;
+  }
+
+  /// How many fresh draws at these sizes have the fault.
   int failures_at(const Binding& binding) {
     int failures = 0;
     for (int draw = 0; draw < draws_per_shape; ++draw) {
       const std::optional<DrawnCase> fresh = try_redraw(drawn_, binding, random_);
-      failures += fresh && check_(*fresh) ? 1 : 0;
+      failures += fresh && check(*fresh) ? 1 : 0;
     }
     return failures;
   }
 
-  void add_jacobians(std::vector<JacobianPair>& pairs, SizeMode size_mode, ValueSpec values, std::size_t variant) {
-    CaseSpec spec = drawn_.spec;
-    spec.size_mode = size_mode;
-    spec.values = values;
-    spec.variant = variant;
+  /// The function whose first derivative is at fault; none if that cannot be set up for this call.
+  std::optional<Problem> judged_problem(const Call& call) const {
     try {
-      // The same settings, since a fault may depend on them.
-      DrawnCase fresh = drawn_;
-      fresh.spec = spec;
-      fresh = redraw(fresh, draw_case(drawn_.call.op, spec, 0, random_).binding, random_);
-      if (std::optional<JacobianPair> pair = JacobianPair::of(problem_of(fresh.call)))
-        pairs.push_back(std::move(*pair));
-    } catch (const Error& error) {
-      // The survey does without a case that cannot be built.
-      if (aborts_check(error)) throw;
+      return finding_.order == 2 ? gradient_problem(problem_of(call), seed_) : problem_of(call);
+    } catch (const Fault&) {
+      return std::nullopt;
     }
   }
 
-  std::optional<Pattern> entry_pattern(const DrawnCase& original) {
-    const std::string input = tensors_of(drawn_.call)[finding_.entry->input].name;
-    std::vector<JacobianPair> ordinary;
-    for (int variant = 0; variant < survey_size; ++variant) add_jacobians(ordinary, SizeMode::distinct, {}, variant);
-    for (int variant = 0; variant < survey_size && ordinary.size() < survey_size / 2; ++variant)
-      add_jacobians(ordinary, SizeMode::broadcast, {}, variant);
-    const bool ordinary_are_right = !ordinary.empty() && std::ranges::none_of(ordinary, [&](const JacobianPair& each) {
-      return each.is_wrong_in(input);
-    });
+  void add_jacobians(std::vector<JacobianPair>& pairs, const std::optional<DrawnCase>& drawn) const {
+    const std::optional<Problem> problem = drawn ? judged_problem(drawn->call) : std::nullopt;
+    if (std::optional<JacobianPair> pair = problem ? JacobianPair::of(*problem) : std::nullopt)
+      pairs.push_back(std::move(*pair));
+  }
 
-    std::vector<JacobianPair> failing;
-    for (const Call* call : {&original.call, static_cast<const Call*>(&drawn_.call)}) {
-      if (std::optional<JacobianPair> pair = JacobianPair::of(problem_of(*call))) failing.push_back(std::move(*pair));
+  /// With the same settings, since a fault may depend on them. None if it cannot be built.
+  std::optional<DrawnCase> fresh_case(SizeMode size_mode, ValueSpec values, std::size_t variant) {
+    DrawnCase fresh = drawn_;
+    fresh.spec.size_mode = size_mode;
+    fresh.spec.values = values;
+    fresh.spec.variant = variant;
+    fresh.spec.example_radius = 0.1;
+    try {
+      return redraw(fresh, draw_case(drawn_.call.op, fresh.spec, 0, random_).binding, random_);
+    } catch (const Error& error) {
+      if (aborts_check(error)) throw;
+      return std::nullopt;
     }
+  }
+
+  /// A constant factor shows in a few small cases of different scales, which spares a slow operator the whole survey.
+  std::optional<Pattern> constant_factor_pattern(const std::string& input, std::vector<JacobianPair> pairs) {
+    constexpr std::size_t min_wrong_cases = 4;
+    for (const double scale : {1.0, 30.0, 1.0, 0.01})
+      add_jacobians(pairs, fresh_case(SizeMode::tiny, {Distribution::spread, scale}, random_variant));
+    const auto wrong = std::ranges::count_if(pairs, [&](const JacobianPair& each) { return each.is_wrong_in(input); });
+    const std::optional<Pattern> pattern = jacobian_pattern(pairs, input, finding_);
+    const bool is_whole = pattern && pattern->kind != PatternKind::sign;
+    return std::cmp_greater_equal(wrong, is_whole ? min_wrong_cases : pairs.size()) && is_constant_factor(pattern)
+               ? pattern
+               : std::nullopt;
+  }
+
+  std::optional<Pattern> entry_pattern(const DrawnCase& original) {
+    const std::optional<Problem> problem = judged_problem(drawn_.call);
+    if (!problem) return std::nullopt;
+    const std::string input = problem->inputs[finding_.entry->input].name;
+    std::vector<JacobianPair> failing;
+    add_jacobians(failing, original);
+    add_jacobians(failing, drawn_);
+    if (std::optional<Pattern> pattern = constant_factor_pattern(input, failing)) return pattern;
+
+    std::vector<JacobianPair> ordinary;
+    for (int variant = 0; variant < survey_size; ++variant)
+      add_jacobians(ordinary, fresh_case(SizeMode::distinct, {}, variant));
+    for (int variant = 0; variant < survey_size && ordinary.size() < survey_size / 2; ++variant)
+      add_jacobians(ordinary, fresh_case(SizeMode::broadcast, {}, variant));
+    const bool ordinary_are_right = !ordinary.empty() && std::ranges::none_of(ordinary, [&](const JacobianPair& each) {
+      return each.is_wrong_in(input) && finding_.kind != FaultKind::not_finite;
+    });
     if (ordinary_are_right) {
       if (std::optional<Pattern> pattern = broadcast_pattern(input, failing)) return pattern;
       if (std::optional<Pattern> pattern = size_pattern()) return pattern;
     }
     std::vector<JacobianPair> scaled = failing;
-    for (const ValueSpec& values : usual_scales()) add_jacobians(scaled, SizeMode::tiny, values, random_variant);
-    if (std::optional<Pattern> pattern = region_pattern(ordinary, scaled, problem_of(drawn_.call), finding_))
-      return pattern;
+    const bool is_extreme = drawn_.spec.values.distribution == Distribution::extreme;
+    for (const std::span<const ValueSpec> scales :
+         {usual_scales(), extreme_scales().first(is_extreme ? extreme_scales().size() : 0)}) {
+      for (const ValueSpec& values : scales) add_jacobians(scaled, fresh_case(SizeMode::tiny, values, random_variant));
+    }
+    if (std::optional<Pattern> pattern = region_pattern(ordinary, scaled, *problem, finding_)) return pattern;
     if (ordinary_are_right) {
       if (std::optional<Pattern> pattern = magnitude_pattern()) return pattern;
     }
-    if (ordinary_are_right || ordinary.empty()) std::ranges::move(failing, std::back_inserter(ordinary));
-    return jacobian_pattern(ordinary, input);
+    std::ranges::move(failing, std::back_inserter(ordinary));
+    const std::optional<Pattern> pattern = jacobian_pattern(ordinary, input, finding_);
+    if (pattern && pattern->kind != PatternKind::approximate) return pattern;
+    const std::optional<Pattern> shrinking = ordinary_are_right ? std::nullopt : shrinking_error_pattern(input);
+    return shrinking ? shrinking : pattern;
+  }
+
+  /// An error of order 1/n halves, or better, each time that n doubles.
+  std::optional<Pattern> shrinking_error_pattern(const std::string& input) {
+    constexpr double min_fall = 1.6;
+    constexpr std::array<int64_t, 3> sizes{4, 12, 32};
+    DrawnCase ordinary = drawn_;
+    ordinary.spec.values = {};
+    for (const auto& [name, size] : drawn_.binding.sizes) {
+      Vector errors;
+      for (const int64_t larger : sizes) {
+        Binding binding = drawn_.binding;
+        binding.sizes[name] = larger;
+        std::vector<JacobianPair> pairs;
+        for (int draw = 0; draw < draws_per_shape && larger <= drawn_.spec.domain->max_size; ++draw)
+          add_jacobians(pairs, try_redraw(ordinary, binding, random_));
+        Vector each;
+        for (const JacobianPair& pair : pairs)
+          each.push_back(pair.input(input) != nullptr ? pair.relative_error_in(input) : 0);
+        const double error = each.empty() ? 0 : std::ranges::min(each);
+        if (!(error > 0) || (!errors.empty() && min_fall * std::ranges::max(each) > errors.back())) break;
+        errors.push_back(error);
+      }
+      if (errors.size() < sizes.size()) continue;
+      return Pattern{PatternKind::shrinks_with_size,
+                     message("The error falls as ", name.starts_with('*') ? "a dim" : name, " grows: it is ",
+                             number_text(errors.front(), 1), " of the largest slope at size ", sizes.front(), ", and ",
+                             number_text(errors.back(), 1), " at size ", sizes.back(), '.')};
+    }
+    return std::nullopt;
   }
 
   std::optional<Pattern> broadcast_pattern(const std::string& input, const std::vector<JacobianPair>& failing) {
     Binding whole = drawn_.binding;
     if (std::erase_if(whole.collapsed, [&](const auto& dim) { return dim.first == input; }) == 0) return std::nullopt;
     if (failures_at(whole) > 0 || failures_at(drawn_.binding) < min_failing_draws) return std::nullopt;
-    const std::optional<Pattern> how = jacobian_pattern(failing, input);
+    const std::optional<Pattern> how = jacobian_pattern(failing, input, finding_);
     const bool lacks_sum = how && (how->kind == PatternKind::terms_missing || how->kind == PatternKind::overwritten);
     return Pattern{PatternKind::broadcast,
-                   message("The gradient of ", input, " is wrong only when ", input, " is broadcast",
-                           lacks_sum ? ": it is not summed over all that was stretched." : ".")};
+                   message("The ", derivative_name(input, finding_.order), " is wrong only when ", input,
+                           " is broadcast", lacks_sum ? ": it is not summed over all that was stretched." : ".")};
   }
 
   /// Tests whether one size is to blame. Shrinking has tried all smaller ones, and this tries the nearest again on
@@ -152,7 +240,7 @@ class Diagnosis {
     std::optional<DrawnCase> changed = drawn_;
     const std::vector<TensorSlot> slots = tensors_of(drawn_.call);
     for (std::size_t i = 0; i < slots.size() && changed; ++i) {
-      if (!is_floating(slots[i].tensor->dtype())) continue;
+      if (!is_floating(slots[i].tensor->dtype()) || drawn_.call.constraints[slots[i].name].is_given) continue;
       Vector values = slots[i].tensor->to_vector();
       std::ranges::transform(values, values.begin(), change);
       changed = with_values(*changed, i, values);
@@ -170,7 +258,7 @@ class Diagnosis {
     }
     const std::optional<DrawnCase> plain =
         size > 0 ? transformed([&](double value) { return value / size * rescaled_value; }) : std::nullopt;
-    if ((size > min_ordinary_value && size < max_ordinary_value) || !plain || check_(*plain)) return std::nullopt;
+    if ((size > min_ordinary_value && size < max_ordinary_value) || !plain || check(*plain)) return std::nullopt;
     const std::string text = message("It is right for values of ordinary size, and ",
                                      finding_.kind == FaultKind::not_finite ? "not finite" : "wrong", " for ",
                                      size > 1 ? "large" : "small", " ones such as these");
@@ -180,30 +268,33 @@ class Diagnosis {
 
   Pattern special_pattern() {
     const std::string fault = finding_.kind == FaultKind::not_finite ? "not finite" : "wrong";
+    const std::string subject = finding_.order == 1 ? "The gradient is " : "The second derivative is ";
     Pattern fallback{PatternKind::special_point,
-                     message("The gradient is ", fault, " at this very point, and right around it.")};
+                     message(subject, fault, " only at exactly this point. Close by it is right.")};
     const std::vector<TensorSlot> slots = tensors_of(drawn_.call);
-    if (finding_.order != 1) return fallback;
+    if (finding_.entry->input >= slots.size()) return fallback;
     // If the fault survives a shift of all values, it comes from values being equal, not from one value such as 0.
     for (const double shift : {generic_shift, -generic_shift}) {
       const std::optional<DrawnCase> shifted = transformed([&](double value) { return value + shift; });
       if (shifted && same_fault(*shifted))
-        return {PatternKind::ties,
-                message("The gradient is ", fault, " where values are equal, and right once they differ.")};
+        return {PatternKind::ties, message(subject, fault, " only where values, or their differences, are equal.")};
     }
     Vector values = slots[finding_.entry->input].tensor->to_vector();
     const double at = values[finding_.entry->input_element];
     for (double& value : values) value += value == at ? between(random_, 0.01, 0.02) : 0;
     const std::optional<DrawnCase> moved = with_values(drawn_, finding_.entry->input, values);
-    if (!moved || check_(*moved)) return fallback;
-    return {PatternKind::special_point, message("The gradient is ", fault, " where ", slots[finding_.entry->input].name,
-                                                " is exactly ", number_text(at), ", and right around that.")};
+    if (!moved || check(*moved)) return fallback;
+    return {PatternKind::special_point, message(subject, fault, " only where ", slots[finding_.entry->input].name,
+                                                " is exactly ", number_text(at), ". Close by it is right.")};
   }
 
   DrawnCase& drawn_;
   Fault& finding_;
   const CheckCase& check_;
+  uint64_t seed_;
   Generator random_;
+  ForwardCount forwards_;
+  int checks_ = 0;
 };
 
 }  // namespace

@@ -4,11 +4,12 @@
 
 namespace backplane::gradcheck {
 
-/// Checks a case, and returns its fault if it has one.
-using CheckCase = std::function<std::optional<Fault>(const DrawnCase&)>;
+/// Checks a case, and returns its faults.
+using CheckCase = std::function<std::vector<Fault>(const DrawnCase&)>;
 
 /// Shrinks a failing case, and draws further cases to find out when and how the operator is wrong. `drawn` and
-/// `finding` are replaced by the shrunk ones.
+/// `finding` are replaced by the shrunk ones. It begins no further check after a bounded number of them. `seed` is the
+/// one that the case was checked with.
 void diagnose(DrawnCase& drawn, Fault& finding, const CheckCase& check, uint64_t seed);
 
 }  // namespace backplane::gradcheck

@@ -89,8 +89,10 @@ std::vector<Value> values_near_default(const bp_parameter& parameter) {
 /// Whether the argument would otherwise never leave its default. Inference tries a bool both ways.
 bool stays_at_default(Operator op, std::size_t position, const std::vector<Domain>& hinted) {
   const bp_parameter& parameter = *op.parameters()[position];
+  const auto is_in_example = [&](const Domain& domain) { return domain.example && domain.example->args[position]; };
   return !detail::is_tensor_kind(parameter.kind) && parameter.kind != BP_KIND_BOOL &&
-         parameter.default_value.kind != BP_KIND_DEFAULT && std::ranges::all_of(hinted, [&](const Domain& domain) {
+         std::ranges::none_of(hinted, is_in_example) && parameter.default_value.kind != BP_KIND_DEFAULT &&
+         std::ranges::all_of(hinted, [&](const Domain& domain) {
            return !domain.skip.empty() || domain.args[position].settings.empty();
          });
 }
@@ -98,30 +100,28 @@ bool stays_at_default(Operator op, std::size_t position, const std::vector<Domai
 /// Whether the forward is finite for some draw, and never random, as a dropout becomes once its rate is not 0.
 bool can_be_checked(Operator op, const Domain& domain, DType dtype) {
   constexpr int draws = 12;
-  constexpr int repeats = 3;
+  constexpr int enough_accepted = 3;
   Generator random(1);
-  bool accepted = false;
-  for (int draw = 0; draw < draws; ++draw) {
+  int accepted = 0;
+  for (int draw = 0; draw < draws && accepted < enough_accepted; ++draw) {
     try {
       const CaseSpec spec{.domain = &domain, .dtype = dtype, .variant = static_cast<std::size_t>(draw)};
-      const Problem problem = problem_of(draw_case(op, spec, accepted ? 0 : draw, random).call);
+      const Problem problem = problem_of(draw_case(op, spec, accepted > 0 ? 0 : draw, random).call);
       Probe probe(problem);
       if (probe.skip_reason()) continue;
-      accepted = true;
-      const double tolerance = probe.precision().rtol * largest_of(probe.value());
-      const auto close = [&](double a, double b) { return std::abs(a - b) <= tolerance; };
-      for (int repeat = 0; repeat < repeats; ++repeat) {
-        if (!std::ranges::equal(probe.evaluate(probe.point()).value_or(Vector()), probe.value(), close)) return false;
-      }
+      ++accepted;
+      probe.require_repeatable();
     } catch (const Error& error) {
       // This draw cannot be built, so the next is tried.
       if (aborts_check(error)) throw;
+    } catch (const NotRepeatable&) {
+      return false;
     } catch (const Fault&) {
       // The search will meet this fault again, and report it.
       return true;
     }
   }
-  return accepted;
+  return accepted > 0;
 }
 
 std::vector<Setting> accepted_guesses(Operator op, Domain domain, std::size_t position, DType dtype) {
@@ -142,6 +142,7 @@ Guesses guess_settings(Operator op, const std::vector<Domain>& hinted, const std
   Guesses guesses;
   std::vector<std::vector<std::string>> tried(op.parameters().size());
   for (const Domain& domain : domains) {
+    if (domain.example) continue;
     Domain together = domain;
     int varied = 0;
     for (std::size_t i = 0; i < tried.size(); ++i) {
@@ -161,7 +162,8 @@ Guesses guess_settings(Operator op, const std::vector<Domain>& hinted, const std
 
   std::string others;
   std::string unvaried;
-  for (std::size_t i = 0; i < tried.size() && !domains.empty(); ++i) {
+  const bool has_free_domain = std::ranges::any_of(domains, [](const Domain& each) { return !each.example; });
+  for (std::size_t i = 0; i < tried.size() && has_free_domain; ++i) {
     const char* name = op.parameters()[i]->name;
     for (std::size_t k = 0; k < tried[i].size(); ++k)
       others += (k > 0 ? " and " : message(others.empty() ? "" : ", ", name, " = ")) + tried[i][k];

@@ -61,7 +61,7 @@ class DomainInference {
       for (TensorHint& tensor : arg.tensors) {
         if (!tensor.shape) open_shapes_.push_back(&tensor);
         has_hinted_shape_ = has_hinted_shape_ || tensor.shape;
-        if (!tensor.dtype && !tensor.range && tensor.structure == Structure::none) open_ranges_.push_back(&tensor);
+        if (tensor.has_open_range() && !tensor.csr) open_ranges_.push_back(&tensor);
       }
     }
   }
@@ -79,7 +79,7 @@ class DomainInference {
     Inference result;
     std::string assumed;
     for (const Candidate& candidate : candidates_.chosen()) {
-      result.domains.push_back(candidate.domain);
+      result.domains.emplace_back(candidate.domain).takes_few_sizes = !candidate.any_size;
       if (candidate.assumptions.empty()) continue;
       assumed += message(assumed.empty() ? "Assumed " : "; or ", candidate.assumptions,
                          candidate.any_size ? "" : ", at the sizes that it takes");
@@ -134,7 +134,7 @@ class DomainInference {
     for (uint64_t seed = 1; seed <= rounds; ++seed) {
       Generator random(seed);
       bool any = false;
-      for (int attempt = 0; attempt < attempts(); ++attempt)
+      for (int attempt = 0; attempt < attempts() && !(any && open_shapes_.size() == 1); ++attempt)
         any |= attempt_once(SizeMode::distinct, 1, attempt, random) != Trial::refused;
       taken += any ? 1 : 0;
     }
@@ -144,7 +144,7 @@ class DomainInference {
   CallShapes open_shapes_of(DrawnCase& drawn) const {
     CallShapes shapes(open_shapes_.size());
     for (const TensorSlot& slot : tensors_of(drawn.call)) {
-      const auto open = std::ranges::find(open_shapes_, &hint_for(drawn, slot));
+      const auto open = std::ranges::find(open_shapes_, &domain_.args[slot.parameter].tensors[slot.item]);
       if (open != open_shapes_.end()) shapes[open - open_shapes_.begin()] = slot.tensor->shape();
     }
     return shapes;
@@ -307,6 +307,7 @@ class DomainInference {
 }  // namespace
 
 Inference complete_domain(Operator op, Domain domain, DType dtype) {
+  if (domain.example) return {{std::move(domain)}, {}, {}};
   return DomainInference(op, std::move(domain), dtype).run();
 }
 

@@ -24,15 +24,26 @@ constexpr std::array<ValueSpec, 18> scales{{{Distribution::spread, 1000},
                                             {Distribution::spread, 1, 1000},
                                             {Distribution::spread, 1, -1000}}};
 
-constexpr std::array<ValueSpec, 9> special_points{{{Distribution::some_zeros},
-                                                   {Distribution::ties},
-                                                   {Distribution::zeros},
-                                                   {Distribution::shared},
-                                                   {Distribution::units},
-                                                   {Distribution::all_equal},
-                                                   {Distribution::small_integers, 1},
-                                                   {Distribution::small_integers, 0.5},
-                                                   {Distribution::small_integers, 3}}};
+constexpr std::array<ValueSpec, 11> special_points{{{Distribution::some_zeros},
+                                                    {Distribution::ties},
+                                                    {Distribution::zeros},
+                                                    {Distribution::shared},
+                                                    {Distribution::equal_gaps},
+                                                    {Distribution::units},
+                                                    {Distribution::all_equal},
+                                                    {Distribution::small_integers, 1},
+                                                    {Distribution::small_integers, 0.5},
+                                                    {Distribution::small_integers, 3},
+                                                    {Distribution::equal_gaps}}};
+
+/// In float64, these are about 1e-32, 1e-9, 1e-48 and 1e-14 from 0.
+constexpr std::array<ValueSpec, 4> extremes{{{Distribution::extreme, 0.6},
+                                             {Distribution::extreme, 0.02},
+                                             {Distribution::extreme, 1},
+                                             {Distribution::extreme, 0.15}}};
+
+/// How far from an example its cases lie, relative to each value.
+constexpr std::array example_radii{0.3, 0.03, 1.0, 0.003};
 
 /// A number of cases, of which the first few also get the guards and the second-order check.
 struct Quota {
@@ -48,7 +59,10 @@ constexpr Quota ordinary_quota    {    6,      4,            4};  // and at leas
 constexpr Quota broadcast_quota   {   16,      3,            3};
 constexpr Quota unit_dim_quota    {    2,      0,            0};  // for each dim
 constexpr Quota scale_quota       {   36,      0,            8};  // each of `scales`, and as many random ones
-constexpr Quota special_quota     {   27,      0,            9};  // each of `special_points` three times
+constexpr Quota special_quota     {   27,      0,            9};  // `special_points` in turn
+constexpr Quota extreme_quota     {    4,      0,            0};  // `extremes` in turn
+constexpr Quota end_quota         {    8,      0,            0};  // if a range is closed
+constexpr Quota example_quota     {   12,      1,            2};  // the first is the example itself
 // clang-format on
 
 /// A guessed setting only has to show that the backward uses it, so its quotas are divided by this.
@@ -91,6 +105,7 @@ class Scheduler {
         cases_(cases) {}
 
   void add_ordinary() {
+    if (domain_.example) return add_around_example();
     // Variant 1 is the one that leaves out the optional tensors.
     constexpr std::size_t min_variants = 2;
     std::size_t settings = 0;
@@ -100,6 +115,7 @@ class Scheduler {
       ScheduledCase& added = assign_checks(add(SizeMode::distinct, {}, variant), ordinary_quota, variant);
       added.second_order |= variant < settings && is_thorough();
       added.against_float64 = beside_float64_;
+      added.is_essential = variant == 0 || (variant < min_variants && !beside_float64_);
     }
   }
 
@@ -117,6 +133,26 @@ class Scheduler {
     }
   }
 
+  void add_extremes() {
+    if (Precision::of(domain_.traits.format).is_half()) return;
+    for (std::size_t i = 0; i < count(extreme_quota.cases); ++i) add(SizeMode::tiny, extremes[i % extremes.size()]);
+  }
+
+  void add_range_ends() {
+    const bool is_closed = has_tensor([](const TensorHint& tensor) { return tensor.closed[0] || tensor.closed[1]; });
+    for (std::size_t i = 0; is_closed && i < count(end_quota.cases); ++i) add(SizeMode::tiny, {Distribution::ends});
+  }
+
+  /// Runs one of the above, and spreads the cases that it adds over the positions from `first` to `last`.
+  void add_stage(void (Scheduler::*add_cases)(), double first, double last) {
+    if (domain_.example && add_cases != &Scheduler::add_ordinary) return;
+    const std::size_t begin = cases_.size();
+    (this->*add_cases)();
+    for (std::size_t i = begin; i < cases_.size(); ++i)
+      cases_[i].position =
+          std::lerp(first, last, static_cast<double>(i - begin) / static_cast<double>(cases_.size() - begin));
+  }
+
   void add_large_sizes() {
     const std::vector<std::string> dims = dims_of(domain_);
     int64_t previous = 0;
@@ -128,6 +164,7 @@ class Scheduler {
         ScheduledCase& added = add_sized(dim, size);
         added.guards =
             wanted == (square ? whole_blocks : several_blocks) || (wanted == past_one_vector && is_thorough());
+        added.is_essential = previous == 0 && !beside_float64_;
         added.second_order = wanted == past_one_vector && !beside_float64_;
       }
       previous = size;
@@ -142,11 +179,22 @@ class Scheduler {
   }
 
  private:
+  bool has_tensor(const std::function<bool(const TensorHint&)>& test) const {
+    return std::ranges::any_of(domain_.args,
+                               [&](const ArgumentHint& arg) { return std::ranges::any_of(arg.tensors, test); });
+  }
+
+  void add_around_example() {
+    for (std::size_t i = 0; i < count(example_quota.cases); ++i) {
+      ScheduledCase& added = assign_checks(add(SizeMode::distinct), example_quota, i);
+      added.spec.example_radius = i == 0 ? 0 : example_radii[(i - 1) % example_radii.size()];
+      added.is_essential = i == 0;
+    }
+  }
+
   void add_broadcasts() {
-    const bool broadcasts = std::ranges::any_of(domain_.args, [](const ArgumentHint& arg) {
-      return std::ranges::any_of(
-          arg.tensors, [](const TensorHint& tensor) { return tensor.shape->text().find('#') != std::string::npos; });
-    });
+    const bool broadcasts =
+        has_tensor([](const TensorHint& tensor) { return tensor.shape->text().find('#') != std::string::npos; });
     for (std::size_t i = 0; broadcasts && i < count(broadcast_quota.cases); ++i)
       assign_checks(add(SizeMode::broadcast), broadcast_quota, i);
   }
@@ -176,10 +224,7 @@ class Scheduler {
 
   /// Whether it is a dim of a square matrix, whose cost grows too fast for the largest sizes.
   bool is_repeated(const std::string& dim) const {
-    return std::ranges::any_of(domain_.args, [&](const ArgumentHint& arg) {
-      return std::ranges::any_of(
-          arg.tensors, [&](const TensorHint& tensor) { return std::ranges::count(tensor.shape->names(), dim) > 1; });
-    });
+    return has_tensor([&](const TensorHint& tensor) { return std::ranges::count(tensor.shape->names(), dim) > 1; });
   }
 
   ScheduledCase& add(SizeMode size_mode, ValueSpec values = {}, std::size_t variant = random_variant) {
@@ -204,18 +249,28 @@ class Scheduler {
 
 struct Stage {
   void (Scheduler::*add_cases)();
+  /// The positions of its cases. Those that start later are harder to explain a general fault from.
+  double first;
+  double last;
   bool also_for_guesses;
 };
 
+// clang-format off
 constexpr std::array stages{
-    Stage{&Scheduler::add_ordinary, true},        Stage{&Scheduler::add_degenerate_shapes, false},
-    Stage{&Scheduler::add_scales, true},          Stage{&Scheduler::add_large_sizes, false},
-    Stage{&Scheduler::add_special_points, false},
+    Stage{&Scheduler::add_ordinary,          -1,   0, true},
+    Stage{&Scheduler::add_degenerate_shapes,  0,   1, false},
+    Stage{&Scheduler::add_scales,             0,   1, true},
+    Stage{&Scheduler::add_large_sizes,        0.1, 1, false},
+    Stage{&Scheduler::add_special_points,     0.2, 1, false},
+    Stage{&Scheduler::add_range_ends,         0.5, 1, false},
+    Stage{&Scheduler::add_extremes,           0.6, 1, false},
 };
+// clang-format on
 
 }  // namespace
 
 std::span<const ValueSpec> usual_scales() { return scales; }
+std::span<const ValueSpec> extreme_scales() { return extremes; }
 
 std::vector<ScheduledCase> schedule(const std::vector<Domain>& domains, const std::vector<Domain>& guessed,
                                     DTypes dtypes, Effort effort, Generator& random) {
@@ -223,24 +278,30 @@ std::vector<ScheduledCase> schedule(const std::vector<Domain>& domains, const st
   std::vector<Scheduler> for_domains;
   std::vector<Scheduler> for_guesses;
   for (const DType dtype : {float64, float32}) {
-    if (!dtypes.contains(dtype)) continue;
-    const bool beside_float64 = dtype == float32 && dtypes.contains(float64);
-    // The domains of one operator share most of its code, so n of them get sqrt(n) times the cases of one.
-    const double fraction = effort_factors.at(static_cast<std::size_t>(effort)) *
-                            (beside_float64 ? second_dtype_fraction : 1) /
-                            std::sqrt(static_cast<double>(domains.size()));
-    for (const Domain& domain : domains)
-      for_domains.emplace_back(domain, dtype, beside_float64, effort, fraction, random, cases);
-    for (const Domain& domain : guessed)
-      for_guesses.emplace_back(domain, dtype, beside_float64, effort, fraction / guess_divisor, random, cases);
+    const auto add_schedulers = [&](const std::vector<Domain>& some, double divisor,
+                                    std::vector<Scheduler>& schedulers) {
+      for (const Domain& domain : some) {
+        const DTypes tried(dtypes.bits & domain.dtypes.bits);
+        if (!tried.contains(dtype)) continue;
+        const bool beside_float64 = dtype == float32 && tried.contains(float64);
+        // The domains of one operator share most of its code, so n of them get sqrt(n) times the cases of one.
+        const auto alike =
+            std::ranges::count(domains, !domain.example, [](const Domain& each) { return !each.example; });
+        const double fraction = effort_factors.at(static_cast<std::size_t>(effort)) *
+                                (beside_float64 ? second_dtype_fraction : 1) / std::sqrt(static_cast<double>(alike));
+        schedulers.emplace_back(domain, dtype, beside_float64, effort, fraction / divisor, random, cases);
+      }
+    };
+    add_schedulers(domains, 1, for_domains);
+    add_schedulers(guessed, guess_divisor, for_guesses);
   }
   for (const Stage& stage : stages) {
-    for (Scheduler& each : for_domains) (each.*stage.add_cases)();
+    for (Scheduler& each : for_domains) each.add_stage(stage.add_cases, stage.first, stage.last);
+    // A fault at a hinted value is surely the operator's, so it is to be found before one at a guess.
+    for (Scheduler& each : stage.also_for_guesses ? std::span(for_guesses) : std::span<Scheduler>())
+      each.add_stage(stage.add_cases, stage.first / 2 + 0.75, stage.last / 2 + 0.75);
   }
-  for (const Stage& stage : stages) {
-    if (!stage.also_for_guesses) continue;
-    for (Scheduler& each : for_guesses) (each.*stage.add_cases)();
-  }
+  std::ranges::stable_sort(cases, {}, &ScheduledCase::position);
   return cases;
 }
 

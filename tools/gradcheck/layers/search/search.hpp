@@ -2,7 +2,7 @@
 #pragma once
 
 #include "point/check_point.hpp"
-#include "search/schedule.hpp"
+#include "search/coverage.hpp"
 
 namespace backplane::gradcheck {
 
@@ -14,7 +14,18 @@ struct FailingCall {
 struct SearchResult {
   Summary summary;
   CaseCounts counts;
+  /// Each distinct fault, first-order and gravest first.
   std::vector<FailingCall> failures;
+  std::vector<FailingCall> warnings;
+};
+
+struct SearchOptions {
+  uint64_t seed = 1;
+  Effort effort = Effort::normal;
+  /// No case is begun after this many forwards. With 0, the effort decides.
+  int64_t budget = 0;
+  /// For a domain that is inferred without any hint.
+  FunctionTraits traits{};
 };
 
 /// Which draw of which scheduled case is being checked. That is enough to draw it again.
@@ -23,53 +34,56 @@ struct Progress {
   int64_t case_index = -1;
   int64_t attempt = 0;
   int64_t cases_checked = 0;
+  /// How much of the search is done, from 0 to 1, by its cases or by its budget.
+  double fraction_done = 0;
 };
 
 /// An error for which `aborts_check` holds is passed on by every member.
 class Search {
  public:
-  /// `hinted` may be empty. Inferring what it leaves out runs the operator.
-  Search(Operator op, const std::vector<Domain>& hinted, uint64_t seed, Effort effort);
+  /// `hinted` may be empty. Inferring what it leaves out runs the operator, which need not be registered.
+  Search(Operator op, const std::vector<Domain>& hinted, const SearchOptions& options);
   Search(const Search&) = delete;
   Search& operator=(const Search&) = delete;
 
-  /// Stops at the first fault. `on_fault` gets the result as soon as that is found, since shrinking and explaining it
-  /// may crash the process.
-  SearchResult run(Progress& progress, const std::function<void(const SearchResult&)>& on_fault);
+  /// `on_update` gets the result so far as soon as a fault is confirmed, since shrinking it takes time and may crash
+  /// the process, and again once that fault is explained.
+  SearchResult run(Progress& progress, const std::function<void(const SearchResult&)>& on_update);
 
   DrawnCase draw(const Progress& progress) const;
   /// Runs the checks that the schedule has for the case of `progress`.
   PointResult check(const DrawnCase& drawn, const Progress& progress, Statistics& statistics) const;
 
  private:
-  /// Whether any case of one domain, or of one dtype, could be checked.
-  struct Coverage {
-    bool any_checked = false;
-    std::optional<SkipReason> first_skip;
-
-    void add(const std::optional<SkipReason>& skip_reason);
-  };
-
+  void add_notes(const std::vector<std::string>& notes);
   void infer_domains(const Domain& hint, DTypes dtypes);
-  /// The case is absent if it could not be drawn.
-  std::pair<std::optional<DrawnCase>, PointResult> draw_and_check(const Progress& progress,
-                                                                  Statistics& statistics) const;
-  /// Shrinks a failing case, and names the pattern of its fault.
-  FailingCall explain(DrawnCase drawn, Fault fault, const Progress& progress) const;
+  PointOptions options_for(const Progress& progress) const;
   uint64_t check_seed(const Progress& progress) const;
-  void require_every_input(Statistics& statistics) const;
-  /// A hint or a declared dtype without any checked case leaves the verdict undecided.
-  void require_coverage(const std::map<const Domain*, Coverage>& by_domain, const std::map<DType, Coverage>& by_dtype,
-                        SearchResult& result) const;
+  /// Draws the case of `progress` until the forward takes it. Returns whether the search can go on.
+  bool run_case(Progress& progress, const std::function<void(const SearchResult&)>& on_update);
+  void add_fault(Fault fault, const DrawnCase& drawn, const Progress& progress,
+                 const std::function<void(const SearchResult&)>& on_update);
+  /// Shrinks a failing case, and names the pattern of its fault.
+  FailingCall explain(DrawnCase drawn, Fault fault, const Progress& progress, const KnownFaults& earlier) const;
+  /// The result as it stands.
+  SearchResult conclude() const;
 
+  ForwardCount forwards_;
   Operator op_;
-  uint64_t seed_;
+  SearchOptions options_;
   std::vector<Domain> hinted_;
   std::vector<Domain> domains_;
   std::vector<Domain> guessed_;
   std::vector<ScheduledCase> cases_;
-  std::vector<std::string> notes_;
   std::string skip_;
+  /// No valid input was found for one of the hints.
+  bool lacks_domain_ = false;
+
+  /// Its summary has only notes.
+  SearchResult found_;
+  KnownFaults known_;
+  Statistics statistics_;
+  Coverage coverage_;
 };
 
 /// Why the operator has no gradient to check; empty if it has one.

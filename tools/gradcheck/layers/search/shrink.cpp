@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "calls/steps.hpp"
 #include "probe/text.hpp"
 
 namespace backplane::gradcheck {
@@ -17,8 +18,9 @@ void take_corner(DrawnCase& smaller, DrawnCase larger, Corner corner) {
   for (std::size_t i = 0; i < to.size(); ++i) {
     const Tensor& source = *from[i].tensor;
     const Dims shape = to[i].tensor->shape();
-    const TensorHint& hint = hint_for(smaller, to[i]);
-    if (hint.structure != Structure::none || hint.integer_range || shape.rank() > source.rank() || source.numel() == 0)
+    const bool is_index = smaller.spec.domain->args[to[i].parameter].tensors[to[i].item].integer_range.has_value();
+    if (!smaller.call.constraints[to[i].name].has_free_elements() || is_index || shape.rank() > source.rank() ||
+        source.numel() == 0)
       continue;
     int64_t offset = 0;
     bool fits = true;
@@ -51,7 +53,7 @@ class SizeShrinker {
       std::optional<DrawnCase> candidate = try_redraw(drawn_, binding, random_);
       if (!candidate) return false;
       if (variant < 2) take_corner(*candidate, drawn_, variant == 0 ? Corner::first : Corner::last);
-      if (!still_fails_(*candidate)) continue;
+      if (!keeps_constraints(candidate->call) || !still_fails_(*candidate)) continue;
       drawn_ = std::move(*candidate);
       return true;
     }
@@ -101,12 +103,11 @@ std::optional<DrawnCase> try_redraw(const DrawnCase& drawn, const Binding& bindi
 
 std::optional<DrawnCase> with_values(DrawnCase drawn, std::size_t tensor, const Vector& values) {
   const TensorSlot slot = tensors_of(drawn.call)[tensor];
-  const auto inside = [&](double value) {
-    return contains(drawn.call.ranges[slot.name], rounded(value, slot.tensor->dtype()));
-  };
-  if (!std::ranges::all_of(values, inside)) return std::nullopt;
+  const Constraint& constraint = drawn.call.constraints[slot.name];
+  if (constraint.is_given || (constraint.structure != Structure::none && constraint.structure != Structure::increasing))
+    return std::nullopt;
   *slot.tensor = backplane::tensor(values, slot.tensor->shape(), slot.tensor->dtype());
-  return drawn;
+  return keeps_constraints(drawn.call) ? std::optional(std::move(drawn)) : std::nullopt;
 }
 
 void shrink_sizes(DrawnCase& drawn, const StillFails& still_fails, Generator& random) {
@@ -117,7 +118,9 @@ void simplify_values(DrawnCase& drawn, const StillFails& still_fails) {
   constexpr std::size_t max_simplified_singly = 12;
   const auto values_of = [&](std::size_t tensor) {
     const TensorSlot slot = tensors_of(drawn.call)[tensor];
-    return is_floating(slot.tensor->dtype()) && hint_for(drawn, slot).structure == Structure::none
+    const Constraint& constraint = drawn.call.constraints[slot.name];
+    return is_floating(slot.tensor->dtype()) && !constraint.is_given &&
+                   (constraint.structure == Structure::none || constraint.structure == Structure::increasing)
                ? slot.tensor->to_vector()
                : Vector();
   };

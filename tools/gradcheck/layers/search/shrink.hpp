@@ -13,7 +13,7 @@ void simplify_values(DrawnCase& drawn, const StillFails& still_fails);
 
 /// Fresh values for other sizes; none if they cannot be built.
 std::optional<DrawnCase> try_redraw(const DrawnCase& drawn, const Binding& binding, Generator& random);
-/// The same case with other elements for one tensor; none if they leave its range.
+/// The same case with other elements for one tensor; none if its constraints do not allow them.
 std::optional<DrawnCase> with_values(DrawnCase drawn, std::size_t tensor, const Vector& values);
 
 }  // namespace backplane::gradcheck

@@ -1,0 +1,55 @@
+#include "differences/severity.hpp"
+
+#include <algorithm>
+
+#include "probe/text.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+/// Most functions have left their central part by here.
+constexpr double max_ordinary_size = 3;
+
+/// The probe's point, with each large value replaced by one near 1, or as near to that as its range allows.
+Vector ordinary_point(const Probe& probe) {
+  Vector x = probe.point();
+  Generator random(x.size());
+  for (std::size_t j = 0; j < x.size(); ++j) {
+    if (std::abs(x[j]) <= max_ordinary_size) continue;
+    const Range& range = probe.range_of(j);
+    const double margin = between(random, 0.02, 0.1) * std::min(range.high - range.low, 1.0);
+    const double ordinary = std::copysign(between(random, 0.5, 1), x[j]);
+    x[j] = probe.round(j, std::clamp(ordinary, range.low + margin, range.high - margin));
+  }
+  return x;
+}
+
+}  // namespace
+
+std::optional<std::string> reason_if_negligible(Probe& probe, const Vector& row, std::size_t output,
+                                                std::size_t coordinate, const Comparison& comparison) {
+  if (!std::isfinite(comparison.backward)) return std::nullopt;
+  const Precision& precision = probe.precision();
+  const Segment& input = probe.input_at(coordinate);
+  const double value = probe.point()[coordinate];
+  const double error = std::abs(comparison.discrepancy());
+
+  // A series or an iteration stops once it is accurate beside its largest term, commonly to two thirds of the digits.
+  // An entry that still has right digits gets the whole tolerance of that term.
+  const double largest = largest_shared(input.of(row), input.of(probe.point()), value);
+  if (error <= largest * (comparison.is_gross() ? std::min(std::pow(precision.epsilon, 2.0 / 3), precision.rtol) : precision.rtol)) {
+    return message("The error is only ", number_text(error / largest, 1), " of the largest slope by ", input.name, " here.");
+  }
+
+  const Vector x = ordinary_point(probe);
+  if (x == probe.point() || probe.problem().is_structured) return std::nullopt;
+  const std::optional<Tape> tape = probe.record(x);
+  if (!tape) return std::nullopt;
+  const double ordinary = largest_shared(input.of(tape->row(output)), input.of(x), value);
+  if (!(error <= precision.accumulated_roundings * precision.epsilon * ordinary)) return std::nullopt;
+  // An error that is there at ordinary values too is a wrong formula, however small it is here.
+  if (compare_entry_at(probe, x, output, coordinate, Depth::provisional).outcome == Outcome::suspect) return std::nullopt;
+  return message("The error is within the rounding of the slopes at ordinary values, which are about ", number_text(ordinary, 1), '.');
+}
+
+}  // namespace backplane::gradcheck

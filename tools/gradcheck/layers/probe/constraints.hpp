@@ -1,0 +1,19 @@
+// Keeps steps inside a set of matrices or vectors, by making some elements depend on the others.
+#pragma once
+
+#include "probe/problem.hpp"
+
+namespace backplane::gradcheck {
+
+inline bool has_dependent_elements(const Input& input) { return !input.copies.empty() || input.simplex_size > 0; }
+
+/// Sets the dependent elements of `values`, which are a step away from the input's own values, `base`.
+void impose_constraints(const Input& input, std::span<const double> base, std::span<double> values);
+
+/// Turns a gradient into that by the free elements, with 0 for the dependent ones. It is the transpose of the above.
+void restrict_gradient(const Input& input, std::span<const double> base, std::span<double> gradient);
+
+/// How to read the derivative by one element; empty if that element moves alone.
+std::string note_on_steps(const Input& input, int64_t element);
+
+}  // namespace backplane::gradcheck
