@@ -66,6 +66,9 @@ add_dependencies(test_override counting_matmul)
 add_dependencies(test_override_blas counting_matmul backplane_drop_ins)
 
 backplane_add_plugin(zoo_adapter zoo/adapter.cpp LINK ${CMAKE_DL_LIBS})
+file(GLOB zoo_third_sources CONFIGURE_DEPENDS zoo/third/*.cpp)
+backplane_add_plugin(zoo_third ${zoo_third_sources})
+target_compile_options(zoo_third PRIVATE -O1)
 
 backplane_add_test_folder(gradcheck backplane::gradcheck)
 backplane_add_test_folder(gradcheck/layers backplane_gradcheck_formats)

@@ -71,6 +71,9 @@ class Zoos(GradcheckTest):
         named, faults = self.check_zoo(ZOO / "second")
         self.assertIn(f"catches {faults} of {faults}, names the cause of {named},", DOCS)
 
+    def test_a_variance_at_a_large_offset_passes_on_the_seed_that_draws_its_hardest_case(self):
+        self.gradcheck("--op", "zoo_var_3", "--seed", 4711, status=0, ZOO_LIBRARY=self.install(ZOO / "zoo.c"))
+
     def test_a_saved_failure_passes_once_the_operator_is_mended(self):
         chosen = ["--op", "zoo_softmax_1"]
         self.gradcheck(*chosen, "--save-failures", "saved.jsonl", status=1, ZOO_LIBRARY=self.install(ZOO / "zoo.c"))
