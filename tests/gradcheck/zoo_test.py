@@ -8,7 +8,7 @@ import unittest
 from command import BUILD, ROOT, GradcheckTest
 
 ZOO = ROOT / "tests/zoo"
-DOCS = " ".join((ROOT / "docs/gradcheck.md").read_text().split())
+DOCS = " ".join((ROOT / "docs/gradcheck-method.md").read_text().split())
 sys.path.insert(0, str(ZOO))
 
 import score  # noqa: E402

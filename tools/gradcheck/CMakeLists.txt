@@ -24,11 +24,17 @@ backplane_add_gradcheck_layer(probe OPTIMISE 2)
 backplane_add_gradcheck_layer(differences OPTIMISE 2 USES probe)
 backplane_add_gradcheck_layer(point OPTIMISE 1 USES differences)
 backplane_add_gradcheck_layer(explain OPTIMISE 0 USES point)
-backplane_add_gradcheck_layer(library OPTIMISE 0 USES explain)
+backplane_add_gradcheck_layer(calls OPTIMISE 1 USES probe)
+backplane_add_gradcheck_layer(search OPTIMISE 0 USES calls explain)
+backplane_add_gradcheck_layer(hints OPTIMISE 0 USES calls LINK backplane_spelling)
+backplane_add_gradcheck_layer(report OPTIMISE 0 USES point)
+backplane_add_gradcheck_layer(formats OPTIMISE 0 USES search hints report
+                              LINK backplane_spelling nlohmann_json::nlohmann_json)
+backplane_add_gradcheck_layer(library OPTIMISE 0 USES formats)
 
-# What hosts link: those layers in one archive, with only the public header.
-backplane_gradcheck_objects(library_objects probe differences point explain library)
-add_library(backplane_gradcheck STATIC ${library_objects})
+# What hosts link: those layers in one archive, with only the public headers. It needs no library but the core.
+backplane_gradcheck_objects(library_objects probe differences point calls explain search hints report formats library)
+add_library(backplane_gradcheck STATIC ${library_objects} $<TARGET_OBJECTS:backplane_spelling>)
 backplane_ship_library(backplane_gradcheck AS gradcheck HEADERS include)
 target_link_libraries(backplane_gradcheck PUBLIC backplane::core)
 set_target_properties(backplane_gradcheck PROPERTIES LINKER_LANGUAGE CXX)
@@ -40,19 +46,17 @@ if(NOT BACKPLANE_BUILD_TOOLS)
 endif()
 find_package(Threads REQUIRED)
 
-backplane_add_gradcheck_layer(calls OPTIMISE 1 USES probe)
-backplane_add_gradcheck_layer(search OPTIMISE 0 USES calls explain)
-backplane_add_gradcheck_layer(report OPTIMISE 0 USES point)
-backplane_add_gradcheck_layer(formats OPTIMISE 0 USES search report
-                              LINK backplane_manifest backplane_spelling nlohmann_json::nlohmann_json)
-backplane_add_gradcheck_layer(command OPTIMISE 0 USES formats
+backplane_add_gradcheck_layer(inputs OPTIMISE 0 USES formats LINK backplane_manifest)
+backplane_add_gradcheck_layer(command OPTIMISE 0 USES inputs
                               LINK backplane_command_line backplane_manifest backplane_resources backplane_spelling
-                                   CLI11::CLI11 Threads::Threads)
+                                   Boost::headers CLI11::CLI11 Threads::Threads)
 target_compile_definitions(backplane_gradcheck_command PRIVATE BACKPLANE_VERSION="${PROJECT_VERSION}")
 
 # The linker keeps the first copy of an inline function, so the optimised objects come first.
 backplane_gradcheck_objects(optimised_objects probe differences point calls)
 add_executable(backplane_gradcheck_program ${optimised_objects})
 target_link_libraries(backplane_gradcheck_program PRIVATE backplane_gradcheck_command)
+# A debugger finds the place for its breakpoint even in a stripped program.
+target_link_options(backplane_gradcheck_program PRIVATE LINKER:--export-dynamic-symbol=gradcheck_break)
 set_target_properties(backplane_gradcheck_program PROPERTIES OUTPUT_NAME gradcheck LINKER_LANGUAGE CXX)
 add_dependencies(backplane_gradcheck_program backplane_standard_plugins)

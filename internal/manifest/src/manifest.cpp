@@ -63,7 +63,8 @@ PluginEntry read_plugin(const toml::table& table, const fs::path& file) {
 }
 
 void validate_check(const toml::table& table) {
-  require_known_keys(table, {"operators", "args", "skip", "empty", "max_size"});
+  require_known_keys(table, {"operators", "args", "skip", "empty", "max_size", "order", "dtypes", "precision",
+                             "examples", "generator", "accept"});
   if (operator_names(table).empty()) fail_at(table, "a [[check]] needs the operators that it is for");
   if (const toml::node* args = table.get("args"); args != nullptr && !args->is_table()) {
     fail_at(*args, R"(args must be a table, such as args.x = { shape = "m n" })");

@@ -26,7 +26,7 @@ struct PluginEntry {
 
 struct CheckEntry {
   std::filesystem::path manifest;
-  /// Its keys are known and of the right types. What is under `args` is left to gradcheck.
+  /// Its keys are known, and `operators`, `skip`, `empty` and `max_size` are valid. The rest is left to gradcheck.
   const toml::table* table;
 };
 

@@ -22,7 +22,7 @@ Status checked_call(Status status, const char* action) {
 MemoryFile::MemoryFile(std::size_t size) {
   const int created = checked_call(create_memory_file("gradcheck"), "create a file in memory");
   // Above the descriptors that a worker gets, so that setting those up overwrites none of these.
-  descriptor_ = fcntl(created, F_DUPFD_CLOEXEC, status_descriptor + 1);
+  descriptor_ = fcntl(created, F_DUPFD_CLOEXEC, backtrace_descriptor + 1);
   close(created);
   checked_call(descriptor_, "create a file in memory");
   checked_call(ftruncate(descriptor_, static_cast<off_t>(size)), "size a file in memory");
@@ -30,11 +30,12 @@ MemoryFile::MemoryFile(std::size_t size) {
 
 MemoryFile::~MemoryFile() { close(descriptor_); }
 
-std::string read_all(int descriptor) {
+std::string read_all(int descriptor, std::size_t offset) {
   std::string text;
   std::array<char, 65536> chunk{};
-  while (const ssize_t count = checked_call(
-             pread(descriptor, chunk.data(), chunk.size(), static_cast<off_t>(text.size())), "read from a worker")) {
+  while (const ssize_t count =
+             checked_call(pread(descriptor, chunk.data(), chunk.size(), static_cast<off_t>(offset + text.size())),
+                          "read from a worker")) {
     text.append(chunk.data(), static_cast<std::size_t>(count));
   }
   return text;

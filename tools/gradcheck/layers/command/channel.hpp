@@ -13,6 +13,7 @@ inline constexpr std::string_view worker_argument = "--worker";
 inline constexpr int job_descriptor = 3;
 inline constexpr int answer_descriptor = 4;
 inline constexpr int status_descriptor = 5;
+inline constexpr int backtrace_descriptor = 6;
 
 /// Shared memory that tells what a worker is doing, and after a crash what it was doing.
 struct WorkerStatus {
@@ -20,6 +21,7 @@ struct WorkerStatus {
   std::atomic<uint64_t> ticks;
   std::array<char, 16> phase;
   Progress progress;
+  int64_t forwards;
   /// The length of the JSON in `bytes`; 0 if that holds no call.
   std::size_t json_bytes;
   /// The latest forward's arguments: their JSON without the tensors' elements, and then the tensors.
@@ -40,8 +42,8 @@ class MemoryFile {
   int descriptor_;
 };
 
-/// The whole of a file that can seek.
-std::string read_all(int descriptor);
+/// A file that can seek, from `offset` to its end.
+std::string read_all(int descriptor, std::size_t offset = 0);
 void write_all(int descriptor, std::string_view text);
 
 using MappedStatus = std::unique_ptr<WorkerStatus, void (*)(WorkerStatus*)>;

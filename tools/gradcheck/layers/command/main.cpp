@@ -1,4 +1,3 @@
-#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -9,26 +8,24 @@
 #include "command/supervisor.hpp"
 #include "command/worker.hpp"
 #include "command_line/standard_streams.hpp"
-#include "report/terminal.hpp"
 #include "report/text.hpp"
 
 namespace backplane::gradcheck {
 namespace {
 
 ExitStatus check_and_report(const CommandLine& options) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch running;
   const ReportFiles reports(options);
   // A reader that leaves early, such as `head`, must not cost the reports. Unlike SIG_IGN, a handler is not inherited.
   if (!reports.empty()) std::signal(SIGPIPE, [](int /*signal*/) {});
   const Supervisor supervisor(options);
   for (const std::string& note : supervisor.notes()) std::cerr << "gradcheck: note: " << printable(note) << '\n';
 
-  TerminalReport terminal(supervisor.selected_names());
-  const std::vector<OperatorResult> results =
-      supervisor.run([&](const OperatorResult& result) { terminal.add(result); });
-  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  Console console(supervisor.selected_names());
+  const std::vector<OperatorResult> results = supervisor.run(console);
+  const double seconds = running.seconds();
   const std::vector<std::string> unwritten = reports.write(results, seconds);
-  terminal.finish(results, supervisor.library_notes(), seconds);
+  console.finish(results, supervisor.library_notes(), seconds);
   for (const std::string& failure : unwritten) std::cerr << "gradcheck: " << printable(failure) << '\n';
   if (!unwritten.empty()) return bad_usage;
   if (count_verdict(results, Verdict::fail) > 0) return some_failed;

@@ -50,6 +50,12 @@ std::variant<CommandLine, ExitStatus> parse_command_line(int argc, char** argv) 
                if (found != effort_names.end()) options.effort = static_cast<Effort>(found - effort_names.begin());
                return found != effort_names.end();
              });
+  add_parsed(app, "--budget", "N", "Forward calls for each operator, after which no case is begun [by effort]",
+             "a number from 1",
+             [&](const std::string& text) { return parse_whole(text, options.budget) && options.budget >= 1; });
+  app.add_flag("--strict", options.strict, "Fail on warnings too");
+  add_parsed(app, "--baseline", "FILE", "Fail only on findings that this JSON report of an earlier run lacks", "a path",
+             [&](const std::string& text) { return !(options.baseline = text).empty(); });
   add_parsed(app, "--jobs", "N", "Operators checked at once [one for each CPU]", "a number from 1",
              [&](const std::string& text) { return parse_whole(text, options.jobs) && options.jobs >= 1; });
   add_parsed(app, "--shard", "I/N", "Check the I-th of N shares of the operators", "I/N with I from 1 to N",
@@ -66,6 +72,8 @@ std::variant<CommandLine, ExitStatus> parse_command_line(int argc, char** argv) 
   app.add_option("--reference", options.references, "Run a file's cases in place of the search; may be repeated")
       ->type_name("FILE")
       ->allow_extra_args(false);
+  app.add_flag("--in-process", options.in_process, "Run operators in this process, with no timeout, for a debugger");
+  app.add_flag("--show-output", options.shows_output, "Pass on what the plugins print, to the standard error");
   app.add_option("--save-failures", options.save_failures, "Write each failure as a case for --reference")
       ->type_name("FILE");
   app.add_option("--json", options.json, "Write a JSON report")->type_name("FILE");
@@ -85,8 +93,14 @@ std::string command_to_repeat(const CommandLine& options, const std::string& op)
   for (const std::string& target : options.targets) command += ' ' + shell_quoted(target);
   for (const std::string& file : options.references) command += " --reference " + shell_quoted(file);
   command += " --op " + shell_quoted(op) + " --seed " + std::to_string(options.seed);
+  if (options.budget > 0) command += message(" --budget ", options.budget);
+  if (options.strict) command += " --strict";
   if (options.effort == Effort::normal) return command;
   return message(command, " --effort ", effort_names.at(static_cast<std::size_t>(options.effort)));
+}
+
+std::string command_to_debug(const CommandLine& options, const std::string& op) {
+  return "gdb -ex 'break gradcheck_break' -ex run --args " + command_to_repeat(options, op) + " --in-process";
 }
 
 }  // namespace backplane::gradcheck

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <backplane/gradcheck/settings.hpp>
+#include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
-
-#include "search/schedule.hpp"
 
 namespace backplane::gradcheck {
 
@@ -16,10 +16,15 @@ struct CommandLine {
   std::vector<std::string> references;
   uint64_t seed = 1;
   Effort effort = Effort::normal;
+  int64_t budget = 0;
   unsigned jobs = 1;
   unsigned shard = 1;
   unsigned shards = 1;
   double timeout = 10;
+  bool strict = false;
+  bool in_process = false;
+  bool shows_output = false;
+  std::string baseline;
   std::string save_failures;
   std::string json;
   std::string junit;
@@ -31,5 +36,7 @@ std::variant<CommandLine, ExitStatus> parse_command_line(int argc, char** argv);
 
 /// The command that checks one operator again in the same way.
 std::string command_to_repeat(const CommandLine& options, const std::string& op);
+/// The same under a debugger, which stops where the operator crashes, or before a failing call is repeated.
+std::string command_to_debug(const CommandLine& options, const std::string& op);
 
 }  // namespace backplane::gradcheck

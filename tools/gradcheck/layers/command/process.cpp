@@ -1,97 +1,78 @@
 #include "command/process.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <chrono>
-#include <csignal>
 #include <cstring>
-#include <sstream>
-#include <thread>
 
+#include "command/backtrace.hpp"
+#include "command/output_pipe.hpp"
 #include "command/platform.hpp"
+#include "command/spawn.hpp"
+#include "command/worker.hpp"
+#include "report/stopwatch.hpp"
 
 namespace backplane::gradcheck {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+/// How long a worker that hangs has to write its backtrace.
+constexpr double seconds_to_die = 1;
 
-/// Takes all that a worker prints, so that none of it reaches a report, and keeps the end.
-class OutputPipe {
- public:
-  OutputPipe() {
-    if (pipe2(ends_.data(), O_CLOEXEC) != 0) fail("cannot create a pipe: ", std::strerror(errno));
-  }
-  OutputPipe(const OutputPipe&) = delete;
-  OutputPipe& operator=(const OutputPipe&) = delete;
-  ~OutputPipe() {
-    close_writing_end();
-    close(ends_[0]);
-  }
+void add_answer(WorkerOutcome& outcome, Answer answer) {
+  if (auto* listing = std::get_if<Listing>(&answer)) outcome.listing = std::move(*listing);
+  if (auto* result = std::get_if<OperatorResult>(&answer)) outcome.results.push_back(std::move(*result));
+}
 
-  int writing_end() const { return ends_[1]; }
-  void close_writing_end() {
-    if (ends_[1] >= 0) close(std::exchange(ends_[1], -1));
-  }
-
-  /// Waits for output or for the pipe to close. Returns whether there was output.
-  bool drain(int milliseconds) {
-    constexpr std::size_t kept = 2000;
-    pollfd readable{ends_[0], POLLIN, 0};
-    if (poll(&readable, 1, milliseconds) <= 0) return false;
-    std::array<char, 65536> chunk{};
-    const ssize_t count = read(ends_[0], chunk.data(), chunk.size());
-    if (count <= 0) {
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
-      return false;
+/// The answers that a worker has written so far.
+struct AnswerFile {
+  void read_more() {
+    const std::string text = read_all(file.descriptor(), bytes_read);
+    // A line without its end is still being written.
+    for (std::size_t start = 0, end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1) {
+      bytes_read += end + 1 - start;
+      std::optional<Answer> answer = decode_answer(std::string_view(text).substr(start, end - start));
+      if (!answer || is_done) continue;
+      if (const auto* bad = std::get_if<BadInput>(&*answer)) bad_input = bad->message;
+      is_done = bad_input || std::holds_alternative<Done>(*answer);
+      add_answer(outcome, std::move(*answer));
     }
-    tail_.append(chunk.data(), static_cast<std::size_t>(count));
-    tail_.erase(0, tail_.size() - std::min(tail_.size(), kept));
-    return true;
   }
 
-  std::string last_line() const {
-    const std::string text = tail_.substr(0, tail_.find_last_not_of(" \r\n") + 1);
-    return text.substr(text.rfind('\n') + 1).substr(0, 300);
-  }
-
- private:
-  std::array<int, 2> ends_{};
-  std::string tail_;
+  MemoryFile file;
+  std::size_t bytes_read = 0;
+  WorkerOutcome outcome;
+  std::optional<std::string> bad_input;
+  bool is_done = false;
 };
 
-// Not fork: a forked child hangs in OpenMP, and other threads are running here.
-pid_t spawn_worker(std::initializer_list<std::pair<int, int>> descriptors) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (const auto& [from, to] : descriptors) posix_spawn_file_actions_adddup2(&actions, from, to);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  std::string program = program_file().string();
-  std::string argument(worker_argument);
-  const std::array<char*, 3> arguments{program.data(), argument.data(), nullptr};
-  pid_t process = 0;
-  const int error = posix_spawn(&process, program.c_str(), &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) fail("cannot start ", program, ": ", std::strerror(error));
-  return process;
+void end_hung_worker(pid_t process, OutputPipe& output) {
+  kill(process, backtrace_signal);
+  for (const Stopwatch waited; waited.seconds() < seconds_to_die; output.drain(5)) {
+    if (waitpid(process, nullptr, WNOHANG) != 0) return;
+  }
+  kill(process, SIGKILL);
+  waitpid(process, nullptr, 0);
 }
 
 /// The wait status; none if the worker had to be killed.
-std::optional<int> wait_for(pid_t process, const WorkerStatus& shared, OutputPipe& output, double timeout) {
+std::optional<int> wait_for(pid_t process, const WorkerStatus& shared, OutputPipe& output, double timeout,
+                            const std::function<void()>& meanwhile) {
+  constexpr double seconds_between_looks = 0.05;
   uint64_t ticks = 0;
-  Clock::time_point since = Clock::now();
+  Stopwatch this_call;
+  Stopwatch since_look;
   int status = 0;
   while (waitpid(process, &status, WNOHANG) == 0) {
     output.drain(20);
+    if (since_look.seconds() > seconds_between_looks) {
+      meanwhile();
+      since_look = {};
+    }
     if (const uint64_t now = shared.ticks; now != ticks || now % 2 == 0) {
       ticks = now;
-      since = Clock::now();
-    } else if (std::chrono::duration<double>(Clock::now() - since).count() > timeout) {
-      kill(process, SIGKILL);
-      waitpid(process, &status, 0);
+      this_call = {};
+    } else if (this_call.seconds() > timeout) {
+      end_hung_worker(process, output);
       return std::nullopt;
     }
   }
@@ -107,36 +88,47 @@ std::string crash_text(std::optional<int> status, double timeout) {
 
 }  // namespace
 
-WorkerOutcome run_worker(Job job, const MemoryFile& status_file) {
+WorkerOutcome run_worker(Job job, const MemoryFile& status_file, const WorkerListener& listener) {
   job.supervisor = getpid();
+  job.shows_output = static_cast<bool>(listener.on_output);
   const MemoryFile job_file;
   write_all(job_file.descriptor(), encode_job(job));
-  const MemoryFile answer_file;
+  AnswerFile answers;
+  const MemoryFile backtrace_file;
   const MappedStatus shared = map_status(status_file.descriptor());
   shared->ticks = 0;
-  OutputPipe output;
-  const pid_t process = spawn_worker({{output.writing_end(), STDOUT_FILENO},
-                                      {output.writing_end(), STDERR_FILENO},
-                                      {job_file.descriptor(), job_descriptor},
-                                      {answer_file.descriptor(), answer_descriptor},
-                                      {status_file.descriptor(), status_descriptor}});
+  OutputPipe output(listener.on_output);
+  const pid_t process = spawn({program_file().string(), std::string(worker_argument)},
+                              {{output.writing_end(), STDOUT_FILENO},
+                               {output.writing_end(), STDERR_FILENO},
+                               {job_file.descriptor(), job_descriptor},
+                               {answers.file.descriptor(), answer_descriptor},
+                               {status_file.descriptor(), status_descriptor},
+                               {backtrace_file.descriptor(), backtrace_descriptor}});
   output.close_writing_end();
-  const std::optional<int> status = wait_for(process, *shared, output, job.timeout);
-  // A process that the plugin started may print for ever.
-  for (int chunks = 0; chunks < 16 && output.drain(0);) ++chunks;
-
-  WorkerOutcome outcome;
-  std::istringstream lines(read_all(answer_file.descriptor()));
-  for (std::string line; std::getline(lines, line);) {
-    std::optional<Answer> answer = decode_answer(line);
-    if (!answer) continue;
-    if (const auto* bad = std::get_if<BadInput>(&*answer)) fail(bad->message);
-    if (std::holds_alternative<Done>(*answer)) return outcome;
-    if (auto* listing = std::get_if<Listing>(&*answer)) outcome.listing = std::move(*listing);
-    if (auto* result = std::get_if<OperatorResult>(&*answer)) outcome.results.push_back(std::move(*result));
+  const std::optional<int> status = wait_for(process, *shared, output, job.timeout, [&] {
+    answers.read_more();
+    if (listener.on_progress) listener.on_progress(answers.outcome, shared->progress);
+  });
+  output.finish();
+  answers.read_more();
+  if (answers.bad_input) fail(*answers.bad_input);
+  if (!answers.is_done) {
+    shared->phase.back() = '\0';
+    answers.outcome.crash = Crash{!status, shared->phase.data(), crash_text(status, job.timeout), output.last_line(),
+                                  read_all(backtrace_file.descriptor())};
   }
-  shared->phase.back() = '\0';
-  outcome.crash = Crash{!status, shared->phase.data(), crash_text(status, job.timeout), output.last_line()};
+  return std::move(answers.outcome);
+}
+
+WorkerOutcome run_in_process(const Job& job, const WorkerListener& listener) {
+  const MemoryFile status_file(sizeof(WorkerStatus));
+  const MappedStatus status = map_status(status_file.descriptor());
+  WorkerOutcome outcome;
+  do_job(job, *status, Debugging::on, [&](Answer answer) {
+    add_answer(outcome, std::move(answer));
+    if (listener.on_progress) listener.on_progress(outcome, status->progress);
+  });
   return outcome;
 }
 

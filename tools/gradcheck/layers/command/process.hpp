@@ -15,6 +15,8 @@ struct Crash {
   std::string how;
   /// The last line that the process printed.
   std::string last_output;
+  /// For `backtrace_lines`.
+  std::string backtrace;
 };
 
 struct WorkerOutcome {
@@ -24,8 +26,18 @@ struct WorkerOutcome {
   std::optional<Crash> crash;
 };
 
+/// Is told of a worker while it runs. Either may be empty.
+struct WorkerListener {
+  /// Is called many times a second, with the answers so far.
+  std::function<void(const WorkerOutcome& so_far, const Progress& progress)> on_progress{};
+  std::function<void(const std::string& line)> on_output{};
+};
+
 /// Kills the worker if one call exceeds the job's timeout. Bad input that the worker finds is thrown as an Error.
 /// `status_file` holds a WorkerStatus, and outlives the worker so that the next one can read it.
-WorkerOutcome run_worker(Job job, const MemoryFile& status_file);
+WorkerOutcome run_worker(Job job, const MemoryFile& status_file, const WorkerListener& listener = {});
+
+/// Does a worker's job in this process, with no timeout, and then repeats each failing call for a debugger.
+WorkerOutcome run_in_process(const Job& job, const WorkerListener& listener);
 
 }  // namespace backplane::gradcheck

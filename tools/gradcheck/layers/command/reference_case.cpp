@@ -4,39 +4,34 @@
 
 #include "explain/illustrate.hpp"
 #include "formats/expected.hpp"
-#include "search/search.hpp"
+#include "formats/findings.hpp"
 
 namespace backplane::gradcheck {
 namespace {
 
-/// Gives a call the ranges of the first hint that it lies within, so that no step leaves the operator's domain.
-void adopt_ranges(Call& call, const std::vector<Domain>& hinted) {
-  for (const Domain& domain : hinted) {
-    std::map<std::string, Range> ranges;
-    bool inside = true;
-    for (const TensorSlot& slot : tensors_of(call)) {
-      const std::vector<TensorHint>& hints = domain.args[slot.parameter].tensors;
-      if (slot.item >= hints.size() || !hints[slot.item].range) continue;
-      const Range range = ranges[slot.name] = *hints[slot.item].range;
-      for (const double value : slot.tensor->to_vector()) inside = inside && contains(range, value);
-    }
-    if (!inside) continue;
-    call.ranges = std::move(ranges);
-    return;
-  }
+bool is_checked_in_float64(Operator op, const std::vector<Domain>& hinted) {
+  const auto allows_it = [](const Domain& domain) { return domain.dtypes.contains(float64); };
+  return DTypes(op.info().dtypes).contains(float64) && (hinted.empty() || std::ranges::any_of(hinted, allows_it));
 }
 
-std::optional<Fault> check_by_differences(Call& call, const std::string& place, uint64_t seed, Summary& summary) {
+std::vector<Fault> check_by_differences(Call& call, const std::vector<Domain>& hinted, const std::string& place,
+                                        uint64_t seed, OperatorResult& result) {
+  apply_first_fitting_domain(call, hinted);
   const bool has_float32 =
       std::ranges::any_of(tensors_of(call), [](const TensorSlot& slot) { return slot.tensor->dtype() == float32; });
   Statistics statistics;
-  PointResult point =
-      check_call(call, {}, has_float32 && DTypes(call.op.info().dtypes).contains(float64), seed, statistics);
-  if (point.finding) illustrate(*point.finding, problem_of(call), settings_text(call), seed);
-  if (point.skip_reason)
-    summary.notes.push_back(message(place, ": nothing could be compared: ", point.skip_reason->text));
-  statistics.conclude(summary, point.finding.has_value());
-  return point.finding;
+  PointResult point = check_call(call, {}, has_float32 && is_checked_in_float64(call.op, hinted), seed, statistics);
+  for (Fault& fault : point.faults) illustrate(fault, problem_of(call), settings_text(call), seed);
+  Summary& summary = result.summary;
+  summary.notes = notes_on(call.traits.conventions);
+  statistics.conclude(summary, point.has_failed(), Points::one);
+  if (point.skip_reason && !point.has_failed()) {
+    summary.verdict = Verdict::undecided;
+    summary.notes.insert(summary.notes.begin(),
+                         message(place, ": nothing could be compared: ", point.skip_reason->text));
+    result.counts.dropped = 1;
+  }
+  return std::move(point.faults);
 }
 
 OperatorResult one_case_result(Verdict verdict, std::vector<std::string> notes = {}) {
@@ -50,36 +45,34 @@ OperatorResult one_case_result(Verdict verdict, std::vector<std::string> notes =
 OperatorResult check_reference_call(Call call, const std::vector<Domain>& hinted, const ReferenceCase& reference,
                                     uint64_t seed) {
   OperatorResult result = one_case_result(Verdict::pass);
-  std::optional<Fault> fault;
+  const ForwardCount forwards;
+  std::vector<Fault> faults;
   if (reference.has_expected_results()) {
-    fault = check_expected_results(call, reference);
-    if (fault) fault->details = {call_text(call)};
+    if (std::optional<Fault> fault = check_expected_results(call, reference))
+      faults.emplace_back(std::move(*fault)).details = {call_text(call)};
   } else if (const std::string skip = reason_to_skip(call.op, hinted); !skip.empty()) {
     return one_case_result(Verdict::skipped, {skip});
   } else {
-    adopt_ranges(call, hinted);
-    fault = check_by_differences(call, reference.place, seed, result.summary);
+    faults = check_by_differences(call, hinted, reference.place, seed, result);
   }
-  if (!fault) return result;
+  result.summary.evaluations = forwards.value();
+  if (!reference.must_refuse && result.counts.dropped == 0)
+    result.counts.largest_size = largest_size_in(problem_of(call));
 
-  fault->details.insert(fault->details.begin(),
-                        reference.note ? reference.place + ": " + *reference.note : reference.place);
-  OperatorFinding& finding = result.findings.emplace_back(finding_at(std::move(*fault), call));
-  if (reference.has_expected_results()) finding.saved_case = reference.line;
+  for (Fault& fault : faults) {
+    fault.details.insert(fault.details.begin(),
+                         reference.note ? reference.place + ": " + *reference.note : reference.place);
+    std::vector<OperatorFinding>& list = fault.is_warning ? result.warnings : result.findings;
+    OperatorFinding& finding = list.emplace_back(finding_at(std::move(fault), call));
+    if (reference.has_expected_results()) finding.saved_case = reference.line;
+  }
+  if (result.findings.empty()) return result;
   result.summary.verdict = Verdict::fail;
   result.counts.failed = 1;
   return result;
 }
 
 }  // namespace
-
-OperatorFinding finding_at(Fault fault, const Call& call) {
-  OperatorFinding finding{.fault = std::move(fault), .saved_case = case_from_call(call)};
-  for (const Input& input : problem_of(call).inputs) {
-    if (input.varied) finding.dtype = input.value.dtype();
-  }
-  return finding;
-}
 
 OperatorResult run_reference_case(Operator op, const std::vector<Domain>& hinted, const ReferenceCase& reference,
                                   uint64_t seed) {

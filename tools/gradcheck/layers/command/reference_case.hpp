@@ -7,9 +7,6 @@
 
 namespace backplane::gradcheck {
 
-/// A finding that can be replayed from `call`.
-OperatorFinding finding_at(Fault fault, const Call& call);
-
 /// Compares with the expected results, or checks by finite differences if the case has none.
 /// A malformed case is an Error, which begins with its place.
 OperatorResult run_reference_case(Operator op, const std::vector<Domain>& hinted, const ReferenceCase& reference,

@@ -2,6 +2,7 @@
 
 #include "command_line/command_line.hpp"
 #include "formats/json_report.hpp"
+#include "report/files.hpp"
 
 namespace backplane::gradcheck {
 
@@ -10,6 +11,8 @@ ReportFiles::ReportFiles(const CommandLine& options) {
   inputs.insert(inputs.end(), options.references.begin(), options.references.end());
   const uint64_t seed = options.seed;
   add({"--json", {options.json, inputs}, [=](const auto& results, double) { return json_report(results, seed); }});
+  // Only the JSON report may replace the baseline, which renews it.
+  if (!options.baseline.empty()) inputs.push_back(options.baseline);
   add({"--junit", {options.junit, inputs}, junit_report});
   add({"--html", {options.html, inputs}, [=](const auto& results, double) { return html_report(results, seed); }});
   add({"--save-failures", {options.save_failures, inputs}, [](const auto& results, double) {

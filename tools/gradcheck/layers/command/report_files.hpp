@@ -1,8 +1,11 @@
 // The reports that the command line sends to files.
 #pragma once
 
+#include <functional>
+
 #include "command/options.hpp"
-#include "report/files.hpp"
+#include "command/output_file.hpp"
+#include "report/result.hpp"
 
 namespace backplane::gradcheck {
 

@@ -31,6 +31,7 @@ StatusWriter::~StatusWriter() {
 
 void StatusWriter::enter(const char* phase) {
   std::strncpy(status_.phase.data(), phase, status_.phase.size() - 1);
+  status_.forwards += std::string_view(phase) == "forward" ? 1 : 0;
   ++status_.ticks;
 }
 

@@ -1,12 +1,14 @@
 #include "command/supervisor.hpp"
 
-#include <chrono>
 #include <filesystem>
+#include <iostream>
 #include <mutex>
 #include <thread>
 
-#include "command/process.hpp"
+#include "command/backtrace.hpp"
 #include "command_line/command_line.hpp"
+#include "inputs/files.hpp"
+#include "report/text.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -18,8 +20,13 @@ OperatorResult result_of_crash(Job job, const Crash& crash, std::vector<std::str
                          crash.how, '.');
   if (!crash.last_output.empty()) job.crash.message += " The last that it printed: " + crash.last_output;
   job.crash.details = std::move(details);
+  const int64_t forwards = map_status(status_file.descriptor())->forwards;
   const WorkerOutcome outcome = run_worker(job, status_file);
-  return outcome.results.empty() ? failed_result({job.crash}) : outcome.results.back();
+  OperatorResult result = outcome.results.empty() ? failed_result({job.crash}) : outcome.results.back();
+  result.summary.evaluations = forwards;
+  for (std::string& line : backtrace_lines(crash.backtrace, crash.hung))
+    result.findings.at(0).fault.details.push_back(std::move(line));
+  return result;
 }
 
 }  // namespace
@@ -27,7 +34,11 @@ OperatorResult result_of_crash(Job job, const Crash& crash, std::vector<std::str
 Supervisor::Supervisor(CommandLine options)
     : options_(std::move(options)), targets_(tools::targets_or_default(options_.targets)) {
   std::vector<ReferenceCase> cases = read_case_files(options_.references);
-  const WorkerOutcome listed = run_worker(job(Task::list), MemoryFile(sizeof(WorkerStatus)));
+  if (!options_.baseline.empty()) baseline_ = read_baseline(options_.baseline);
+  WorkerListener listener;
+  if (options_.shows_output)
+    listener.on_output = [](const std::string& line) { std::cerr << "loading: " << printable(line) << '\n'; };
+  const WorkerOutcome listed = run_job(job(Task::list), MemoryFile(sizeof(WorkerStatus)), listener);
   if (listed.crash)
     fail("loading ", targets_, ' ', listed.crash->how, listed.crash->last_output.empty() ? "" : ": ",
          listed.crash->last_output);
@@ -67,28 +78,34 @@ Job Supervisor::job(Task task, const std::string& qualified_name) const {
           .op = qualified_name,
           .seed = options_.seed,
           .effort = options_.effort,
+          .budget = options_.budget,
           .timeout = options_.timeout};
 }
 
-OperatorResult Supervisor::search(const ListedOperator& op) const {
-  const MemoryFile status_file(sizeof(WorkerStatus));
-  WorkerOutcome outcome = run_worker(job(Task::search, op.qualified_name), status_file);
-  if (!outcome.crash) return outcome.results.at(outcome.results.size() - 1);
-
-  // A crash while a first fault was being shrunk is a second fault. Its case is not one of the schedule, so it cannot
-  // be drawn again and shrunk.
-  const bool is_first_fault = outcome.results.empty();
-  Job request = job(Task::report_crash, op.qualified_name);
-  request.crashed_in_search = true;
-  request.shrink = is_first_fault && !outcome.crash->hung;
-  OperatorResult crashed = result_of_crash(request, *outcome.crash, {}, status_file);
-  if (is_first_fault) return crashed;
-  crashed.counts.cases = 1;
-  outcome.results.back().merge(crashed);
-  return outcome.results.back();
+WorkerOutcome Supervisor::run_job(const Job& job, const MemoryFile& status_file, const WorkerListener& listener) const {
+  return options_.in_process ? run_in_process(job, listener) : run_worker(job, status_file, listener);
 }
 
-OperatorResult Supervisor::run_cases(const ListedOperator& op, const std::vector<ReferenceCase>& cases) const {
+OperatorResult Supervisor::search(const ListedOperator& op, const WorkerListener& listener) const {
+  const MemoryFile status_file(sizeof(WorkerStatus));
+  WorkerOutcome outcome = run_job(job(Task::search, op.qualified_name), status_file, listener);
+  if (!outcome.crash) return outcome.results.at(outcome.results.size() - 1);
+
+  Job request = job(Task::report_crash, op.qualified_name);
+  request.crashed_in_search = true;
+  request.shrink = !outcome.crash->hung;
+  OperatorResult result = result_of_crash(request, *outcome.crash, {}, status_file);
+  if (outcome.results.empty()) return result;
+  // The crash comes before what had been found by then. Its counts are of the whole search.
+  OperatorResult& earlier = outcome.results.back();
+  earlier.counts.cases = 0;
+  earlier.summary.evaluations = 0;
+  result.merge(earlier);
+  return result;
+}
+
+OperatorResult Supervisor::run_cases(const ListedOperator& op, const std::vector<ReferenceCase>& cases,
+                                     const WorkerListener& listener) const {
   OperatorResult total;
   // The mildest verdict, which that of any case replaces.
   total.summary.verdict = Verdict::skipped;
@@ -96,16 +113,18 @@ OperatorResult Supervisor::run_cases(const ListedOperator& op, const std::vector
     const MemoryFile status_file(sizeof(WorkerStatus));
     Job request = job(Task::run_cases, op.qualified_name);
     request.cases.assign(next, cases.end());
-    const WorkerOutcome outcome = run_worker(std::move(request), status_file);
+    const WorkerOutcome outcome = run_job(request, status_file, listener);
     for (const OperatorResult& result : outcome.results) total.merge(result);
     next += std::ssize(outcome.results);
     if (next == cases.end()) break;
     OperatorResult crashed =
         result_of_crash(job(Task::report_crash, op.qualified_name), outcome.crash.value(), {next->place}, status_file);
     crashed.counts.cases = 1;
+    for (const OperatorResult& result : outcome.results) crashed.summary.evaluations -= result.summary.evaluations;
     crashed.findings.at(0).saved_case = (next++)->line;
     total.merge(crashed);
   }
+  std::ranges::stable_sort(total.findings, is_graver, &OperatorFinding::fault);
   return total;
 }
 
@@ -116,47 +135,68 @@ OperatorResult Supervisor::unknown_operator(const SelectedOperator& op) const {
   return failed_result({std::move(fault)}, std::ssize(op.cases));
 }
 
-OperatorResult Supervisor::check(const SelectedOperator& op) const {
-  const auto start = std::chrono::steady_clock::now();
-  OperatorResult result = !op.listed         ? unknown_operator(op)
-                          : op.cases.empty() ? search(*op.listed)
-                                             : run_cases(*op.listed, op.cases);
+OperatorResult Supervisor::judged(OperatorResult result, const SelectedOperator& op) const {
   result.name = op.name;
-  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (op.listed) result.library = op.listed->library;
-  for (OperatorFinding& finding : result.findings) finding.repeat_command = command_to_repeat(options_, op.name);
+  for (std::vector<OperatorFinding>* findings : {&result.findings, &result.warnings}) {
+    for (OperatorFinding& finding : *findings) {
+      finding.repeat_command = command_to_repeat(options_, op.name);
+      if (op.listed) finding.debug_command = command_to_debug(options_, op.name);
+    }
+  }
+  baseline_.compare(result);
+  if (options_.strict) result.fail_on_warnings();
   return result;
 }
 
-std::vector<OperatorResult> Supervisor::run(const std::function<void(const OperatorResult&)>& on_result) const {
-  std::vector<std::optional<OperatorResult>> finished(selected_.size());
-  std::vector<OperatorResult> in_order;
-  std::mutex mutex;
-  std::size_t started = 0;
+OperatorResult Supervisor::check(std::size_t index, Console& console) const {
+  const SelectedOperator& op = selected_[index];
+  const Stopwatch running;
+  console.begin(index);
+  std::size_t results_seen = 0;
+  WorkerListener listener;
+  listener.on_progress = [&](const WorkerOutcome& so_far, const Progress& progress) {
+    const std::size_t count = so_far.results.size();
+    if (std::exchange(results_seen, count) != count) {
+      OperatorResult found;
+      // A search's latest result holds all that it has found, but each reference case has its own.
+      for (std::size_t i = op.cases.empty() ? count - 1 : 0; i < count; ++i) found.merge(so_far.results[i]);
+      console.update(index, judged(std::move(found), op));
+    }
+    console.show_progress(index, op.cases.empty() ? progress.fraction_done
+                                                  : static_cast<double>(count) / static_cast<double>(op.cases.size()));
+  };
+  if (options_.shows_output) listener.on_output = [&](const std::string& line) { console.show_output(index, line); };
+  OperatorResult result = judged(!op.listed         ? unknown_operator(op)
+                                 : op.cases.empty() ? search(*op.listed, listener)
+                                                    : run_cases(*op.listed, op.cases, listener),
+                                 op);
+  result.seconds = running.seconds();
+  console.end(index, result);
+  return result;
+}
+
+std::vector<OperatorResult> Supervisor::run(Console& console) const {
+  std::vector<OperatorResult> results(selected_.size());
+  std::atomic<std::size_t> next = 0;
+  std::once_flag failed;
   std::exception_ptr failure;
   const auto work = [&] {
-    std::unique_lock lock(mutex);
     try {
-      while (started < selected_.size() && !failure) {
-        const std::size_t index = started++;
-        lock.unlock();
-        OperatorResult result = check(selected_[index]);
-        lock.lock();
-        finished[index] = std::move(result);
-        while (in_order.size() < finished.size() && finished[in_order.size()])
-          on_result(in_order.emplace_back(std::move(*finished[in_order.size()])));
-      }
+      for (std::size_t index = next++; index < selected_.size(); index = next++) results[index] = check(index, console);
     } catch (...) {
-      if (!lock.owns_lock()) lock.lock();
-      if (!failure) failure = std::current_exception();
+      next = selected_.size();
+      std::call_once(failed, [&] { failure = std::current_exception(); });
     }
   };
   {
+    const std::size_t at_once = options_.in_process ? 1 : std::min<std::size_t>(options_.jobs, selected_.size());
     std::vector<std::jthread> threads;
-    while (threads.size() < std::min<std::size_t>(options_.jobs, selected_.size())) threads.emplace_back(work);
+    while (threads.size() + 1 < at_once) threads.emplace_back(work);
+    work();
   }
   if (failure) std::rethrow_exception(failure);
-  return in_order;
+  return results;
 }
 
 }  // namespace backplane::gradcheck

@@ -1,15 +1,15 @@
-// Has each chosen operator checked in a process of its own. No plugin is ever loaded into this process.
+// Has each chosen operator checked in a process of its own. Only --in-process loads a plugin into this one.
 #pragma once
 
-#include <functional>
-
+#include "command/console.hpp"
+#include "command/process.hpp"
 #include "command/selection.hpp"
 
 namespace backplane::gradcheck {
 
 class Supervisor {
  public:
-  /// Has a worker load the targets and validate the hints, and reads the cases. Bad input is an Error.
+  /// Has a worker load the targets and validate the hints, and reads the cases and the baseline. Bad input is an Error.
   explicit Supervisor(CommandLine options);
 
   /// In order.
@@ -19,18 +19,23 @@ class Supervisor {
   /// Names the selected operators' libraries that were found away from their manifests: a note for each folder.
   std::vector<std::string> library_notes() const;
 
-  /// The result of each selected operator. `on_result` gets them in order, one at a time, as they become known.
-  std::vector<OperatorResult> run(const std::function<void(const OperatorResult&)>& on_result) const;
+  /// The result of each selected operator, in order.
+  std::vector<OperatorResult> run(Console& console) const;
 
  private:
   Job job(Task task, const std::string& qualified_name = "") const;
-  OperatorResult check(const SelectedOperator& op) const;
-  OperatorResult search(const ListedOperator& op) const;
-  OperatorResult run_cases(const ListedOperator& op, const std::vector<ReferenceCase>& cases) const;
+  WorkerOutcome run_job(const Job& job, const MemoryFile& status_file, const WorkerListener& listener) const;
+  OperatorResult check(std::size_t index, Console& console) const;
+  OperatorResult search(const ListedOperator& op, const WorkerListener& listener) const;
+  OperatorResult run_cases(const ListedOperator& op, const std::vector<ReferenceCase>& cases,
+                           const WorkerListener& listener) const;
   OperatorResult unknown_operator(const SelectedOperator& op) const;
+  /// Names a result, adds the commands to its findings, and applies --baseline and --strict.
+  OperatorResult judged(OperatorResult result, const SelectedOperator& op) const;
 
   CommandLine options_;
   std::vector<std::string> targets_;
+  Baseline baseline_;
   Listing listing_;
   std::vector<SelectedOperator> selected_;
   std::vector<std::string> notes_;

@@ -4,14 +4,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <filesystem>
 
+#include "command/backtrace.hpp"
+#include "command/debugging.hpp"
 #include "command/origins.hpp"
 #include "command/platform.hpp"
 #include "command/reference_case.hpp"
 #include "command/status_writer.hpp"
-#include "formats/hints.hpp"
-#include "formats/protocol.hpp"
+#include "formats/findings.hpp"
+#include "inputs/hints.hpp"
 #include "manifest/file_kind.hpp"
 #include "probe/contract_checks.hpp"
 #include "probe/guarded_memory.hpp"
@@ -21,26 +24,16 @@
 namespace backplane::gradcheck {
 namespace {
 
-void send(const Answer& answer) { write_all(answer_descriptor, encode_answer(answer) + '\n'); }
-
-OperatorResult to_operator_result(const SearchResult& searched) {
-  OperatorResult result;
-  result.summary = searched.summary;
-  result.counts = searched.counts;
-  for (const FailingCall& failure : searched.failures)
-    result.findings.push_back(finding_at(failure.fault, failure.call));
-  return result;
-}
-
 class Worker {
  public:
-  Worker(Job job, WorkerStatus& status) : job_(std::move(job)), status_(status) {}
+  Worker(const Job& job, WorkerStatus& status, Debugging debugging, const std::function<void(Answer)>& send)
+      : job_(job), status_(status), debugging_(debugging), send_(send) {}
 
   void run() {
     const Progress previous_progress = status_.progress;
     const StatusWriter writer(status_);
     const Loaded loaded = load_targets();
-    if (job_.task == Task::list) return send(list(loaded));
+    if (job_.task == Task::list) return send_(list(loaded));
 
     const Operator op(job_.op);
     const std::vector<Domain> hinted = hints_for(op);
@@ -49,10 +42,16 @@ class Worker {
 
     const GuardedMemory guarded;
     if (job_.task == Task::search) return search(op, hinted);
-    for (const ReferenceCase& reference : job_.cases) send(run_reference_case(op, hinted, reference, job_.seed));
+    for (const ReferenceCase& reference : job_.cases) {
+      const OperatorResult result = run_reference_case(op, hinted, reference, job_.seed);
+      send_(result);
+      if (debugging_ == Debugging::on) repeat_failing_calls(op, hinted, result, job_.seed);
+    }
   }
 
  private:
+  SearchOptions search_options() const { return {.seed = job_.seed, .effort = job_.effort, .budget = job_.budget}; }
+
   Loaded load_targets() const {
     Loaded all;
     const std::filesystem::path working_folder = internal::working_folder();
@@ -95,17 +94,21 @@ class Worker {
 
   void search(Operator op, const std::vector<Domain>& hinted) const {
     status_.progress = {};
+    const ForwardCount forwards;
     OperatorResult latest;
-    const auto send_result = [&](const SearchResult& result) { send(latest = to_operator_result(result)); };
+    const auto send_result = [&](const SearchResult& result) { send_(latest = to_operator_result(result)); };
     try {
-      send_result(Search(op, hinted, job_.seed, job_.effort).run(status_.progress, send_result));
+      send_result(Search(op, hinted, search_options()).run(status_.progress, send_result));
     } catch (const std::exception& error) {
       if (!aborts_check(error)) throw;
       // The verdict is undecided, unless a fault had been found already.
+      if (latest.findings.empty()) latest.summary.verdict = Verdict::undecided;
       latest.counts.cases = status_.progress.cases_checked;
+      latest.summary.evaluations = forwards.value();
       latest.summary.notes.push_back(note_on_abort(error));
-      send(latest);
+      send_(latest);
     }
+    if (debugging_ == Debugging::on) repeat_failing_calls(op, hinted, latest, job_.seed);
   }
 
   /// Runs a case in a process of its own. No thread has been started here, so forking is safe.
@@ -117,6 +120,7 @@ class Worker {
       die_with_parent();
       CallWatcher::current = nullptr;
       CallRecorder::current = nullptr;
+      close(backtrace_descriptor);
       alarm(static_cast<unsigned>(std::ceil(job_.timeout)));
       try {
         Statistics unused;
@@ -139,19 +143,20 @@ class Worker {
           failed_result(call ? finding_at(std::move(fault), *call) : OperatorFinding{std::move(fault)});
       result.counts.cases = progress.cases_checked + 1;
       if (note) result.summary.notes = {*note};
-      send(result);
+      if (fatal) result.counts.largest_size = largest_size_in(problem_of(*fatal));
+      send_(result);
     };
     send_result(job_.crash, fatal);
     if (!job_.shrink || progress.case_index < 0) return;
 
     const GuardedMemory guarded;
     try {
-      const Search search(op, hinted, job_.seed, job_.effort);
+      const Search search(op, hinted, search_options());
       DrawnCase drawn = search.draw(progress);
       const auto check = [&](const DrawnCase& each) {
-        return crashes_on(search, each, progress) ? std::optional(job_.crash) : std::nullopt;
+        return crashes_on(search, each, progress) ? std::vector{job_.crash} : std::vector<Fault>{};
       };
-      if (!check(drawn)) return;
+      if (check(drawn).empty()) return;
       Fault fault = job_.crash;
       diagnose(drawn, fault, check, job_.seed);
       send_result(fault, drawn.call);
@@ -161,25 +166,36 @@ class Worker {
     }
   }
 
-  const Job job_;
+  const Job& job_;
   WorkerStatus& status_;
+  Debugging debugging_;
+  const std::function<void(Answer)>& send_;
 };
 
 }  // namespace
+
+void do_job(const Job& job, WorkerStatus& status, Debugging debugging, const std::function<void(Answer)>& send) {
+  // Guarded buffers come from malloc.
+  keep_freed_blocks();
+  // Other workers have the other CPUs, and results must not depend on how many there are.
+  set_threads(1);
+  Worker(job, status, debugging, send).run();
+}
 
 int worker_main() {
   die_with_parent();
   const rlimit no_core_files{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_files);
-  // Guarded buffers come from malloc.
-  keep_freed_blocks();
+  write_backtrace_when_dying();
+  const auto send = [](const Answer& answer) { write_all(answer_descriptor, encode_answer(answer) + '\n'); };
   try {
-    Job job = decode_job(read_all(job_descriptor));
+    const Job job = decode_job(read_all(job_descriptor));
     // The supervisor may have died before this process was tied to it.
     if (getppid() != job.supervisor) return 1;
-    // Other workers have the other CPUs, and results must not depend on how many there are.
-    set_threads(1);
-    Worker(std::move(job), *map_status(status_descriptor)).run();
+    // Neither a crash nor _exit empties a buffer.
+    std::setvbuf(stdout, nullptr, job.shows_output ? _IONBF : _IOLBF, 0);
+    if (job.shows_output) setenv("GFORTRAN_UNBUFFERED_PRECONNECTED", "y", /*replace=*/0);
+    do_job(job, *map_status(status_descriptor), Debugging::off, send);
     send(Done{});
   } catch (const std::exception& error) {
     send(BadInput{error.what()});

@@ -1,8 +1,18 @@
+// The jobs that run plugins' code. formats/protocol.hpp lists them.
 #pragma once
+
+#include "command/channel.hpp"
+#include "formats/protocol.hpp"
 
 namespace backplane::gradcheck {
 
-/// The main function of a worker process, the only kind that runs plugins' code. formats/protocol.hpp has its jobs.
+/// Whether each failing call is repeated for a debugger.
+enum class Debugging : bool { off, on };
+
+/// Bad input is an Error.
+void do_job(const Job& job, WorkerStatus& status, Debugging debugging, const std::function<void(Answer)>& send);
+
+/// The main function of a worker process.
 int worker_main();
 
 }  // namespace backplane::gradcheck

@@ -3,14 +3,11 @@
 #include <algorithm>
 
 #include "formats/case_text.hpp"
-#include "manifest/text_file.hpp"
+#include "hints/signatures.hpp"
 #include "spelling/suggest.hpp"
 
 namespace backplane::gradcheck {
 namespace {
-
-// In memory a number takes up to eight times its text, and a case is copied on its way to a worker.
-constexpr std::size_t max_case_file_bytes = std::size_t{64} << 20;
 
 /// Tools that export tables, such as pandas, write null for each member that a case lacks.
 void drop_null_members(Json& json) {
@@ -19,9 +16,11 @@ void drop_null_members(Json& json) {
 
 void validate_case(const Json& json) {
   const std::vector<std::pair<std::string_view, Json::value_t>> keys{
-      {"op", Json::value_t::string},    {"args", Json::value_t::object},        {"outputs", Json::value_t::array},
-      {"grads", Json::value_t::object}, {"grad_outputs", Json::value_t::array}, {"error", Json::value_t::boolean},
-      {"note", Json::value_t::string},  {"rtol", Json::value_t::number_float},  {"atol", Json::value_t::number_float}};
+      {"op", Json::value_t::string},          {"args", Json::value_t::object},
+      {"outputs", Json::value_t::array},      {"grads", Json::value_t::object},
+      {"grad_outputs", Json::value_t::array}, {"error", Json::value_t::boolean},
+      {"note", Json::value_t::string},        {"rtol", Json::value_t::number_float},
+      {"atol", Json::value_t::number_float},  {"generator", Json::value_t::string}};
   std::vector<std::string_view> names;
   for (const auto& [name, type] : keys) {
     names.push_back(name);
@@ -43,22 +42,26 @@ void validate_case(const Json& json) {
 
 }  // namespace
 
-std::vector<ReferenceCase> read_case_files(const std::vector<std::string>& files) {
+std::vector<ReferenceCase> parse_cases(const std::string& file, std::string_view text) {
   std::vector<ReferenceCase> cases;
-  for (const std::string& file : files) {
-    const std::string text = internal::read_text_file(file, max_case_file_bytes, internal::Pipes::read);
-    for_each_case(file, text, [&](Json json, const std::string& place) {
-      drop_null_members(json);
-      validate_case(json);
-      cases.push_back({json["op"], place,
-                       json.contains("note") ? std::optional<std::string>(json["note"]) : std::nullopt,
-                       json.contains("outputs"), json.contains("grads"), json.value("error", false), json_line(json)});
-    });
-  }
+  for_each_case(file, text, [&](Json json, const std::string& place) {
+    drop_null_members(json);
+    validate_case(json);
+    cases.push_back({json["op"], place, json.contains("note") ? std::optional<std::string>(json["note"]) : std::nullopt,
+                     json.contains("outputs"), json.contains("grads"), json.value("error", false), json_line(json)});
+  });
   return cases;
 }
 
-Call call_from_case(Operator op, std::string_view line) { return call_from_json(op, Json::parse(line).at("args")); }
+Call call_from_case(Operator op, std::string_view line) {
+  const Json json = Json::parse(line);
+  Call call = call_from_json(op, json.at("args"));
+  if (json.contains("generator")) {
+    call.generator = Operator(json["generator"].get<std::string>());
+    require_generator_for(op, *call.generator);
+  }
+  return call;
+}
 
 std::string case_from_call(const Call& call, Elements elements) { return json_line(call_to_json(call, elements)); }
 

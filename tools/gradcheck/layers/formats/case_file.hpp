@@ -22,8 +22,8 @@ struct ReferenceCase {
   bool has_expected_results() const { return has_outputs || has_gradients || must_refuse; }
 };
 
-/// In the order of the files. Errors begin with a place. The arguments and tensors are not yet validated.
-std::vector<ReferenceCase> read_case_files(const std::vector<std::string>& files);
+/// `file` is only named: errors begin with a place. The arguments and tensors are not yet validated.
+std::vector<ReferenceCase> parse_cases(const std::string& file, std::string_view text);
 
 /// Thrown for a tensor that is well formed, but that backplane cannot hold.
 struct BeyondLimits {

@@ -194,7 +194,9 @@ Json call_to_json(const Call& call, Elements elements) {
       args[call.op.parameters()[i]->name] =
           std::visit([&](const auto& held) { return convert(convert, held); }, *call.args[i]);
   }
-  return {{"op", report_name(call.op)}, {"args", args}};
+  Json json{{"op", report_name(call.op)}, {"args", args}};
+  if (call.generator) json["generator"] = report_name(*call.generator);
+  return json;
 }
 
 }  // namespace backplane::gradcheck

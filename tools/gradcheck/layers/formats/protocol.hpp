@@ -5,14 +5,13 @@
 
 #include "formats/case_file.hpp"
 #include "report/result.hpp"
-#include "search/schedule.hpp"
 
 namespace backplane::gradcheck {
 
 enum class Task {
   /// Validates all hints, and answers with a Listing.
   list,
-  /// Answers with an OperatorResult, perhaps twice: the later one replaces the earlier.
+  /// Answers with an OperatorResult whenever it finds something, and at the end. Each replaces the one before.
   search,
   /// Answers with an OperatorResult for each case.
   run_cases,
@@ -27,10 +26,15 @@ struct Job {
   std::string op{};
   uint64_t seed = 1;
   Effort effort = Effort::normal;
+  /// In forwards; 0 leaves it to the effort.
+  int64_t budget = 0;
   /// In seconds, for each call.
   double timeout = 0;
   /// The process id of the supervisor.
   int supervisor = 0;
+
+  /// Whether what the plugins print is passed on, and so must not wait in a buffer.
+  bool shows_output = false;
 
   /// For run_cases.
   std::vector<ReferenceCase> cases{};

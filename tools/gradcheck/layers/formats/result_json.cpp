@@ -30,12 +30,18 @@ Json finding_to_json(const OperatorFinding& finding, JsonForm form) {
   if (!finding.saved_case.empty()) json["case"] = Json::parse(finding.saved_case);
   if (finding.dtype) json["dtype"] = std::string(dtype_name(*finding.dtype));
   json["again"] = finding.repeat_command;
+  if (!finding.debug_command.empty()) json["debug"] = finding.debug_command;
+  if (finding.is_known) json["known"] = true;
   return json;
 }
 
 OperatorFinding finding_from_json(const Json& json) {
-  return {fault_from_json(json), dtype_named(json.value("dtype", "")),
-          json.contains("case") ? json_line(json["case"]) : "", json.at("again")};
+  return {fault_from_json(json),
+          dtype_named(json.value("dtype", "")),
+          json.contains("case") ? json_line(json["case"]) : "",
+          json.at("again"),
+          json.value("debug", ""),
+          json.value("known", false)};
 }
 
 }  // namespace
@@ -48,6 +54,8 @@ Json fault_to_json(const Fault& fault, JsonForm form) {
   json["pattern"] = fault.pattern ? Json(std::string(name_of(fault.pattern->kind))) : Json();
   if (fault.pattern && form == JsonForm::lossless) json["explanation"] = fault.pattern->explanation;
   json["order"] = fault.order;
+  if (fault.is_warning) json["warning"] = true;
+  if (fault.is_slight && form == JsonForm::lossless) json["slight"] = true;
   json["details"] = fault.details;
   if (fault.entry) {
     const Entry& entry = *fault.entry;
@@ -79,6 +87,8 @@ Fault fault_from_json(const Json& json) {
   if (!json.at("pattern").is_null())
     fault.pattern = Pattern{enum_from_json<PatternKind>(json["pattern"], pattern_kind_names), json.at("explanation")};
   json.at("order").get_to(fault.order);
+  fault.is_warning = json.value("warning", false);
+  fault.is_slight = json.value("slight", false);
   json.at("details").get_to(fault.details);
   if (json.contains("entry")) {
     const Json& entry = json["entry"];
@@ -108,9 +118,11 @@ Json result_to_json(const OperatorResult& result, JsonForm form) {
   Json json;
   json["name"] = result.name;
   json["verdict"] = std::string(to_string(summary.verdict));
+  if (result.is_known) json["known"] = true;
   json["cases"] = result.counts.cases;
   json["failed"] = result.counts.failed;
   json["dropped"] = result.counts.dropped;
+  json["largest_size"] = result.counts.largest_size;
   json["evaluations"] = summary.evaluations;
   json["kinks"] = summary.kinks;
   json["unjudged"] = summary.unjudged;
@@ -119,6 +131,8 @@ Json result_to_json(const OperatorResult& result, JsonForm form) {
   json["notes"] = summary.notes;
   json["findings"] = Json::array();
   for (const OperatorFinding& finding : result.findings) json["findings"].push_back(finding_to_json(finding, form));
+  json["warnings"] = Json::array();
+  for (const OperatorFinding& warning : result.warnings) json["warnings"].push_back(finding_to_json(warning, form));
   json["library"] = result.library ? Json(*result.library) : Json();
   return json;
 }
@@ -128,7 +142,7 @@ OperatorResult result_from_json(const Json& json) {
   Summary& summary = result.summary;
   json.at("name").get_to(result.name);
   summary.verdict = enum_from_json<Verdict>(json.at("verdict"), verdict_names);
-  result.counts = {json.at("cases"), json.at("failed"), json.at("dropped")};
+  result.counts = {json.at("cases"), json.at("failed"), json.at("dropped"), json.at("largest_size")};
   json.at("evaluations").get_to(summary.evaluations);
   json.at("kinks").get_to(summary.kinks);
   json.at("unjudged").get_to(summary.unjudged);
@@ -136,6 +150,7 @@ OperatorResult result_from_json(const Json& json) {
   if (!json.at("sensitivity").is_null()) summary.sensitivity = json["sensitivity"].get<double>();
   json.at("notes").get_to(summary.notes);
   for (const Json& finding : json.at("findings")) result.findings.push_back(finding_from_json(finding));
+  for (const Json& warning : json.at("warnings")) result.warnings.push_back(finding_from_json(warning));
   if (!json.at("library").is_null()) result.library = json["library"].get<std::string>();
   return result;
 }

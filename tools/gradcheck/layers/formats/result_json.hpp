@@ -6,7 +6,8 @@
 
 namespace backplane::gradcheck {
 
-/// The report joins a fault's message and its explanation. Between processes they stay apart, to be read back.
+/// The report joins a fault's message, its explanation and what to look for. Between processes they stay apart, to be
+/// read back.
 enum class JsonForm : bool { report, lossless };
 
 Json fault_to_json(const Fault& fault, JsonForm form);

@@ -7,7 +7,32 @@ void OperatorResult::merge(const OperatorResult& more) {
   counts.cases += more.counts.cases;
   counts.failed += more.counts.failed;
   counts.dropped += more.counts.dropped;
+  counts.largest_size = std::max(counts.largest_size, more.counts.largest_size);
   findings.insert(findings.end(), more.findings.begin(), more.findings.end());
+  warnings.insert(warnings.end(), more.warnings.begin(), more.warnings.end());
+}
+
+void OperatorResult::fail_on_warnings() {
+  for (OperatorFinding& warning : std::exchange(warnings, {})) {
+    if (warning.is_known) {
+      warnings.push_back(std::move(warning));
+      continue;
+    }
+    findings.push_back(std::move(warning));
+    summary.verdict = Verdict::fail;
+    ++counts.failed;
+    is_known = false;
+  }
+  counts.failed = std::min(counts.failed, counts.cases);
+}
+
+int64_t largest_size_in(const Problem& problem) {
+  int64_t largest = 0;
+  for (const Input& input : problem.inputs) {
+    for (const int64_t size : input.value.shape()) largest = std::max(largest, size);
+    largest = std::max(largest, std::min<int64_t>(input.value.numel(), 1));
+  }
+  return largest;
 }
 
 OperatorResult failed_result(OperatorFinding finding, int64_t cases) {
@@ -19,7 +44,7 @@ OperatorResult failed_result(OperatorFinding finding, int64_t cases) {
 }
 
 std::string explained_message(const Fault& fault) {
-  return fault.pattern ? fault.message + '\n' + fault.pattern->explanation : fault.message;
+  return message(fault.message, '\n', fault.pattern ? fault.pattern->explanation + '\n' : "", what_to_look_for(fault));
 }
 
 }  // namespace backplane::gradcheck

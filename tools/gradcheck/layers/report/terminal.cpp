@@ -1,94 +1,68 @@
 #include "report/terminal.hpp"
 
-#include <unistd.h>
+#include <algorithm>
 
-#include <cstdlib>
-#include <iostream>
-#include <sstream>
-
-#include "probe/text.hpp"
 #include "report/text.hpp"
 
 namespace backplane::gradcheck {
 namespace {
 
-constexpr int red = 31;
-constexpr int green = 32;
-constexpr int yellow = 33;
-constexpr int faint = 2;
-constexpr std::size_t max_findings_shown = 5;
+enum class Colour { faint = 2, red = 31, green = 32, yellow = 33 };
 
-std::string_view environment(const char* name) { return std::getenv(name) != nullptr ? std::getenv(name) : ""; }
+/// Reference cases may fail by the hundred. A search reports each of its faults once.
+constexpr int max_alike_shown = 5;
 
-std::string indented(const std::string& text) {
-  std::string result;
-  std::istringstream lines(printable(text));
-  for (std::string line; std::getline(lines, line);) result += "  " + line + '\n';
-  return result;
+std::string coloured(std::string_view text, Colour colour, const TerminalStyle& style) {
+  return style.uses_colour ? message("\033[", static_cast<int>(colour), 'm', text, "\033[0m") : std::string(text);
+}
+
+std::string findings_text(const std::string& name, const std::vector<OperatorFinding>& findings, std::string_view label,
+                          Colour colour, const TerminalStyle& style) {
+  std::string text;
+  int64_t hidden = 0;
+  for (auto finding = findings.begin(); finding != findings.end(); ++finding) {
+    const auto is_alike = [&](const OperatorFinding& other) {
+      return other.fault.kind == finding->fault.kind && other.fault.subject == finding->fault.subject;
+    };
+    const std::string title = "  " + name + "  " + printable(finding_title(*finding));
+    if (std::count_if(findings.begin(), finding, is_alike) >= max_alike_shown) {
+      ++hidden;
+    } else if (finding->is_known) {
+      text += coloured("known", Colour::yellow, style) + message(title, " (", name_of(finding->fault.kind), ")\n");
+    } else {
+      text += coloured(label, colour, style) + title + '\n' + indented(finding_body(*finding));
+    }
+  }
+  return hidden > 0 ? message(text, "  and ", hidden, " more cases of ", name, '\n') : text;
 }
 
 }  // namespace
 
-TerminalReport::TerminalReport(std::vector<std::string> operators)
-    : operators_(std::move(operators)),
-      on_terminal_(isatty(STDOUT_FILENO) != 0 && environment("TERM") != "dumb"),
-      uses_colour_(on_terminal_ && environment("NO_COLOR").empty()) {
-  for (const std::string& name : operators_) name_width_ = std::max(name_width_, name.size());
-  show_progress();
-}
-
-TerminalReport::~TerminalReport() { clear_progress(); }
-
-std::string TerminalReport::coloured(std::string_view text, int colour) const {
-  return uses_colour_ ? message("\033[", colour, 'm', text, "\033[0m") : std::string(text);
-}
-
-void TerminalReport::show_progress() const {
-  if (on_terminal_ && done_ < operators_.size())
-    std::cout << message('[', done_, '/', operators_.size(), "] ", printable(operators_[done_]));
-  std::cout.flush();
-}
-
-// With spaces, so that NO_COLOR leaves no escape sequence at all.
-void TerminalReport::clear_progress() const {
-  if (on_terminal_ && done_ < operators_.size())
-    std::cout << '\r' << std::string(name_width_ + 16, ' ') << '\r' << std::flush;
-}
-
-void TerminalReport::add(const OperatorResult& result) {
-  clear_progress();
-  const std::string name = printable(operators_[done_++]);
+std::string terminal_text(const OperatorResult& result, const TerminalStyle& style) {
+  const std::string name = printable(result.name);
   const Verdict verdict = result.summary.verdict;
-  const std::vector<OperatorFinding>& findings = result.findings;
-  for (std::size_t i = 0; i < std::min(findings.size(), max_findings_shown); ++i) {
-    std::cout << coloured("FAIL", red) << "  " << name << "  " << printable(finding_title(findings[i])) << '\n'
-              << indented(finding_body(findings[i]));
-  }
-  if (findings.size() > max_findings_shown)
-    std::cout << "  and " << findings.size() - max_findings_shown << " more cases of " << name << '\n';
+  const std::string summary = printable(result_summary(result));
+  const std::string line =
+      "  " + name + std::string(style.name_width + 2 - std::min(name.size(), style.name_width), ' ') + summary;
+  if (verdict == Verdict::skipped) return coloured("skip" + line, Colour::faint, style) + '\n';
 
   std::string notes;
   for (const std::string& note : result.summary.notes) notes += note + '\n';
-  const std::string line = "  " + name + std::string(name_width_ + 2 - std::min(name.size(), name_width_), ' ') +
-                           printable(result_summary(result));
+  const std::string warnings = findings_text(name, result.warnings, "warning", Colour::yellow, style);
   if (verdict == Verdict::pass) {
     std::ranges::replace(notes, '\n', ' ');
-    std::cout << coloured("pass", green) << line
-              << (notes.empty() ? "" : coloured(". " + printable(notes.substr(0, notes.size() - 1)), faint)) << '\n';
-  } else if (verdict == Verdict::skipped) {
-    std::cout << coloured("skip" + line, faint) << '\n';
-  } else {
-    if (verdict == Verdict::undecided) std::cout << coloured("UNDECIDED", yellow) << "  " << name << '\n';
-    std::cout << indented(notes);
+    if (!notes.empty()) notes = coloured(". " + printable(notes.substr(0, notes.size() - 1)), Colour::faint, style);
+    return coloured("pass", Colour::green, style) + line + notes + '\n' + warnings;
   }
-  show_progress();
+  const std::string ending = indented(notes + summary + '.');
+  if (verdict == Verdict::fail)
+    return findings_text(name, result.findings, "FAIL", Colour::red, style) + warnings + ending;
+  return coloured(result.is_known ? "known" : "UNDECIDED", Colour::yellow, style) + "  " + name +
+         (result.is_known ? "  undecided\n" : "\n") + ending + warnings;
 }
 
-void TerminalReport::finish(const std::vector<OperatorResult>& results, const std::vector<std::string>& notes,
-                            double seconds) {
-  std::cout << '\n';
-  for (const std::string& note : notes) std::cout << coloured("note", yellow) << "  " << printable(note) << '\n';
-  std::cout << message(totals_text(results), " in ", number_text(std::round(seconds * 10) / 10), " s\n") << std::flush;
+std::string terminal_note(const std::string& note, const TerminalStyle& style) {
+  return coloured("note", Colour::yellow, style) + "  " + printable(note) + '\n';
 }
 
 }  // namespace backplane::gradcheck

@@ -1,30 +1,19 @@
+// The report for a terminal, as text.
 #pragma once
 
 #include "report/result.hpp"
 
 namespace backplane::gradcheck {
 
-/// Prints each operator as it is done. On a terminal it uses colour, unless NO_COLOR is set, and shows progress.
-class TerminalReport {
- public:
-  explicit TerminalReport(std::vector<std::string> operators);
-  TerminalReport(const TerminalReport&) = delete;
-  TerminalReport& operator=(const TerminalReport&) = delete;
-  ~TerminalReport();
-
-  void add(const OperatorResult& result);
-  void finish(const std::vector<OperatorResult>& results, const std::vector<std::string>& notes, double seconds);
-
- private:
-  std::string coloured(std::string_view text, int colour) const;
-  void show_progress() const;
-  void clear_progress() const;
-
-  std::vector<std::string> operators_;
-  std::size_t done_ = 0;
-  std::size_t name_width_ = 0;
-  bool on_terminal_;
-  bool uses_colour_;
+struct TerminalStyle {
+  /// That of the longest name, to which the others are padded.
+  std::size_t name_width = 0;
+  bool uses_colour = false;
 };
+
+/// The whole lines for one operator.
+std::string terminal_text(const OperatorResult& result, const TerminalStyle& style);
+/// A line that is about the whole run.
+std::string terminal_note(const std::string& note, const TerminalStyle& style);
 
 }  // namespace backplane::gradcheck

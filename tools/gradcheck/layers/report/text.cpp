@@ -1,6 +1,7 @@
 #include "report/text.hpp"
 
 #include <algorithm>
+#include <sstream>
 
 #include "probe/text.hpp"
 
@@ -35,26 +36,38 @@ std::string finding_title(const OperatorFinding& finding) {
   return (dtype.empty() ? "" : dtype + "  ") + subject.substr(subject.starts_with("the ") ? 4 : 0);
 }
 
+std::string finding_commands(const OperatorFinding& finding) {
+  return (finding.repeat_command.empty() ? "" : "Again: " + finding.repeat_command + '\n') +
+         (finding.debug_command.empty() ? "" : "Debug: " + finding.debug_command + '\n');
+}
+
 std::string finding_body(const OperatorFinding& finding) {
+  const Fault& fault = finding.fault;
   std::string text;
-  for (const std::string& line : finding.fault.details) text += line + '\n';
-  return text + explained_message(finding.fault) + "\nAgain: " + finding.repeat_command;
+  for (const std::string& line : fault.details) text += line + '\n';
+  text += fault.message + '\n';
+  if (fault.pattern) text += fault.pattern->explanation + '\n';
+  return text + finding_commands(finding) + what_to_look_for(fault);
+}
+
+std::string coverage_text(const OperatorResult& result) {
+  return message(result.counts.dropped, " dropped, ", result.summary.unjudged, " unjudged, largest size ",
+                 result.counts.largest_size);
 }
 
 std::string result_summary(const OperatorResult& result) {
-  const int64_t cases = result.counts.cases;
   if (result.summary.verdict == Verdict::skipped) return result.summary.notes.at(0);
-  std::string text = message(cases, cases == 1 ? " case" : " cases");
+  std::string text = counted(result.counts.cases, "case");
   if (result.counts.failed > 0) text += message(", ", result.counts.failed, " failed");
   if (result.summary.sensitivity) text += ", to " + number_text(*result.summary.sensitivity, 1);
   if (result.summary.verdict == Verdict::pass && result.summary.order > 0)
     text += result.summary.order == 2 ? ", second order" : ", first order";
-  return text;
+  return text + "; " + coverage_text(result);
 }
 
 int64_t count_verdict(const std::vector<OperatorResult>& results, Verdict verdict) {
-  return std::ranges::count_if(results,
-                               [&](const OperatorResult& result) { return result.summary.verdict == verdict; });
+  return std::ranges::count_if(
+      results, [&](const OperatorResult& result) { return result.summary.verdict == verdict && !result.is_known; });
 }
 
 std::string totals_text(const std::vector<OperatorResult>& results) {
@@ -63,7 +76,27 @@ std::string totals_text(const std::vector<OperatorResult>& results) {
        {std::pair{Verdict::fail, "failed"}, {Verdict::undecided, "undecided"}, {Verdict::skipped, "skipped"}}) {
     if (const int64_t count = count_verdict(results, verdict); count > 0) text += message(", ", count, ' ', word);
   }
+  int64_t known = 0;
+  int64_t warnings = 0;
+  int64_t gone = 0;
+  for (const OperatorResult& result : results) {
+    known += result.is_known ? 1 : 0;
+    warnings += std::ranges::count(result.warnings, false, &OperatorFinding::is_known);
+    gone += result.gone;
+  }
+  if (known > 0) text += message(", ", known, " known");
+  if (warnings > 0) text += ", " + counted(warnings, "warning");
+  if (gone > 0) text += ", " + counted(gone, "known finding") + " gone";
   return text;
+}
+
+std::string counted(int64_t count, std::string_view noun) { return message(count, ' ', noun, count == 1 ? "" : "s"); }
+
+std::string indented(const std::string& text) {
+  std::string result;
+  std::istringstream lines(printable(text));
+  for (std::string line; std::getline(lines, line);) result += "  " + line + '\n';
+  return result;
 }
 
 }  // namespace backplane::gradcheck

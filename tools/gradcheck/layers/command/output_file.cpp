@@ -1,8 +1,9 @@
-#include "report/files.hpp"
+#include "command/output_file.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <backplane/error.hpp>
 #include <cstring>
 #include <filesystem>
 #include <fstream>

@@ -14,7 +14,7 @@ class Hints {
 
   /// Reads every hint, to refuse any that is wrong.
   void validate() const;
-  /// One for each table that names the operator, by its qualified name or by a bare name that finds it. What a table
+  /// Those of each table that names the operator, by its qualified name or by a bare name that finds it. What a table
   /// leaves out is not inferred here.
   std::vector<Domain> domains_for(Operator op) const;
 
