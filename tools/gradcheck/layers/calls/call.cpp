@@ -105,6 +105,7 @@ Problem problem_of(Call call) {
     const bool varied = can_have_gradient(slot.tensor->dtype()) && !constraint.is_constant &&
                         call.op.parameters()[slot.parameter]->differentiable != 0;
     problem.inputs.push_back({slot.name, *slot.tensor, varied, {constraint.range}, constraint.closed});
+    problem.inputs.back().is_pinned = constraint.is_pinned;
   }
   confine_steps(problem, call.constraints);
   for (const bp_parameter* result : call.op.results()) {
@@ -114,7 +115,8 @@ Problem problem_of(Call call) {
   }
   problem.traits = call.traits;
   problem.sees_strides = (call.op.info().flags & BP_OPERATOR_STRIDED) != 0;
-  problem.claims_second_order = call.op.info().order == BP_ORDER_ANY && call.max_order >= 2;
+  problem.claims_second_order = call.op.info().order == BP_ORDER_ANY && call.max_order >= 2 &&
+                                std::ranges::none_of(problem.inputs, &Input::is_pinned);
   problem.function = [shared = std::make_shared<const Call>(std::move(call))](const std::vector<Tensor>& tensors,
                                                                               Ownership ownership) {
     return run_with(shared, tensors, ownership);

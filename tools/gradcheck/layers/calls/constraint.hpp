@@ -30,6 +30,8 @@ struct Constraint {
   std::optional<CsrIndices> csr{};
   /// Its values came from a set, a generator or the caller, so no others may be made up for it.
   bool is_given = false;
+  /// As in Input.
+  bool is_pinned = false;
 
   bool admits(double value) const {
     return (value > range.low || (closed[0] && value == range.low)) &&

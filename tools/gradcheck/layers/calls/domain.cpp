@@ -11,7 +11,8 @@ Constraint TensorHint::constraint() const {
           .is_constant = is_constant || !values.empty(),
           .above = above,
           .csr = csr,
-          .is_given = !values.empty() || fixed.defined() || is_csr_index};
+          .is_given = !values.empty() || fixed.defined() || is_csr_index || at,
+          .is_pinned = at.has_value()};
 }
 
 void apply_domain(Call& call, const Domain& domain) {

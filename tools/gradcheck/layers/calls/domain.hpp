@@ -27,9 +27,13 @@ struct TensorHint {
   Vector values{};
   /// If defined, the tensor is always this one, in the dtype of the case if it is floating.
   Tensor fixed{};
+  /// If set, every element is this, and the gradient is checked only there.
+  std::optional<double> at{};
 
   /// Whether only a range could still be said of it.
-  bool has_open_range() const { return !dtype && !range && structure == Structure::none && values.empty() && !fixed.defined(); }
+  bool has_open_range() const {
+    return !dtype && !range && structure == Structure::none && values.empty() && !fixed.defined() && !at;
+  }
   Constraint constraint() const;
 };
 

@@ -175,7 +175,7 @@ Call draw_around_example(const CaseSpec& spec, Generator& random) {
   const std::vector<TensorSlot> slots = tensors_of(call);
   for (std::size_t i = 0; i < slots.size(); ++i) {
     const Input& input = problem.inputs[i];
-    if (!input.varied || spec.example_radius == 0) continue;
+    if (!input.varied || input.is_pinned || spec.example_radius == 0) continue;
     const Vector base = input.value.to_vector();
     Vector values = base;
     for (std::size_t j = 0; j < values.size(); ++j) {
@@ -248,18 +248,24 @@ DrawnCase redraw(DrawnCase drawn, Binding binding, Generator& random) {
     const Shape shape = hint.shape->instantiate(drawn.binding, slot.name);
     require(std::ranges::none_of(shape, [](int64_t size) { return size < 0; }), "shape ", shape,
             " has a negative size");
-    require(shape.product() <= max_elements || hint.csr, slot.name, " would have more than ", max_elements, " elements");
+    require(shape.product() <= max_elements || hint.csr, slot.name, " would have more than ", max_elements,
+            " elements");
     if (hint.fixed.defined()) {
       *slot.tensor = hint.fixed.to(dtype);
+    } else if (hint.at) {
+      *slot.tensor = full(shape, *hint.at, dtype);
     } else if (hint.csr) {
       *slot.tensor = draw_csr(call, hint, shape, dtype, source, random);
     } else if (!hint.values.empty()) {
       *slot.tensor = draw_from_set(hint.values, shape, dtype, random);
     } else {
-      *slot.tensor = hint.dtype ? draw_discrete(hint, shape, drawn.binding, random) : source.draw(shape, dtype, hint.constraint());
+      *slot.tensor =
+          hint.dtype ? draw_discrete(hint, shape, drawn.binding, random) : source.draw(shape, dtype, hint.constraint());
     }
   }
-  const auto is_ordered = [](const auto& entry) { return !entry.second.above.empty() || entry.second.structure == Structure::increasing; };
+  const auto is_ordered = [](const auto& entry) {
+    return !entry.second.above.empty() || entry.second.structure == Structure::increasing;
+  };
   if (std::ranges::any_of(call.constraints, is_ordered)) {
     impose_order(call, random);
     require(keeps_constraints(call), "the values cannot be put in order within their ranges");

@@ -35,7 +35,8 @@ bool may_be_cancellation(const Probe& probe, double x, std::size_t output, const
 /// Whether both points have a slope that is clearly not 0, and about the same one.
 bool is_same_slope(const Comparison& first, const Comparison& again) {
   const double slope = std::abs(first.estimate.value);
-  return slope > 0 && std::abs(again.estimate.value - first.estimate.value) + safety_factor * again.estimate.error < slope / 2;
+  return slope > 0 &&
+         std::abs(again.estimate.value - first.estimate.value) + safety_factor * again.estimate.error < slope / 2;
 }
 
 /// w * (x - x) has a slope by w if that difference leaves a rounding residue. Finite differences measure it exactly,
@@ -78,13 +79,13 @@ Vector perturbed(const Probe& probe, const Vector& x, double fraction, Generator
                  const std::vector<bool>& kept) {
   Vector moved = x;
   for (std::size_t j = 0; j < x.size(); ++j) {
-    if (!kept.empty() && kept[j]) continue;
+    if ((!kept.empty() && kept[j]) || probe.problem().inputs[probe.input_at(j).position].is_pinned) continue;
     const Precision& precision = probe.input_at(j).precision;
     const double min_ulps = precision.is_half() ? 2 : min_perturbation_ulps;
     const double size = x[j] != 0 ? std::abs(x[j]) : std::min(probe.typical_size(j), 1.0);
     const double from_one = std::abs(std::abs(x[j]) - 1);
-    const double reach = std::max(fraction * (from_one > 0 ? std::min(size, from_one) : size),
-                                  min_ulps * precision.epsilon * size);
+    const double reach =
+        std::max(fraction * (from_one > 0 ? std::min(size, from_one) : size), min_ulps * precision.epsilon * size);
     const double distance = between(random, 0.25, 1) * std::min(reach, max_perturbation_of_room * probe.room(j, x[j]));
     moved[j] = precision.round(x[j] + random_sign(random) * distance);
   }

@@ -33,6 +33,8 @@ struct Input {
   std::vector<std::size_t> copies{};
   /// If not 0, each run of this many elements keeps its sum: its largest element makes up for a step in any other.
   std::size_t simplex_size = 0;
+  /// Its gradient is meant only for exactly these values, so points nearby differ in the other inputs alone.
+  bool is_pinned = false;
 };
 
 /// What is known of a function at every point.
