@@ -1,7 +1,7 @@
 # The targets, which libFuzzer drives in the `fuzz` preset, and seeded mutations do in every build of the tests.
 file(GLOB target_sources CONFIGURE_DEPENDS targets/*.cpp)
 add_library(backplane_fuzz_targets STATIC ${target_sources} call_spec.cpp result_shapes.cpp target.cpp tensor_spec.cpp)
-target_link_libraries(backplane_fuzz_targets PUBLIC backplane_gradcheck_formats backplane_manifest backplane_signature
+target_link_libraries(backplane_fuzz_targets PUBLIC backplane_gradcheck_inputs backplane_manifest backplane_signature
                                                     backplane::backplane)
 target_include_directories(backplane_fuzz_targets PUBLIC ..)
 target_compile_definitions(backplane_fuzz_targets PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"

@@ -1,6 +1,6 @@
 #include "fuzz/call_spec.hpp"
 
-#include "formats/case_file.hpp"
+#include "inputs/files.hpp"
 
 namespace backplane::fuzz {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <set>
 
-#include "formats/case_file.hpp"
+#include "inputs/files.hpp"
 #include "point/check_point.hpp"
 #include "probe/guarded_memory.hpp"
 #include "probe/inspect.hpp"
@@ -144,7 +144,7 @@ BOOST_AUTO_TEST_CASE(every_operator_with_a_gradient_has_a_right_third_derivative
     gc::Statistics statistics;
     const gc::PointResult outcome =
         gc::check_point(gc::gradient_problem(gc::problem_of(call), 1), {.guards = false}, 1, statistics);
-    BOOST_TEST(!outcome.finding, name << ": " << (outcome.finding ? outcome.finding->message : ""));
+    BOOST_TEST(!outcome.has_failed(), name << ": " << (outcome.has_failed() ? outcome.faults[0].message : ""));
     BOOST_TEST(statistics.order == 2,
                name << ": " << (outcome.skip_reason ? outcome.skip_reason->text : "") << statistics.first_order_reason);
   }

@@ -2,9 +2,9 @@
 #include <backplane/registry.hpp>
 
 #include "calls/draw.hpp"
-#include "formats/hints.hpp"
 #include "fuzz/bounded_memory.hpp"
 #include "fuzz/target.hpp"
+#include "inputs/hints.hpp"
 #include "manifest/manifest.hpp"
 #include "manifest/text_file.hpp"
 #include "support/scratch.hpp"

@@ -1,8 +1,8 @@
 // Files of reference cases, read and run as gradcheck does.
-#include "formats/case_file.hpp"
 #include "formats/expected.hpp"
 #include "fuzz/bounded_memory.hpp"
 #include "fuzz/target.hpp"
+#include "inputs/files.hpp"
 #include "support/scratch.hpp"
 
 namespace backplane::fuzz {

@@ -14,11 +14,15 @@ gc::OperatorResult result_with_every_member() {
   fault.order = 2;
   fault.entry = gc::Entry{1, 2, 3, 4, gc::not_a_number, 0.1, gc::infinity, 0.25};
   fault.evidence = {{"output"}, {"x"}, {-gc::infinity}, {0.1}, {0.25}, {0.5}};
-  gc::OperatorResult result = gc::failed_result({fault, bp::float32, R"({"op":"f","args":{}})", "gradcheck --op f"});
+  gc::OperatorResult result =
+      gc::failed_result({fault, bp::float32, R"({"op":"f","args":{}})", "gradcheck --op f", "gdb"});
+  gc::Fault harmless = gc::make_fault(gc::FaultKind::mismatch, "gradient of w", "It is tiny.");
+  harmless.is_warning = true;
+  result.warnings = {{harmless}};
   result.name = "f";
   result.library = "libf.so";
   result.summary = {gc::Verdict::fail, {"A note."}, 0.125, 2, 5, 6, 7};
-  result.counts = {10, 1, 3};
+  result.counts = {10, 1, 3, 77};
   return result;
 }
 
@@ -31,14 +35,19 @@ BOOST_AUTO_TEST_CASE(a_result_reaches_the_json_report_through_the_channel_with_t
   BOOST_TEST(gc::json_report({received}, 9) ==
              R"({"format": 1, "seed": 9, "operators": [)"
              "\n"
-             R"({"name":"f","verdict":"fail","cases":10,"failed":1,"dropped":3,"evaluations":7,"kinks":5,"unjudged":6,)"
-             R"("order":2,"sensitivity":0.125,"notes":["A note."],"findings":[{"kind":"not_finite",)"
-             R"("subject":"gradient of x","message":"It is wrong.\nIt overflows.","pattern":"overflow","order":2,)"
-             R"("details":["x = 1"],"entry":{"input":1,"input_element":2,"output":3,"output_element":4,)"
-             R"("backward":"nan","numeric":0.1,"error":"inf","step":0.25},"evidence":{"rows":["output"],)"
-             R"("columns":["x"],"backward":["-inf"],"numeric":[0.1],"steps":[0.25],"differences":[0.5]},)"
-             R"("case":{"op":"f","args":{}},"dtype":"float32","again":"gradcheck --op f"}],"library":"libf.so"})"
-             "\n]}\n");
+             R"({"name":"f","verdict":"fail","cases":10,"failed":1,"dropped":3,"largest_size":77,"evaluations":7,)"
+             R"("kinks":5,"unjudged":6,"order":2,"sensitivity":0.125,"notes":["A note."],)"
+             R"("findings":[{"kind":"not_finite","subject":"gradient of x","message":"It is wrong.\nIt overflows.\n)" +
+                 gc::what_to_look_for(received.findings.at(0).fault) +
+                 R"(","pattern":"overflow","order":2,)"
+                 R"("details":["x = 1"],"entry":{"input":1,"input_element":2,"output":3,"output_element":4,)"
+                 R"("backward":"nan","numeric":0.1,"error":"inf","step":0.25},"evidence":{"rows":["output"],)"
+                 R"("columns":["x"],"backward":["-inf"],"numeric":[0.1],"steps":[0.25],"differences":[0.5]},)"
+                 R"("case":{"op":"f","args":{}},"dtype":"float32","again":"gradcheck --op f","debug":"gdb"}],)"
+                 R"("warnings":[{"kind":"mismatch","subject":"gradient of w","message":"It is tiny.\n)" +
+                 gc::what_to_look_for(received.warnings.at(0).fault) +
+                 R"(","pattern":null,"order":1,"warning":true,"details":[],"again":""}],"library":"libf.so"})"
+                 "\n]}\n");
 }
 
 BOOST_AUTO_TEST_CASE(an_answer_that_a_crash_cut_short_is_ignored) {

@@ -4,7 +4,7 @@
 #include <future>
 
 #include "calls/draw.hpp"
-#include "formats/hints.hpp"
+#include "inputs/hints.hpp"
 #include "probe/layout.hpp"
 #include "search/infer.hpp"
 #include "support/expect.hpp"

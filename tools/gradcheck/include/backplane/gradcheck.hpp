@@ -1,7 +1,9 @@
-// Checks a function's gradient at the caller's own inputs, from the caller's own tests. Link backplane::gradcheck.
+// Checks a function's gradient from the caller's own tests: `check` at the caller's inputs, and `search` around them
+// too. Link backplane::gradcheck. docs/gradcheck-library.md has examples.
 #pragma once
 
 #include <backplane/core.hpp>
+#include <backplane/gradcheck/hints.hpp>
 #include <backplane/gradcheck/settings.hpp>
 #include <functional>
 #include <limits>
@@ -57,10 +59,21 @@ struct Finding {
   int order = 1;
   std::optional<Entry> entry;
   Evidence evidence;
+  /// A sentence on the usual cause.
+  std::string what_to_look_for{};
+  /// A real error that does no harm. It is among the findings only with Options::strict.
+  bool is_warning = false;
+  /// The tensors of the failing call, in order. With a differentiable generator, they are its free inputs.
+  std::vector<Tensor> inputs{};
+  /// That call as a line of a file of reference cases; empty after a `check`, whose inputs are the caller's.
+  std::string saved_case{};
+  /// Of the inputs whose gradients were checked.
+  std::optional<DType> dtype{};
 };
 
 struct Result {
   Verdict verdict = Verdict::undecided;
+  /// Each distinct fault, gravest first.
   std::vector<Finding> findings;
   /// Why it is undecided, and what was assumed or left out.
   std::vector<std::string> notes;
@@ -72,7 +85,20 @@ struct Result {
   int64_t kinks = 0;
   /// Derivatives that do not exist, or that noise hides.
   int64_t unjudged = 0;
+  /// Calls of the forward.
   int64_t evaluations = 0;
+  std::vector<Finding> warnings{};
+  /// The cases that were checked, and those of them that failed.
+  int64_t cases = 0;
+  int64_t failed = 0;
+  /// Cases that the function refused, or at which it was not finite.
+  int64_t dropped = 0;
+  /// The largest dim of an input in any case that was checked.
+  int64_t largest_size = 0;
+  /// For the reports.
+  std::string name{};
+  uint64_t seed = 1;
+  double seconds = 0;
 
   bool passed() const { return verdict == Verdict::pass; }
 };
@@ -89,18 +115,61 @@ struct Options {
   std::vector<Range> ranges{};
   /// Also checks the second derivative, unless a backward on the way is first-order only.
   bool second_order = true;
-  /// The guards that change the whole process's allocator and thread count while they run, and then restore them. Turn
-  /// them off if other threads are using backplane.
+  /// Allows all that changes the whole process while it runs, and restores it afterwards: the guards `memory`, `leaks`
+  /// and `threads`, and pinning backplane's random stream. Turn it off if other threads are using backplane.
   bool process_wide_guards = true;
+  /// The function's name in reports. An Operator has its own.
+  std::string name{};
+  /// Warnings fail too.
+  bool strict = false;
+  GuardSet guards{};
+  /// These two hold wherever a hint does not say otherwise.
+  NumberFormat precision = NumberFormat::float64;
+  Conventions accept{};
+  /// A tensor goes by its name or by its position, such as "0". The inputs must keep at least one of the hints.
+  std::vector<Hint> hints{};
+  /// Is asked before each forward. If it says yes, the result has what was found by then, and is otherwise undecided.
+  std::function<bool()> should_stop{};
+  /// Is called before each forward, to pin a function that has a random stream of its own.
+  std::function<void(uint64_t seed)> set_seed{};
+
+  /// The rest is for `search` alone.
+  Effort effort = Effort::normal;
+  /// No case is begun after this many forwards. With 0, the effort decides.
+  int64_t budget = 0;
+  /// Is called before each case, and with 1 at the end.
+  std::function<void(double fraction_done)> on_progress{};
+  /// Is called as soon as a fault is confirmed, and again once it is shrunk and explained.
+  std::function<void(const Finding& finding, bool is_explained)> on_finding{};
 };
 
 using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
-/// Checks the inputs that require gradients, or every floating one if none does. They are copied, and never changed. It
-/// runs in this process, so a crash or a hang of the function is the caller's. An exception from the function counts as
-/// a refusal of that point, with three exceptions: a broken contract is a finding, running out of memory makes the
-/// verdict undecided, and an Error of the kind `interrupted` is passed on. While it runs, the contract of every call in
-/// the process is checked, also for operators that opt out.
+/// Arrays of doubles, which the reports call x0, x1 and so on.
+using Arrays = std::span<const std::span<const double>>;
+
+/// A function of arrays with its vector-Jacobian product. `value` refuses a point by throwing.
+struct VjpFunction {
+  std::function<std::vector<double>(Arrays x)> value;
+  /// Writes every element of gradients[i], which has the size of x[i].
+  std::function<void(Arrays x, std::span<const double> upstream, std::span<const std::span<double>> gradients)> vjp;
+};
+
+/// A function of blocks of fixed sizes with its dense Jacobian, called as ceres::CostFunction::Evaluate is.
+struct JacobianFunction {
+  std::size_t outputs = 0;
+  /// Writes y, and returns false to refuse the point. `jacobians` may be null, and so may each of its items. Otherwise
+  /// jacobians[i] gets the derivatives by block i, row-major, with a row for each output.
+  std::function<bool(const double* const* x, double* y, double** jacobians)> evaluate;
+};
+
+// All of these run in this process, so a crash or a hang of the function is the caller's. An exception from the
+// function counts as a refusal of that point, with three exceptions: a broken contract is a finding, running out of
+// memory makes the verdict undecided, and an Error of the kind `interrupted` is passed on. So is any exception from a
+// callback of Options. While they run, the contract of every call in the process is checked, also for operators that
+// opt out.
+
+/// Checks the inputs that require gradients, or every floating one if none does. They are copied, and never changed.
 Result check(const TensorFunction& function, const std::vector<Tensor>& inputs, const Options& options = {});
 Result check(const std::function<Tensor(const std::vector<Tensor>&)>& function, const std::vector<Tensor>& inputs,
              const Options& options = {});
@@ -111,8 +180,44 @@ Result check(const std::function<double(std::span<const double> x)>& value,
              const std::function<void(std::span<const double> x, std::span<double> gradient)>& gradient,
              std::span<const double> x, const Options& options = {});
 
+Result check(const VjpFunction& function, const std::vector<std::vector<double>>& x, const Options& options = {});
+Result check(const JacobianFunction& function, const std::vector<std::vector<double>>& x, const Options& options = {});
+
+/// Checks the example and cases around it, and then runs gradcheck's whole search, with the example's shapes and dtype
+/// unless hints give others. An input whose gradient `check` would not check stays as it is, unless it has a hint.
+Result search(const TensorFunction& function, const std::vector<Tensor>& example, const Options& options = {});
+Result search(const std::function<Tensor(const std::vector<Tensor>&)>& function, const std::vector<Tensor>& example,
+              const Options& options = {});
+Result search(const std::function<double(std::span<const double> x)>& value,
+              const std::function<void(std::span<const double> x, std::span<double> gradient)>& gradient,
+              std::span<const double> example, const Options& options = {});
+Result search(const VjpFunction& function, const std::vector<std::vector<double>>& example,
+              const Options& options = {});
+Result search(const JacobianFunction& function, const std::vector<std::vector<double>>& example,
+              const Options& options = {});
+
+/// An operator is tried in each dtype that it declares, and need not be registered. Without an example, what the hints
+/// leave open is inferred, as on the command line. No manifest's hints are read.
+Result search(Operator op, const Example& example = {}, const Options& options = {});
+template <std::same_as<Tensor> T>
+Result search(Operator op, const std::vector<T>& example, const Options& options = {}) {
+  return search(op, Example(example.begin(), example.end()), options);
+}
+
+/// The operator that `search` makes of a function of such tensors. It can serve as a hint's generator.
+OwnedOperator as_operator(TensorFunction function, const std::vector<Tensor>& example,
+                          const std::string& name = "generator");
+
+/// The reports of the command line. Those that name a seed give the first result's.
+std::string terminal_report(std::span<const Result> results);
+std::string json_report(std::span<const Result> results);
+std::string junit_report(std::span<const Result> results);
+std::string html_report(std::span<const Result> results);
+/// A file of reference cases, with a line for each finding of a search.
+std::string saved_cases(std::span<const Result> results);
+
 std::string_view to_string(Verdict verdict);
-/// The verdict, the findings and the notes, for people.
+/// The verdict, the coverage, the findings, the warnings and the notes, for people.
 std::string to_string(const Result& result);
 
 template <class Traits>

@@ -1,0 +1,73 @@
+#include "library/subject.hpp"
+
+#include <algorithm>
+
+#include "library/closures.hpp"
+
+namespace backplane::gradcheck {
+namespace {
+
+std::vector<std::string> array_names(std::size_t count) {
+  std::vector<std::string> names(count);
+  for (std::size_t i = 0; i < count; ++i) names[i] = message('x', i);
+  return names;
+}
+
+Subject subject_on_arrays(const OwnedOperator& op, const std::vector<Vector>& example) {
+  Subject subject{op, op};
+  for (const Vector& array : example) subject.example.emplace_back(tensor(array));
+  return subject;
+}
+
+}  // namespace
+
+void require_valid_ranges(const Options& options, std::size_t inputs) {
+  require(options.ranges.size() <= inputs, "gradcheck: there are ", options.ranges.size(), " ranges for ", inputs,
+          " inputs");
+  for (const Range& range : options.ranges)
+    require(range.low < range.high, "gradcheck: the range [", range.low, ", ", range.high, "] is empty");
+}
+
+Subject subject_from(const TensorFunction& function, const std::vector<Tensor>& example, const Options& options) {
+  const auto has = [&](DType dtype) {
+    return std::ranges::any_of(example, [&](const Tensor& input) { return input.defined() && input.dtype() == dtype; });
+  };
+  const DTypes own = has(float32) && !has(float64) ? float32 : float64;
+  DTypes declared = own;
+  for (const Hint& hint : options.hints) {
+    for (const DType dtype : hint.dtypes) declared.bits |= DTypes(dtype).bits & floating_dtypes.bits;
+  }
+  const OwnedOperator op = tensor_operator(std::cref(function), example, options.name, declared);
+  Subject subject{op, op, Example(example.begin(), example.end()), {}, own, has(float32) && has(float64)};
+  const auto is_chosen = [](const Tensor& input) { return input.requires_grad(); };
+  for (std::size_t i = 0; i < example.size() && std::ranges::any_of(example, is_chosen); ++i) {
+    if (is_floating(example[i].dtype()) && !is_chosen(example[i])) subject.constants.insert(i);
+  }
+  return subject;
+}
+
+Subject subject_from(const JacobianFunction& function, const std::vector<Vector>& example, const Options& options) {
+  std::vector<int64_t> sizes(example.size());
+  std::ranges::transform(example, sizes.begin(), [](const Vector& block) { return std::ssize(block); });
+  return subject_on_arrays(jacobian_operator(function, array_names(example.size()), sizes, options.name), example);
+}
+
+Subject subject_from(const VjpFunction& function, const std::vector<Vector>& example, const Options& options,
+                     std::vector<std::string> names) {
+  if (names.empty()) names = array_names(example.size());
+  return subject_on_arrays(vjp_operator(function, names, options.name), example);
+}
+
+Subject subject_from_pair(const VjpFunction& function, std::span<const double> example, const Options& options) {
+  if (options.ranges.size() <= 1)
+    return subject_from(function, {Vector(example.begin(), example.end())}, options, {"x"});
+  require(options.ranges.size() == example.size(), "gradcheck: there are ", options.ranges.size(), " ranges for ",
+          example.size(), " values");
+  std::vector<Vector> elements;
+  for (const double element : example) elements.push_back({element});
+  Subject subject = subject_from(function, elements, options);
+  for (std::size_t i = 0; i < example.size(); ++i) subject.example[i] = scalar(example[i]);
+  return subject;
+}
+
+}  // namespace backplane::gradcheck
