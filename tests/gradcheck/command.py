@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
 GRADCHECK = BUILD / "bin/gradcheck"
+ADOPTER = BUILD / "tests/libadopter.so"
 MISBEHAVING = BUILD / "tests/libmisbehaving.so"
 
 

@@ -95,7 +95,8 @@ BOOST_AUTO_TEST_CASE(integers_and_unchosen_inputs_stay_as_given_unless_hinted) {
   BOOST_TEST((seen_indices == std::set{3.0} && seen_weights == std::set{0.5}));
   const gc::Hint hint{.args = {{"input1", {.range = {1, 5}}}, {"input2", {.values = {0.5, 2}}}}};
   BOOST_TEST(has_verdict(gc::search(function, example, quick({.hints = {hint}})), gc::Verdict::pass));
-  BOOST_TEST((seen_indices == std::set{1.0, 2.0, 3.0, 4.0} && seen_weights == std::set{0.5, 2.0}));
+  BOOST_TEST(bp::message(std::vector(seen_indices.begin(), seen_indices.end())) == "[1, 2, 3, 4]");
+  BOOST_TEST(bp::message(std::vector(seen_weights.begin(), seen_weights.end())) == "[0.5, 2]");
 }
 
 BOOST_AUTO_TEST_CASE(each_input_keeps_the_dtype_of_the_example) {
@@ -164,6 +165,21 @@ BOOST_AUTO_TEST_CASE(a_dense_jacobian_is_read_by_rows_and_blocks) {
     BOOST_REQUIRE(has_verdict(result, gc::Verdict::fail));
     BOOST_TEST(result.findings.size() == 1U);
     BOOST_TEST(result.findings[0].subject == "gradient of x0");
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_jacobian_that_holds_only_at_one_value_is_checked_there) {
+  // Rotates the angle x by delta. Only the derivative by delta at 0 is given.
+  for (const double sign : {1, -1}) {
+    const auto plus = [&](const double* const* x, double* y, double** jacobians) {
+      y[0] = std::sin(x[0][0] + x[1][0]);
+      if (jacobians != nullptr && jacobians[1] != nullptr)
+        jacobians[1][0] = std::cos(x[0][0]) * (x[0][0] > 2 ? sign : 1);
+      return true;
+    };
+    const gc::Hint hint{.args = {{"x0", {.constant = true}}, {"x1", {.at = 0}}}};
+    const gc::Result result = gc::search(gc::JacobianFunction{1, plus}, {{0.5}, {0}}, {.hints = {hint}});
+    BOOST_TEST(has_verdict(result, sign > 0 ? gc::Verdict::pass : gc::Verdict::fail));
   }
 }
 

@@ -138,7 +138,8 @@ BOOST_AUTO_TEST_CASE(nan_both_ways_is_undecided_and_nan_against_a_finite_slope_f
 }
 
 BOOST_AUTO_TEST_CASE(a_forward_that_is_mostly_noise_is_undecided) {
-  const auto noisy = [](const bp::Tensor& x) { return x + bp::randn(x.shape(), x.dtype()); };
+  bp::Generator own(1);
+  const auto noisy = [&](const bp::Tensor& x) { return x + bp::randn(x.shape(), x.dtype(), own); };
   BOOST_TEST((check_at(bp::tensor({0.3, 0.7}), noisy).verdict == gc::Verdict::undecided));
 }
 

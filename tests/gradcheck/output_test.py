@@ -19,9 +19,9 @@ class Output(GradcheckTest):
         self.gradcheck(*QUICK, "--junit", "r.xml", status=0)
         elements = list(ElementTree.parse(self.folder / "r.xml").iter())
         totals = {"tests", "failures", "errors", "time"}
-        attributes = [totals, totals | {"name", "skipped"}, {"classname", "name", "time"}]
+        attributes = [totals, totals | {"name", "skipped"}, {"classname", "name", "time"}, set()]
         self.assertEqual([set(element.attrib) for element in elements], attributes)
-        for element in elements:
+        for element in elements[:-1]:
             self.assertRegex(element.get("time"), r"\A\d+\.\d{3}\Z")
 
     def test_two_reports_cannot_go_to_one_file_under_any_names(self):

@@ -58,6 +58,14 @@ void require_valid_set(const InputHint& given, std::optional<DType> dtype, const
   }
 }
 
+void require_valid_at(const InputHint& given, std::optional<DType> dtype, const HintPath& path) {
+  if (dtype) refuse_hint(path, "only a floating tensor is checked at one value");
+  if (!std::isfinite(*given.at)) refuse_hint(path, "at must be a finite number");
+  if (!given.range.empty() || !given.kind.empty() || !given.values.empty() || given.constant || !given.above.empty() ||
+      given.csr)
+    refuse_hint(path, "at gives every element, so it cannot stand with range, kind, values, constant, above or csr");
+}
+
 void require_sparse_matrix(const TensorHint& hint, const HintPath& path) {
   using enum Structure;
   if (hint.dtype) refuse_hint(path / "csr", "csr belongs to the floating tensor that holds the matrix's values");
@@ -115,6 +123,8 @@ TensorHint ArgumentReader::tensor(const bp_parameter& parameter, const InputHint
   if (given.constant && hint.dtype) refuse_hint(path / "constant", "only a floating tensor can be held constant");
   hint.is_constant = given.constant;
   hint.above = given.above;
+  if (given.at) require_valid_at(given, hint.dtype, path / "at");
+  hint.at = given.at;
   if (given.csr) {
     hint.csr = CsrIndices{given.csr->row_pointers, given.csr->columns};
     require_sparse_matrix(hint, path);

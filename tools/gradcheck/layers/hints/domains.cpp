@@ -71,6 +71,13 @@ bool has_shape_for_each_tensor(Operator op, const Domain& domain) {
   return true;
 }
 
+bool has_hinted_values(const Tensor& tensor, const TensorHint& hint) {
+  Vector allowed = hint.at ? Vector{*hint.at} : hint.values;
+  for (double& each : allowed) each = rounded(each, tensor.dtype());
+  return allowed.empty() ||
+         std::ranges::all_of(tensor.to_vector(), [&](double value) { return std::ranges::count(allowed, value) > 0; });
+}
+
 void require_matrix_shapes(Operator op, const Domain& domain) {
   for (std::size_t i = 0; i < domain.args.size(); ++i) {
     if (std::ranges::any_of(domain.args[i].tensors, [](const TensorHint& each) { return each.csr && !each.shape; }))
@@ -124,11 +131,7 @@ std::optional<Domain> domain_around(Call example, Domain domain) {
     // With a generator the hints describe its free inputs, and an example holds what comes out of it.
     if (slot.item < given.size() && !domain.generator) hint = given[slot.item];
     if (slot.item < given.size()) hint.is_constant = given[slot.item].constraint().is_constant;
-    if (!hint.values.empty() && !std::ranges::all_of(slot.tensor->to_vector(), [&](double value) {
-          return std::ranges::any_of(hint.values,
-                                     [&](double member) { return rounded(member, slot.tensor->dtype()) == value; });
-        }))
-      return std::nullopt;
+    if (!has_hinted_values(*slot.tensor, hint)) return std::nullopt;
     hint.shape = exact_shape(slot.tensor->shape());
     hint.integer_range.reset();
     hint.dtype = is_floating(slot.tensor->dtype()) ? std::nullopt : std::optional(slot.tensor->dtype());

@@ -59,7 +59,7 @@ InputHint read_input(const bp_parameter& parameter, const toml::node& node) {
   if (!node.is_table())
     fail_at(node, parameter.name, R"( is a tensor, and needs a table or a shape, such as { shape = "m n" })");
   const toml::table& table = *node.as_table();
-  require_known_keys(table, {"shape", "range", "dtype", "kind", "closed", "above", "values", "constant", "csr"});
+  require_known_keys(table, {"shape", "range", "dtype", "kind", "closed", "above", "values", "constant", "csr", "at"});
   InputHint hint{.shape = value_of<std::string>(table, "shape", R"(a string, such as "m n")"),
                  .range = read_list(table, "range", "[low, high]", read_quantity),
                  .closed = read_text(table, "closed", R"("both", "low" or "high")"),
@@ -70,6 +70,7 @@ InputHint read_input(const bp_parameter& parameter, const toml::node& node) {
   // An unknown name is refused as a floating dtype is.
   if (const auto name = value_of<std::string>(table, "dtype", "a string"))
     hint.dtype = dtype_named(*name).value_or(float64);
+  if (const toml::node* at = table.get("at")) hint.at = read_number(*at);
   if (const toml::table* csr = read_table(table, "csr", {"row_pointers", "columns"})) {
     if (csr->size() != 2) fail_at(*csr, "csr needs both row_pointers and columns");
     hint.csr = CsrHint{read_text(*csr, "row_pointers", "the name of an argument"),

@@ -34,7 +34,7 @@ Hint spelt_out(Hint hint, const Subject& subject, const Options& options) {
     const Range& range = options.ranges[i];
     if (parameter.differentiable == 0 || (range.low == -infinity && range.high == infinity)) continue;
     InputHint& input = hint.args[parameter.name];
-    if (input.range.empty() && input.values.empty()) input.range = {range.low, range.high};
+    if (input.range.empty() && input.values.empty() && !input.at) input.range = {range.low, range.high};
   }
   if (!options.second_order && hint.order == 2) hint.order = 1;
   return hint;

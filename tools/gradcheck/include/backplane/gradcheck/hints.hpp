@@ -39,6 +39,8 @@ struct InputHint {
   /// It is drawn, but its gradient is not checked.
   bool constant = false;
   std::optional<CsrHint> csr{};
+  /// Every element is this, and the gradient is checked only there.
+  std::optional<double> at{};
 };
 
 /// A value to try for an argument that is not a tensor. std::monostate is None.
