@@ -20,7 +20,7 @@ AGREEING = {
     | {"terms_missing"},
     "memory": {"unwritten", "overrun", "mutation", "crash", "hang"},
     "overflow": {"overflow"},
-    "region": {"region"},
+    "region": {"region", "region_sign"},
     "shape": {"broadcast", "size", "transposed"},
     "small-scale": {"sign", "factor", "missing"},
     "special-point": {"special_point", "ties"},
@@ -30,7 +30,7 @@ AGREEING = {
     "upstream": {"upstream_ignored", "upstream_sign", "clipped", "first_upstream"},
 }
 # Patterns that are true of one operator of the second zoo, though not of its whole kind.
-ALSO_TRUE = {"clock_rate_2": "region", "fir_1": "spurious", "langevin_2": "approximate", "midpoint_1": "approximate"}
+ALSO_TRUE = {"clock_rate_2": "region_sign", "fir_1": "spurious", "langevin_2": "approximate", "midpoint_1": "approximate"}
 
 
 class Zoos(GradcheckTest):

@@ -19,6 +19,11 @@ double mapped_into(double value, Range range, Generator& random) {
   const double size = std::abs(value);
   if (std::isinf(range.high)) return range.low + size;
   if (std::isinf(range.low)) return range.high - size;
+  // Even draws would all fall into the top decades of a range such as [1e100, 1e200].
+  constexpr double max_ratio_for_even_draws = 1e4;
+  const auto [near, far] = std::minmax({std::abs(range.low), std::abs(range.high)});
+  if (size >= 0.1 && (range.low > 0 || range.high < 0) && far > max_ratio_for_even_draws * near)
+    return std::copysign(std::exp(between(random, std::log(near), std::log(far))), range.low);
   const double fraction = size < 0.1 ? size : random.uniform();
   return std::lerp(range.low, range.high, random.below(2) == 0 ? fraction : 1 - fraction);
 }
@@ -43,7 +48,7 @@ double extreme_value(double depth, Range range, DType dtype, Generator& random) 
   const double distance = std::pow(10.0, exponent) * std::min(range.high - range.low, 1.0);
   if (contains(range, 0)) return random_sign(random) * distance;
   // Beside any other end the distance would be rounded away, and is then the least that leaves room for steps.
-  const bool is_low = range.low == 0 || (range.high != 0 && std::isfinite(range.low) && (std::isinf(range.high) || random.below(2) == 0));
+  const bool is_low = std::isfinite(range.low) && (std::isinf(range.high) || random.below(2) == 0);
   const double end = is_low ? range.low : range.high;
   const double least = between(random, 2e3, 2e4) * Precision::of(dtype).epsilon * std::abs(end);
   return end + (is_low ? 1 : -1) * std::max(distance, least);

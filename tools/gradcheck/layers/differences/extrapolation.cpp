@@ -98,8 +98,10 @@ void allow_for_flatness(std::vector<Level>& levels, std::span<const StepChange> 
   const StepChange& widest = samples.front();
   const bool is_staircase = widest.step > min_stairs * samples[flat_from].step &&
                             std::abs(widest.ahead - widest.behind) < max_asymmetry * change_of(widest);
-  if (is_staircase || first_move <= std::max(max_relative_noise * size, context.precision.accumulated_roundings * quantum))
-    quantum = std::max(quantum, first_move);
+  const bool is_rounding = first_move <= context.precision.accumulated_roundings * quantum;
+  // Stairs as low as the rounding of 1, as in exp(x) - 1 at 0, are never the function's own shape.
+  if (context.noise == Noise::assumed && !(is_staircase && is_rounding)) return;
+  if (is_staircase || is_rounding || first_move <= max_relative_noise * size) quantum = std::max(quantum, first_move);
   for (std::size_t k = flat_from > 0 ? flat_from - 1 : 0; k < levels.size(); ++k)
     levels[k].noise = std::max(levels[k].noise, quantum);
 }
@@ -138,10 +140,8 @@ std::vector<Estimate> extrapolate(std::span<const StepChange> samples, const Ext
   std::vector<Level> levels = levels_of(samples, context);
   double size = std::abs(context.value);
   for (const StepChange& sample : samples) size = std::max(size, change_of(sample));
-  if (context.noise == Noise::measured) {
-    measure_noise(levels, size, context);
-    allow_for_flatness(levels, samples, size, context);
-  }
+  if (context.noise == Noise::measured) measure_noise(levels, size, context);
+  allow_for_flatness(levels, samples, size, context);
   const bool never_moves =
       std::ranges::all_of(samples, [](const StepChange& sample) { return change_of(sample) == 0; });
   const double widest_slope = never_moves ? infinity : change_of(samples.front()) / samples.front().step;

@@ -7,15 +7,17 @@
 namespace backplane::gradcheck {
 namespace {
 
-/// Most functions have left their central part by here.
+/// Beyond the first, most functions are in a tail. Below the second, many slopes are near a zero.
 constexpr double max_ordinary_size = 3;
+constexpr double min_ordinary_size = 0.01;
 
-/// The probe's point, with each large value replaced by one near 1, or as near to that as its range allows.
+/// The probe's point, with each large or tiny value replaced by one near 1, or as near to that as its range allows.
 Vector ordinary_point(const Probe& probe) {
   Vector x = probe.point();
   Generator random(x.size());
   for (std::size_t j = 0; j < x.size(); ++j) {
-    if (std::abs(x[j]) <= max_ordinary_size) continue;
+    const bool is_ordinary = std::abs(x[j]) <= max_ordinary_size && std::abs(x[j]) >= min_ordinary_size;
+    if (is_ordinary || probe.problem().inputs[probe.input_at(j).position].is_pinned) continue;
     const Range& range = probe.range_of(j);
     const double margin = between(random, 0.02, 0.1) * std::min(range.high - range.low, 1.0);
     const double ordinary = std::copysign(between(random, 0.5, 1), x[j]);
@@ -37,8 +39,10 @@ std::optional<std::string> reason_if_negligible(Probe& probe, const Vector& row,
   // A series or an iteration stops once it is accurate beside its largest term, commonly to two thirds of the digits.
   // An entry that still has right digits gets the whole tolerance of that term.
   const double largest = largest_shared(input.of(row), input.of(probe.point()), value);
-  if (error <= largest * (comparison.is_gross() ? std::min(std::pow(precision.epsilon, 2.0 / 3), precision.rtol) : precision.rtol)) {
-    return message("The error is only ", number_text(error / largest, 1), " of the largest slope by ", input.name, " here.");
+  if (error <= largest * (comparison.is_gross() ? std::min(std::pow(precision.epsilon, 2.0 / 3), precision.rtol)
+                                                : precision.rtol)) {
+    return message("The error is only ", number_text(error / largest, 1), " of the largest slope by ", input.name,
+                   " here.");
   }
 
   const Vector x = ordinary_point(probe);
@@ -48,8 +52,10 @@ std::optional<std::string> reason_if_negligible(Probe& probe, const Vector& row,
   const double ordinary = largest_shared(input.of(tape->row(output)), input.of(x), value);
   if (!(error <= precision.accumulated_roundings * precision.epsilon * ordinary)) return std::nullopt;
   // An error that is there at ordinary values too is a wrong formula, however small it is here.
-  if (compare_entry_at(probe, x, output, coordinate, Depth::provisional).outcome == Outcome::suspect) return std::nullopt;
-  return message("The error is within the rounding of the slopes at ordinary values, which are about ", number_text(ordinary, 1), '.');
+  if (compare_entry_at(probe, x, output, coordinate, Depth::provisional).outcome == Outcome::suspect)
+    return std::nullopt;
+  return message("The error is within the rounding of the slopes at ordinary values, which are about ",
+                 number_text(ordinary, 1), '.');
 }
 
 }  // namespace backplane::gradcheck

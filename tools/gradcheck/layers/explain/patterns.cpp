@@ -196,6 +196,22 @@ std::string derivative_name(const std::string& input, int order) {
   return (order == 1 ? "gradient of " : "second derivative by ") + input;
 }
 
+std::optional<Pattern> uniform_pattern(const std::vector<JacobianPair>& pairs, const std::string& input,
+                                       const Fault& shown) {
+  const std::optional<Pattern> pattern = jacobian_pattern(pairs, input, shown);
+  if (!pattern) return std::nullopt;
+  const auto is_right_and_not_zero = [](const Comparison& entry) {
+    return entry.outcome == Outcome::resolved && is_nonzero(entry);
+  };
+  const bool is_partly_right = std::ranges::any_of(pairs, [&](const JacobianPair& pair) {
+    return pair.input(input) != nullptr && count_entries({{&pair, pair.input(input)}}, is_right_and_not_zero) > 0;
+  });
+  using enum PatternKind;
+  const bool is_uniform = pattern->kind == factor || pattern->kind == missing || pattern->kind == swapped ||
+                          (pattern->kind == sign && !is_partly_right);
+  return is_uniform ? pattern : std::nullopt;
+}
+
 std::optional<Pattern> jacobian_pattern(const std::vector<JacobianPair>& pairs, const std::string& input,
                                         const Fault& shown) {
   Blocks all;

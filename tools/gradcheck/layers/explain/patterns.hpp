@@ -30,4 +30,8 @@ std::string derivative_name(const std::string& input, int order);
 std::optional<Pattern> jacobian_pattern(const std::vector<JacobianPair>& pairs, const std::string& input,
                                         const Fault& shown);
 
+/// The same, if it is one that affects every entry alike, such as a constant factor.
+std::optional<Pattern> uniform_pattern(const std::vector<JacobianPair>& pairs, const std::string& input,
+                                       const Fault& shown);
+
 }  // namespace backplane::gradcheck

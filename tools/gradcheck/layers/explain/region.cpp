@@ -168,6 +168,10 @@ std::string overflowing_at(double bound, const std::string& name, DType dtype) {
     if (std::abs(std::abs(bound) * multiple / std::log(Precision::of(dtype).largest) - 1) < bound_rtol)
       return message("exp(", bound < 0 ? "-" : "", multiple != 1 ? message(multiple, ' ') : "", name, ')');
   }
+  for (const int power : {2, 3, 4}) {
+    if (std::abs(std::abs(bound) / std::pow(Precision::of(dtype).largest, 1.0 / power) - 1) < bound_rtol)
+      return message(name, '^', power);
+  }
   return "";
 }
 

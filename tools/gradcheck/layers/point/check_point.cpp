@@ -30,7 +30,8 @@ void note_narrowed_output(const Probe& probe, Statistics& statistics) {
 
 /// Whether a fault that shows in one call spoils all others at the same point.
 bool ends_point(const Fault& fault) {
-  return ends_checking(fault) || fault.kind == FaultKind::unwritten || fault.kind == FaultKind::mutation || fault.kind == FaultKind::error;
+  return ends_checking(fault) || fault.kind == FaultKind::unwritten || fault.kind == FaultKind::mutation ||
+         fault.kind == FaultKind::error;
 }
 
 /// Whether the values are so large, or the inputs so small, that a right backward overflows.
@@ -46,7 +47,11 @@ bool may_overflow(Probe& probe, Generator& random) {
 class PointCheck {
  public:
   PointCheck(const Problem& problem, const PointOptions& options, uint64_t seed, Statistics& statistics)
-      : problem_(problem), options_(options), seed_(seed), random_(seed), statistics_(statistics),
+      : problem_(problem),
+        options_(options),
+        seed_(seed),
+        random_(seed),
+        statistics_(statistics),
         known_(options.known != nullptr ? *options.known : KnownFaults()) {}
 
   PointResult run() && {
@@ -100,7 +105,8 @@ class PointCheck {
       if (!result_.faults.empty() && !options_.derivatives.trusts_suspects) probe.require_repeatable();
     } catch (const NotRepeatable&) {
       result_.faults.clear();
-      result_.skip_reason = SkipReason{SkipReason::Kind::not_repeatable, "the forward gives different results for the same inputs"};
+      result_.skip_reason =
+          SkipReason{SkipReason::Kind::not_repeatable, "the forward gives different results for the same inputs"};
       // The backward of one forward must still be a fixed linear map.
       Guards(probe, random_).check_one_backward();
     }
@@ -117,7 +123,8 @@ class PointCheck {
       result_.skip_reason = SkipReason{SkipReason::Kind::slope_may_overflow, "an output's slope may overflow"};
       return;
     }
-    const bool is_settled = std::ranges::all_of(probe.inputs(), [&](const Segment& each) { return known_.is_wrong_everywhere(each); });
+    const bool is_settled =
+        std::ranges::all_of(probe.inputs(), [&](const Segment& each) { return known_.is_wrong_everywhere(each); });
     const bool runs_guards = options_.guards && !is_settled;
     const bool runs_second_order = options_.second_order && problem_.claims_second_order && !is_settled;
     std::optional<Guards> guards;
@@ -131,22 +138,29 @@ class PointCheck {
     if (runs_guards) attempt([&] { guards->check_variations(); });
     if (runs_guards) attempt([&] { guards->check_threads(); });
     if (runs_guards) attempt([&] { guards->check_leaks(); });
-    // A wrong gradient differs between the dtypes or the two backwards if only one of them has the fault.
-    const bool compares_alternatives = probe.guards().alternatives && std::ranges::none_of(probe.inputs(), [&](const Segment& each) {
-      return known_.is_wrong_somewhere(each) || known_.covers(make_fault(FaultKind::not_finite, subject_of(each)));
-    });
+    const bool compares_alternatives = probe.guards().alternatives;
     if (options_.in_float64 != nullptr && first.is_smooth && compares_alternatives)
-      attempt([&] { guards->check_against(*options_.in_float64); });
+      alternatives_agree(probe, [&] { guards->check_against(*options_.in_float64); });
     if (!runs_second_order) return;
-    const std::size_t earlier_faults = result_.faults.size();
-    if (compares_alternatives) attempt([&] { guards->check_recorded_backward(!first.is_smooth); });
     // A second derivative is compared with differences of the fast backward, so the two backwards must agree.
-    const bool backwards_agree = compares_alternatives == probe.guards().alternatives && result_.faults.size() == earlier_faults &&
-                                 std::ranges::none_of(probe.inputs(), [&](const Segment& each) {
-                                   return known_.covers(make_fault(FaultKind::inconsistent, subject_of(each)));
-                                 });
-    if (first.is_smooth && backwards_agree && statistics_.first_order_reason.empty() && !known_.has_second_order())
-      check_second_order();
+    if (compares_alternatives && !alternatives_agree(probe, [&] { guards->check_recorded_backward(!first.is_smooth); }))
+      return;
+    if (first.is_smooth && statistics_.first_order_reason.empty() && !known_.has_second_order()) check_second_order();
+  }
+
+  /// Two versions of a backward differ if only one has a known fault, and that is no further fault.
+  bool alternatives_agree(const Probe& probe, const std::function<void()>& compare) {
+    try {
+      compare();
+      return true;
+    } catch (Fault& fault) {
+      if (ends_point(fault)) throw;
+      const auto is_faulty = [&](const Segment& input) {
+        return known_.is_wrong_somewhere(input) || known_.covers(make_fault(FaultKind::not_finite, subject_of(input)));
+      };
+      if (std::ranges::none_of(probe.inputs(), is_faulty)) keep(std::move(fault));
+      return false;
+    }
   }
 
   void check_second_order() {
@@ -162,7 +176,8 @@ class PointCheck {
       DerivativeOptions options = options_.derivatives;
       options.check_kinks = false;
       Statistics unused;
-      for (Fault& fault : compare_derivatives(probe, options, {}, random_, unused).faults) keep_second(std::move(fault));
+      for (Fault& fault : compare_derivatives(probe, options, {}, random_, unused).faults)
+        keep_second(std::move(fault));
       statistics_.order = 2;
     } catch (Fault& fault) {
       keep_second(std::move(fault));
@@ -184,7 +199,8 @@ class PointCheck {
 }  // namespace
 
 bool ends_checking(const Fault& fault) {
-  return fault.kind == FaultKind::overrun || fault.kind == FaultKind::hidden_state || fault.kind == FaultKind::nonlinear;
+  return fault.kind == FaultKind::overrun || fault.kind == FaultKind::hidden_state ||
+         fault.kind == FaultKind::nonlinear;
 }
 
 PointResult check_point(const Problem& problem, const PointOptions& options, uint64_t seed, Statistics& statistics) {

@@ -67,14 +67,16 @@ class DerivativeCheck {
     const auto any = [&](Outcome outcome) {
       return std::ranges::count(jacobians.entries, outcome, &Comparison::outcome) > 0;
     };
-    // A large random float32 input has some equal values by chance, so it counts as special only if an entry is suspect.
+    // A large random float32 input has some equal values by chance, so it counts as special only if an entry is
+    // suspect.
     const bool is_special = (is_small(probe_) || any(Outcome::suspect)) && has_exact_coordinates();
     for (const Segment& input : probe_.inputs()) confirm_suspects(jacobians, input, is_special);
     statistics_.count(probe_, jacobians);
     const auto is_wrong_around = [&](const Segment& input) { return wrong_around_.contains(input.position); };
     const bool is_settled = std::ranges::all_of(probe_.inputs(), is_wrong_around);
     if ((is_special || any(Outcome::kink)) && !is_settled) check_at_special_point(jacobians, is_wrong_around);
-    result_.is_smooth = result_.is_smooth && !any(Outcome::kink) && !any(Outcome::unjudged) && !(is_special && is_settled);
+    result_.is_smooth =
+        result_.is_smooth && !any(Outcome::kink) && !any(Outcome::unjudged) && !(is_special && is_settled);
   }
 
   void check_at_special_point(const Jacobians& jacobians, const std::function<bool(const Segment&)>& is_wrong_around) {
@@ -84,7 +86,8 @@ class DerivativeCheck {
       result_.is_smooth = result_.is_smooth && kinks == 0;
     } catch (Fault& fault) {
       if (!fault.entry) throw;
-      fault.pattern = Pattern{PatternKind::special_point, "Only this exact point is affected: close by, the gradient is right."};
+      fault.pattern =
+          Pattern{PatternKind::special_point, "Only this exact point is affected: close by, the gradient is right."};
       result_.is_smooth = false;
       if (!options_.is_extreme) keep(std::move(fault));
     }
@@ -108,7 +111,8 @@ class DerivativeCheck {
     // A NaN spreads to entries that should be 0, so among NaNs the largest slope is the likeliest source.
     const auto rank = [&](std::size_t k) {
       const Comparison& entry = jacobians.entries[k];
-      if (!std::isfinite(entry.backward)) return std::tuple{true, !entry.is_provisional, infinity, std::abs(entry.estimate.value)};
+      if (!std::isfinite(entry.backward))
+        return std::tuple{true, !entry.is_provisional, infinity, std::abs(entry.estimate.value)};
       const double error = std::abs(entry.discrepancy());
       return std::tuple{false, !entry.is_provisional, std::min(error / entry.tolerance, certain_disagreement), error};
     };
@@ -119,7 +123,8 @@ class DerivativeCheck {
           tried.contains(k) || (best && rank(k) <= rank(*best)))
         continue;
       // At a special point, a known fault must still be told apart from one at that point alone.
-      Fault likely = make_fault(std::isfinite(entry.backward) ? FaultKind::mismatch : FaultKind::not_finite, subject_of(input));
+      Fault likely =
+          make_fault(std::isfinite(entry.backward) ? FaultKind::mismatch : FaultKind::not_finite, subject_of(input));
       likely.is_slight = !entry.is_gross();
       if ((is_special && !wrong_around_.contains(input.position)) || !known_.covers(likely)) best = k;
     }
@@ -149,18 +154,20 @@ class DerivativeCheck {
     if (const auto reason = reason_if_negligible(probe_, jacobians.rows[row], output, coordinate, entry)) {
       make_warning(fault, PatternKind::negligible, *reason);
     } else if (options_.is_extreme && !is_plain_at_own_scale(entry, coordinate)) {
-      if (entry.estimate.value == 0 || !entry.estimate.is_reliable()) return;
+      if (entry.estimate.value == 0 || !entry.estimate.is_reliable() || !entry.is_gross()) return;
       make_warning(fault, std::isfinite(entry.backward) ? PatternKind::cancellation : PatternKind::overflow,
                    "It is right but for values extremely close to 0 or to the end of the range.");
     }
     if (fault.is_warning && known_.covers(fault)) return;
 
     const bool is_trusted = options_.trusts_suspects && entry.is_provisional && !is_special;
-    const Confirmation found = is_trusted ? Confirmation::wrong : confirm_nearby(probe_, output, coordinate, entry, random_);
+    const Confirmation found =
+        is_trusted ? Confirmation::wrong : confirm_nearby(probe_, output, coordinate, entry, random_);
     if (found == Confirmation::dismissed) return;
     if (found == Confirmation::imprecise) {
-      make_warning(fault, PatternKind::cancellation,
-                   "The backward loses all its digits to rounding here, though the forward keeps enough to show the slope.");
+      make_warning(
+          fault, PatternKind::cancellation,
+          "The backward loses all its digits to rounding here, though the forward keeps enough to show the slope.");
     }
     if (!fault.is_warning) wrong_around_.insert(input.position);
     keep(std::move(fault));
@@ -170,7 +177,8 @@ class DerivativeCheck {
   /// their scale, as log does. The backward then has a threshold or an epsilon that the forward lacks.
   bool is_plain_at_own_scale(const Comparison& entry, std::size_t coordinate) const {
     const double value = probe_.point()[coordinate];
-    return std::isfinite(entry.backward) && entry.is_gross() && entry.estimate.value != 0 && entry.estimate.is_reliable() &&
+    return std::isfinite(entry.backward) && entry.is_gross() && entry.estimate.value != 0 &&
+           entry.estimate.is_reliable() &&
            entry.estimate.step < std::min(std::abs(value), probe_.room(coordinate, value));
   }
 

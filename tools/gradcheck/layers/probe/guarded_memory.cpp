@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -9,6 +10,7 @@ namespace backplane::gradcheck {
 namespace {
 
 constexpr std::size_t zone_bytes = 256;
+constexpr std::size_t alignment = 64;
 
 // The payloads correspond, so that one survives a cast to the other type.
 constexpr uint32_t poison32 = 0x7F8BAD5E;
@@ -21,11 +23,14 @@ uint64_t poison_word(DType dtype) {
 }
 
 struct Buffer {
+  void* block;
   std::byte* data;
   std::size_t bytes;
   DType dtype;
 
-  std::size_t total_words() const { return (2 * zone_bytes + (bytes + 63) / 64 * 64) / sizeof(uint64_t); }
+  std::size_t total_words() const {
+    return (2 * zone_bytes + (bytes + alignment - 1) / alignment * alignment) / sizeof(uint64_t);
+  }
   uint64_t* words() const { return reinterpret_cast<uint64_t*>(data - zone_bytes); }
 
   /// Also restores the guard zones, so that each overrun is reported once.
@@ -53,10 +58,13 @@ struct Buffer {
 class BufferRegistry {
  public:
   void* allocate(std::size_t bytes, DType dtype) {
-    Buffer buffer{nullptr, bytes, dtype};
-    auto* block = static_cast<std::byte*>(std::aligned_alloc(64, buffer.total_words() * sizeof(uint64_t)));
-    if (block == nullptr) return nullptr;
-    buffer.data = block + zone_bytes;
+    Buffer buffer{nullptr, nullptr, bytes, dtype};
+    // glibc's aligned_alloc bypasses its cache of small blocks, which makes it several times slower than malloc.
+    const std::size_t needed = buffer.total_words() * sizeof(uint64_t);
+    std::size_t space = needed + alignment;
+    void* start = buffer.block = std::malloc(space);
+    if (start == nullptr) return nullptr;
+    buffer.data = static_cast<std::byte*>(std::align(alignment, needed, start, space)) + zone_bytes;
     std::fill_n(buffer.words(), buffer.total_words(), poison_word(dtype));
     const std::scoped_lock lock(mutex_);
     return live_.emplace_back(buffer).data;
@@ -67,7 +75,7 @@ class BufferRegistry {
     // Searches from the back, since the newest buffers are usually freed first.
     const auto found = std::ranges::find(live_.rbegin(), live_.rend(), data, &Buffer::data);
     note(*found);
-    std::free(found->words());
+    std::free(found->block);
     live_.erase(std::next(found).base());
   }
 
@@ -119,12 +127,9 @@ WriteState write_state_of_bits(const void* element, Bits poison, Bits quiet) {
 
 }  // namespace
 
-GuardedMemory::GuardedMemory() {
-  if (const bp_allocator* current = api().allocator()) previous_ = *current;
-  api().set_allocator(&guarded_allocator);
-}
+GuardedMemory::GuardedMemory() : previous_(api().allocator()) { api().set_allocator(&guarded_allocator); }
 
-GuardedMemory::~GuardedMemory() { api().set_allocator(previous_ ? &*previous_ : nullptr); }
+GuardedMemory::~GuardedMemory() { api().set_allocator(previous_); }
 
 std::optional<Overrun> take_overrun(Buffers inspect) { return buffer_registry().take_overrun(inspect); }
 int64_t live_buffers() { return buffer_registry().live(); }

@@ -18,7 +18,7 @@ class GuardedMemory {
 
  private:
   /// None for the core's own.
-  std::optional<bp_allocator> previous_;
+  const bp_allocator* previous_;
 };
 
 struct Overrun {

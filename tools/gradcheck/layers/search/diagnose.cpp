@@ -27,17 +27,11 @@ constexpr double rescaled_value = 0.9;
 /// It is a short binary fraction, so that equal differences stay exactly equal.
 constexpr double generic_shift = 7.0 / 512;
 
-/// Enough to shrink a dim of thousands by bisection, and then to survey the result.
-constexpr int max_checks = 600;
+/// For each stage of a diagnosis. They are enough to shrink a dim of thousands by bisection.
+constexpr int max_checks = 400;
 constexpr int64_t max_forwards = 30000;
 
 struct OutOfBudget {};
-
-bool is_constant_factor(const std::optional<Pattern>& pattern) {
-  using enum PatternKind;
-  return pattern &&
-         (pattern->kind == factor || pattern->kind == sign || pattern->kind == missing || pattern->kind == swapped);
-}
 
 class Diagnosis {
  public:
@@ -53,20 +47,28 @@ class Diagnosis {
     const DrawnCase original = drawn_;
     // A pattern that a guard has named is kept, since the shrunk case may be too small to show it.
     std::optional<Pattern> pattern = finding_.entry ? std::nullopt : finding_.pattern;
-    try {
-      shrink_sizes(drawn_, keep_if_failing, random_);
-      simplify_values(drawn_, keep_if_failing);
+    within_budget([&] { shrink_sizes(drawn_, keep_if_failing, random_); });
+    within_budget([&] { simplify_values(drawn_, keep_if_failing); });
+    within_budget([&] {
       if (finding_.has_pattern(PatternKind::special_point)) {
         pattern = special_pattern();
       } else if (!pattern && !finding_.pattern) {
         pattern = finding_.entry ? entry_pattern(original) : size_pattern();
       }
-    } catch (const OutOfBudget&) {  // NOLINT(bugprone-empty-catch): the smallest case so far stands
-    }
+    });
     if (pattern) finding_.pattern = std::move(pattern);
   }
 
  private:
+  void within_budget(const std::function<void()>& stage) {
+    checks_ = 0;
+    forwards_ = {};
+    try {
+      stage();
+    } catch (const OutOfBudget&) {  // NOLINT(bugprone-empty-catch): what the stage has reached so far stands
+    }
+  }
+
   /// The fault of a case in the same derivative, if it has one.
   std::optional<Fault> check(const DrawnCase& candidate) {
     if (++checks_ > max_checks || forwards_.value() > max_forwards)
@@ -129,11 +131,7 @@ class Diagnosis {
     for (const double scale : {1.0, 30.0, 1.0, 0.01})
       add_jacobians(pairs, fresh_case(SizeMode::tiny, {Distribution::spread, scale}, random_variant));
     const auto wrong = std::ranges::count_if(pairs, [&](const JacobianPair& each) { return each.is_wrong_in(input); });
-    const std::optional<Pattern> pattern = jacobian_pattern(pairs, input, finding_);
-    const bool is_whole = pattern && pattern->kind != PatternKind::sign;
-    return std::cmp_greater_equal(wrong, is_whole ? min_wrong_cases : pairs.size()) && is_constant_factor(pattern)
-               ? pattern
-               : std::nullopt;
+    return std::cmp_greater_equal(wrong, min_wrong_cases) ? uniform_pattern(pairs, input, finding_) : std::nullopt;
   }
 
   std::optional<Pattern> entry_pattern(const DrawnCase& original) {
@@ -153,8 +151,8 @@ class Diagnosis {
     const bool ordinary_are_right = !ordinary.empty() && std::ranges::none_of(ordinary, [&](const JacobianPair& each) {
       return each.is_wrong_in(input) && finding_.kind != FaultKind::not_finite;
     });
+    if (std::optional<Pattern> pattern = broadcast_pattern(input, failing)) return pattern;
     if (ordinary_are_right) {
-      if (std::optional<Pattern> pattern = broadcast_pattern(input, failing)) return pattern;
       if (std::optional<Pattern> pattern = size_pattern()) return pattern;
     }
     std::vector<JacobianPair> scaled = failing;

@@ -70,18 +70,21 @@ class SizeShrinker {
 
   void shrink(const std::string& name) {
     constexpr int64_t tried_one_by_one = 20;
-    if (!drawn_.binding.sizes.contains(name)) return;
+    if (!drawn_.binding.sizes.contains(name) || settled_[name] == drawn_.binding.sizes) return;
     for (int64_t passing = 0; passing + 1 < drawn_.binding.sizes[name];) {
       Binding binding = drawn_.binding;
       int64_t& size = binding.sizes[name];
       size = passing < tried_one_by_one ? passing + 1 : (passing + size) / 2;
       if (!adopt(binding)) passing = size;
     }
+    settled_[name] = drawn_.binding.sizes;
   }
 
   DrawnCase& drawn_;
   const StillFails& still_fails_;
   Generator& random_;
+  /// For each dim, all the sizes at which it could be shrunk no further.
+  std::map<std::string, std::map<std::string, int64_t>> settled_;
 };
 
 double to_digits(double value, int digits) {
