@@ -10,7 +10,7 @@ enum class Effort { quick, normal, deep };
 /// A precision in which a function may compute, whatever the dtype of its tensors.
 enum class NumberFormat { float64, float32, float16, bfloat16 };
 
-/// The checks beside finite differences. docs/gradcheck.md describes them.
+/// The checks beside finite differences. docs/gradcheck-method.md describes them.
 struct GuardSet {
   /// Buffers that are never written, or overrun. It replaces the process's allocator.
   bool memory = true;
