@@ -1,5 +1,6 @@
 """Targets, options, hints, child processes and reports."""
 
+import contextlib
 import os
 import pty
 import shutil
@@ -123,8 +124,12 @@ class Reports(GradcheckTest):
             environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
             subprocess.run([GRADCHECK, "--op", "neg"], stdout=terminal, env=environment, cwd=self.folder, check=True)
             os.close(terminal)
-            with open(reader, "rb", buffering=0) as output:
-                return output.read(4096)
+            text = b""
+            # A terminal that has been closed gives an error, and not an end.
+            with open(reader, "rb", buffering=0) as output, contextlib.suppress(OSError):
+                while chunk := output.read(4096):
+                    text += chunk
+            return text
 
         self.assertIn(b"\033[32mpass", on_terminal())
         self.assertNotIn(b"\033", on_terminal(NO_COLOR="1"))

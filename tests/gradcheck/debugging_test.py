@@ -42,10 +42,11 @@ class Debugging(GradcheckTest):
         op = self.gradcheck(ADOPTER, "--op", "wrong_then_aborts", status=1).operators["wrong_then_aborts"]
         self.assertEqual([finding["kind"] for finding in op["findings"]], ["crash", "mismatch"])
         self.assertRegex("\n".join(op["findings"][0]["details"]), r"(?s)Backtrace:.*give_up.*in libadopter.so.*forward")
+        self.assertEqual(op["findings"][0]["case"]["args"]["x"]["shape"], [1001])
         self.assertGreater(op["evaluations"], op["cases"])
 
     def test_a_stack_overflow_and_a_hang_have_backtraces_too(self):
-        for name, kind, function, timeout in [("recurses", "crash", "descend", 60), ("sleeps", "hang", "wait_for", 1)]:
+        for name, kind, function, timeout in [("recurses", "crash", "descend", 60), ("sleeps", "hang", "wait_for", 2)]:
             run = self.gradcheck(ADOPTER, "--op", name, "--timeout", timeout, status=1)
             finding = run.operators[name]["findings"][0]
             self.assertEqual(finding["kind"], kind)

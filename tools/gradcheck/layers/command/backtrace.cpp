@@ -88,6 +88,9 @@ std::pair<std::string, std::string> source_of(const StackFrame& frame, bool is_r
 
 std::string frame_text(const StackFrame& frame, bool is_return_address, bool hung) {
   auto [function, place] = source_of(frame, is_return_address);
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  for (std::size_t at = 0; (at = function.find(anonymous, at)) != std::string::npos;)
+    function.erase(at, anonymous.size());
   if (function.size() > max_name_length) function = function.substr(0, max_name_length) + "...";
   std::ostringstream text;
   text << "  " << (function.empty() ? "?" : function) << (hung ? "" : place) << " in "
@@ -123,6 +126,11 @@ std::vector<std::string> backtrace_lines(const std::string& written, bool hung) 
     if (repeats || (hung && !frames[i].is_in_plugin())) continue;
     if (std::string line = frame_text(frames[i], i > 0, hung); line != lines.back()) lines.push_back(std::move(line));
   }
+  // The frames that adapt a C++ operator to the C interface are noise, unless its own code was inlined into them.
+  const auto is_own = [](const std::string& line) { return line.find("backplane::detail::") == std::string::npos; };
+  const auto file_of = [](const std::string& line) { return line.substr(line.rfind(' ')); };
+  while (lines.size() > 2 && !is_own(lines.back()) && file_of(lines.end()[-2]) == file_of(lines.back()))
+    lines.pop_back();
   return lines.size() > 1 ? lines : std::vector<std::string>{};
 }
 

@@ -13,6 +13,8 @@ namespace {
 
 /// An operator that is done sooner than this shows only its result.
 constexpr double seconds_of_patience = 2;
+/// A short run would only flicker.
+constexpr double seconds_to_status_line = 0.5;
 constexpr double seconds_to_first_progress_line = 5;
 constexpr double seconds_between_progress_lines = 15;
 
@@ -109,7 +111,7 @@ void Console::print_error(const std::string& text) {
 }
 
 std::string Console::status_line() const {
-  if (!on_terminal_ || !pending_.contains(printed_)) return "";
+  if (!on_terminal_ || !pending_.contains(printed_) || running_.seconds() < seconds_to_status_line) return "";
   const Pending& first = pending_.at(printed_);
   const double seconds = first.running.seconds();
   return message('[', printed_, '/', operators_.size(), "] ", operators_[printed_],

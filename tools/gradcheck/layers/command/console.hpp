@@ -50,6 +50,7 @@ class Console {
   std::string status_line() const;
 
   std::mutex mutex_;
+  Stopwatch running_;
   std::vector<std::string> operators_;
   std::map<std::size_t, Pending> pending_;
   std::size_t printed_ = 0;

@@ -13,6 +13,7 @@
 #include "command/platform.hpp"
 #include "command/reference_case.hpp"
 #include "command/status_writer.hpp"
+#include "differences/locate.hpp"
 #include "formats/findings.hpp"
 #include "inputs/hints.hpp"
 #include "manifest/file_kind.hpp"
@@ -23,6 +24,35 @@
 
 namespace backplane::gradcheck {
 namespace {
+
+/// Runs `work` in a process of its own. No thread has been started here, so forking is safe.
+bool crashes(const std::function<void()>& work, double timeout) {
+  // An operator that calls exit may give any status, but hardly this one.
+  constexpr int survived = 97;
+  const pid_t child = fork();
+  if (child == 0) {
+    die_with_parent();
+    CallWatcher::current = nullptr;
+    CallRecorder::current = nullptr;
+    close(backtrace_descriptor);
+    alarm(static_cast<unsigned>(std::ceil(timeout)));
+    try {
+      work();
+    } catch (...) {  // NOLINT(bugprone-empty-catch): another fault, or a check that is aborted, is no crash
+    }
+    _exit(survived);
+  }
+  int status = 0;
+  if (child < 0 || waitpid(child, &status, 0) < 0) return false;
+  return WIFSIGNALED(status) ? WTERMSIG(status) != SIGALRM : WEXITSTATUS(status) != survived;
+}
+
+void run_once(const Call& call) {
+  const Problem problem = problem_of(call);
+  Probe probe(problem);
+  Generator random(1);
+  if (!probe.skip_reason()) record_at_point(probe).gradient(random_upstream(probe, random));
+}
 
 class Worker {
  public:
@@ -111,29 +141,6 @@ class Worker {
     if (debugging_ == Debugging::on) repeat_failing_calls(op, hinted, latest, job_.seed);
   }
 
-  /// Runs a case in a process of its own. No thread has been started here, so forking is safe.
-  bool crashes_on(const Search& search, const DrawnCase& drawn, const Progress& progress) const {
-    // An operator that calls exit may give any status, but hardly this one.
-    constexpr int survived = 97;
-    const pid_t child = fork();
-    if (child == 0) {
-      die_with_parent();
-      CallWatcher::current = nullptr;
-      CallRecorder::current = nullptr;
-      close(backtrace_descriptor);
-      alarm(static_cast<unsigned>(std::ceil(job_.timeout)));
-      try {
-        Statistics unused;
-        search.check(drawn, progress, unused);
-      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a check that is aborted is no crash
-      }
-      _exit(survived);
-    }
-    int status = 0;
-    if (child < 0 || waitpid(child, &status, 0) < 0) return false;
-    return WIFSIGNALED(status) ? WTERMSIG(status) != SIGALRM : WEXITSTATUS(status) != survived;
-  }
-
   void report_crash(Operator op, const std::vector<Domain>& hinted, const Progress& progress) const {
     const std::optional<Call> fatal = last_call(status_, op);
     const auto note = fatal && job_.crashed_in_search ? note_on_guesses(*fatal, hinted) : std::nullopt;
@@ -153,8 +160,15 @@ class Worker {
     try {
       const Search search(op, hinted, search_options());
       DrawnCase drawn = search.draw(progress);
+      // Most crashes need only one forward and one backward, which cost far less than the other checks.
+      const bool is_plain = crashes([&] { run_once(drawn.call); }, job_.timeout);
       const auto check = [&](const DrawnCase& each) {
-        return crashes_on(search, each, progress) ? std::vector{job_.crash} : std::vector<Fault>{};
+        const auto run = [&] {
+          if (is_plain) return run_once(each.call);
+          Statistics unused;
+          search.check(each, progress, unused);
+        };
+        return crashes(run, job_.timeout) ? std::vector{job_.crash} : std::vector<Fault>{};
       };
       if (check(drawn).empty()) return;
       Fault fault = job_.crash;

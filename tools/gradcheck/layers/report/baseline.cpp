@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "point/statistics.hpp"
+#include "point/check_point.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -44,11 +44,15 @@ void Baseline::compare(OperatorResult& result) const {
   result.is_known = (verdict == Verdict::fail && std::ranges::all_of(result.findings, &OperatorFinding::is_known)) ||
                     (verdict == Verdict::undecided && undecided_.contains(result.name));
   if (verdict == Verdict::skipped) return;
-  result.gone = std::ssize(gone);
+  const auto ends_search = [](const OperatorFinding& each) {
+    return ends_checking(each.fault) || each.fault.kind == FaultKind::crash || each.fault.kind == FaultKind::hang;
+  };
+  const bool is_complete = verdict != Verdict::undecided && std::ranges::none_of(result.findings, ends_search);
+  result.gone = is_complete ? std::ssize(gone) : 0;
   for (const FaultIdentity& fault : gone) {
     result.summary.notes.push_back(message("A known ", fault.is_warning ? "warning" : "finding",
-                                           verdict == Verdict::undecided ? " was not found again: " : " has gone: ",
-                                           fault.kind, ", ", fault.subject, '.'));
+                                           is_complete ? " has gone: " : " was not reached, or has gone: ", fault.kind,
+                                           ", ", fault.subject, '.'));
   }
 }
 

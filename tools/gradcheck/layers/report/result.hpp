@@ -29,7 +29,7 @@ struct OperatorResult {
   std::vector<OperatorFinding> warnings;
   /// Whether it fails, or is undecided, only as it did in the baseline.
   bool is_known = false;
-  /// How many of the baseline's findings were not found again. The notes name them.
+  /// How many of the baseline's findings have gone. The notes name them.
   int64_t gone = 0;
   /// How long its check took. Only JUnit shows it, so that a seed always gives the same other reports.
   double seconds = 0;
