@@ -211,7 +211,9 @@ struct NoBackward : bp::Function<NoBackward> {
 struct Noisy : bp::Function<Noisy> {
   static constexpr auto signature = "noisy(Tensor x) -> Tensor";
   static bp::Tensor forward(bp::Context& /*ctx*/, const bp::Tensor& x) {
-    return x * (1 + bp::randn(x.shape(), x.dtype())) + bp::randn(x.shape(), x.dtype());
+    // gradcheck would pin the default stream.
+    static bp::Generator own(1);
+    return x * (1 + bp::randn(x.shape(), x.dtype(), own)) + bp::randn(x.shape(), x.dtype(), own);
   }
   static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& grad) { return grad; }
 };
