@@ -38,15 +38,18 @@ class YieldedName(GradcheckTest):
     def test_op_chooses_either(self):
         self.write_manifests(max_size=40)
         for glob, name in [("newcomer", "newcomer"), (STANDARD, STANDARD), ("backplane::*", STANDARD)]:
-            self.assertEqual(list(self.gradcheck("standard.toml", "own.toml", "--op", glob, status=0).operators), [name])
+            run = self.gradcheck("standard.toml", "own.toml", "--op", glob, status=0)
+            self.assertEqual(list(run.operators), [name])
 
     def test_a_failure_is_saved_and_repeated_under_the_qualified_name(self):
         self.write_manifests(max_size=100)
         run = self.gradcheck("standard.toml", "own.toml", "--save-failures", "saved.jsonl", status=1)
-        self.assertEqual({name: op["verdict"] for name, op in run.operators.items()}, {STANDARD: "fail", "newcomer": "pass"})
+        verdicts = {name: op["verdict"] for name, op in run.operators.items()}
+        self.assertEqual(verdicts, {STANDARD: "fail", "newcomer": "pass"})
         self.assertIn(f"--op {STANDARD} ", run.operators[STANDARD]["findings"][0]["again"])
         again = self.gradcheck("standard.toml", "own.toml", "--reference", "saved.jsonl", status=1)
-        self.assertEqual([(name, op["findings"][0]["kind"]) for name, op in again.operators.items()], [(STANDARD, "mismatch")])
+        kinds = [(name, op["findings"][0]["kind"]) for name, op in again.operators.items()]
+        self.assertEqual(kinds, [(STANDARD, "mismatch")])
 
     def test_reference_cases_reach_each_by_its_name(self):
         self.write_manifests(max_size=40)
@@ -66,8 +69,10 @@ class YieldedName(GradcheckTest):
 
 class StandardNames(GradcheckTest):
     def test_cases_under_both_names_are_one_operators(self):
-        cases = [{"op": name, "args": {"x": tensor(3)}, "outputs": [tensor(9)]} for name in ("square", "backplane::square")]
-        reports = self.gradcheck("--reference", self.write("cases.jsonl", "\n".join(map(json.dumps, cases))), status=0).operators
+        names = ("square", "backplane::square")
+        cases = [{"op": name, "args": {"x": tensor(3)}, "outputs": [tensor(9)]} for name in names]
+        self.write("cases.jsonl", "\n".join(map(json.dumps, cases)))
+        reports = self.gradcheck("--reference", "cases.jsonl", status=0).operators
         self.assertEqual({name: op["cases"] for name, op in reports.items()}, {"square": 2})
 
     def test_a_plain_glob_does_not_match_the_qualifier(self):

@@ -24,8 +24,7 @@ std::string_view environment(const char* name) { return std::getenv(name) != nul
 std::string progress_text(double fraction_done, double seconds) {
   // The first cases are too few to tell the rate.
   constexpr double min_fraction = 0.01;
-  if (!(fraction_done >= min_fraction && fraction_done <= 1))
-    return message("running for ", std::lround(seconds), " s");
+  if (!(fraction_done >= min_fraction) || fraction_done > 1) return message("running for ", std::lround(seconds), " s");
   const double left = std::max(seconds * (1 - fraction_done) / fraction_done, 1.0);
   return message(static_cast<int>(100 * fraction_done), "% done, about ",
                  left < 120 ? message(std::lround(left), " s") : message(std::lround(left / 60), " min"), " left");

@@ -90,7 +90,7 @@ void require_matrix_shapes(Operator op, const Domain& domain) {
 void require_valid(const Conventions& conventions) {
   const HintPath path{{"accept", "tolerance"}};
   if (conventions.rtol == 0 && conventions.looser_tolerance.empty()) return;
-  if (!(conventions.rtol > 0 && conventions.rtol < 1)) refuse_hint(path / "rtol", "rtol must lie between 0 and 1");
+  if (!(conventions.rtol > 0) || conventions.rtol >= 1) refuse_hint(path / "rtol", "rtol must lie between 0 and 1");
   if (conventions.looser_tolerance.empty()) refuse_hint(path / "reason", "a looser tolerance must give a reason");
 }
 

@@ -88,8 +88,10 @@ void add_domains(const Hint& hint, const Subject& subject, const std::optional<C
   }
 
   Domain general = domain_from(subject.op, hint);
-  if (!around_example && (around_example = domain_around(*example, general)))
-    apply_subject(*around_example, hint, subject, options);
+  if (!around_example) {
+    around_example = domain_around(*example, general);
+    if (around_example) apply_subject(*around_example, hint, subject, options);
+  }
   for (Domain& domain : hint.examples.empty() ? std::vector<Domain>{} : domains_from(subject.op, hint)) {
     if (domain.example) add(std::move(domain));
   }
