@@ -133,7 +133,7 @@ class Worker {
       if (!aborts_check(error)) throw;
       // The verdict is undecided, unless a fault had been found already.
       if (latest.findings.empty()) latest.summary.verdict = Verdict::undecided;
-      latest.counts.cases = status_.progress.cases_checked;
+      latest.counts = status_.progress.counts;
       latest.summary.evaluations = forwards.value();
       latest.summary.notes.push_back(note_on_abort(error));
       send_(latest);
@@ -148,9 +148,11 @@ class Worker {
       if (call) fault.details.push_back(call_text(*call));
       OperatorResult result =
           failed_result(call ? finding_at(std::move(fault), *call) : OperatorFinding{std::move(fault)});
-      result.counts.cases = progress.cases_checked + 1;
+      result.counts.cases = progress.counts.cases + 1;
+      result.counts.dropped = progress.counts.dropped;
       if (note) result.summary.notes = {*note};
-      if (fatal) result.counts.largest_size = largest_size_in(problem_of(*fatal));
+      result.counts.largest_size =
+          std::max(progress.counts.largest_size, fatal ? largest_size_in(problem_of(*fatal)) : 0);
       send_(result);
     };
     send_result(job_.crash, fatal);

@@ -22,6 +22,8 @@ struct Level {
   /// The gap between the one-sided slopes: 0 unless there is a kink.
   double gap;
   double rounding;
+  /// How far the output moves over the step.
+  double change;
   /// How far the neighbouring levels are from this one.
   double scatter = 0;
   double noise = 0;
@@ -46,7 +48,8 @@ std::vector<Level> levels_of(std::span<const StepChange> samples, const Extrapol
     const double size = std::abs(context.value) + change_of(narrow);
     levels.push_back({narrow.step, (r * r * slope(narrow) - slope(wide)) / (r * r - 1),
                       (r * slope_gap(narrow) - slope_gap(wide)) / (r - 1),
-                      (context.precision.epsilon * size + context.precision.smallest) / narrow.step});
+                      (context.precision.epsilon * size + context.precision.smallest) / narrow.step,
+                      change_of(narrow)});
   }
   for (std::size_t k = 0; k < levels.size() && levels.size() >= 3; ++k) {
     // A level at either end has its two neighbours on one side.
@@ -76,6 +79,10 @@ void measure_noise(std::vector<Level>& levels, double size, const ExtrapolationC
       return wider.residual() <= max_growth * residual;
     });
     if (!stalled || (residual > max_relative_noise * size && levels[j].step > context.fine_step)) continue;
+    // The rounding of a huge change is not there at smaller steps.
+    if (residual <= context.precision.accumulated_roundings * context.precision.epsilon * levels[j].change &&
+        levels[j].change > std::abs(context.value))
+      continue;
     for (Level& level : std::span(levels).subspan(j - std::min(j, larger_rungs_affected)))
       level.noise = std::max(level.noise, residual);
   }

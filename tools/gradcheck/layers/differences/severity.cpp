@@ -26,6 +26,17 @@ Vector ordinary_point(const Probe& probe) {
   return x;
 }
 
+/// The slopes by the input that holds `coordinate`, without those by values far smaller than it at the probe's point.
+/// They may be in another unit, and then say nothing of the size that this slope should have.
+Vector comparable_slopes(const Probe& probe, const Vector& row, std::size_t coordinate) {
+  const Segment& input = probe.input_at(coordinate);
+  const Vector& x = probe.point();
+  Vector slopes;
+  for (std::size_t j = input.offset; j < input.end(); ++j)
+    slopes.push_back(shared_fraction(x[j], x[coordinate]) == 1 ? row[j] : 0);
+  return slopes;
+}
+
 }  // namespace
 
 std::optional<std::string> reason_if_negligible(Probe& probe, const Vector& row, std::size_t output,
@@ -38,18 +49,21 @@ std::optional<std::string> reason_if_negligible(Probe& probe, const Vector& row,
 
   // A series or an iteration stops once it is accurate beside its largest term, commonly to two thirds of the digits.
   // An entry that still has right digits gets the whole tolerance of that term.
-  const double largest = largest_shared(input.of(row), input.of(probe.point()), value);
+  const double largest = largest_of(comparable_slopes(probe, row, coordinate));
   if (error <= largest * (comparison.is_gross() ? std::min(std::pow(precision.epsilon, 2.0 / 3), precision.rtol)
                                                 : precision.rtol)) {
     return message("The error is only ", number_text(error / largest, 1), " of the largest slope by ", input.name,
                    " here.");
   }
 
+  // A tiny input that visibly moves the output, as that of log does, is of ordinary size for this function.
+  const double effect = std::abs(comparison.estimate.value * value) / std::max(std::abs(probe.value()[output]), 1.0);
+  if (std::abs(value) < min_ordinary_size && effect > precision.rtol) return std::nullopt;
   const Vector x = ordinary_point(probe);
   if (x == probe.point() || probe.problem().is_structured) return std::nullopt;
   const std::optional<Tape> tape = probe.record(x);
   if (!tape) return std::nullopt;
-  const double ordinary = largest_shared(input.of(tape->row(output)), input.of(x), value);
+  const double ordinary = largest_shared(comparable_slopes(probe, tape->row(output), coordinate), input.of(x), value);
   if (!(error <= precision.accumulated_roundings * precision.epsilon * ordinary)) return std::nullopt;
   // An error that is there at ordinary values too is a wrong formula, however small it is here.
   if (compare_entry_at(probe, x, output, coordinate, Depth::provisional).outcome == Outcome::suspect)

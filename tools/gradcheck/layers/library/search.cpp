@@ -34,7 +34,7 @@ class LibrarySearch {
       if (options_.on_progress) options_.on_progress(1);
     });
     result_.name = report_name(subject_.op);
-    result_.counts.cases = progress_.cases_checked;
+    result_.counts = progress_.counts;
     return to_result(result_, options_,
                      [this](const OperatorFinding& finding) { return inputs_of(calls_.at(finding.saved_case)); });
   }

@@ -201,9 +201,9 @@ bool Search::run_case(Progress& progress, const std::function<void(const SearchR
     coverage_.add_attempt(spec, drawn ? &*drawn : nullptr, point.skip_reason);
     was_checked = !point.skip_reason;
     ++(was_checked ? found_.counts.cases : found_.counts.dropped);
-    progress.cases_checked = found_.counts.cases;
     if (was_checked) found_.counts.largest_size = std::max(found_.counts.largest_size, largest_size_of(*drawn));
     found_.counts.failed += point.has_failed() ? 1 : 0;
+    progress.counts = found_.counts;
     goes_on = std::ranges::none_of(point.faults, ends_checking) &&
               (was_checked || point.skip_reason->kind != SkipReason::Kind::not_repeatable);
     for (Fault& fault : point.faults) add_fault(std::move(fault), *drawn, progress, on_update);

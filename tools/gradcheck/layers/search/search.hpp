@@ -33,7 +33,7 @@ struct Progress {
   /// -1 until the first case begins.
   int64_t case_index = -1;
   int64_t attempt = 0;
-  int64_t cases_checked = 0;
+  CaseCounts counts;
   /// How much of the search is done, from 0 to 1, by its cases or by its budget.
   double fraction_done = 0;
 };
