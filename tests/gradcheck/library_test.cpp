@@ -238,6 +238,22 @@ BOOST_AUTO_TEST_CASE(a_pair_of_callbacks_on_doubles_is_checked) {
   BOOST_TEST(fails_as(with_factor(400, false), "unwritten"));
 }
 
+BOOST_AUTO_TEST_CASE(inputs_can_be_named_for_hints_and_reports) {
+  const auto detached = [](const Inputs& in) { return in[0] * in[0].detach(); };
+  const Inputs example{bp::tensor({0.3})};
+  BOOST_TEST(gc::check(detached, example, {.input_names = {"w"}}).findings.at(0).subject == "gradient of w");
+  const gc::Options hinted{.input_names = {"w"}, .hints = {{.args = {{"w", {.shape = "n"}}}}}};
+  BOOST_TEST(gc::search(detached, example, hinted).findings.at(0).subject == "gradient of w");
+  BOOST_CHECK_THROW(gc::check(detached, example, {.input_names = {"w", "b"}}), bp::Error);
+
+  const gc::VjpFunction product{
+      [](gc::Arrays x) { return std::vector{x[0][0] * x[1][0]}; },
+      [](gc::Arrays /*x*/, auto upstream, auto gradients) { gradients[0][0] = gradients[1][0] = upstream[0]; }};
+  const std::string text = to_string(gc::check(product, {{2.5}, {3.5}}, {.input_names = {"camera"}}));
+  for (const char* heading : {"\nFinding: gradient of camera\n", "\nFinding: gradient of x1\n"})
+    BOOST_TEST(text.find(heading) != std::string::npos, text);
+}
+
 BOOST_AUTO_TEST_CASE(the_processs_settings_are_left_as_they_were) {
   const int threads = bp::threads();
   check_at(bp::tensor({0.3}), rectified);

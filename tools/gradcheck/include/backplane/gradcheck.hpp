@@ -120,6 +120,8 @@ struct Options {
   bool process_wide_guards = true;
   /// The function's name in reports. An Operator has its own.
   std::string name{};
+  /// The names of its first inputs, in reports and hints.
+  std::vector<std::string> input_names{};
   /// Warnings fail too.
   bool strict = false;
   GuardSet guards{};
@@ -145,7 +147,7 @@ struct Options {
 
 using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
-/// Arrays of doubles, which the reports call x0, x1 and so on.
+/// Arrays of doubles, which are called x0, x1 and so on unless Options names them.
 using Arrays = std::span<const std::span<const double>>;
 
 /// A function of arrays with its vector-Jacobian product. `value` refuses a point by throwing.

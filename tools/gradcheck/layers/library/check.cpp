@@ -61,7 +61,7 @@ Problem problem_at_example(const Subject& subject, const Options& options) {
     return problem_of(std::move(call));
   }
   Problem problem = problem_of(std::move(call));
-  require_valid_ranges(options, problem.inputs.size());
+  require_valid_for_inputs(options, problem.inputs.size());
   for (std::size_t i = 0; i < options.ranges.size(); ++i) problem.inputs[i].ranges = {options.ranges[i]};
   return problem;
 }
@@ -74,14 +74,14 @@ Result check(const TensorFunction& function, const std::vector<Tensor>& inputs, 
     return check_problem(problem_at_example(subject, options), options);
   }
   require(std::ranges::all_of(inputs, &Tensor::defined), "gradcheck: an input is an undefined tensor");
-  require_valid_ranges(options, inputs.size());
+  require_valid_for_inputs(options, inputs.size());
   const bool some_chosen = std::ranges::any_of(inputs, [](const Tensor& input) { return input.requires_grad(); });
   Problem problem;
   problem.traits = traits_from(options);
   problem.function = [&](const std::vector<Tensor>& arguments, Ownership /*ownership*/) { return function(arguments); };
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Tensor& input = inputs[i];
-    problem.inputs.push_back({input.name().empty() ? message("input", i) : input.name(),
+    problem.inputs.push_back({input_name(options, i, input),
                               input.detach().clone(),
                               some_chosen ? input.requires_grad() : can_have_gradient(input.dtype()),
                               {i < options.ranges.size() ? options.ranges[i] : Range{}}});
@@ -102,7 +102,7 @@ Result check(const std::function<double(std::span<const double>)>& value,
   const bool has_own_ranges = options.hints.empty() && options.ranges.size() > 1 && options.ranges.size() == x.size();
   Options whole = options;
   if (has_own_ranges) {
-    require_valid_ranges(options, x.size());
+    require_valid_for_inputs(options, x.size());
     whole.ranges.clear();
   }
   const VjpFunction function = as_vjp(value, gradient);

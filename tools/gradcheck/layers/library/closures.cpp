@@ -146,7 +146,16 @@ std::string identifier_from(std::string_view name) {
   return word;
 }
 
-OwnedOperator tensor_operator(TensorFunction function, const std::vector<Tensor>& example, const std::string& name,
+std::string input_name(const Options& options, std::size_t position, const std::string& usual) {
+  return position < options.input_names.size() && !options.input_names[position].empty() ? options.input_names[position]
+                                                                                         : usual;
+}
+
+std::string input_name(const Options& options, std::size_t position, const Tensor& input) {
+  return input_name(options, position, input.name().empty() ? message("input", position) : input.name());
+}
+
+OwnedOperator tensor_operator(TensorFunction function, const std::vector<Tensor>& example, const Options& options,
                               DTypes dtypes) {
   require(!example.empty(), "gradcheck: the function has no inputs");
   require(std::ranges::all_of(example, &Tensor::defined), "gradcheck: an input is an undefined tensor");
@@ -156,7 +165,7 @@ OwnedOperator tensor_operator(TensorFunction function, const std::vector<Tensor>
   std::vector<std::size_t> narrowed;
   for (const Tensor& input : example) {
     if (has_float64 && input.dtype() == float32) narrowed.push_back(names.size());
-    std::string word = input.name().empty() ? message("input", names.size()) : identifier_from(input.name());
+    std::string word = identifier_from(input_name(options, names.size(), input));
     while (std::ranges::count(names, word) > 0) word += message('_', names.size());
     names.push_back(word);
     parameters.push_back(is_floating(input.dtype()) ? "Tensor " + word : message("Tensor<", input.dtype(), "> ", word));
@@ -165,11 +174,11 @@ OwnedOperator tensor_operator(TensorFunction function, const std::vector<Tensor>
     for (const std::size_t i : narrowed) inputs[i] = inputs[i].to(float32);
     return function(inputs);
   };
-  return closure_operator({forward}, name, parameters, dtypes);
+  return closure_operator({forward}, options.name, parameters, dtypes);
 }
 
 OwnedOperator as_operator(TensorFunction function, const std::vector<Tensor>& example, const std::string& name) {
-  return tensor_operator(std::move(function), example, name, floating_dtypes);
+  return tensor_operator(std::move(function), example, {.name = name}, floating_dtypes);
 }
 
 OwnedOperator vjp_operator(const VjpFunction& function, const std::vector<std::string>& names,

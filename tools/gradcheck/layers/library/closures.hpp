@@ -8,9 +8,13 @@ namespace backplane::gradcheck {
 /// What a signature can hold of a name.
 std::string identifier_from(std::string_view name);
 
+/// `usual` is its name if the options give none.
+std::string input_name(const Options& options, std::size_t position, const std::string& usual);
+std::string input_name(const Options& options, std::size_t position, const Tensor& input);
+
 /// A composite with a parameter for each tensor of the example. It takes `dtypes`, and an example that mixes the
 /// floating dtypes keeps its float32 inputs in float32.
-OwnedOperator tensor_operator(TensorFunction function, const std::vector<Tensor>& example, const std::string& name,
+OwnedOperator tensor_operator(TensorFunction function, const std::vector<Tensor>& example, const Options& options,
                               DTypes dtypes);
 
 /// These have a float64 parameter for each of `names`. `function` must outlive the operator.

@@ -101,8 +101,11 @@ std::string to_string(const Result& result) {
   if (result.sensitivity) text += ", to " + number_text(*result.sensitivity, 1);
   if (result.kinks > 0) text += ", with " + counted(result.kinks, "kink");
   text += message("; ", counted(result.cases, "case"), ", ", coverage_text(found), '\n');
-  for (const OperatorFinding& finding : found.findings) text += indented(finding_body(finding));
-  for (const OperatorFinding& warning : found.warnings) text += indented("Warning: " + finding_body(warning));
+  const auto add = [&](std::string_view label, const OperatorFinding& finding) {
+    text += message(label, ": ", printable(finding.fault.subject), '\n', indented(finding_body(finding)));
+  };
+  for (const OperatorFinding& finding : found.findings) add("Finding", finding);
+  for (const OperatorFinding& warning : found.warnings) add("Warning", warning);
   for (const std::string& note : result.notes) text += indented(note);
   return text;
 }

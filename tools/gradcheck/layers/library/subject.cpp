@@ -7,9 +7,9 @@
 namespace backplane::gradcheck {
 namespace {
 
-std::vector<std::string> array_names(std::size_t count) {
+std::vector<std::string> array_names(std::size_t count, const Options& options) {
   std::vector<std::string> names(count);
-  for (std::size_t i = 0; i < count; ++i) names[i] = message('x', i);
+  for (std::size_t i = 0; i < count; ++i) names[i] = identifier_from(input_name(options, i, message('x', i)));
   return names;
 }
 
@@ -21,9 +21,11 @@ Subject subject_on_arrays(const OwnedOperator& op, const std::vector<Vector>& ex
 
 }  // namespace
 
-void require_valid_ranges(const Options& options, std::size_t inputs) {
+void require_valid_for_inputs(const Options& options, std::size_t inputs) {
   require(options.ranges.size() <= inputs, "gradcheck: there are ", options.ranges.size(), " ranges for ", inputs,
           " inputs");
+  require(options.input_names.size() <= inputs, "gradcheck: there are ", options.input_names.size(), " names for ",
+          inputs, " inputs");
   for (const Range& range : options.ranges)
     require(range.low < range.high, "gradcheck: the range [", range.low, ", ", range.high, "] is empty");
 }
@@ -37,7 +39,7 @@ Subject subject_from(const TensorFunction& function, const std::vector<Tensor>& 
   for (const Hint& hint : options.hints) {
     for (const DType dtype : hint.dtypes) declared.bits |= DTypes(dtype).bits & floating_dtypes.bits;
   }
-  const OwnedOperator op = tensor_operator(std::cref(function), example, options.name, declared);
+  const OwnedOperator op = tensor_operator(std::cref(function), example, options, declared);
   Subject subject{op, op, Example(example.begin(), example.end()), {}, own, has(float32) && has(float64)};
   const auto is_chosen = [](const Tensor& input) { return input.requires_grad(); };
   for (std::size_t i = 0; i < example.size() && std::ranges::any_of(example, is_chosen); ++i) {
@@ -49,18 +51,20 @@ Subject subject_from(const TensorFunction& function, const std::vector<Tensor>& 
 Subject subject_from(const JacobianFunction& function, const std::vector<Vector>& example, const Options& options) {
   std::vector<int64_t> sizes(example.size());
   std::ranges::transform(example, sizes.begin(), [](const Vector& block) { return std::ssize(block); });
-  return subject_on_arrays(jacobian_operator(function, array_names(example.size()), sizes, options.name), example);
+  return subject_on_arrays(jacobian_operator(function, array_names(example.size(), options), sizes, options.name),
+                           example);
 }
 
 Subject subject_from(const VjpFunction& function, const std::vector<Vector>& example, const Options& options,
                      std::vector<std::string> names) {
-  if (names.empty()) names = array_names(example.size());
+  if (names.empty()) names = array_names(example.size(), options);
   return subject_on_arrays(vjp_operator(function, names, options.name), example);
 }
 
 Subject subject_from_pair(const VjpFunction& function, std::span<const double> example, const Options& options) {
   if (options.ranges.size() <= 1)
-    return subject_from(function, {Vector(example.begin(), example.end())}, options, {"x"});
+    return subject_from(function, {Vector(example.begin(), example.end())}, options,
+                        {identifier_from(input_name(options, 0, "x"))});
   require(options.ranges.size() == example.size(), "gradcheck: there are ", options.ranges.size(), " ranges for ",
           example.size(), " values");
   std::vector<Vector> elements;

@@ -27,6 +27,6 @@ Subject subject_from(const VjpFunction& function, const std::vector<Vector>& exa
 /// For `as_vjp`. An input has only one range, so with a range for each element, each is an input of its own.
 Subject subject_from_pair(const VjpFunction& function, std::span<const double> example, const Options& options);
 
-void require_valid_ranges(const Options& options, std::size_t inputs);
+void require_valid_for_inputs(const Options& options, std::size_t inputs);
 
 }  // namespace backplane::gradcheck

@@ -101,7 +101,7 @@ void add_domains(const Hint& hint, const Subject& subject, const std::optional<C
 }  // namespace
 
 std::vector<Domain> domains_for(const Subject& subject, const Options& options) {
-  require_valid_ranges(options, subject.op.parameters().size());
+  require_valid_for_inputs(options, subject.op.parameters().size());
   if (subject.example.empty() && options.hints.empty() && options.ranges.empty() && options.second_order) return {};
   const std::optional<Call> example =
       subject.example.empty() ? std::nullopt : std::optional(call_from_example(subject.op, subject.example));
