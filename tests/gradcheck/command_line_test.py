@@ -18,7 +18,7 @@ FAULTS = {
     "crashes": "crash",
     "exits": "crash",
     "hangs": "hang",
-    "ignores_strides": "inconsistent",
+    "ignores_strides": ("unwritten", "inconsistent"),
     "leaks": "leak",
     "loses_partial": "inconsistent",
     "marks_input": "mutation",
@@ -68,7 +68,7 @@ class Faults(GradcheckTest):
         for name, kinds in FAULTS.items():
             with self.subTest(name):
                 self.assertIn(run.operators[name]["findings"][0]["kind"], kinds)
-                self.assertEqual(again.operators[name]["failed"], 1)
+                self.assertEqual(again.operators[name]["failed"], len(run.operators[name]["findings"]))
 
         self.assertEqual(run.operators["crashes"]["findings"][0]["case"]["args"]["x"]["shape"], [41])
         self.assertIn("status 0", run.operators["exits"]["findings"][0]["message"])

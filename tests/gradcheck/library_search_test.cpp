@@ -94,7 +94,8 @@ BOOST_AUTO_TEST_CASE(integers_and_unchosen_inputs_stay_as_given_unless_hinted) {
   BOOST_TEST(has_verdict(gc::search(function, example, quick()), gc::Verdict::pass));
   BOOST_TEST((seen_indices == std::set{3.0} && seen_weights == std::set{0.5}));
   const gc::Hint hint{.args = {{"input1", {.range = {1, 5}}}, {"input2", {.values = {0.5, 2}}}}};
-  BOOST_TEST(has_verdict(gc::search(function, example, {.hints = {hint}}), gc::Verdict::pass));
+  BOOST_TEST(
+      has_verdict(gc::search(function, example, {.hints = {hint}, .effort = gc::Effort::deep}), gc::Verdict::pass));
   BOOST_TEST(bp::message(std::vector(seen_indices.begin(), seen_indices.end())) == "[1, 2, 3, 4]");
   BOOST_TEST(bp::message(std::vector(seen_weights.begin(), seen_weights.end())) == "[0.5, 2]");
 }

@@ -30,7 +30,9 @@ AGREEING = {
     "upstream": {"upstream_ignored", "upstream_sign", "clipped", "first_upstream"},
 }
 # Patterns that are true of one operator of the second zoo, though not of its whole kind.
-ALSO_TRUE = {"clock_rate_2": "region_sign", "fir_1": "spurious", "langevin_2": "approximate", "midpoint_1": "approximate"}
+ALSO_TRUE = {
+    "clock_rate_2": "region_sign", "fir_1": "spurious", "langevin_2": "approximate", "midpoint_1": "approximate",
+}
 
 
 class Zoos(GradcheckTest):

@@ -11,7 +11,9 @@ from prefix import BUILD, ROOT, PrefixTest, cached
 SECTION = (ROOT / "docs/plugins.md").read_text(encoding="utf-8").partition("## SIMD operators from formulas")[2]
 START = "cmake_minimum_required(VERSION 3.20)\nproject(smooth CXX)\n"
 FIND = "find_package(backplane REQUIRED)\n"
-ANYTHING_BUT_HIGHWAY = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Armadillo", "LAPACK", "Boost", "OpenMP")]
+ANYTHING_BUT_HIGHWAY = [
+    f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Armadillo", "LAPACK", "Boost", "OpenMP")
+]
 
 
 def first_block(language):
@@ -38,7 +40,8 @@ class Kernels(PrefixTest):
         build = self.build_project(source, *ANYTHING_BUT_HIGHWAY)
         [library, *_] = build.glob("libsmooth*.so")
         self.assertNotRegex(" ".join(self.needed_libraries(library)), "backplane|lapack|blas|armadillo|omp|hwy")
-        self.assertEqual(re.findall(r"^pass +(\w+)", self.tool("gradcheck", source).stdout, re.M), ["rms", "squareplus"])
+        report = self.tool("gradcheck", source).stdout
+        self.assertEqual(re.findall(r"^pass +(\w+)", report, re.M), ["rms", "squareplus"])
         listed = json.loads(self.tool("backplane", "list", source, "--json").stdout)["operators"]
         self.assertEqual([op["differentiable"] for op in listed], ["any order"] * 2)
 
@@ -102,7 +105,8 @@ class Kernels(PrefixTest):
             using namespace backplane;
             struct A : Unary<A> {{ {unary} }};
             struct B : Reduction<B, Fold::sum> {{ {reduction} static auto term(auto x) {{ return x; }} }};
-            struct C : Reduction<C, Fold::sum> {{ {reduction} {gradient} static auto term(auto x, int) {{ return x; }} }};
+            struct C : Reduction<C, Fold::sum> {{
+                {reduction} {gradient} static auto term(auto x, int) {{ return x; }} }};
             BACKPLANE_PLUGIN(plugin) {{ plugin.add<A, B, C>(); }}
         """
         errors = self.compiler_errors(source, "-DBACKPLANE_KERNELS")

@@ -20,8 +20,8 @@ struct Call {
   std::vector<std::optional<Value>> args;
   /// By the name of the input. One that is absent may have any values.
   std::map<std::string, Constraint> constraints;
-  /// If set, the tensors are free inputs that this differentiable operator turns into those of `op`. The two are checked
-  /// together, so that no step leaves the set that it generates.
+  /// If set, the tensors are free inputs that this differentiable operator turns into those of `op`. The two are
+  /// checked together, so that no step leaves the set that it generates.
   std::optional<Operator> generator;
   FunctionTraits traits;
   int max_order = 2;

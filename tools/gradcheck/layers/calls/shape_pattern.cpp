@@ -100,6 +100,11 @@ std::vector<std::string> ShapePattern::variadic_names() const {
   return all;
 }
 
+std::optional<int64_t> ShapePattern::fixed_last_size() const {
+  if (dims_.empty() || !dims_.back().variadic.empty() || !dims_.back().size.names().empty()) return std::nullopt;
+  return dims_.back().size.evaluate({});
+}
+
 std::vector<ShapePattern::Sized> ShapePattern::expand(const Binding& binding) const {
   std::vector<Sized> sizes;
   for (const Dim& dim : dims_) {

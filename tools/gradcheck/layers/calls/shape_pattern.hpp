@@ -3,6 +3,7 @@
 
 #include <backplane/shape.hpp>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -48,6 +49,8 @@ class ShapePattern {
   const std::string& text() const { return text_; }
   std::vector<std::string> names() const;
   std::vector<std::string> variadic_names() const;
+  /// The size of the last dim, if that is a number.
+  std::optional<int64_t> fixed_last_size() const;
   /// The positions, from the last, of the dims that may be collapsed to 1.
   std::vector<int64_t> broadcast_dims(const Binding& binding) const;
   Shape instantiate(const Binding& binding, const std::string& input) const;

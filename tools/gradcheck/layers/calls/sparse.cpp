@@ -13,7 +13,8 @@ bool is_symmetric(Structure structure) { return structure == Structure::spd || s
 SparsePattern draw_pattern(Dims shape, Structure structure, Generator& random) {
   constexpr int64_t max_drawn_in_row = 4;
   require(shape.rank() == 2, "a CSR matrix has two dims, not ", shape);
-  require(shape[0] == shape[1] || !is_symmetric(structure), "shape ", shape, " is not square, so it cannot be symmetric");
+  require(shape[0] == shape[1] || !is_symmetric(structure), "shape ", shape,
+          " is not square, so it cannot be symmetric");
   std::vector<std::set<int64_t>> rows(static_cast<std::size_t>(shape[0]));
   for (int64_t row = 0; row < shape[0] && shape[1] > 0; ++row) {
     if (structure != Structure::none && row < shape[1]) rows[row].insert(row);

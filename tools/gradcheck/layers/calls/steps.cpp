@@ -11,7 +11,8 @@ Input* find_input(Problem& problem, const std::string& name) {
 }
 
 void narrow(Input& input, std::size_t element, Range to) {
-  if (input.ranges.size() == 1) input.ranges.resize(static_cast<std::size_t>(input.value.numel()), Range(input.ranges[0]));
+  if (input.ranges.size() == 1)
+    input.ranges.resize(static_cast<std::size_t>(input.value.numel()), Range(input.ranges[0]));
   Range& range = input.ranges[element];
   range = {std::max(range.low, to.low), std::min(range.high, to.high)};
 }
@@ -41,10 +42,12 @@ std::vector<Matrix> matrices_of(Problem& problem, const Input& input, const Cons
     const auto pointers = find_input(problem, constraint.csr->row_pointers)->value.to_vector<std::size_t>();
     const auto columns = find_input(problem, constraint.csr->columns)->value.to_vector<std::size_t>();
     require(!pointers.empty() && std::ranges::is_sorted(pointers) && pointers.back() == columns.size() &&
-                std::ssize(columns) == input.value.numel(), input.name, " and its indices are no matrix in CSR form");
+                std::ssize(columns) == input.value.numel(),
+            input.name, " and its indices are no matrix in CSR form");
     Matrix& matrix = matrices.emplace_back(Matrix{pointers.size() - 1, {}});
     for (std::size_t row = 0; row < matrix.rows; ++row) {
-      for (std::size_t at = pointers[row]; at < pointers[row + 1]; ++at) matrix.entries.push_back({row, columns[at], at});
+      for (std::size_t at = pointers[row]; at < pointers[row + 1]; ++at)
+        matrix.entries.push_back({row, columns[at], at});
     }
     return matrices;
   }
@@ -105,7 +108,8 @@ Vector room_by_row(const Matrix& matrix, const Vector& values, Structure structu
     ++counts[entry.row];
   }
   // A row of a tall matrix may have no diagonal entry.
-  for (std::size_t row = 0; row < matrix.rows; ++row) margins[row] = margins[row] > 0 ? margins[row] / counts[row] : infinity;
+  for (std::size_t row = 0; row < matrix.rows; ++row)
+    margins[row] = margins[row] > 0 ? margins[row] / counts[row] : infinity;
   return margins;
 }
 

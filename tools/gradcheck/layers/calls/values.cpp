@@ -157,6 +157,18 @@ void ValueSource::make_equal_gaps(Vector& values, Range range) {
   }
 }
 
+void ValueSource::make_axes(Vector& values, Dims shape, Range range) {
+  if (shape.empty() || shape.back() < 2 || shape.back() > max_axes) return;
+  if (std::exchange(has_made_axes_, true) && random_.below(3) == 0) return;
+  const auto width = static_cast<std::size_t>(shape.back());
+  const auto index = static_cast<std::size_t>(spec_.scale);
+  const double sign = index % 2 == 0 ? 1 : -1;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double special = i % width == index / 2 % width ? sign : 0;
+    if (contains(range, special)) values[i] = special;
+  }
+}
+
 void ValueSource::move_to_ends(Vector& values, const Constraint& constraint) {
   if (values.empty() || !(constraint.closed[0] || constraint.closed[1])) return;
   const bool is_low = constraint.closed[0] && (!constraint.closed[1] || random_.below(2) == 0);
@@ -176,6 +188,8 @@ Tensor ValueSource::draw(Dims shape, DType dtype, const Constraint& constraint) 
     make_increasing(values, shape);
   } else if (spec_.distribution == Distribution::equal_gaps) {
     make_equal_gaps(values, range);
+  } else if (spec_.distribution == Distribution::axes) {
+    make_axes(values, shape, range);
   } else if (is_special(spec_.distribution) && spec_.distribution != Distribution::ends) {
     make_special(values, range);
   }

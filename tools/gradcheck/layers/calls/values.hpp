@@ -24,6 +24,8 @@ enum class Distribution {
   ties,
   /// Equal differences, between neighbours and between inputs.
   equal_gaps,
+  /// Each short row is an axis or its opposite, where code for geometry has branches. `scale` counts through them.
+  axes,
   /// Some values lie on a closed end of the range.
   ends,
   /// Every input is drawn from the same few values, and from those of the float arguments.
@@ -31,6 +33,9 @@ enum class Distribution {
 };
 
 constexpr bool is_special(Distribution distribution) { return distribution >= Distribution::zeros; }
+
+/// The longest row that is taken for a point or a quaternion.
+inline constexpr int64_t max_axes = 4;
 
 struct ValueSpec {
   Distribution distribution = Distribution::spread;
@@ -51,6 +56,7 @@ class ValueSource {
   double ordinary(Range range, double scale);
   Vector generic_values(std::size_t count, Range range, DType dtype);
   void make_equal_gaps(Vector& values, Range range);
+  void make_axes(Vector& values, Dims shape, Range range);
   void move_to_ends(Vector& values, const Constraint& constraint);
   void make_special(Vector& values, Range range);
 
@@ -59,6 +65,7 @@ class ValueSource {
   Generator& random_;
   /// The values of the first tensor that was drawn.
   Vector earlier_;
+  bool has_made_axes_ = false;
 };
 
 /// Raises the values of one tensor above those of another, and keeps them in their range.

@@ -13,7 +13,9 @@ ReportFiles::ReportFiles(const CommandLine& options) {
   add({"--json", {options.json, inputs}, [=](const auto& results, double) { return json_report(results, seed); }});
   // Only the JSON report may replace the baseline, which renews it.
   if (!options.baseline.empty()) inputs.push_back(options.baseline);
-  add({"--junit", {options.junit, inputs}, [](const auto& results, double seconds) { return junit_report(results, seconds); }});
+  add({"--junit", {options.junit, inputs}, [](const auto& results, double seconds) {
+         return junit_report(results, seconds);
+       }});
   add({"--html", {options.html, inputs}, [=](const auto& results, double) { return html_report(results, seed); }});
   add({"--save-failures", {options.save_failures, inputs}, [](const auto& results, double) {
          return failures_as_cases(results);

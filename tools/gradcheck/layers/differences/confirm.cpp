@@ -17,6 +17,9 @@ constexpr double max_perturbation_of_room = 0.25;
 /// Noise is measured as the whole spread of some samples, which is twice a deviation.
 constexpr double noise_safety_factor = safety_factor / 2;
 
+/// This changes most digits of x, so that rounding errors are independent, yet the slope changes little.
+double wide_radius_of(const Probe& probe) { return std::clamp(std::sqrt(probe.precision().epsilon) * 10, 1e-3, 0.1); }
+
 /// A wrong formula has about the same absolute or relative error close by. Rounding errors do not.
 bool is_same_error(const Comparison& first, const Comparison& again) {
   const auto alike = [](double a, double b) { return a / b > 1 / max_error_change && a / b < max_error_change; };
@@ -28,8 +31,8 @@ bool is_same_error(const Comparison& first, const Comparison& again) {
 /// distance to it. That rounding error varies too slowly to be measured as noise.
 bool may_be_cancellation(const Probe& probe, double x, std::size_t output, const Comparison& comparison) {
   const double distance = std::min(std::abs(x), std::abs(std::abs(x) - 1));
-  return std::abs(comparison.discrepancy()) * distance <=
-         backward_rounding(probe.precision(), 0, probe.value()[output]);
+  return distance > 0 && std::abs(comparison.discrepancy()) * distance <=
+                             backward_rounding(probe.precision(), 0, probe.value()[output]);
 }
 
 /// Whether both points have a slope that is clearly not 0, and about the same one.
@@ -125,15 +128,21 @@ bool exceeds_noise(Probe& probe, const Vector& x, std::size_t output, std::size_
          !is_slope_of_residue(probe, x, output, coordinate, comparison, random);
 }
 
+bool has_same_error_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
+                           Generator& random) {
+  const Vector x = perturbed(probe, probe.point(), wide_radius_of(probe), random);
+  const Comparison again = compare_entry_at(probe, x, output, coordinate);
+  return again.outcome == Outcome::suspect && is_same_error(comparison, again);
+}
+
 Confirmation confirm_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
                             Generator& random) {
   // One of the fresh points may fall outside the faulty region, or on a kink.
   constexpr int trials = 4;
   constexpr int needed = 3;
   const double epsilon = probe.precision().epsilon;
-  // The wide radius changes most digits of x, so that rounding errors are independent, yet the slope changes little.
-  const double wide_radius = std::clamp(std::sqrt(epsilon) * 10, 1e-3, 0.1);
-  // The narrow one is for a gross error in a region too small for the wide one. It is not used in float32, where it
+  const double wide_radius = wide_radius_of(probe);
+  // The narrow radius is for a gross error in a region too small for the wide one. It is not used in float32, where it
   // would be a few hundred ulps: too few to get away from a jump.
   const double narrow_radius = std::pow(epsilon, 2.0 / 3);
   // No step agrees with the backward here, so close by a gross error needs no whole ladder.

@@ -30,7 +30,8 @@ std::optional<Comparison> compare_quickly(Ladder& ladder, const Precision& preci
 }
 
 /// `rounding` is the backward's own.
-Comparison classify(const Estimate& estimate, const Precision& precision, double value, double backward, double rounding) {
+Comparison classify(const Estimate& estimate, const Precision& precision, double value, double backward,
+                    double rounding) {
   Comparison comparison{Outcome::unjudged, backward, estimate,
                         safety_factor * estimate.error + precision.rtol * std::abs(estimate.value) + rounding};
   if (std::isnan(estimate.value)) return comparison;
@@ -63,7 +64,9 @@ Comparison compare_entry(Ladder& ladder, const Precision& precision, std::size_t
   } else if (ladder.steepest_slope() > precision.largest / overflow_headroom) {
     return {Outcome::unjudged, backward, {}};
   }
-  const auto against = [&](const Estimate& estimate) { return classify(estimate, precision, value, backward, rounding); };
+  const auto against = [&](const Estimate& estimate) {
+    return classify(estimate, precision, value, backward, rounding);
+  };
   if (const auto estimate = depth == Depth::provisional ? ladder.provisional_estimate(output) : std::nullopt) {
     Comparison comparison = against(*estimate);
     comparison.is_provisional = !(std::abs(comparison.discrepancy()) <= 2 * comparison.tolerance);

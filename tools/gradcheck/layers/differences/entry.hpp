@@ -29,7 +29,7 @@ struct Comparison {
   double discrepancy() const { return backward - estimate.value; }
   double magnitude() const { return std::max(std::abs(backward), std::abs(estimate.value)); }
   /// Too large for any rounding: the backward has no right digit.
-  bool is_gross() const { return !(std::abs(discrepancy()) <= 0.1 * magnitude()); }
+  bool is_gross() const { return std::isinf(backward) || !(std::abs(discrepancy()) <= 0.1 * magnitude()); }
 };
 
 /// The rounding error that a right backward may have. `terms` is the magnitude of the largest entry in the same row or

@@ -40,13 +40,15 @@ double largest_step(const Probe& probe, std::size_t coordinate, double value) {
                   max_fraction_of_room * probe.room(coordinate, value));
 }
 
-Vector random_direction(const Probe& probe, const Vector& x, std::size_t begin, std::size_t end, Generator& random, Scale scale) {
+Vector random_direction(const Probe& probe, const Vector& x, std::size_t begin, std::size_t end, Generator& random,
+                        Scale scale) {
   // A coordinate whose steps span less than this ratio is left out, since it would shorten the ladder for all others.
   const double min_span = probe.precision().is_half() ? 1 : 1e3;
   Vector direction(x.size());
   for (std::size_t j = begin; j < end; ++j) {
     const double own_step = scale == Scale::fine && x[j] != 0 ? max_relative_step * std::abs(x[j]) : infinity;
-    const double length = random_sign(random) * between(random, 0.5, 1) * std::min(largest_step(probe, j, x[j]), own_step);
+    const double length =
+        random_sign(random) * between(random, 0.5, 1) * std::min(largest_step(probe, j, x[j]), own_step);
     if (std::abs(length) > min_span * smallest_step(probe, j, x[j])) direction[j] = length;
   }
   return direction;

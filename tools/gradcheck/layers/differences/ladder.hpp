@@ -21,8 +21,9 @@
 //
 // There is no absolute tolerance, so a gradient that is tiny everywhere is still checked. Here the error is below
 // 1e-9 and rtol is 1e-7, so the right side is about 3e-7: a backward of 2.7182819 passes, and 2.718283 does not.
-// An x far below 1 gets a second run of rungs, on its own scale. Where f is noisy the error grows, and the tolerance with it. entry.hpp applies the inequality, and confirm.hpp has
-// the further tests that a disagreement must fail before it is reported.
+// An x far below 1 gets a second run of rungs, on its own scale. Where f is noisy the error grows, and the tolerance
+// with it. entry.hpp applies the inequality, and confirm.hpp has the further tests that a disagreement must fail before
+// it is reported.
 #pragma once
 
 #include "probe/probe.hpp"

@@ -192,7 +192,9 @@ Screening screen_input(Probe& probe, const Segment& input, Generator& random) {
   result.unjudged_outputs = screen.unjudged_outputs();
   // Errors may cancel along one direction by chance, so there is a second. With very many terms that is unlikely.
   // It follows each value's own scale if the first has crossed a pole, or if one slope outweighs all the others.
-  const auto is_tiny = [](double value) { return value != 0 && std::abs(value) * max_ratio_in_one_unit * max_ratio_in_one_unit < 1; };
+  const auto is_tiny = [](double value) {
+    return value != 0 && std::abs(value) * max_ratio_in_one_unit * max_ratio_in_one_unit < 1;
+  };
   const bool needs_own_scale = result.unjudged_outputs > 0 || std::ranges::any_of(input.of(x), is_tiny);
   if (needs_own_scale || !is_costly(probe)) {
     along(input.offset, input.end(), needs_own_scale ? Scale::fine : Scale::coarse);

@@ -35,7 +35,8 @@ std::optional<Tape> record_inside(Probe& probe, double distance, Generator& rand
 bool is_on_closed_end(const Probe& probe) {
   const auto is_closed = [](const Input& input) { return input.closed[0] || input.closed[1]; };
   return std::ranges::any_of(probe.problem().inputs, is_closed) &&
-         std::ranges::any_of(indices(0, probe.point().size()), [&](std::size_t j) { return way_inward(probe, j) != 0; });
+         std::ranges::any_of(indices(0, probe.point().size()),
+                             [&](std::size_t j) { return way_inward(probe, j) != 0; });
 }
 
 void check_closed_ends(Probe& probe, Generator& random) {
@@ -47,7 +48,8 @@ void check_closed_ends(Probe& probe, Generator& random) {
   Vector tolerances;
   for (std::size_t i = 0; i < probe.value().size(); ++i) {
     const Vector& limit = limits.emplace_back(near->row(i));
-    const double tolerance = tolerances.emplace_back(limit_tolerance * largest_of(limit) + 2 * distance * distance_ratio * std::abs(near->value()[i]));
+    const double tolerance = tolerances.emplace_back(limit_tolerance * largest_of(limit) +
+                                                     2 * distance * distance_ratio * std::abs(near->value()[i]));
     const Vector before = far->row(i);
     // A slope that falls towards the end has the limit 0.
     const bool vanishes = largest_of(limit) <= largest_of(before) / 2;
@@ -62,15 +64,18 @@ void check_closed_ends(Probe& probe, Generator& random) {
   for (std::size_t i = 0; i < limits.size(); ++i) {
     const Vector row = tape.row(i);
     for (std::size_t j = 0; j < row.size(); ++j) {
-      const bool is_accepted = !(std::isfinite(row[j]) ? conventions.any_value_at_kink : conventions.nan_at_kink).empty();
-      if (way_inward(probe, j) == 0 || is_accepted || std::abs(row[j] - limits[i][j]) <= min_error_in_tolerances * tolerances[i])
+      const bool is_accepted =
+          !(std::isfinite(row[j]) ? conventions.any_value_at_kink : conventions.nan_at_kink).empty();
+      if (way_inward(probe, j) == 0 || is_accepted ||
+          std::abs(row[j] - limits[i][j]) <= min_error_in_tolerances * tolerances[i])
         continue;
-      const Comparison comparison{Outcome::suspect, row[j], {limits[i][j], tolerances[i], distance, false, 0}, tolerances[i]};
+      const Comparison comparison{
+          Outcome::suspect, row[j], {limits[i][j], tolerances[i], distance, false, 0}, tolerances[i]};
       Fault fault = mismatch_at(probe, FaultKind::mismatch, i, j, comparison,
                                 message("but it tends to ", number_text(limits[i][j], 3), " from inside the range."));
-      fault.pattern = Pattern{PatternKind::range_end,
-                              message("It is wrong only at the end of the range, where ", probe.input_at(j).name, " is ",
-                                      number_text(probe.point()[j]), '.')};
+      fault.pattern =
+          Pattern{PatternKind::range_end, message("It is wrong only at the end of the range, where ",
+                                                  probe.input_at(j).name, " is ", number_text(probe.point()[j]), '.')};
       throw_fault(std::move(fault));
     }
   }

@@ -16,7 +16,8 @@ void remove_component(Vector& from, const Vector& along) {
 }
 
 /// The coefficient of h in the least-squares fit of `data` by h and `other_powers` of h, by Gram-Schmidt.
-Coefficient fit_linear_term(const Vector& steps, Vector data, std::initializer_list<int> other_powers, double min_noise) {
+Coefficient fit_linear_term(const Vector& steps, Vector data, std::initializer_list<int> other_powers,
+                            double min_noise) {
   Vector linear = steps;
   std::vector<Vector> others;
   for (const int power : other_powers) {

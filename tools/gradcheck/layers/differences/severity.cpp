@@ -47,6 +47,10 @@ std::optional<std::string> reason_if_negligible(Probe& probe, const Vector& row,
   const double value = probe.point()[coordinate];
   const double error = std::abs(comparison.discrepancy());
 
+  const bool is_flat = std::abs(comparison.estimate.value) <= safety_factor * comparison.estimate.error;
+  if (is_flat && error <= backward_rounding(precision, 0, probe.value()[output]))
+    return "The forward is flat here, and the error is within the rounding of its value.";
+
   // A series or an iteration stops once it is accurate beside its largest term, commonly to two thirds of the digits.
   // An entry that still has right digits gets the whole tolerance of that term.
   const double largest = largest_of(comparable_slopes(probe, row, coordinate));

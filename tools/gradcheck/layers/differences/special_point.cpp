@@ -104,7 +104,8 @@ int64_t check_special_point(Probe& probe, const Jacobians& jacobians, bool check
   bool must_be_finite = true;
   for (std::size_t output = 0; output < probe.value().size() && must_be_finite; ++output) {
     const Regularity found = regularity.size() == probe.value().size() ? regularity[output] : oblique.of(output);
-    must_be_finite = found == Regularity::smooth || (found == Regularity::kink && check_kinks && conventions.nan_at_kink.empty());
+    must_be_finite =
+        found == Regularity::smooth || (found == Regularity::kink && check_kinks && conventions.nan_at_kink.empty());
   }
 
   for (std::size_t row = 0; row < jacobians.outputs.size(); ++row) {
@@ -120,7 +121,8 @@ int64_t check_special_point(Probe& probe, const Jacobians& jacobians, bool check
       } else if (regularity[row] == Regularity::smooth && entry.outcome == Outcome::suspect &&
                  std::abs(entry.discrepancy()) > min_isolated_error_in_tolerances * entry.tolerance +
                                                      min_isolated_relative_error * entry.magnitude() &&
-                 exceeds_noise(probe, probe.point(), output, j, entry, random, exact)) {
+                 exceeds_noise(probe, probe.point(), output, j, entry, random, exact) &&
+                 !has_same_error_nearby(probe, output, j, entry, random)) {
         throw_fault(mismatch_at(probe, FaultKind::mismatch, output, j, entry));
       }
     }

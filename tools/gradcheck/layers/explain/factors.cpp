@@ -1,4 +1,5 @@
 // Patterns in which the backward is the true Jacobian times something.
+#include <cfloat>
 #include <map>
 #include <set>
 
@@ -10,6 +11,15 @@ namespace {
 
 /// One entry fits any factor, and two may by chance.
 constexpr int64_t min_entries_for_factor = 3;
+
+/// Drops the digits of a factor that are below its error, unless that leaves 1.
+double shortest_within(double factor, double relative_error) {
+  for (double unit = 1; unit > std::abs(factor) * relative_error && unit > DBL_EPSILON; unit /= 10) {
+    const double shorter = std::round(factor / unit) * unit;
+    if (shorter != 1 && std::abs(shorter - factor) <= std::abs(factor) * relative_error) return shorter;
+  }
+  return factor;
+}
 
 /// The constant ratio of the backward to the numeric Jacobian, if there is one and enough entries show it.
 std::optional<double> common_factor(const Blocks& blocks) {
@@ -30,7 +40,9 @@ std::optional<double> common_factor(const Blocks& blocks) {
     return matches(entry.backward, entry, factor);
   });
   if (!holds || !is_wrong(*most_accurate)) return std::nullopt;
-  return std::abs(factor + 1) <= match_tolerances * relative_tolerance(*most_accurate) ? -1 : factor;
+  if (std::abs(factor + 1) <= match_tolerances * relative_tolerance(*most_accurate)) return -1;
+  return shortest_within(factor,
+                         match_tolerances * std::abs(most_accurate->estimate.error / most_accurate->estimate.value));
 }
 
 std::string factor_text(double factor) { return number_text(factor, std::min(digits_to_differ(factor, 1), 8)); }

@@ -29,7 +29,7 @@ class DerivativeCheck {
     std::vector<std::size_t> coordinates;
     for (const Segment& input : probe_.inputs()) {
       if (input.count == 0) continue;
-      if (is_special ? known_.is_wrong_everywhere(input) : known_.is_wrong_somewhere(input)) {
+      if (is_known_to_be_wrong(input, is_special)) {
         check_only_finite(input);
       } else if (is_small(probe_)) {
         std::ranges::copy(indices(input.offset, input.end()), std::back_inserter(coordinates));
@@ -43,6 +43,13 @@ class DerivativeCheck {
 
  private:
   bool has_exact_coordinates() const { return std::ranges::count(exact_coordinates(probe_.point()), true) > 0; }
+
+  /// Whether a comparison could only find a known fault again. In a large case, bisection would follow even a slight
+  /// one, at the cost of a ladder for each halving.
+  bool is_known_to_be_wrong(const Segment& input, bool is_special) const {
+    if (!is_small(probe_)) return known_.has_wrong_formula(input);
+    return is_special ? known_.is_wrong_everywhere(input) : known_.is_wrong_somewhere(input);
+  }
 
   void check_only_finite(const Segment& input) {
     // The function may have a kink here.
@@ -167,7 +174,7 @@ class DerivativeCheck {
     if (found == Confirmation::imprecise) {
       make_warning(
           fault, PatternKind::cancellation,
-          "The backward loses all its digits to rounding here, though the forward keeps enough to show the slope.");
+          "The backward has no right digit here, though its error is only of the size of the forward's rounding.");
     }
     if (!fault.is_warning) wrong_around_.insert(input.position);
     keep(std::move(fault));

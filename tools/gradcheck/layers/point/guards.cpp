@@ -69,10 +69,24 @@ class ThreadedScope {
   int64_t split_ = api().option(BP_OPTION_SPLIT_ALL_LOOPS);
 };
 
+/// A fault in a varied call cannot be reproduced without the variation, so its message gets `how` in front.
+template <class Body>
+auto naming_condition(const std::string& how, const Body& body) {
+  try {
+    return body();
+  } catch (Fault& fault) {
+    fault.message = message(how, ": ", fault.message);
+    throw;
+  }
+}
+
 }  // namespace
 
 Guards::Guards(Probe& probe, Generator& random)
-    : probe_(probe), random_(random), upstream_(random_upstream(probe, random)), tape_(record_at_point(probe)),
+    : probe_(probe),
+      random_(random),
+      upstream_(random_upstream(probe, random)),
+      tape_(record_at_point(probe)),
       gradient_(tape_.gradient(upstream_)) {}
 
 std::optional<std::size_t> Guards::difference(const Vector& expected, const Vector& got, const Vector& x,
@@ -197,7 +211,7 @@ void Guards::expect_same(const Variation& variation, const Vector& x, const Vect
   const Tape* plain = x == probe_.point() ? &tape_ : elsewhere ? &*elsewhere : nullptr;
   if (plain == nullptr || !std::ranges::all_of(plain->value(), [](double each) { return std::isfinite(each); })) return;
   Vector expected = plain == &tape_ && upstream == upstream_ ? gradient_ : plain->gradient(upstream);
-  const std::optional<Tape> varied = probe_.record(x, variation);
+  const std::optional<Tape> varied = naming_condition(how, [&] { return probe_.record(x, variation); });
   if (!varied)
     report_fault(FaultKind::inconsistent, "forward", how, ", the forward refuses inputs that it otherwise takes.");
   // Loose, since another layout may sum in another order, and the forward's noise has not been measured.
@@ -209,7 +223,7 @@ void Guards::expect_same(const Variation& variation, const Vector& x, const Vect
                  number_text(varied->value()[i]), " and not ", number_text(plain->value()[i]), '.');
   }
 
-  Vector got = varied->gradient(upstream);
+  Vector got = naming_condition(how, [&] { return varied->gradient(upstream); });
   const std::vector<Segment>& inputs = probe_.inputs();
   if (variation.partial != nullptr) expected = plus(expected, probe_.restricted(*variation.partial));
   for (std::size_t k = 0; k < inputs.size(); ++k) {
@@ -353,8 +367,7 @@ void Guards::check_against(const Problem& in_float64) {
     if (!j) return;
     if (trial == 0) text = values_text(*j, expected[*j], got[*j]);
   }
-  report_fault(FaultKind::inconsistent, "float32 gradient",
-               "float32 disagrees with float64 on the same inputs: ", text);
+  report_fault(FaultKind::inconsistent, float32_subject, "float32 disagrees with float64 on the same inputs: ", text);
 }
 
 }  // namespace backplane::gradcheck

@@ -5,6 +5,9 @@
 
 namespace backplane::gradcheck {
 
+/// The subject of a disagreement between the dtypes.
+inline constexpr const char* float32_subject = "float32 gradient";
+
 /// Each check throws a Fault if it fails, and does nothing if the problem has turned it off.
 class Guards {
  public:

@@ -27,16 +27,18 @@ bool is_wrong_formula(const Fault& fault, const std::string& subject) {
 }
 
 bool follows_from(const Fault& fault, const Fault& known) {
-  if (without_item(known.subject) != without_item(fault.subject) || (known.is_warning && !fault.is_warning)) return false;
+  if (without_item(known.subject) != without_item(fault.subject) || (known.is_warning && !fault.is_warning))
+    return false;
   if (fault.order == 2) return true;
   if (known.is_warning) return known.kind == fault.kind;
   if (is_wrong_formula(known, fault.subject)) {
     if (fault.kind == FaultKind::not_finite) return known.has_pattern(PatternKind::overflow);
     if (fault.is_warning || (fault.kind == FaultKind::mismatch && !is_isolated(fault)))
       return fault.is_slight || fault.is_warning || !leaves_room_for_gross(known);
-    return is_isolated(fault) && !is_confined(known) && !leaves_room_for_gross(known);
+    return is_isolated(fault) && !is_confined(known) && (fault.is_slight || !leaves_room_for_gross(known));
   }
-  if (is_isolated(known) && is_isolated(fault)) return (known.kind == FaultKind::not_finite) == (fault.kind == FaultKind::not_finite);
+  if (is_isolated(known) && is_isolated(fault))
+    return (known.kind == FaultKind::not_finite) == (fault.kind == FaultKind::not_finite);
   // On its way to NaN, a quotient of huge values is often 0.
   if (known.has_pattern(PatternKind::overflow) && fault.is_warning) return true;
   return known.kind == fault.kind && is_isolated(known) == is_isolated(fault);
@@ -62,6 +64,10 @@ bool KnownFaults::is_wrong_everywhere(const Segment& input) const {
   return std::ranges::any_of(faults_, [&](const Fault& known) {
     return is_wrong_formula(known, subject_of(input)) && !leaves_room_for_gross(known) && !is_confined(known);
   });
+}
+
+bool KnownFaults::has_wrong_formula(const Segment& input) const {
+  return std::ranges::any_of(faults_, [&](const Fault& known) { return is_wrong_formula(known, subject_of(input)); });
 }
 
 bool KnownFaults::has_second_order() const {

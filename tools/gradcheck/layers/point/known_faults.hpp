@@ -20,6 +20,8 @@ class KnownFaults {
   bool is_wrong_somewhere(const Segment& input) const;
   /// The same, and the fault is not confined to some values or sizes.
   bool is_wrong_everywhere(const Segment& input) const;
+  /// Whether it has any wrong formula, even a slight factor.
+  bool has_wrong_formula(const Segment& input) const;
   bool has_second_order() const;
 
  private:

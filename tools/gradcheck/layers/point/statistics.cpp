@@ -62,7 +62,8 @@ void Statistics::conclude(Summary& result, bool has_failed, Points points) const
             ? message("The derivative by ", columns.first_unresolved,
                       columns.unresolved > 1 ? message(", and ", columns.unresolved - 1, " more,") : "",
                       " could not be compared: the forward is too noisy here, or has no derivative. Try another point.")
-            : message("The gradient of ", name, " could not be compared: the forward is too noisy, or has no derivative, ",
+            : message("The gradient of ", name,
+                      " could not be compared: the forward is too noisy, or has no derivative, ",
                       "at nearly every point tried. A hint with the range that it is meant for may decide it."));
   }
   if (!narrowed_output.empty()) {

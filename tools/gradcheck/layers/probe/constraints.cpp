@@ -37,7 +37,9 @@ void restrict_gradient(const Input& input, std::span<const double> base, std::sp
 
 std::string note_on_steps(const Input& input, int64_t element) {
   const auto at = static_cast<std::size_t>(element);
-  const auto name = [&](std::size_t i) { return element_text(input.name, input.value.shape(), static_cast<int64_t>(i)); };
+  const auto name = [&](std::size_t i) {
+    return element_text(input.name, input.value.shape(), static_cast<int64_t>(i));
+  };
   for (std::size_t i = 0; i < input.copies.size(); ++i) {
     if (i != at && input.copies[i] == at)
       return message(name(i), " moves with ", name(at), ", so this is the sum of their derivatives.");

@@ -11,8 +11,9 @@ void throw_fault(Fault fault) {
 
 bool is_graver(const Fault& a, const Fault& b) {
   using enum FaultKind;
-  static constexpr std::array by_gravity{crash,    hang,       overrun,      unwritten,   mutation, error, hidden_state,
-                                         nonlinear, reference, mismatch, not_finite, inconsistent, subgradient, leak};
+  static constexpr std::array by_gravity{crash,      hang,         overrun,     unwritten, mutation,
+                                         error,      hidden_state, nonlinear,   reference, mismatch,
+                                         not_finite, inconsistent, subgradient, leak};
   const auto rank = [](const Fault& fault) {
     return std::tuple{fault.order, fault.is_slight, std::ranges::find(by_gravity, fault.kind)};
   };

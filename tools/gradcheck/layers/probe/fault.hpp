@@ -58,11 +58,14 @@ enum class PatternKind {
   negligible,
   cancellation
 };
-inline constexpr auto pattern_kind_names = std::to_array<std::string_view>(
-    {"missing",        "sign",      "factor",   "factor_by_shape", "swapped",       "diagonal",         "transposed",
-     "first_upstream", "misplaced", "spurious", "overwritten",     "terms_missing", "approximate",      "broadcast",
-     "size",           "region",    "overflow", "special_point",   "ties",          "upstream_ignored", "upstream_sign",
-     "clipped", "region_sign", "shrinks_with_size", "range_end", "negligible", "cancellation"});
+inline constexpr auto pattern_kind_names =
+    std::to_array<std::string_view>({"missing",       "sign",          "factor",      "factor_by_shape",
+                                     "swapped",       "diagonal",      "transposed",  "first_upstream",
+                                     "misplaced",     "spurious",      "overwritten", "terms_missing",
+                                     "approximate",   "broadcast",     "size",        "region",
+                                     "overflow",      "special_point", "ties",        "upstream_ignored",
+                                     "upstream_sign", "clipped",       "region_sign", "shrinks_with_size",
+                                     "range_end",     "negligible",    "cancellation"});
 static_assert(pattern_kind_names.size() == static_cast<std::size_t>(PatternKind::cancellation) + 1);
 
 inline std::string_view name_of(FaultKind kind) { return fault_kind_names.at(static_cast<std::size_t>(kind)); }

@@ -24,7 +24,9 @@ struct Precision {
   /// float16 and bfloat16 have too few digits for a ladder of steps: see regression.hpp.
   bool is_half() const { return epsilon > 1e-4; }
   /// The nearest number of the format.
-  double round(double value) const { return is_half() ? round_to_half(value) : epsilon > 1e-10 ? static_cast<float>(value) : value; }
+  double round(double value) const {
+    return is_half() ? round_to_half(value) : epsilon > 1e-10 ? static_cast<float>(value) : value;
+  }
 
  private:
   double round_to_half(double value) const;

@@ -44,8 +44,9 @@ Tensor as_variable(const Tensor& argument) {
 void Probe::add_input(std::size_t position) {
   const Input& input = problem_.inputs[position];
   Vector values = input.value.to_vector();
-  const Segment& segment = inputs_.emplace_back(Segment{position, input.name, input.value.shape(), input.value.dtype(),
-                                                        point_.size(), values.size(), add_precision(input.value.dtype())});
+  const Segment& segment =
+      inputs_.emplace_back(Segment{position, input.name, input.value.shape(), input.value.dtype(), point_.size(),
+                                   values.size(), add_precision(input.value.dtype())});
   for (const double given : values) {
     const double value = point_.emplace_back(segment.precision.round(given));
     if (value != given && !std::isnan(given) && room(point_.size() - 1, value) == 0)
@@ -111,8 +112,8 @@ void Probe::find_outputs(const std::vector<Tensor>& outputs) {
     require_written(output, name, "forward");
     const bool constant = position < problem_.constant_outputs.size() && problem_.constant_outputs[position];
     if (constant || !can_have_gradient(output.dtype())) continue;
-    outputs_.push_back(
-        {position, name, output.shape(), output.dtype(), total_of(outputs_), static_cast<std::size_t>(output.numel()), add_precision(output.dtype())});
+    outputs_.push_back({position, name, output.shape(), output.dtype(), total_of(outputs_),
+                        static_cast<std::size_t>(output.numel()), add_precision(output.dtype())});
   }
 }
 
@@ -132,7 +133,8 @@ double Probe::room(std::size_t coordinate, double value) const {
 
 Vector Probe::constrained(Vector x) const {
   for (const Segment& input : inputs_)
-    impose_constraints(problem_.inputs[input.position], input.of(point_), std::span(x).subspan(input.offset, input.count));
+    impose_constraints(problem_.inputs[input.position], input.of(point_),
+                       std::span(x).subspan(input.offset, input.count));
   return x;
 }
 
@@ -200,21 +202,25 @@ void Probe::require_unchanged(const std::vector<Tensor>& arguments, const Vector
 std::optional<Vector> Probe::evaluate(const Vector& x) {
   const InferenceMode unrecorded;
   std::optional<Vector> value;
-  if (const auto outputs = call(has_dependent_elements_ ? arguments_at(constrained(x)) : arguments_at(x), Ownership::borrowed)) value = flatten(*outputs);
+  if (const auto outputs =
+          call(has_dependent_elements_ ? arguments_at(constrained(x)) : arguments_at(x), Ownership::borrowed))
+    value = flatten(*outputs);
   require_no_freed_overrun("forward");
   return value;
 }
 
 bool Probe::repeats_value(const Vector& value) const {
   // Threads that add in any order are not random enough to matter.
-  const double tolerance = precision_.rtol * largest_of(value_) + precision_.accumulated_roundings * precision_.epsilon * std::min(largest_of(point_), 1.0);
+  const double tolerance = precision_.rtol * largest_of(value_) +
+                           precision_.accumulated_roundings * precision_.epsilon * std::min(largest_of(point_), 1.0);
   return std::ranges::equal(value, value_, [&](double a, double b) { return std::abs(a - b) <= tolerance; });
 }
 
 void Probe::require_repeatable() {
   // A mask that drops one element in four survives this many draws once in ten thousand times.
   constexpr std::size_t min_elements_drawn = 32;
-  for (std::size_t drawn = 0; drawn < min_elements_drawn && !is_known_random_; drawn += std::max<std::size_t>(value_.size(), 1)) {
+  for (std::size_t drawn = 0; drawn < min_elements_drawn && !is_known_random_;
+       drawn += std::max<std::size_t>(value_.size(), 1)) {
     is_known_random_ = !repeats_value(evaluate(point_).value_or(value_));
     if (is_known_random_) throw NotRepeatable{};  // NOLINT(*-throw-by-value-catch-by-reference)
   }
@@ -229,7 +235,8 @@ void Probe::require_recorded_value(const Vector& recorded) {
     const std::optional<Tape> again = record(point_);
     if (!again || again->value() != recorded) throw NotRepeatable{};  // NOLINT(*-throw-by-value-catch-by-reference)
   }
-  report_fault(FaultKind::inconsistent, "forward", "The forward gives other values when gradients are needed than when they are not.");
+  report_fault(FaultKind::inconsistent, "forward",
+               "The forward gives other values when gradients are needed than when they are not.");
 }
 
 std::optional<Tape> Probe::record(const Vector& unconstrained, const Variation& variation) {

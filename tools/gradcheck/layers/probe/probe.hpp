@@ -40,9 +40,7 @@ struct Variation {
   /// Runs the differentiable backward.
   bool create_graph = false;
 
-  bool is_plain() const {
-    return needed.empty() && inputs == Layout::dense && !same_tensor && !recyclable;
-  }
+  bool is_plain() const { return needed.empty() && inputs == Layout::dense && !same_tensor && !recyclable; }
 };
 
 using Versions = std::vector<uint64_t>;

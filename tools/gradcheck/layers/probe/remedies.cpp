@@ -7,8 +7,9 @@ namespace {
 std::string_view cause_of(PatternKind pattern, int order) {
   switch (pattern) {
     case PatternKind::missing:
-      return order == 2 ? "a detach(), a saved constant or a comparison that stands for a smooth function in the backward"
-                        : "a gradient that is never computed, or is returned in another input's place";
+      return order == 2
+                 ? "a detach(), a saved constant or a comparison that stands for a smooth function in the backward"
+                 : "a gradient that is never computed, or is returned in another input's place";
     case PatternKind::sign:
       return "a lost minus sign, or a difference taken the wrong way round";
     case PatternKind::factor:
@@ -44,7 +45,8 @@ std::string_view cause_of(PatternKind pattern, int order) {
     case PatternKind::overflow:
       return "a quotient or a product of huge intermediate values; write the slope from the output, or in logarithms";
     case PatternKind::special_point:
-      return "a division by zero, a sign or absolute value that cancels in the forward, or a branch for exactly this value";
+      return "a division by zero, a sign or absolute value that cancels in the forward, or a branch for exactly this "
+             "value";
     case PatternKind::ties:
       return "a test for equality that gives every tied element the whole gradient, or none of them any";
     case PatternKind::upstream_ignored:
@@ -60,7 +62,7 @@ std::string_view cause_of(PatternKind pattern, int order) {
     case PatternKind::negligible:
       return "a difference such as 1 - exp(-y) or a truncated series, if such small slopes matter to you";
     case PatternKind::cancellation:
-      return "a difference of nearly equal terms; a series for small arguments avoids it";
+      return "a difference of nearly equal terms, or a series for small arguments that ends too early";
   }
   return "";
 }
@@ -103,7 +105,8 @@ std::string_view cause_of(FaultKind kind, int order) {
 }  // namespace
 
 std::string what_to_look_for(const Fault& fault) {
-  return message("Look for ", fault.pattern ? cause_of(fault.pattern->kind, fault.order) : cause_of(fault.kind, fault.order), '.');
+  return message("Look for ",
+                 fault.pattern ? cause_of(fault.pattern->kind, fault.order) : cause_of(fault.kind, fault.order), '.');
 }
 
 }  // namespace backplane::gradcheck

@@ -125,9 +125,24 @@ class Diagnosis {
     }
   }
 
+  /// Fresh shapes may all be refused but for one size, and a factor of 1/n would then look constant.
+  std::vector<JacobianPair> with_each_dim_larger() {
+    DrawnCase ordinary = drawn_;
+    ordinary.spec.values = {};
+    std::vector<JacobianPair> pairs;
+    for (const auto& [name, size] : drawn_.binding.sizes) {
+      Binding binding = drawn_.binding;
+      binding.sizes[name] = size + 1;
+      if (size < drawn_.spec.domain->max_size) add_jacobians(pairs, try_redraw(ordinary, binding, random_));
+    }
+    return pairs;
+  }
+
   /// A constant factor shows in a few small cases of different scales, which spares a slow operator the whole survey.
-  std::optional<Pattern> constant_factor_pattern(const std::string& input, std::vector<JacobianPair> pairs) {
+  std::optional<Pattern> constant_factor_pattern(const std::string& input, std::vector<JacobianPair> pairs,
+                                                 const std::vector<JacobianPair>& larger) {
     constexpr std::size_t min_wrong_cases = 4;
+    pairs.insert(pairs.end(), larger.begin(), larger.end());
     for (const double scale : {1.0, 30.0, 1.0, 0.01})
       add_jacobians(pairs, fresh_case(SizeMode::tiny, {Distribution::spread, scale}, random_variant));
     const auto wrong = std::ranges::count_if(pairs, [&](const JacobianPair& each) { return each.is_wrong_in(input); });
@@ -141,7 +156,8 @@ class Diagnosis {
     std::vector<JacobianPair> failing;
     add_jacobians(failing, original);
     add_jacobians(failing, drawn_);
-    if (std::optional<Pattern> pattern = constant_factor_pattern(input, failing)) return pattern;
+    std::vector<JacobianPair> larger = with_each_dim_larger();
+    if (std::optional<Pattern> pattern = constant_factor_pattern(input, failing, larger)) return pattern;
 
     std::vector<JacobianPair> ordinary;
     for (int variant = 0; variant < survey_size; ++variant)
@@ -166,6 +182,7 @@ class Diagnosis {
       if (std::optional<Pattern> pattern = magnitude_pattern()) return pattern;
     }
     std::ranges::move(failing, std::back_inserter(ordinary));
+    std::ranges::move(larger, std::back_inserter(ordinary));
     const std::optional<Pattern> pattern = jacobian_pattern(ordinary, input, finding_);
     if (pattern && pattern->kind != PatternKind::approximate) return pattern;
     const std::optional<Pattern> shrinking = ordinary_are_right ? std::nullopt : shrinking_error_pattern(input);
@@ -281,9 +298,24 @@ class Diagnosis {
     const double at = values[finding_.entry->input_element];
     for (double& value : values) value += value == at ? between(random_, 0.01, 0.02) : 0;
     const std::optional<DrawnCase> moved = with_values(drawn_, finding_.entry->input, values);
-    if (!moved || check(*moved)) return fallback;
-    return {PatternKind::special_point, message(subject, fault, " only where ", slots[finding_.entry->input].name,
-                                                " is exactly ", number_text(at), ". Close by it is right.")};
+    if (!moved || check(*moved) || !fails_with_others_moved(at)) return fallback;
+    const TensorSlot& slot = slots[finding_.entry->input];
+    const std::string name = slot.tensor->numel() == 1
+                                 ? slot.name
+                                 : element_text(slot.name, slot.tensor->shape(), finding_.entry->input_element);
+    return {PatternKind::special_point,
+            message(subject, fault, " only where ", name, " is exactly ", number_text(at), ". Close by it is right.")};
+  }
+
+  /// Whether the element at fault, whose value is `at`, is enough for the fault: hypot(a, b) needs both to be 0.
+  bool fails_with_others_moved(double at) {
+    const std::optional<DrawnCase> shifted = transformed([](double value) { return value + generic_shift; });
+    if (!shifted) return false;
+    DrawnCase candidate = *shifted;
+    Vector values = tensors_of(candidate.call)[finding_.entry->input].tensor->to_vector();
+    values[finding_.entry->input_element] = at;
+    const std::optional<DrawnCase> restored = with_values(candidate, finding_.entry->input, values);
+    return restored && same_fault(*restored);
   }
 
   DrawnCase& drawn_;

@@ -143,6 +143,15 @@ class Scheduler {
     for (std::size_t i = 0; is_closed && i < count(end_quota.cases); ++i) add(SizeMode::tiny, {Distribution::ends});
   }
 
+  void add_axes() {
+    const bool has_short_rows = has_tensor([](const TensorHint& tensor) {
+      const std::optional<int64_t> width = tensor.shape->fixed_last_size();
+      return !tensor.dtype && width && *width > 1 && *width <= max_axes;
+    });
+    for (int i = 0; has_short_rows && !beside_float64_ && i < 2 * max_axes; ++i)
+      add(SizeMode::tiny, {Distribution::axes, static_cast<double>(i)});
+  }
+
   /// Runs one of the above, and spreads the cases that it adds over the positions from `first` to `last`.
   void add_stage(void (Scheduler::*add_cases)(), double first, double last) {
     if (domain_.example && add_cases != &Scheduler::add_ordinary) return;
@@ -262,6 +271,7 @@ constexpr std::array stages{
     Stage{&Scheduler::add_scales,             0,   1, true},
     Stage{&Scheduler::add_large_sizes,        0.1, 1, false},
     Stage{&Scheduler::add_special_points,     0.2, 1, false},
+    Stage{&Scheduler::add_axes,               0.4, 1, false},
     Stage{&Scheduler::add_range_ends,         0.5, 1, false},
     Stage{&Scheduler::add_extremes,           0.6, 1, false},
 };

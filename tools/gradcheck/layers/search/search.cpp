@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "explain/illustrate.hpp"
+#include "point/guards.hpp"
 #include "search/advice.hpp"
 #include "search/diagnose.hpp"
 #include "search/guesses.hpp"
@@ -218,6 +219,12 @@ SearchResult Search::conclude() const {
   KnownFaults failures;
   for (const FailingCall& each : result.failures) failures.add(each.fault);
   std::erase_if(result.warnings, [&](const FailingCall& each) { return failures.covers(each.fault); });
+  // The dtypes disagree if only one has a wrong formula, and the finding of that formula says more.
+  const auto is_wrong_formula = [](const FailingCall& each) {
+    return each.fault.kind == FaultKind::mismatch && each.fault.order == 1 && !is_isolated(each.fault);
+  };
+  if (std::ranges::any_of(result.failures, is_wrong_formula))
+    std::erase_if(result.failures, [](const FailingCall& each) { return each.fault.subject == float32_subject; });
   for (std::vector<FailingCall>* list : {&result.failures, &result.warnings})
     std::ranges::stable_sort(*list, is_graver, &FailingCall::fault);
 
