@@ -47,6 +47,13 @@ int64_t draw_rank(const CaseSpec& spec, bool has_other_dims, int attempt, Genera
   return has_other_dims ? random.below(2) : 1 + random.below(2);
 }
 
+/// A tie takes two elements, and a tie of differences three.
+int64_t min_size_to_show(Distribution distribution) {
+  if (distribution == Distribution::equal_gaps) return 3;
+  using enum Distribution;
+  return distribution == ties || distribution == all_equal || distribution == shared ? 2 : 1;
+}
+
 void draw_sizes(const CaseSpec& spec, const std::vector<std::string>& names, int attempt, Generator& random,
                 Binding& binding) {
   // Beyond a few dims, sizes that all differ would make the tensors large.
@@ -57,10 +64,12 @@ void draw_sizes(const CaseSpec& spec, const std::vector<std::string>& names, int
   for (std::size_t i = pool.size(); i > 1; --i) std::swap(pool[i - 1], pool[random.below(static_cast<int64_t>(i))]);
 
   const int64_t tiny_span = names.size() == 1 ? 5 : names.size() == 2 ? 3 : 2;
+  const int64_t min_size = std::min(min_size_to_show(spec.values.distribution), tiny_span);
   for (std::size_t i = 0; i < names.size(); ++i) {
     int64_t size = 2 + random.below(2);
     if (spec.size_mode == SizeMode::distinct) size = pool[i];
-    if (spec.size_mode == SizeMode::tiny) size = random.below(6) == 0 ? 1 : 2 + random.below(tiny_span);
+    if (spec.size_mode == SizeMode::tiny)
+      size = std::max(random.below(6) == 0 ? 1 : 2 + random.below(tiny_span), min_size);
     if (spec.size_mode == SizeMode::all_dims) size = spec.size + (spec.size > 1 ? pool[i] : 0);
     if (attempt > 2) size += random.below(attempt / 2);
     binding.sizes[names[i]] = std::min(size, spec.domain->max_size);

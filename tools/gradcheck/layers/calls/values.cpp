@@ -104,7 +104,7 @@ void ValueSource::make_special(Vector& values, Range range) {
   if (values.empty()) return;
   const Vector drawn = values;
   const auto always_chosen = static_cast<std::size_t>(random_.below(static_cast<int64_t>(values.size())));
-  const bool copies_first = !earlier_.empty() && random_.below(2) == 0;
+  const bool copies_first = !earlier_.empty() && random_.below(3) != 0;
   // A later input sometimes stays ordinary: a product of zeros with zeros would hide a wrong gradient.
   const bool stays_ordinary = !earlier_.empty() && spec_.distribution != Distribution::shared && random_.below(3) == 0;
   const double common = copies_first ? earlier_[0] : drawn[0];
@@ -144,14 +144,15 @@ void ValueSource::make_equal_gaps(Vector& values, Range range) {
   // Multiples of a power of two, so that the differences are exact.
   const double unit = std::exp2(std::floor(std::log2(std::min(range.high - range.low, 8.0)))) / 32;
   const double gap = unit * static_cast<double>(2 + random_.below(4));
-  const bool is_progression = random_.below(2) == 0;
+  const bool is_progression = random_.below(4) != 0;
+  const double step = random_sign(random_) * gap;
   for (std::size_t i = 0; i < values.size(); ++i) {
     double special = std::round(values[i] / unit) * unit;
     if (!earlier_.empty()) {
       // The few that are left out have smaller gaps, so that the tied ones are the largest.
       special = earlier_[i % earlier_.size()] + random_sign(random_) * (random_.below(4) != 0 ? gap : unit);
     } else if (is_progression && i > 0) {
-      special = values[i - 1] + (random_.below(3) != 0 ? gap : -gap);
+      special = values[i - 1] + (i <= 2 || random_.below(3) != 0 ? step : -step);
     }
     if (contains(range, special)) values[i] = special;
   }
@@ -171,7 +172,7 @@ void ValueSource::make_axes(Vector& values, Dims shape, Range range) {
 
 void ValueSource::move_to_ends(Vector& values, const Constraint& constraint) {
   if (values.empty() || !(constraint.closed[0] || constraint.closed[1])) return;
-  const bool is_low = constraint.closed[0] && (!constraint.closed[1] || random_.below(2) == 0);
+  const bool is_low = constraint.closed[0] && (!constraint.closed[1] || spec_.scale == 0);
   values[random_.below(std::ssize(values))] = is_low ? constraint.range.low : constraint.range.high;
 }
 

@@ -26,7 +26,7 @@ enum class Distribution {
   equal_gaps,
   /// Each short row is an axis or its opposite, where code for geometry has branches. `scale` counts through them.
   axes,
-  /// Some values lie on a closed end of the range.
+  /// Some values lie on a closed end of the range: if both are closed, on the low one where `scale` is 0.
   ends,
   /// Every input is drawn from the same few values, and from those of the float arguments.
   shared

@@ -130,9 +130,14 @@ bool exceeds_noise(Probe& probe, const Vector& x, std::size_t output, std::size_
 
 bool has_same_error_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
                            Generator& random) {
-  const Vector x = perturbed(probe, probe.point(), wide_radius_of(probe), random);
-  const Comparison again = compare_entry_at(probe, x, output, coordinate);
-  return again.outcome == Outcome::suspect && is_same_error(comparison, again);
+  Vector x = perturbed(probe, probe.point(), wide_radius_of(probe), random);
+  // The point may be the bound of a faulty region, so both sides are tried.
+  for (int side = 0; side < 2; ++side) {
+    const Comparison again = compare_entry_at(probe, x, output, coordinate);
+    if (again.outcome == Outcome::suspect && is_same_error(comparison, again)) return true;
+    for (std::size_t j = 0; j < x.size(); ++j) x[j] = probe.round(j, probe.point()[j] - (x[j] - probe.point()[j]));
+  }
+  return false;
 }
 
 Confirmation confirm_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,

@@ -88,9 +88,11 @@ void Ladder::choose_steps(double top, double bottom, std::array<double, 2> likel
   if (probe_.precision().is_half() && top > 0) return choose_even_steps(top, bottom);
   if (!(top > bottom)) return;
   const double own_top = bottom * std::pow(ratio, rungs_on_own_scale);
-  for (double step = top; step >= bottom; step /= ratio) {
+  double step = top;
+  while (step >= bottom) {
     if (steps_.size() == rungs_on_unit_scale) step = std::min(step, own_top);
     steps_.push_back(step);
+    step /= ratio;
   }
   rungs_.resize(steps_.size());
   for (std::size_t i = 0; i < likely.size(); ++i) {

@@ -34,6 +34,10 @@ bool ends_point(const Fault& fault) {
          fault.kind == FaultKind::error;
 }
 
+bool compares_forwards(const Fault& fault) {
+  return fault.kind == FaultKind::hidden_state || fault.kind == FaultKind::inconsistent;
+}
+
 /// Whether the values are so large, or the inputs so small, that a right backward overflows.
 bool may_overflow(Probe& probe, Generator& random) {
   const double limit = probe.precision().largest / overflow_headroom;
@@ -93,16 +97,21 @@ class PointCheck {
     }
   }
 
+  /// A wrong entry has been confirmed at several points, so only frequent randomness can have caused it. A difference
+  /// between two calls may come from a rare choice.
+  void rule_out_randomness(Probe& probe, bool may_be_rare) const {
+    if (!options_.is_known_repeatable) probe.require_repeatable(may_be_rare ? calls_to_show_rare_choice : 1);
+  }
+
   void run_unless_random(Probe& probe) {
     try {
       try {
         run_checks(probe);
       } catch (const Fault& fault) {
-        // This one compares two forwards.
-        if (fault.kind == FaultKind::hidden_state) probe.require_repeatable();
+        if (compares_forwards(fault)) rule_out_randomness(probe, true);
         throw;
       }
-      if (!result_.faults.empty() && !options_.derivatives.trusts_suspects) probe.require_repeatable();
+      if (!result_.faults.empty()) rule_out_randomness(probe, std::ranges::any_of(result_.faults, compares_forwards));
     } catch (const NotRepeatable&) {
       result_.faults.clear();
       result_.skip_reason =

@@ -16,6 +16,8 @@ struct PointOptions {
   const Problem* in_float64 = nullptr;
   /// Faults that need not be found again. It may be null.
   const KnownFaults* known = nullptr;
+  /// An earlier point has shown that the forward is not random.
+  bool is_known_repeatable = false;
   DerivativeOptions derivatives{};
 };
 

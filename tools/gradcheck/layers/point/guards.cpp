@@ -121,8 +121,13 @@ std::string Guards::values_text(std::size_t coordinate, double expected, double 
 }
 
 void Guards::check_one_backward() {
+  check_repeats(2);
+  if (probe_.guards().linearity) check_linearity();
+}
+
+void Guards::check_repeats(int passes) {
   const Vector& x = probe_.point();
-  for (int pass = 0; pass < 2 && probe_.guards().hidden_state; ++pass) {
+  for (int pass = 0; pass < passes && probe_.guards().hidden_state; ++pass) {
     const Vector again = tape_.gradient(upstream_);
     const double tolerance = plain_tolerance();
     for (std::size_t j = 0; j < x.size(); ++j) {
@@ -133,7 +138,6 @@ void Guards::check_one_backward() {
           values_text(j, gradient_[j], again[j]));
     }
   }
-  if (probe_.guards().linearity) check_linearity();
 }
 
 void Guards::check_backward() {
@@ -155,6 +159,9 @@ void Guards::check_linearity() {
   const Vector& x = probe_.point();
   const auto nonlinear = [&](const std::string& how, std::size_t j, double expected, double got,
                              std::optional<Pattern> pattern = std::nullopt) {
+    // A random backward may have repeated itself by chance so far.
+    constexpr int passes_to_rule_out_chance = 32;
+    check_repeats(passes_to_rule_out_chance);
     Fault fault =
         make_fault(FaultKind::nonlinear, "upstream gradient",
                    "The backward is not linear in the upstream gradient: ", how, ", ", values_text(j, expected, got));

@@ -216,11 +216,11 @@ bool Probe::repeats_value(const Vector& value) const {
   return std::ranges::equal(value, value_, [&](double a, double b) { return std::abs(a - b) <= tolerance; });
 }
 
-void Probe::require_repeatable() {
+void Probe::require_repeatable(int min_calls) {
   // A mask that drops one element in four survives this many draws once in ten thousand times.
   constexpr std::size_t min_elements_drawn = 32;
-  for (std::size_t drawn = 0; drawn < min_elements_drawn && !is_known_random_;
-       drawn += std::max<std::size_t>(value_.size(), 1)) {
+  const auto calls = std::max<std::size_t>(min_calls, min_elements_drawn / std::max<std::size_t>(value_.size(), 1));
+  for (std::size_t call = 0; call < calls && !is_known_random_; ++call) {
     is_known_random_ = !repeats_value(evaluate(point_).value_or(value_));
     if (is_known_random_) throw NotRepeatable{};  // NOLINT(*-throw-by-value-catch-by-reference)
   }
@@ -228,7 +228,7 @@ void Probe::require_repeatable() {
 
 void Probe::require_recorded_value(const Vector& recorded) {
   if (is_known_random_ || repeats_value(recorded)) return;
-  require_repeatable();
+  require_repeatable(calls_to_show_rare_choice);
   // Unrecorded it repeats. If it also does when it is recorded, it has two code paths that differ.
   is_known_random_ = true;
   for (int repeat = 0; repeat < 4; ++repeat) {

@@ -99,6 +99,9 @@ struct SkipReason {
   std::string text;
 };
 
+/// A random choice that is made once in 30 calls hides from this many once in 25,000 times.
+inline constexpr int calls_to_show_rare_choice = 300;
+
 class Probe {
  public:
   /// Runs the forward once.
@@ -133,7 +136,7 @@ class Probe {
   /// The first time that this shows the forward to be random, it throws NotRepeatable.
   std::optional<Tape> record(const Vector& unconstrained, const Variation& variation = {});
   /// Runs the forward often enough for randomness to show, and throws NotRepeatable if it does.
-  void require_repeatable();
+  void require_repeatable(int min_calls = 1);
   /// A gradient as Tape gives it: see restrict_gradient.
   Vector restricted(Vector gradient) const;
 

@@ -140,7 +140,8 @@ class Scheduler {
 
   void add_range_ends() {
     const bool is_closed = has_tensor([](const TensorHint& tensor) { return tensor.closed[0] || tensor.closed[1]; });
-    for (std::size_t i = 0; is_closed && i < count(end_quota.cases); ++i) add(SizeMode::tiny, {Distribution::ends});
+    for (std::size_t i = 0; is_closed && i < count(end_quota.cases); ++i)
+      add(SizeMode::tiny, {Distribution::ends, static_cast<double>(i % 2)});
   }
 
   void add_axes() {

@@ -135,6 +135,7 @@ FailingCall Search::explain(DrawnCase drawn, Fault fault, const Progress& progre
   // Only the checks that can show this fault again are run.
   PointOptions options = options_for(progress);
   options.known = &earlier;
+  options.is_known_repeatable = true;
   options.guards = options.guards && !fault.entry;
   options.second_order = options.second_order && (fault.order == 2 || !fault.entry);
   const bool against_float64 = cases_.at(progress.case_index).against_float64 && !fault.entry;
