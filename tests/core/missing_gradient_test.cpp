@@ -95,7 +95,7 @@ BOOST_AUTO_TEST_CASE(tensors_are_written_in_every_way_that_an_array_is) {
   const bp::Tensors<3> short_list{x, {}};
   const bp::Tensors<2> double_braces{{x, 2 * x}};
   const bp::Tensors<2> from_array = std::array{x, 3 * x};
-  const std::array<bp::Tensor, 2> to_array = from_array;
+  const std::array<bp::Tensor, 2>& to_array = from_array;
   const auto [first, second] = double_braces;
   BOOST_TEST((short_list[0].defined() && !short_list[1].defined() && !short_list[2].defined()));
   BOOST_TEST(is_close(first + second + to_array[1], 6.0));

@@ -63,7 +63,7 @@ void expect_resolved(const gc::Result& result) {
 
 void expect_fault_at(const gc::Result& result, std::size_t element) {
   const bool found = result.verdict == gc::Verdict::fail && result.findings.at(0).entry &&
-                     result.findings[0].entry->input_element == static_cast<int64_t>(element);
+                     std::cmp_equal(result.findings[0].entry->input_element, element);
   BOOST_TEST(found, "element " << element << " is wrong: " << result);
 }
 

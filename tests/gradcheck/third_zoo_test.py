@@ -51,9 +51,9 @@ def matches(labels, cell):
 
 
 class ThirdZoo(GradcheckTest):
-    def check(self, names, *options):
+    def check(self, names, *options, seed=SEED):
         chosen = [word for name in names for word in ("--op", name)]
-        run = self.gradcheck(ZOO, *chosen, "--seed", SEED, *options, BACKPLANE_PLUGIN_PATH=str(BUILD / "tests"))
+        run = self.gradcheck(ZOO, *chosen, "--seed", seed, *options, BACKPLANE_PLUGIN_PATH=str(BUILD / "tests"))
         self.assertEqual(sorted(run.operators), sorted(names), run.stderr)
         return run
 
@@ -82,7 +82,7 @@ class ThirdZoo(GradcheckTest):
     def test_a_random_mask_gets_the_same_verdict_on_every_seed(self):
         wanted = {"mask_right": "pass", "mask_wrong": "fail", "own_mask_right": "undecided"}
         for seed in range(2, 10):
-            reports = self.check(list(wanted), "--seed", seed, "--effort", "quick").operators
+            reports = self.check(list(wanted), "--effort", "quick", seed=seed).operators
             self.assertEqual({name: report["verdict"] for name, report in reports.items()}, wanted, f"seed {seed}")
 
     def test_polygamma_passes_on_a_seed_where_its_slope_overflows_float32(self):
@@ -96,7 +96,8 @@ class ThirdZoo(GradcheckTest):
         self.assertEqual([report["verdict"] for report in strict.operators.values()], ["fail", "fail"])
 
     def test_a_factor_of_2_in_a_slow_operator_is_reported_within_1000_calls(self):
-        report = self.check(["slow_wrong"]).operators["slow_wrong"]
+        # Without a budget, the search would go on to look for other faults.
+        report = self.check(["slow_wrong"], "--budget", 500).operators["slow_wrong"]
         self.assertEqual([label(finding) for finding in report["findings"]], ["mismatch/1/factor"])
         self.assertLess(report["evaluations"], 1000)
 

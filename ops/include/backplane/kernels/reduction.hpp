@@ -140,7 +140,7 @@ struct Reduction : Function<Op>, kernels::OptionalFormulas {
     } else {
       ctx.save(x);
       // The terms are stored, since the backward finds the ties by comparing them exactly.
-      Tensor terms = x;
+      Tensor terms = x;  // NOLINT(performance-unnecessary-copy-initialization): replaced if there is a term
       if constexpr (kernels::HasTerm<Op>) {
         terms = kernels::map_value<Op>(
             ctx, [=](auto value) { return Op::term(value, settings...); }, x);

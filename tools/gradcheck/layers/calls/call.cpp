@@ -84,6 +84,7 @@ std::vector<Tensor> run(const Call& call) {
 Call generated(Call call, Operator generator) {
   const std::vector<TensorSlot> slots = tensors_of(call);
   std::vector<Tensor> tensors;
+  tensors.reserve(slots.size());
   for (const TensorSlot& slot : slots) tensors.push_back(*slot.tensor);
   const InferenceMode unrecorded;
   const WatchedCall watched("generator");

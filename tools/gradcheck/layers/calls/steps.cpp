@@ -54,7 +54,7 @@ std::vector<Matrix> matrices_of(Problem& problem, const Input& input, const Cons
   require(input.value.rank() >= 2, input.name, " is no matrix");
   const auto rows = static_cast<std::size_t>(input.value.size(-2));
   const auto columns = static_cast<std::size_t>(input.value.size(-1));
-  for (std::size_t at = 0; at < static_cast<std::size_t>(input.value.numel()); ++at) {
+  for (std::size_t at = 0; std::cmp_less(at, input.value.numel()); ++at) {
     if (at % (rows * columns) == 0) matrices.push_back({rows, {}});
     matrices.back().entries.push_back({at / columns % rows, at % columns, at});
   }
@@ -97,11 +97,12 @@ double trace_of_inverse(const Matrix& matrix, const Vector& values) {
 
 /// How far the entries of each row may move, all at once, and leave the matrix in its set.
 Vector room_by_row(const Matrix& matrix, const Vector& values, Structure structure) {
+  Vector margins(matrix.rows);
   if (structure == Structure::spd) {
     // The least eigenvalue is at least 1 / trace. Steps of random signs have a norm of about sqrt(n) times their size.
-    return Vector(matrix.rows, 1 / (trace_of_inverse(matrix, values) * std::sqrt(static_cast<double>(matrix.rows))));
+    margins.assign(matrix.rows, 1 / (trace_of_inverse(matrix, values) * std::sqrt(static_cast<double>(matrix.rows))));
+    return margins;
   }
-  Vector margins(matrix.rows);
   Vector counts(matrix.rows);
   for (const Matrix::Entry& entry : matrix.entries) {
     margins[entry.row] += (entry.row == entry.column ? 1 : -1) * std::abs(values[entry.element]);

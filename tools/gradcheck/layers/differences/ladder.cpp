@@ -96,7 +96,7 @@ void Ladder::choose_steps(double top, double bottom, std::array<double, 2> likel
   }
   rungs_.resize(steps_.size());
   for (std::size_t i = 0; i < likely.size(); ++i) {
-    const auto above = std::ranges::count_if(steps_, [&](double step) { return step >= likely[i]; });
+    const auto above = std::ranges::count_if(steps_, [&](double each) { return each >= likely[i]; });
     likely_[i] = static_cast<std::size_t>(std::max<std::ptrdiff_t>(above - 1, 0));
   }
 }

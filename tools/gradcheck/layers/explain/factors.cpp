@@ -14,7 +14,8 @@ constexpr int64_t min_entries_for_factor = 3;
 
 /// Drops the digits of a factor that are below its error, unless that leaves 1.
 double shortest_within(double factor, double relative_error) {
-  for (double unit = 1; unit > std::abs(factor) * relative_error && unit > DBL_EPSILON; unit /= 10) {
+  for (int decimals = 0; decimals < DBL_DIG; ++decimals) {
+    const double unit = std::pow(10.0, -decimals);
     const double shorter = std::round(factor / unit) * unit;
     if (shorter != 1 && std::abs(shorter - factor) <= std::abs(factor) * relative_error) return shorter;
   }

@@ -144,6 +144,8 @@ class PointCheck {
     DerivativeResult first = compare_derivatives(probe, options_.derivatives, known_, random_, statistics_);
     for (Fault& fault : first.faults) keep(std::move(fault));
     statistics_.order = std::max(statistics_.order, 1);
+    // A search has more points for the other checks, and a slow operator's first finding should not wait for them.
+    if (options_.known != nullptr && result_.has_failed()) return;
     if (runs_guards) attempt([&] { guards->check_variations(); });
     if (runs_guards) attempt([&] { guards->check_threads(); });
     if (runs_guards) attempt([&] { guards->check_leaks(); });

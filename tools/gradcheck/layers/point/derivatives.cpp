@@ -28,7 +28,7 @@ class DerivativeCheck {
     const bool is_special = is_small(probe_) && has_exact_coordinates();
     std::vector<std::size_t> coordinates;
     for (const Segment& input : probe_.inputs()) {
-      if (input.count == 0) continue;
+      if (input.count == 0 || !is_chosen(input)) continue;
       if (is_known_to_be_wrong(input, is_special)) {
         check_only_finite(input);
       } else if (is_small(probe_)) {
@@ -42,6 +42,7 @@ class DerivativeCheck {
   }
 
  private:
+  bool is_chosen(const Segment& input) const { return options_.only_input.value_or(input.position) == input.position; }
   bool has_exact_coordinates() const { return std::ranges::count(exact_coordinates(probe_.point()), true) > 0; }
 
   /// Whether a comparison could only find a known fault again. In a large case, bisection would follow even a slight
@@ -80,7 +81,8 @@ class DerivativeCheck {
     for (const Segment& input : probe_.inputs()) confirm_suspects(jacobians, input, is_special);
     statistics_.count(probe_, jacobians);
     const auto is_wrong_around = [&](const Segment& input) { return wrong_around_.contains(input.position); };
-    const bool is_settled = std::ranges::all_of(probe_.inputs(), is_wrong_around);
+    const bool is_settled = std::ranges::all_of(
+        probe_.inputs(), [&](const Segment& input) { return !is_chosen(input) || is_wrong_around(input); });
     if ((is_special || any(Outcome::kink)) && !is_settled) check_at_special_point(jacobians, is_wrong_around);
     result_.is_smooth =
         result_.is_smooth && !any(Outcome::kink) && !any(Outcome::unjudged) && !(is_special && is_settled);

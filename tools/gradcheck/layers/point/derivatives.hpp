@@ -7,6 +7,8 @@
 namespace backplane::gradcheck {
 
 struct DerivativeOptions {
+  /// The position of the one input whose derivatives are compared; else all are.
+  std::optional<std::size_t> only_input{};
   /// Whether the gradient at a kink must be a subgradient. A second derivative need not be.
   bool check_kinks = true;
   /// The values are so close to 0 or to the end of a range that no formula is expected to be accurate there.

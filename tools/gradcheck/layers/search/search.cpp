@@ -145,6 +145,8 @@ FailingCall Search::explain(DrawnCase drawn, Fault fault, const Progress& progre
   };
   const auto shrunk = [&](bool trusts_suspects) {
     options.derivatives.trusts_suspects = trusts_suspects;
+    options.derivatives.only_input =
+        trusts_suspects && fault.order == 1 ? std::optional(fault.entry->input) : std::nullopt;
     std::pair result{drawn, fault};
     diagnose(result.first, result.second, faults_of, check_seed(progress));
     options.derivatives.trusts_suspects = false;
