@@ -17,7 +17,7 @@ T sum_of(T a, T b) {
 
 template <class T>
 [[gnu::always_inline]] inline void add_row(T* out, const T* a, int64_t a_step, const T* b, int64_t count) {
-  if (a_step == 1) {
+  if (a_step == 1) {  // NOLINT(bugprone-branch-clone): it does not look into OpenMP loops
 #pragma omp simd
     for (int64_t i = 0; i < count; ++i) out[i] = sum_of(a[i], b[i]);
   } else {

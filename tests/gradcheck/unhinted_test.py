@@ -38,7 +38,7 @@ class Arguments(GradcheckTest):
             notes = notes_of(self.gradcheck(UNHINTED, "--op", "right_*", "--seed", seed, status=0))
             self.assertIn("Also tried p = 0.63 and 0.95, tolerance = 7e-13 and 1.3e-12,", notes["right_trusting"])
             self.assertIn("Also tried p = 3.", notes["right_power"])
-            self.assertIn("Only the default was tried for rate:", notes["right_noise"])
+            self.assertIn("Also tried rate = 0.3.", notes["right_noise"])
             self.assertIn("Only the default was tried for mode, version:", notes["right_fixed"])
 
 

@@ -63,6 +63,20 @@ bool is_slope_of_residue(Probe& probe, const Vector& x, std::size_t output, std:
   return false;
 }
 
+/// Cancellation beside 0 fades with the distance from it, and a wrong formula does not.
+bool persists_beyond_cancellation(Probe& probe, std::size_t output, std::size_t coordinate,
+                                  const Comparison& comparison) {
+  Vector x = probe.point();
+  // Even a second difference keeps half of its digits at this distance.
+  const double distance = std::pow(probe.precision().epsilon, 0.25);
+  if (std::abs(x[coordinate]) >= distance) return false;
+  x[coordinate] = probe.round(coordinate, std::copysign(distance, x[coordinate]));
+  if (probe.room(coordinate, x[coordinate]) == 0) return false;
+  const Comparison again = compare_entry_at(probe, x, output, coordinate);
+  return again.outcome == Outcome::suspect && again.is_gross() && is_same_error(comparison, again) &&
+         !may_be_cancellation(probe, x[coordinate], output, again);
+}
+
 }  // namespace
 
 std::vector<bool> exact_coordinates(const Vector& x) {
@@ -168,7 +182,9 @@ Confirmation confirm_nearby(Probe& probe, std::size_t output, std::size_t coordi
     }
     if (!comparison.is_gross() || epsilon > Precision::of(float64).epsilon) break;
   }
-  return without_digits >= needed ? Confirmation::imprecise : Confirmation::dismissed;
+  if (without_digits < needed) return Confirmation::dismissed;
+  return persists_beyond_cancellation(probe, output, coordinate, comparison) ? Confirmation::wrong
+                                                                             : Confirmation::imprecise;
 }
 
 Fault mismatch_at(const Probe& probe, FaultKind kind, std::size_t output, std::size_t coordinate,

@@ -85,8 +85,11 @@ Comparison compare_entry(Ladder& ladder, const Precision& precision, std::size_t
     if (other.outcome == Outcome::resolved || (comparison.outcome == Outcome::suspect && nearer)) comparison = other;
   }
   // What was measured as noise may be fine structure of the function, as the poles of lgamma are from afar. If the
-  // smallest steps agree with the backward and not with the larger steps, the entry is left unjudged.
-  const double near = close_agreement * optimistic.estimate.error;
+  // smallest steps agree with the backward, to more digits than chance gives, and not with the larger steps, the entry
+  // is left unjudged.
+  constexpr double max_chance_agreement = 1e-3;
+  const double near =
+      std::max(close_agreement * optimistic.estimate.error, max_chance_agreement * std::abs(comparison.discrepancy()));
   if (comparison.outcome == Outcome::suspect && std::abs(optimistic.discrepancy()) <= near &&
       std::abs(optimistic.estimate.value - comparison.estimate.value) > near) {
     comparison.outcome = Outcome::unjudged;

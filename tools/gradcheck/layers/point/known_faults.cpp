@@ -26,7 +26,19 @@ bool is_wrong_formula(const Fault& fault, const std::string& subject) {
          without_item(fault.subject) == without_item(subject);
 }
 
+/// A wrong backward inside a composite is applied again in its second derivative, and spoils that by the same factor.
+bool repeats_in_second_order(const Fault& fault, const Fault& known) {
+  constexpr double ratio_tolerance = 0.01;
+  if (fault.order != 2 || known.order != 1 || fault.kind != FaultKind::mismatch ||
+      !is_wrong_formula(known, known.subject))
+    return false;
+  const auto ratio_of = [](const Fault& each) { return each.entry->backward / each.entry->numeric; };
+  return fault.is_slight ||
+         (fault.entry && known.entry && std::abs(ratio_of(fault) / ratio_of(known) - 1) < ratio_tolerance);
+}
+
 bool follows_from(const Fault& fault, const Fault& known) {
+  if (repeats_in_second_order(fault, known)) return true;
   if (without_item(known.subject) != without_item(fault.subject) || (known.is_warning && !fault.is_warning))
     return false;
   if (fault.order == 2) return true;

@@ -183,7 +183,7 @@ class Diagnosis {
     }
     std::ranges::move(failing, std::back_inserter(ordinary));
     std::ranges::move(larger, std::back_inserter(ordinary));
-    const std::optional<Pattern> pattern = jacobian_pattern(ordinary, input, finding_);
+    std::optional<Pattern> pattern = jacobian_pattern(ordinary, input, finding_);
     if (pattern && pattern->kind != PatternKind::approximate) return pattern;
     const std::optional<Pattern> shrinking = ordinary_are_right ? std::nullopt : shrinking_error_pattern(input);
     return shrinking ? shrinking : pattern;

@@ -134,7 +134,7 @@ class DomainInference {
     for (uint64_t seed = 1; seed <= rounds; ++seed) {
       Generator random(seed);
       bool any = false;
-      for (int attempt = 0; attempt < attempts() && !(any && open_shapes_.size() == 1); ++attempt)
+      for (int attempt = 0; attempt < attempts() && (!any || open_shapes_.size() != 1); ++attempt)
         any |= attempt_once(SizeMode::distinct, 1, attempt, random) != Trial::refused;
       taken += any ? 1 : 0;
     }

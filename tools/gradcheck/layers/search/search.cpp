@@ -184,6 +184,11 @@ void Search::add_fault(Fault fault, const DrawnCase& drawn, const Progress& prog
   }
   list.back() = explain(drawn, std::move(fault), progress, earlier);
   known_.update_latest(list.back().fault);
+  // A factor that follows a setting may be slight for one value and gross for another.
+  const auto is_factor = [&](const FailingCall& each) {
+    return each.fault.has_pattern(PatternKind::factor) && each.fault.subject == list.back().fault.subject;
+  };
+  if (std::ranges::count_if(list, is_factor) > 1) list.erase(std::ranges::find_if(list, is_factor));
   if (!list.back().fault.is_warning) on_update(conclude());
 }
 
@@ -218,10 +223,14 @@ bool Search::run_case(Progress& progress, const std::function<void(const SearchR
 
 SearchResult Search::conclude() const {
   SearchResult result = found_;
-  // A warning that was seen before a fault in the same derivative is most likely that fault, where it is smallest.
+  // A warning, or a wrong second derivative, may have been seen before the fault that it follows from.
   KnownFaults failures;
-  for (const FailingCall& each : result.failures) failures.add(each.fault);
-  std::erase_if(result.warnings, [&](const FailingCall& each) { return failures.covers(each.fault); });
+  for (const FailingCall& each : result.failures) {
+    if (each.fault.order != 2) failures.add(each.fault);
+  }
+  const auto is_covered = [&](const FailingCall& each) { return failures.covers(each.fault); };
+  std::erase_if(result.warnings, is_covered);
+  std::erase_if(result.failures, [&](const FailingCall& each) { return each.fault.order == 2 && is_covered(each); });
   // The dtypes disagree if only one has a wrong formula, and the finding of that formula says more.
   const auto is_wrong_formula = [](const FailingCall& each) {
     return each.fault.kind == FaultKind::mismatch && each.fault.order == 1 && !is_isolated(each.fault);
