@@ -38,7 +38,7 @@ ALSO_TRUE = {
 class Zoos(GradcheckTest):
     def install(self, source):
         """Compiles a zoo, writes its manifest, and returns the library's path."""
-        library = self.folder / f"{source.stem}.so"
+        library = self.folder / f"{source.parent.name}_{source.stem}.so"
         flags = ["-std=c11", "-O2", "-shared", "-fPIC", f"-I{ZOO}"]
         subprocess.run(["cc", *flags, source, "-o", library, "-lm"], check=True)
         self.write("ops.toml", score.manifest(BUILD / "tests/libzoo_adapter.so", table.load(library)))
@@ -73,8 +73,14 @@ class Zoos(GradcheckTest):
         named, faults = self.check_zoo(ZOO / "second")
         self.assertIn(f"catches {faults} of {faults}, names the cause of {named},", DOCS)
 
-    def test_a_variance_at_a_large_offset_passes_on_the_seed_that_draws_its_hardest_case(self):
-        self.gradcheck("--op", "zoo_var_3", "--seed", 4711, status=0, ZOO_LIBRARY=self.install(ZOO / "zoo.c"))
+    def test_hard_operators_get_their_verdict_on_the_seeds_that_draw_their_hardest_cases(self):
+        first = [("var_3", 4711, 0), ("var_3", 9006, 0), ("add_1", 9012, 1)]
+        second = [("colebrook_1", 9005, 0), ("yield_1", 9006, 0), ("small_root_1", 9013, 0)]
+        for zoo, cases in ((ZOO, first), (ZOO / "second", second)):
+            library = self.install(zoo / "zoo.c")
+            for name, seed, status in cases:
+                with self.subTest(name, seed=seed):
+                    self.gradcheck("--op", f"zoo_{name}", "--seed", seed, status=status, ZOO_LIBRARY=library)
 
     def test_a_saved_failure_passes_once_the_operator_is_mended(self):
         chosen = ["--op", "zoo_softmax_1"]

@@ -41,6 +41,7 @@ int64_t draw_rank(const CaseSpec& spec, bool has_other_dims, int attempt, Genera
   const int64_t max_rank = has_other_dims ? max_variadic_rank - 1 : max_variadic_rank;
   if (spec.size_mode == SizeMode::distinct && attempt == 0)
     return (static_cast<int64_t>(spec.variant) + (has_other_dims ? 1 : 2)) % (max_rank + 1);
+  if (spec.stretched_input && attempt == 0) return 2;
   if (spec.size_mode == SizeMode::broadcast) return 1 + random.below(max_rank);
   if (attempt > 2) return random.below(max_rank + 2);
   if (has_other_dims && spec.size >= min_costly_size) return 0;
@@ -95,9 +96,16 @@ Binding draw_binding(Operator op, const CaseSpec& spec, int attempt, Generator& 
     binding.sizes[chosen] = spec.size > 1 ? std::min(spec.size + attempt / 2 % 4, domain.max_size) : spec.size;
 
   const int64_t one_in = spec.size_mode == SizeMode::broadcast ? 2 : 5;
+  std::vector<std::string> stretchable;
+  for_each_shape(op, domain, [&](const ShapePattern& shape, const std::string& input) {
+    if (!shape.broadcast_dims(binding).empty()) stretchable.push_back(input);
+  });
   for_each_shape(op, domain, [&](const ShapePattern& shape, const std::string& input) {
     for (const int64_t position : shape.broadcast_dims(binding)) {
-      if (spec.size_mode != SizeMode::distinct && random.below(one_in) == 0) binding.collapsed.emplace(input, position);
+      const bool collapses = spec.stretched_input && attempt == 0
+                                 ? input == stretchable[*spec.stretched_input % stretchable.size()]
+                                 : spec.size_mode != SizeMode::distinct && random.below(one_in) == 0;
+      if (collapses) binding.collapsed.emplace(input, position);
     }
     if (random.below(2) == 0) binding.trimmed.insert(input);
   });

@@ -37,6 +37,8 @@ struct CaseSpec {
   std::size_t variant = 0;
   /// For a domain with an example: how far from it, relative to each value.
   double example_radius = 0;
+  /// Among the inputs that can be broadcast, the only one that is, in every dim.
+  std::optional<std::size_t> stretched_input{};
 };
 
 /// A call, with the choices that led to it, so that it can be drawn again at other sizes.

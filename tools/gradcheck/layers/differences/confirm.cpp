@@ -142,16 +142,18 @@ bool exceeds_noise(Probe& probe, const Vector& x, std::size_t output, std::size_
          !is_slope_of_residue(probe, x, output, coordinate, comparison, random);
 }
 
-bool has_same_error_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
-                           Generator& random) {
+bool stands_out_from_neighbours(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
+                                Generator& random) {
   Vector x = perturbed(probe, probe.point(), wide_radius_of(probe), random);
   // The point may be the bound of a faulty region, so both sides are tried.
   for (int side = 0; side < 2; ++side) {
     const Comparison again = compare_entry_at(probe, x, output, coordinate);
-    if (again.outcome == Outcome::suspect && is_same_error(comparison, again)) return true;
+    if (again.outcome == Outcome::suspect && is_same_error(comparison, again)) return false;
+    // Where a slope passes through 0, as a variance's does at equal values, only its rounding is left.
+    if (std::abs(comparison.discrepancy()) <= probe.precision().rtol * std::abs(again.estimate.value)) return false;
     for (std::size_t j = 0; j < x.size(); ++j) x[j] = probe.round(j, probe.point()[j] - (x[j] - probe.point()[j]));
   }
-  return false;
+  return true;
 }
 
 Confirmation confirm_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,

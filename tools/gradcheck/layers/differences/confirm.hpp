@@ -23,9 +23,9 @@ Vector gradient_noise(Probe& probe, const Vector& x, const Vector& upstream, Gen
 bool exceeds_noise(Probe& probe, const Vector& x, std::size_t output, std::size_t coordinate,
                    const Comparison& comparison, Generator& random, const std::vector<bool>& kept = {});
 
-/// Whether an error that could not be confirmed is nevertheless not confined to the probe's point.
-bool has_same_error_nearby(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
-                           Generator& random);
+/// Whether an error is confined to the probe's point, and is not negligible beside the slopes around it.
+bool stands_out_from_neighbours(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
+                                Generator& random);
 
 enum class Confirmation {
   dismissed,

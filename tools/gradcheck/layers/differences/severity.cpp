@@ -68,12 +68,13 @@ std::optional<std::string> reason_if_negligible(Probe& probe, const Vector& row,
   const std::optional<Tape> tape = probe.record(x);
   if (!tape) return std::nullopt;
   const double ordinary = largest_shared(comparable_slopes(probe, tape->row(output), coordinate), input.of(x), value);
-  if (!(error <= precision.accumulated_roundings * precision.epsilon * ordinary)) return std::nullopt;
+  const double fraction = comparison.is_gross() ? precision.accumulated_roundings * precision.epsilon : precision.rtol;
+  if (!(error <= fraction * ordinary)) return std::nullopt;
   // An error that is there at ordinary values too is a wrong formula, however small it is here.
   if (compare_entry_at(probe, x, output, coordinate, Depth::provisional).outcome == Outcome::suspect)
     return std::nullopt;
-  return message("The error is within the rounding of the slopes at ordinary values, which are about ",
-                 number_text(ordinary, 1), '.');
+  return message("The error is within the ", comparison.is_gross() ? "rounding" : "tolerance",
+                 " of the slopes at ordinary values, which are about ", number_text(ordinary, 1), '.');
 }
 
 }  // namespace backplane::gradcheck

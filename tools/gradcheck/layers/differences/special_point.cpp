@@ -122,7 +122,7 @@ int64_t check_special_point(Probe& probe, const Jacobians& jacobians, bool check
                  std::abs(entry.discrepancy()) > min_isolated_error_in_tolerances * entry.tolerance +
                                                      min_isolated_relative_error * entry.magnitude() &&
                  exceeds_noise(probe, probe.point(), output, j, entry, random, exact) &&
-                 !has_same_error_nearby(probe, output, j, entry, random)) {
+                 stands_out_from_neighbours(probe, output, j, entry, random)) {
         throw_fault(mismatch_at(probe, FaultKind::mismatch, output, j, entry));
       }
     }

@@ -117,6 +117,7 @@ class Diagnosis {
     fresh.spec.values = values;
     fresh.spec.variant = variant;
     fresh.spec.example_radius = 0.1;
+    fresh.spec.stretched_input.reset();
     try {
       return redraw(fresh, draw_case(drawn_.call.op, fresh.spec, 0, random_).binding, random_);
     } catch (const Error& error) {

@@ -85,6 +85,9 @@ std::vector<int64_t> large_sizes(Effort effort, bool beside_float64) {
   return {8, 9, 16, past_one_vector, 33, whole_blocks, past_one_block, 128, 129, 256, several_blocks, 1100, 4200};
 }
 
+/// Chance alone rarely broadcasts one input in every dim and no other, so the first few inputs get a case of that.
+constexpr std::size_t max_stretched_inputs = 3;
+
 /// One case makes all dims large at once, if there are few enough for that to stay affordable.
 constexpr std::size_t max_dims_all_large = 4;
 constexpr int64_t size_of_two_large_dims = 33;
@@ -205,8 +208,10 @@ class Scheduler {
   void add_broadcasts() {
     const bool broadcasts =
         has_tensor([](const TensorHint& tensor) { return tensor.shape->text().find('#') != std::string::npos; });
-    for (std::size_t i = 0; broadcasts && i < count(broadcast_quota.cases); ++i)
-      assign_checks(add(SizeMode::broadcast), broadcast_quota, i);
+    for (std::size_t i = 0; broadcasts && i < count(broadcast_quota.cases); ++i) {
+      ScheduledCase& added = assign_checks(add(SizeMode::broadcast), broadcast_quota, i);
+      if (i % 2 == 1 && i / 2 < max_stretched_inputs) added.spec.stretched_input = i / 2;
+    }
   }
 
   /// Each dim in turn is 1, and 0 if the hint allows that. Then all are 1.
