@@ -74,7 +74,7 @@ class Zoos(GradcheckTest):
         self.assertIn(f"catches {faults} of {faults}, names the cause of {named},", DOCS)
 
     def test_hard_operators_get_their_verdict_on_the_seeds_that_draw_their_hardest_cases(self):
-        first = [("var_3", 4711, 0), ("var_3", 9006, 0), ("add_1", 9012, 1)]
+        first = [("var_3", 4711, 0), ("var_3", 9006, 0), ("add_1", 9012, 1), ("inverse_1", 20002, 0)]
         second = [("colebrook_1", 9005, 0), ("yield_1", 9006, 0), ("small_root_1", 9013, 0)]
         for zoo, cases in ((ZOO, first), (ZOO / "second", second)):
             library = self.install(zoo / "zoo.c")

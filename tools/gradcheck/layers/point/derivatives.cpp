@@ -159,7 +159,7 @@ class DerivativeCheck {
     const std::size_t output = jacobians.outputs[row];
     const std::size_t coordinate = jacobians.coordinates[k % jacobians.coordinates.size()];
     const Comparison& entry = jacobians.entries[k];
-    if (is_flat_for_lack_of_room(entry, coordinate)) return;
+    if (lacks_room(entry, coordinate)) return;
     Fault fault = fault_at(jacobians, k);
     if (const auto reason = reason_if_negligible(probe_, jacobians.rows[row], output, coordinate, entry)) {
       make_warning(fault, PatternKind::negligible, *reason);
@@ -183,13 +183,17 @@ class DerivativeCheck {
     keep(std::move(fault));
   }
 
-  /// Close to the end of a range all steps are tiny, and a forward that rounds or iterates may not move at all.
-  bool is_flat_for_lack_of_room(const Comparison& entry, std::size_t coordinate) const {
+  /// Close to the end of a range all steps are tiny. A forward that rounds or iterates may then not move at all, and
+  /// the few steps that fit cannot measure its noise, which only a gross error rules out.
+  bool lacks_room(const Comparison& entry, std::size_t coordinate) const {
     const double value = probe_.point()[coordinate];
-    const double needed = std::pow(Precision::of(float64).epsilon, 0.25) * std::max(std::abs(value), 1.0);
+    const double room = probe_.room(coordinate, value);
     const Range& range = probe_.range_of(coordinate);
-    return std::isfinite(entry.backward) && std::abs(entry.estimate.value) <= entry.tolerance &&
-           probe_.room(coordinate, value) < std::min(needed, (range.high - range.low) / 100);
+    constexpr double max_fraction_of_range = 0.01;
+    if (!std::isfinite(entry.backward) || room >= max_fraction_of_range * (range.high - range.low)) return false;
+    const bool is_flat = std::abs(entry.estimate.value) <= entry.tolerance;
+    if (is_flat) return room < std::pow(Precision::of(float64).epsilon, 0.25) * std::max(std::abs(value), 1.0);
+    return !entry.is_gross() && room < std::cbrt(probe_.precision().epsilon) * std::abs(value);
   }
 
   /// At extreme values, a fault counts only where the forward shows by itself that it is meant for them: it varies on
