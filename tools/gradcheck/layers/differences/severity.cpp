@@ -68,12 +68,15 @@ std::optional<std::string> reason_if_negligible(Probe& probe, const Vector& row,
   const std::optional<Tape> tape = probe.record(x);
   if (!tape) return std::nullopt;
   const double ordinary = largest_shared(comparable_slopes(probe, tape->row(output), coordinate), input.of(x), value);
-  const double fraction = comparison.is_gross() ? precision.accumulated_roundings * precision.epsilon : precision.rtol;
+  // An iteration that stops at an absolute tolerance leaves a small slope a digit or two short.
+  constexpr double max_shortfall = 100;
+  const bool is_nearly_right = error <= max_shortfall * precision.rtol * comparison.magnitude();
+  const double fraction = is_nearly_right ? precision.rtol : precision.accumulated_roundings * precision.epsilon;
   if (!(error <= fraction * ordinary)) return std::nullopt;
   // An error that is there at ordinary values too is a wrong formula, however small it is here.
   if (compare_entry_at(probe, x, output, coordinate, Depth::provisional).outcome == Outcome::suspect)
     return std::nullopt;
-  return message("The error is within the ", comparison.is_gross() ? "rounding" : "tolerance",
+  return message("The error is within the ", is_nearly_right ? "tolerance" : "rounding",
                  " of the slopes at ordinary values, which are about ", number_text(ordinary, 1), '.');
 }
 
