@@ -1,0 +1,9 @@
+// backplane._native, which only the package's own Python code uses.
+#include <nanobind/nanobind.h>
+
+#include "errors.hpp"
+
+NB_MODULE(_native, module) {  // NOLINT: the macro's own code
+  backplane::python::translate_errors();
+  static_cast<void>(module);
+}
