@@ -50,6 +50,13 @@ function(backplane_install_host)
     install(FILES "$<TARGET_FILE_DIR:backplane::core>/backplane/${file}" DESTINATION "${folder}" ${component})
   endforeach()
 
+  # The libraries of a wheel need others under names that no system has.
+  get_target_property(carried backplane::core BACKPLANE_CARRIED_LIBRARIES)
+  if(carried)
+    install(DIRECTORY "$<TARGET_FILE_DIR:backplane::core>/${carried}/" DESTINATION "${lib}/backplane/support"
+            ${component})
+  endif()
+
   foreach(plugin IN LISTS arg_PLUGINS)
     get_target_property(libraries ${plugin} BACKPLANE_LEVEL_TARGETS)
     if(NOT libraries)

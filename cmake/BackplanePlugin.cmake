@@ -84,6 +84,12 @@ endfunction()
 
 # Only a plugin that uses the kernels needs Highway, so the package does not look for it.
 function(_backplane_use_highway target name)
+  get_target_property(carried backplane::core BACKPLANE_HIGHWAY_HEADERS)
+  # A wheel has the headers that its kernels were built with. Under a sanitizer, Highway's library is needed too.
+  if(carried AND NOT TARGET hwy::hwy AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+    target_include_directories(${target} SYSTEM PRIVATE "$<TARGET_FILE_DIR:backplane::core>/${carried}")
+    return()
+  endif()
   if(NOT TARGET hwy::hwy)
     find_package(hwy 1.0 QUIET)
   endif()

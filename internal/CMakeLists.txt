@@ -17,7 +17,6 @@ backplane_add_internal_library(manifest backplane_spelling tomlplusplus::tomlplu
 add_library(backplane_command_line INTERFACE)
 target_include_directories(backplane_command_line INTERFACE command_line/include)
 
-find_package(hwy 1.0 REQUIRED)
 add_library(backplane_update_rules INTERFACE)
 target_include_directories(backplane_update_rules INTERFACE update_rules/include)
 target_link_libraries(backplane_update_rules INTERFACE backplane_plugin)

@@ -2,10 +2,6 @@ add_library(backplane_plugin INTERFACE)
 backplane_ship_library(backplane_plugin AS plugin HEADERS include)
 target_link_libraries(backplane_plugin INTERFACE backplane_core_headers)
 
-find_package(hwy 1.0 REQUIRED)
-find_package(LAPACK REQUIRED)
-find_package(Armadillo REQUIRED)
-
 add_subdirectory(blas)
 add_subdirectory(kernels)
 

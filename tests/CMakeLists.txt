@@ -70,6 +70,10 @@ file(GLOB zoo_third_sources CONFIGURE_DEPENDS zoo/third/*.cpp)
 backplane_add_plugin(zoo_third ${zoo_third_sources})
 target_compile_options(zoo_third PRIVATE -O1)
 
+# What the tests in python/ use of this build. They are no part of CTest: ./run python runs them.
+add_custom_target(python_test_inputs)
+add_dependencies(python_test_inputs backplane_drop_ins backplane_gradcheck_program zoo_adapter zoo_third)
+
 backplane_add_test_folder(gradcheck backplane::gradcheck)
 backplane_add_test_folder(gradcheck/layers backplane_gradcheck_formats)
 backplane_add_test_folder(ops backplane_gradcheck_inputs backplane_gradcheck_library)

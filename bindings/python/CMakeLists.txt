@@ -1,5 +1,4 @@
 # The Python package. The build tree has a copy to import, in python/.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
@@ -8,6 +7,8 @@ set(package ${PROJECT_BINARY_DIR}/python/backplane)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
 set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(backplane_python NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+target_compile_options(nanobind-static PRIVATE -w)
+set_source_files_properties(native/module.cpp PROPERTIES COMPILE_DEFINITIONS BACKPLANE_VERSION="${PROJECT_VERSION}")
 target_include_directories(backplane_python PRIVATE native)
 target_link_libraries(backplane_python PRIVATE backplane::gradcheck)
 set_target_properties(backplane_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}$<0:>)
@@ -18,3 +19,11 @@ file(MAKE_DIRECTORY ${package})
 foreach(entry IN LISTS entries)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/backplane/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
+# As in a wheel, the package's folder has the programs and the libraries.
+foreach(folder bin lib)
+  file(CREATE_LINK ../../${folder} ${package}/${folder} SYMBOLIC)
+endforeach()
+
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(wheel)
+endif()

@@ -25,6 +25,7 @@ function(build_release_sources name headers)
                                                BUILD_RPATH $<TARGET_FILE_DIR:backplane_core>)
   set_target_properties(${targets} ${name}_fit PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   add_dependencies(test_releases ${targets} ${name}_fit)
+  add_dependencies(python_test_inputs ${targets})
 endfunction()
 
 build_release_sources(frozen headers_of_0.1)

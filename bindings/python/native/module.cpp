@@ -5,5 +5,5 @@
 
 NB_MODULE(_native, module) {  // NOLINT: the macro's own code
   backplane::python::translate_errors();
-  static_cast<void>(module);
+  module.attr("version") = BACKPLANE_VERSION;
 }
