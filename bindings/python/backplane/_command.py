@@ -14,7 +14,7 @@ def become(name: str, arguments: Sequence[str]) -> NoReturn:
     # Python ignores these, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    program = prefix() / "bin" / name
+    program = str(prefix() / "bin" / name)
     os.execv(program, [program, *arguments])
 
 

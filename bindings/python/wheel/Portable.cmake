@@ -17,7 +17,7 @@ set_property(TARGET backplane_core APPEND PROPERTY INSTALL_RPATH $ORIGIN/backpla
 # For plugins with KERNELS. They are not in include/, where they would hide a host's own Highway.
 find_path(BACKPLANE_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 install(DIRECTORY ${BACKPLANE_HIGHWAY_INCLUDE_DIR}/hwy DESTINATION share/backplane/highway
-        PATTERN contrib EXCLUDE PATTERN tests EXCLUDE)
+        PATTERN sort EXCLUDE PATTERN tests EXCLUDE)
 backplane_export_place(BACKPLANE_HIGHWAY_HEADERS ../share/backplane/highway)
 
 set(licences ${SKBUILD_METADATA_DIR}/licenses/third-party)
