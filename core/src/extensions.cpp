@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "random.hpp"
+
 namespace backplane::core {
 namespace {
 
@@ -18,7 +20,7 @@ const void* find_extension(std::string_view name) noexcept {
   for (const HostExtension* each = newest_extension.load(); each != nullptr; each = each->previous) {
     if (each->name == name) return each->table;
   }
-  return nullptr;
+  return name == BP_RANDOM_SOURCE_EXTENSION ? &random_source_extension : nullptr;
 }
 
 }  // namespace backplane::core

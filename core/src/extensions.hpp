@@ -15,7 +15,7 @@ struct HostExtension {
 
 /// `extension` is never freed, and hides any earlier one of its name. Only one thread may publish at a time.
 void publish_extension(HostExtension& extension) noexcept;
-/// Null if no plugin that is loaded provides it. It takes no lock, and loads nothing.
+/// Null unless the core, or a plugin that is loaded, provides it. It takes no lock, and loads nothing.
 const void* find_extension(std::string_view name) noexcept;
 
 }  // namespace backplane::core

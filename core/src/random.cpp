@@ -8,9 +8,15 @@ namespace backplane::core {
 namespace {
 
 constinit std::atomic<uint64_t> random_state = 0;
+[[gnu::tls_model("initial-exec")]] constinit thread_local const bp_random_source* thread_source = nullptr;
+
+uint64_t draw_anew() {
+  if (thread_source != nullptr) return thread_source->next(thread_source->user);
+  return Generator(random_state.fetch_add(Generator::increment))();
+}
 
 uint64_t draw_within(CheckpointRun* run) {
-  if (run == nullptr) return Generator(random_state.fetch_add(Generator::increment))();
+  if (run == nullptr) return draw_anew();
   if (const std::optional<uint64_t> replayed = run->replayed_draw()) return *replayed;
   return run->note_draw(draw_within(run->outer()));
 }
@@ -20,5 +26,9 @@ uint64_t draw_within(CheckpointRun* run) {
 void seed_random(uint64_t seed) noexcept { random_state = seed; }
 
 uint64_t next_random() noexcept { return draw_within(this_thread.checkpoint); }
+
+constinit const bp_random_source_extension random_source_extension{
+    sizeof(bp_random_source_extension),
+    [](const bp_random_source* source) noexcept { return std::exchange(thread_source, source); }};
 
 }  // namespace backplane::core

@@ -44,6 +44,8 @@ struct Unary : Function<Op>, kernels::OptionalFormulas {
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, Settings... settings) {
     return gradient_from_saved(grad, ctx.saved(0), settings...);
   }
+  static TensorType shapes(const Tensor& x, Settings... /*settings*/) { return type_of(x); }
+  static const void* extension(const char* name) { return kernels::offer_derived_shapes<Op, Unary>(name); }
 
  private:
   template <class Value>
@@ -79,6 +81,10 @@ struct Binary : Function<Op>, kernels::OptionalFormulas {
     return {ctx.needs_grad(0) ? Op::gradient_a(grad, ctx.saved(0), ctx.saved(1), settings...) : Tensor(),
             ctx.needs_grad(1) ? Op::gradient_b(grad, ctx.saved(0), ctx.saved(1), settings...) : Tensor()};
   }
+  static TensorType shapes(const Tensor& a, const Tensor& b, Settings... /*settings*/) {
+    return {broadcast_shapes(a.shape(), b.shape()), a.dtype()};
+  }
+  static const void* extension(const char* name) { return kernels::offer_derived_shapes<Op, Binary>(name); }
 };
 
 }  // namespace backplane

@@ -83,6 +83,11 @@ struct Reduction : Function<Op>, kernels::OptionalFormulas {
     }
   }
 
+  static TensorType shapes(const Tensor& x, Settings... /*settings*/, std::optional<Dims> dim, bool keepdim) {
+    return {ReducedDims(x.shape(), dim, keepdim).result_shape(), selects ? x.dtype() : promote(x.dtype(), int64)};
+  }
+  static const void* extension(const char* name) { return kernels::offer_derived_shapes<Op, Reduction, true>(name); }
+
  private:
   using ReducedDims = kernels::ReducedDims;
   using ExtremeRule = kernels::ExtremeRule<Kind == Fold::max>;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <backplane/kernels/detail/map.hpp>
+#include <backplane/shapes.hpp>
 #include <concepts>
 
 namespace backplane::kernels {
@@ -12,6 +13,7 @@ struct Omitted {};
 /// parameters for an omitted one, and silently leave it out.
 struct OptionalFormulas {
   static Omitted check();
+  static Omitted value();
   static Omitted term();
   static Omitted finish();
   static Omitted gradient();
@@ -20,11 +22,28 @@ struct OptionalFormulas {
 
 // clang-format off
 template <class Op> concept HasCheck = !requires { { Op::check() } -> std::same_as<Omitted>; };
+template <class Op> concept HasValue = !requires { { Op::value() } -> std::same_as<Omitted>; };
 template <class Op> concept HasTerm = !requires { { Op::term() } -> std::same_as<Omitted>; };
 template <class Op> concept HasFinish = !requires { { Op::finish() } -> std::same_as<Omitted>; };
 template <class Op> concept HasGradient = !requires { { Op::gradient() } -> std::same_as<Omitted>; };
 template <class Op> concept HasGradientFromResult = !requires { { Op::gradient_from_result() } -> std::same_as<Omitted>; };
 // clang-format on
+
+template <auto Function>
+struct Named {};
+
+/// Offers the shape rule that `Op` has from its base, unless it has replaced the forward which that rule describes.
+/// Naming the base's forward compiles it, so `HasFormulas` says whether it would compile.
+template <class Op, class Base, bool HasFormulas = HasValue<Op>>
+const void* offer_derived_shapes([[maybe_unused]] const char* name) {
+  if constexpr (!HasFormulas) {
+    return nullptr;
+  } else if constexpr (requires { requires std::same_as<Named<&Op::forward>, Named<&Base::forward>>; }) {
+    return offer_shapes<Op>(name);
+  } else {
+    return nullptr;
+  }
+}
 
 /// Runs a formula over the broadcast inputs: on packs if they are floating, else on plain numbers. It is compiled only
 /// for the dtypes that `Op` declares.
