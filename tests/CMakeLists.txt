@@ -73,6 +73,9 @@ target_compile_options(zoo_third PRIVATE -O1)
 # What the tests in python/ use of this build. They are no part of CTest: ./run python runs them.
 add_custom_target(python_test_inputs)
 add_dependencies(python_test_inputs backplane_drop_ins backplane_gradcheck_program zoo_adapter zoo_third)
+backplane_add_plugin(unusual_operators python/unusual_operators.cpp)
+target_compile_options(unusual_operators PRIVATE -O0)
+add_dependencies(python_test_inputs unusual_operators)
 
 backplane_add_test_folder(gradcheck backplane::gradcheck)
 backplane_add_test_folder(gradcheck/layers backplane_gradcheck_formats)

@@ -2,6 +2,9 @@
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
+# Only XLA's C header is used. The module does not link jaxlib.
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(jaxlib.__path__[0])" OUTPUT_VARIABLE jaxlib_folder
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 set(package ${PROJECT_BINARY_DIR}/python/backplane)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
@@ -10,7 +13,10 @@ nanobind_add_module(backplane_python NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 target_compile_options(nanobind-static PRIVATE -w)
 set_source_files_properties(native/module.cpp PROPERTIES COMPILE_DEFINITIONS BACKPLANE_VERSION="${PROJECT_VERSION}")
 target_include_directories(backplane_python PRIVATE native)
-target_link_libraries(backplane_python PRIVATE backplane::gradcheck)
+target_include_directories(backplane_python SYSTEM PRIVATE ${jaxlib_folder}/include)
+# That header names members after their types, which GCC refuses in C++.
+set_source_files_properties(native/operators/xla.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fpermissive>)
+target_link_libraries(backplane_python PRIVATE backplane::gradcheck backplane::plugin)
 set_target_properties(backplane_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}$<0:>)
 add_dependencies(backplane_python backplane_standard_plugins)
 

@@ -1,6 +1,10 @@
 """Checks gradients in PyTorch, JAX and NumPy, and runs backplane's operators in them."""
 
 from backplane._errors import Error, ErrorKind
+from backplane._native import Operator
 from backplane._native import version as __version__
+from backplane._operators.numpy_calls import call, manual_seed, trial_run
+from backplane._operators.registry import load, operators
 
-__all__ = ["Error", "ErrorKind", "__version__"]
+__all__ = ["Error", "ErrorKind", "Operator", "__version__"]
+__all__ += ["call", "load", "manual_seed", "operators", "trial_run"]

@@ -2,8 +2,10 @@
 #include <nanobind/nanobind.h>
 
 #include "errors.hpp"
+#include "operators/bindings.hpp"
 
 NB_MODULE(_native, module) {  // NOLINT: the macro's own code
   backplane::python::translate_errors();
   module.attr("version") = BACKPLANE_VERSION;
+  backplane::python::bind_operators(module);
 }

@@ -1,0 +1,1 @@
+"""What NumPy, PyTorch and JAX share in order to run registered operators."""

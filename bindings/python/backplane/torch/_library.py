@@ -1,0 +1,99 @@
+"""Each operator's own entry in torch.ops.backplane."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+
+from backplane._native import Operator, Parameter
+
+library = torch.library.Library("backplane", "FRAGMENT")
+
+# The key at which a kernel runs before any transform of torch.func. Later, it could not apply an autograd.Function.
+BEFORE_TRANSFORMS = "FuncTorchDynamicLayerFrontMode"
+
+# A Scalar keeps an integer exact, and an int[1] takes one int as well as a list of any length.
+_SCHEMA_TYPES = {"float": "Scalar", "int[]": "int[1]"}
+_PROMOTION_ORDER = (torch.bool, torch.int64, torch.float32, torch.float64)
+
+
+def define(op: Operator, run: Callable[..., Any]) -> Any:
+    """`run` must be made of other operators of torch.library, from which this one gets every rule."""
+    name = op.name
+    while hasattr(torch.ops.backplane, name):
+        name += "_"
+    library.define(name + _schema(op), tags=(torch.Tag.pt2_compliant_tag,))
+    library.impl(name, run, "CompositeImplicitAutograd")
+    library.impl(name, run, BEFORE_TRANSFORMS)
+    return getattr(torch.ops.backplane, name).default
+
+
+def _schema(op: Operator) -> str:
+    declared: list[str] = []
+    takes_default = True
+    for parameter in reversed(op.parameters):
+        default = _default_text(parameter) if takes_default else None
+        takes_default = default is not None
+        declared.insert(0, f"{_SCHEMA_TYPES.get(parameter.type, parameter.type)}{'?' if parameter.takes_none else ''} "
+                           f"{parameter.name}{f'={default}' if takes_default else ''}")
+    results = ", ".join(result.type for result in op.results)
+    return f"({', '.join(declared)}) -> {results if len(op.results) == 1 else f'({results})'}"
+
+
+def _default_text(parameter: Parameter) -> str | None:
+    """None unless there is a default that a schema can spell."""
+    default: Any = parameter.default
+    if not parameter.has_default or (parameter.type.startswith("Tensor") and default is not None):
+        return None
+    if any(isinstance(item, float) and not math.isfinite(item)
+           for item in (default if isinstance(default, list) else [default])):
+        return None
+    return None if isinstance(default, str) and not (default.isascii() and default.isprintable()) else repr(default)
+
+
+class _Parameter(NamedTuple):
+    """A Parameter in a form that Dynamo can read."""
+
+    name: str
+    type: str
+    is_promoted: bool
+    has_default: bool
+    default: Any
+
+
+def argument_arranger(op: Operator) -> Callable[[tuple[Any, ...], dict[str, Any]], list[Any]]:
+    """A function, which Dynamo can trace, that turns a user's arguments into those of the schema."""
+    parameters = [_Parameter(each.name, each.type, each.is_promoted, each.has_default, each.default)
+                  for each in op.parameters]
+    name, signature = op.name, op.signature
+
+    def arrange(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        later = parameters[len(args):]
+        if (len(args) > len(parameters) or any(key not in [each.name for each in later] for key in kwargs)
+                or any(each.name not in kwargs and not each.has_default for each in later)):
+            raise TypeError(f"{name}: the arguments do not fit {signature}")
+        values = [*args, *(kwargs.get(each.name, each.default) for each in later)]
+        for each, value in zip(parameters, values):
+            # The dispatcher would take its value, and drop its gradient.
+            if not each.type.startswith("Tensor") and any(isinstance(item, torch.Tensor) for item in _items(value)):
+                raise TypeError(f"{name}: {each.name} is a setting, so it must be a plain Python value, not a tensor")
+        promoted = [item for each, value in zip(parameters, values) if each.is_promoted for item in _items(value)]
+        return [torch.full((), value, dtype=_number_dtype(promoted if each.is_promoted else [value]), device="cpu")
+                if each.type == "Tensor" and isinstance(value, (bool, int, float)) else value
+                for each, value in zip(parameters, values)]
+
+    return arrange
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, (list, tuple)) else [value]
+
+
+def _number_dtype(values: list[Any]) -> torch.dtype:
+    """A schema takes no number for a tensor. This is the dtype that the core would give one among these values."""
+    dtypes = [each.dtype for each in values if isinstance(each, torch.Tensor)]
+    floating = torch.float32 if dtypes else torch.float64
+    dtypes += [torch.bool if isinstance(each, bool) else torch.int64 if isinstance(each, int) else floating
+               for each in values if isinstance(each, (bool, int, float))]
+    return [dtype for dtype in _PROMOTION_ORDER if dtype in dtypes][-1]
