@@ -29,6 +29,19 @@ struct Entry {
   /// The estimate's own error, and the step that gave it.
   double error = 0;
   double step = 0;
+  /// In a symmetric matrix or a simplex, another element moves with this one, by `partner_weight` times its step.
+  /// Both derivatives are then those along that direction. The weight is 0 if there is none.
+  int64_t partner_element = 0;
+  double partner_weight = 0;
+};
+
+/// How a guard had varied the call in which it found a fault.
+struct Condition {
+  /// "transposed", "stepped", "reversed" or "broadcast"; empty for dense tensors.
+  std::string input_layout{};
+  std::string upstream_layout{};
+  /// The positions of the inputs that needed gradients; empty for all.
+  std::vector<std::size_t> needed{};
 };
 
 /// The part of both Jacobians around an entry, and how finite differences approach it.
@@ -69,6 +82,14 @@ struct Finding {
   std::string saved_case{};
   /// Of the inputs whose gradients were checked.
   std::optional<DType> dtype{};
+  /// It is in Options::jvp, and the backward is right.
+  bool is_forward_mode = false;
+  Condition condition{};
+  /// For the entry of a second derivative: the upstream gradient of each output, row-major. The entry's inputs are then
+  /// the function's followed by these, and its outputs are the gradients.
+  std::vector<std::vector<double>> upstream{};
+  /// A program that shows the fault. The caller may fill it in, and the reports then have it.
+  std::string reproduction{};
 };
 
 struct Result {
@@ -109,6 +130,19 @@ struct Range {
   double high = std::numeric_limits<double>::infinity();
 };
 
+/// What a search works out from its example, for the inputs whose hints leave it open. The notes say what it assumed.
+struct FromExample {
+  /// The range or the kind of matrix on which the function is finite.
+  bool values = false;
+  /// Which dims can change their size. Those that are equal in the example stay equal.
+  bool sizes = false;
+  /// Also tries whether equal dims may differ. The function then gets shapes that may not fit each other. It must
+  /// refuse those, or at worst read beyond its inputs, where it finds NaN.
+  bool unequal_sizes = false;
+  /// Dims of these sizes stay as they are, as when the function is also given them as numbers.
+  std::vector<int64_t> fixed_sizes{};
+};
+
 struct Options {
   uint64_t seed = 1;
   /// The domain of each input, for a function that must not be called outside it. May be shorter than the inputs.
@@ -139,6 +173,15 @@ struct Options {
   Effort effort = Effort::normal;
   /// No case is begun after this many forwards. With 0, the effort decides.
   int64_t budget = 0;
+  FromExample infer{};
+  /// Uses few different shapes, for a function that is compiled for each.
+  bool few_shapes = false;
+  /// For an Operator: its forward mode, which is held against the backward. It has the operator's parameters and then a
+  /// `Tensor[]` with a tangent for each tensor among them, and returns a tangent for each result.
+  std::optional<Operator> jvp{};
+  /// For an Operator: the same function in float64, with the same parameters. Its values are held against the
+  /// operator's, and the differences are taken of it, since the operator's own have few digits in a short format.
+  std::optional<Operator> reference{};
   /// Is called before each case, and with 1 at the end.
   std::function<void(double fraction_done)> on_progress{};
   /// Is called as soon as a fault is confirmed, and again once it is shrunk and explained.

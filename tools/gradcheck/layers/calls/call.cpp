@@ -6,8 +6,9 @@
 namespace backplane::gradcheck {
 namespace {
 
-/// Calls `op` with the settings of `call`, and `tensors` in place of its own.
-std::vector<Tensor> call_with(Operator op, const Call& call, std::span<const Tensor> tensors, Ownership ownership) {
+/// Calls `op` with the settings of `call`, and `tensors` in place of its own. `tangents` is a further argument, or null.
+std::vector<Tensor> call_with(Operator op, const Call& call, std::span<const Tensor> tensors, Ownership ownership,
+                              const std::vector<Tensor>* tangents = nullptr) {
   const auto convert = [&]<class T>(const T& held) {
     if constexpr (std::is_same_v<T, std::monostate>) {
       return detail::make_value(BP_KIND_NONE);
@@ -25,6 +26,7 @@ std::vector<Tensor> call_with(Operator op, const Call& call, std::span<const Ten
   values.reserve(call.args.size());
   for (const std::optional<Value>& arg : call.args)
     values.push_back(arg ? std::visit(convert, *arg) : detail::make_value(BP_KIND_DEFAULT));
+  if (tangents != nullptr) values.push_back(Argument(*tangents).value());
   return op.call_values(values);
 }
 
@@ -118,10 +120,21 @@ Problem problem_of(Call call) {
   problem.sees_strides = (call.op.info().flags & BP_OPERATOR_STRIDED) != 0;
   problem.claims_second_order = call.op.info().order == BP_ORDER_ANY && call.max_order >= 2 &&
                                 std::ranges::none_of(problem.inputs, &Input::is_pinned);
-  problem.function = [shared = std::make_shared<const Call>(std::move(call))](const std::vector<Tensor>& tensors,
-                                                                              Ownership ownership) {
+  const auto shared = std::make_shared<const Call>(std::move(call));
+  problem.function = [shared](const std::vector<Tensor>& tensors, Ownership ownership) {
     return run_with(shared, tensors, ownership);
   };
+  // With a generator the tensors are its free inputs, which these two do not take.
+  if (shared->traits.jvp && !shared->generator) {
+    problem.jvp = [shared](const std::vector<Tensor>& tensors, const std::vector<Tensor>& tangents) {
+      return call_with(*shared->traits.jvp, *shared, tensors, Ownership::borrowed, &tangents);
+    };
+  }
+  if (shared->traits.reference && !shared->generator) {
+    problem.reference = [shared](const std::vector<Tensor>& tensors) {
+      return call_with(*shared->traits.reference, *shared, tensors, Ownership::borrowed);
+    };
+  }
   return problem;
 }
 

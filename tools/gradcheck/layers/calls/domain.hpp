@@ -68,6 +68,8 @@ struct Domain {
   std::shared_ptr<const Call> example{};
   /// Inference has found that the forward takes only some sizes for the names.
   bool takes_few_sizes = false;
+  /// What was assumed in making it, for the report.
+  std::vector<std::string> notes{};
 };
 
 /// Gives a call that was not drawn, such as a reference case, the constraints and traits of a domain.

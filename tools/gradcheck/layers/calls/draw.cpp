@@ -64,6 +64,11 @@ void draw_sizes(const CaseSpec& spec, const std::vector<std::string>& names, int
   if (names.size() > 1) pool.resize(names.size());
   for (std::size_t i = pool.size(); i > 1; --i) std::swap(pool[i - 1], pool[random.below(static_cast<int64_t>(i))]);
 
+  // The same small sizes each time, unless the forward has refused them.
+  const bool repeats_sizes = spec.domain->traits.few_shapes && attempt <= 2;
+  if (repeats_sizes) std::ranges::sort(pool, std::greater<>());
+  if (repeats_sizes && names.size() == 1) pool[0] = 4;
+
   const int64_t tiny_span = names.size() == 1 ? 5 : names.size() == 2 ? 3 : 2;
   const int64_t min_size = std::min(min_size_to_show(spec.values.distribution), tiny_span);
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -71,6 +76,8 @@ void draw_sizes(const CaseSpec& spec, const std::vector<std::string>& names, int
     if (spec.size_mode == SizeMode::distinct) size = pool[i];
     if (spec.size_mode == SizeMode::tiny)
       size = std::max(random.below(6) == 0 ? 1 : 2 + random.below(tiny_span), min_size);
+    if (repeats_sizes) size = names.size() > 2 ? 2 + static_cast<int64_t>(i == 0) : pool[i];
+    if (repeats_sizes && spec.size_mode == SizeMode::distinct) size = pool[i];
     if (spec.size_mode == SizeMode::all_dims) size = spec.size + (spec.size > 1 ? pool[i] : 0);
     if (attempt > 2) size += random.below(attempt / 2);
     binding.sizes[names[i]] = std::min(size, spec.domain->max_size);

@@ -86,6 +86,12 @@ ShapePattern ShapePattern::parse(const std::string& text) {
   return pattern;
 }
 
+ShapePattern exact_shape(Dims shape) {
+  std::string text;
+  for (const int64_t size : shape) text += message(text.empty() ? "" : " ", size);
+  return ShapePattern::parse(text);
+}
+
 std::vector<std::string> ShapePattern::names() const {
   std::vector<std::string> all;
   for (const Dim& dim : dims_) std::ranges::copy(dim.size.names(), std::back_inserter(all));

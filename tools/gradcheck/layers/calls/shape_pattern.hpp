@@ -73,4 +73,7 @@ class ShapePattern {
   std::vector<Dim> dims_;
 };
 
+/// The pattern that only this shape fits.
+ShapePattern exact_shape(Dims shape);
+
 }  // namespace backplane::gradcheck

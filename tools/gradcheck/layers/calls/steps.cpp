@@ -182,6 +182,9 @@ bool keeps_constraints(const Call& call) {
   try {
     for (const Input& input : problem_of(call).inputs) {
       if (!is_floating(input.value.dtype())) continue;
+      // A constant may be infinite, as a mask is.
+      const bool is_unbounded = input.ranges[0].low == -infinity && input.ranges[0].high == infinity;
+      if (!input.varied && input.ranges.size() == 1 && is_unbounded && input.copies.empty()) continue;
       const Vector values = input.value.to_vector();
       const double rounding = std::sqrt(Precision::of(input.value.dtype()).epsilon);
       for (std::size_t i = 0; i < values.size(); ++i) {

@@ -27,14 +27,6 @@ bool is_same_error(const Comparison& first, const Comparison& again) {
          alike(first.discrepancy() / first.estimate.value, again.discrepancy() / again.estimate.value);
 }
 
-/// Beside a removable singularity, as that of sin(x)/x, a right backward divides a difference of outputs by the
-/// distance to it. That rounding error varies too slowly to be measured as noise.
-bool may_be_cancellation(const Probe& probe, double x, std::size_t output, const Comparison& comparison) {
-  const double distance = std::min(std::abs(x), std::abs(std::abs(x) - 1));
-  return distance > 0 && std::abs(comparison.discrepancy()) * distance <=
-                             backward_rounding(probe.precision(), 0, probe.value()[output]);
-}
-
 /// Whether both points have a slope that is clearly not 0, and about the same one.
 bool is_same_slope(const Comparison& first, const Comparison& again) {
   const double slope = std::abs(first.estimate.value);
@@ -78,6 +70,12 @@ bool persists_beyond_cancellation(Probe& probe, std::size_t output, std::size_t 
 }
 
 }  // namespace
+
+bool may_be_cancellation(const Probe& probe, double x, std::size_t output, const Comparison& comparison) {
+  const double distance = std::min(std::abs(x), std::abs(std::abs(x) - 1));
+  return distance > 0 && std::abs(comparison.discrepancy()) * distance <=
+                             backward_rounding(probe.precision(), 0, probe.value()[output]);
+}
 
 std::vector<bool> exact_coordinates(const Vector& x) {
   constexpr int short_bits = 8;
@@ -209,7 +207,8 @@ Fault mismatch_at(const Probe& probe, FaultKind kind, std::size_t output, std::s
                         out.position,        static_cast<int64_t>(output - out.offset),
                         comparison.backward, estimate.value,
                         estimate.error,      estimate.step};
-  const std::string note = note_on_steps(probe.problem().inputs[in.position], finding.entry->input_element);
+  add_partner(*finding.entry, probe.problem().inputs[in.position]);
+  const std::string note = note_on_partner(*finding.entry, probe.problem().inputs[in.position]);
   if (!note.empty()) finding.message += ' ' + note;
   return finding;
 }

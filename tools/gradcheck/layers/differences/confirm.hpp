@@ -19,6 +19,10 @@ Vector perturbed(const Probe& probe, const Vector& x, double fraction, Generator
 Vector gradient_noise(Probe& probe, const Vector& x, const Vector& upstream, Generator& random,
                       const std::vector<bool>& kept = {});
 
+/// Beside a removable singularity, as that of sin(x)/x, a right backward divides a difference of outputs by the
+/// distance to it. That rounding error varies too slowly to be measured as noise.
+bool may_be_cancellation(const Probe& probe, double x, std::size_t output, const Comparison& comparison);
+
 /// Whether a suspect entry is off by more than the backward's own noise explains.
 bool exceeds_noise(Probe& probe, const Vector& x, std::size_t output, std::size_t coordinate,
                    const Comparison& comparison, Generator& random, const std::vector<bool>& kept = {});

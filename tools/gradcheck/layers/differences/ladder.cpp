@@ -26,10 +26,14 @@ constexpr double relative_size_of_zero = 1e-3;
 constexpr double coarse_scale_in_steps = 3;
 constexpr double fine_scales_per_step = 10;
 
-double smallest_step(const Probe& probe, std::size_t coordinate, double value) {
+const Precision& reference_precision() {
+  static const Precision precision = Precision::of(float64);
+  return precision;
+}
+
+double smallest_step(const Probe& probe, const Precision& precision, std::size_t coordinate, double value) {
   const double size =
       value != 0 ? std::abs(value) : relative_size_of_zero * std::min(probe.typical_size(coordinate), 1.0);
-  const Precision& precision = probe.input_at(coordinate).precision;
   return min_step_ulps * precision.epsilon * std::max(size, precision.smallest);
 }
 
@@ -49,31 +53,45 @@ Vector random_direction(const Probe& probe, const Vector& x, std::size_t begin, 
     const double own_step = scale == Scale::fine && x[j] != 0 ? max_relative_step * std::abs(x[j]) : infinity;
     const double length =
         random_sign(random) * between(random, 0.5, 1) * std::min(largest_step(probe, j, x[j]), own_step);
-    if (std::abs(length) > min_span * smallest_step(probe, j, x[j])) direction[j] = length;
+    if (std::abs(length) > min_span * smallest_step(probe, probe.input_at(j).precision, j, x[j])) direction[j] = length;
   }
   return direction;
 }
 
 Ladder::Ladder(Probe& probe, const Vector& x, const Vector& value, std::size_t coordinate)
     : probe_(probe), x_(x), value_(value), coordinate_(coordinate) {
-  const double epsilon = probe.precision().epsilon;
+  prepare_reference();
+  const double epsilon = precision().epsilon;
   const double size = x[coordinate] != 0 ? std::abs(x[coordinate]) : probe.typical_size(coordinate);
   const double top = largest_step(probe, coordinate, x[coordinate]);
   fine_step_ = std::sqrt(epsilon) * size;
-  choose_steps(top, smallest_step(probe, coordinate, x[coordinate]),
+  choose_steps(top, smallest_step(probe, precision_of(coordinate), coordinate, x[coordinate]),
                {std::cbrt(epsilon) * coarse_scale_in_steps * top, std::cbrt(epsilon) * std::min(size, 1.0)});
 }
 
 Ladder::Ladder(Probe& probe, const Vector& x, const Vector& value, Vector direction)
     : probe_(probe), x_(x), value_(value), direction_(std::move(direction)) {
+  prepare_reference();
   double bottom = 0;
   for (std::size_t j = 0; j < x.size(); ++j) {
-    if (direction_[j] != 0) bottom = std::max(bottom, smallest_step(probe, j, x[j]) / std::abs(direction_[j]));
+    if (direction_[j] != 0) bottom = std::max(bottom, smallest_step(probe, precision_of(j), j, x[j]) / std::abs(direction_[j]));
   }
-  const double epsilon = probe.precision().epsilon;
+  const double epsilon = precision().epsilon;
   fine_step_ = bottom / (min_step_ulps * std::sqrt(epsilon));
   choose_steps(bottom > 0 ? 1 : 0, bottom,
                {std::cbrt(epsilon) * coarse_scale_in_steps, std::cbrt(epsilon) / fine_scales_per_step});
+}
+
+void Ladder::prepare_reference() {
+  if (!probe_.problem().reference) return;
+  reference_value_ = probe_.evaluate_reference(x_);
+  if (reference_value_ && !std::isfinite(norm(*reference_value_))) reference_value_.reset();
+}
+
+const Precision& Ladder::precision() const { return reference_value_ ? reference_precision() : probe_.precision(); }
+
+const Precision& Ladder::precision_of(std::size_t coordinate) const {
+  return reference_value_ ? reference_precision() : probe_.input_at(coordinate).precision;
 }
 
 void Ladder::choose_even_steps(double top, double bottom) {
@@ -85,7 +103,7 @@ void Ladder::choose_even_steps(double top, double bottom) {
 }
 
 void Ladder::choose_steps(double top, double bottom, std::array<double, 2> likely) {
-  if (probe_.precision().is_half() && top > 0) return choose_even_steps(top, bottom);
+  if (precision().is_half() && top > 0) return choose_even_steps(top, bottom);
   if (!(top > bottom)) return;
   const double own_top = bottom * std::pow(ratio, rungs_on_own_scale);
   double step = top;
@@ -108,7 +126,7 @@ const Rung& Ladder::rung(std::size_t index) {
   Vector behind = x_;
   // Rounds the step on the side away from 0, where floats are sparser, so that it is exact on both sides.
   const auto move = [&](std::size_t j, double distance) {
-    const Precision& precision = probe_.input_at(j).precision;
+    const Precision& precision = precision_of(j);
     const double size = std::abs(x_[j]);
     const double taken = std::copysign(precision.round(size + std::abs(distance)) - size, distance);
     ahead[j] = precision.round(x_[j] + taken);
@@ -123,9 +141,9 @@ const Rung& Ladder::rung(std::size_t index) {
   }
 
   const auto change = [&](const Vector& at, double sign) {
-    std::optional<Vector> values = probe_.evaluate(at);
+    std::optional<Vector> values = reference_value_ ? probe_.evaluate_reference(at) : probe_.evaluate(at);
     if (!values) return Vector(value_.size(), not_a_number);
-    for (std::size_t i = 0; i < value_.size(); ++i) (*values)[i] = sign * ((*values)[i] - value_[i]);
+    for (std::size_t i = 0; i < value_.size(); ++i) (*values)[i] = sign * ((*values)[i] - base_value()[i]);
     return std::move(*values);
   };
   return rungs_[index].emplace(Rung{step, change(ahead, 1), change(behind, -1)});
@@ -148,13 +166,13 @@ std::vector<Estimate> Ladder::estimates(std::size_t output, Noise noise) {
     if (!std::isfinite(each.slope(output)) || !std::isfinite(each.slope_gap(output))) samples.clear();
   }
   if (samples.size() < min_rungs) return {Estimate{}};
-  if (probe_.precision().is_half()) return {fit_slope(samples, value_[output], probe_.precision())};
+  if (precision().is_half()) return {fit_slope(samples, value_[output], precision())};
   if (largest_input_ == 0) largest_input_ = std::max(largest_of(x_), 1.0);
-  return extrapolate(samples, {value_[output], probe_.precision(), fine_step_, largest_input_, noise});
+  return extrapolate(samples, {base_value()[output], precision(), fine_step_, largest_input_, noise});
 }
 
 std::optional<Estimate> Ladder::provisional_estimate(std::size_t output) {
-  if (probe_.precision().is_half()) return std::nullopt;
+  if (precision().is_half()) return std::nullopt;
   for (const Scale scale : both_scales) {
     const std::size_t first = std::min(std::max<std::size_t>(likely_index(scale), 1) - 1, rungs_.size() - 3);
     std::array<StepChange, 3> samples{};
@@ -162,8 +180,8 @@ std::optional<Estimate> Ladder::provisional_estimate(std::size_t output) {
       const Rung& each = rung(first + k);
       samples[k] = {each.step, each.ahead[output], each.behind[output]};
     }
-    const Estimate estimate = extrapolate_once(samples, value_[output], probe_.precision());
-    if (estimate.relative_error <= std::sqrt(probe_.precision().rtol) / safety_factor) return estimate;
+    const Estimate estimate = extrapolate_once(samples, base_value()[output], precision());
+    if (estimate.relative_error <= std::sqrt(precision().rtol) / safety_factor) return estimate;
   }
   return std::nullopt;
 }

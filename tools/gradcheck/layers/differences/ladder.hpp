@@ -111,6 +111,11 @@ class Ladder {
   static constexpr std::size_t min_rungs = 5;
 
   std::size_t likely_index(Scale scale) const { return likely_[static_cast<std::size_t>(scale)]; }
+  void prepare_reference();
+  const Precision& precision_of(std::size_t coordinate) const;
+  /// That of the values of which differences are taken.
+  const Precision& precision() const;
+  const Vector& base_value() const { return reference_value_ ? *reference_value_ : value_; }
   void choose_steps(double top, double bottom, std::array<double, 2> likely);
   void choose_even_steps(double top, double bottom);
   const Rung& rung(std::size_t index);
@@ -118,6 +123,8 @@ class Ladder {
   Probe& probe_;
   const Vector& x_;
   const Vector& value_;
+  /// Set if the problem has a reference that is finite here. The steps are then taken in that.
+  std::optional<Vector> reference_value_;
   std::optional<std::size_t> coordinate_;
   Vector direction_;
   Vector steps_;

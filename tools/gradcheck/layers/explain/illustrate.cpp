@@ -90,6 +90,8 @@ void illustrate(Fault& finding, const Problem& problem, const std::string& setti
     const std::size_t coordinate = input.offset + static_cast<std::size_t>(finding.entry->input_element);
     const std::size_t output = result.offset + static_cast<std::size_t>(finding.entry->output_element);
     finding.details = {inputs_text(judged) + settings};
+    for (const Input& upstream : std::span(judged.inputs).subspan(problem.inputs.size()))
+      finding.upstream.push_back(upstream.value.to_vector());
     if (input.count > max_evidence_size)
       finding.details[0] +=
           message(", ", input.element_name(coordinate), " = ", number_text(probe.point()[coordinate]));

@@ -32,6 +32,7 @@ Json finding_to_json(const OperatorFinding& finding, JsonForm form) {
   json["again"] = finding.repeat_command;
   if (!finding.debug_command.empty()) json["debug"] = finding.debug_command;
   if (finding.is_known) json["known"] = true;
+  if (!finding.reproduction.empty()) json["reproduction"] = finding.reproduction;
   return json;
 }
 
@@ -41,7 +42,8 @@ OperatorFinding finding_from_json(const Json& json) {
           json.contains("case") ? json_line(json["case"]) : "",
           json.at("again"),
           json.value("debug", ""),
-          json.value("known", false)};
+          json.value("known", false),
+          json.value("reproduction", "")};
 }
 
 }  // namespace
@@ -56,6 +58,7 @@ Json fault_to_json(const Fault& fault, JsonForm form) {
   json["order"] = fault.order;
   if (fault.is_warning) json["warning"] = true;
   if (fault.is_slight && form == JsonForm::lossless) json["slight"] = true;
+  if (fault.is_forward_mode) json["forward_mode"] = true;
   json["details"] = fault.details;
   if (fault.entry) {
     const Entry& entry = *fault.entry;
@@ -89,6 +92,7 @@ Fault fault_from_json(const Json& json) {
   json.at("order").get_to(fault.order);
   fault.is_warning = json.value("warning", false);
   fault.is_slight = json.value("slight", false);
+  fault.is_forward_mode = json.value("forward_mode", false);
   json.at("details").get_to(fault.details);
   if (json.contains("entry")) {
     const Json& entry = json["entry"];

@@ -113,12 +113,6 @@ Domain domain_from(Operator op, const Hint& hint) {
   return domain;
 }
 
-ShapePattern exact_shape(Dims shape) {
-  std::string text;
-  for (const int64_t size : shape) text += message(text.empty() ? "" : " ", size);
-  return ShapePattern::parse(text);
-}
-
 std::optional<Domain> domain_around(Call example, Domain domain) {
   std::vector<ArgumentHint> args(domain.args.size());
   for (std::size_t i = 0; i < args.size(); ++i) {

@@ -17,9 +17,6 @@ std::vector<Domain> domains_from(Operator op, const Hint& hint);
 /// The cases around one call. None if its values break the constraints of `domain`.
 std::optional<Domain> domain_around(Call example, Domain domain);
 
-/// The pattern that only this shape matches.
-ShapePattern exact_shape(Dims shape);
-
 void require_valid(const Conventions& conventions);
 
 }  // namespace backplane::gradcheck

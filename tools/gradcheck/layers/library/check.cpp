@@ -57,7 +57,9 @@ Problem problem_at_example(const Subject& subject, const Options& options) {
   Call call = call_from_example(subject.op, subject.example);
   call.traits = traits_from(options);
   if (!options.hints.empty()) {
-    apply_domain(call, domains_for(subject, options).front());
+    Options as_given = options;
+    as_given.infer = {};
+    apply_domain(call, domains_for(subject, as_given).front());
     return problem_of(std::move(call));
   }
   Problem problem = problem_of(std::move(call));

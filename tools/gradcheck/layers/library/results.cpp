@@ -27,7 +27,8 @@ OperatorFinding from_finding(const Finding& finding) {
   fault.entry = finding.entry;
   fault.evidence = finding.evidence;
   fault.is_warning = finding.is_warning;
-  return {std::move(fault), finding.dtype, finding.saved_case};
+  fault.is_forward_mode = finding.is_forward_mode;
+  return {.fault = std::move(fault), .dtype = finding.dtype, .saved_case = finding.saved_case, .reproduction = finding.reproduction};
 }
 
 OperatorResult from_result(const Result& given) {
@@ -67,7 +68,11 @@ Finding to_finding(const OperatorFinding& found, std::vector<Tensor> inputs) {
           .is_warning = fault.is_warning,
           .inputs = std::move(inputs),
           .saved_case = found.saved_case,
-          .dtype = found.dtype};
+          .dtype = found.dtype,
+          .is_forward_mode = fault.is_forward_mode,
+          .condition = fault.condition,
+          .upstream = fault.upstream,
+          .reproduction = found.reproduction};
 }
 
 Result to_result(OperatorResult found, const Options& options,

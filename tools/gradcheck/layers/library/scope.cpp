@@ -20,6 +20,9 @@ FunctionTraits traits_from(const Options& options, FunctionTraits hinted) {
   hinted.guards.threads = options.guards.threads && options.process_wide_guards;
   hinted.pins_random_stream = options.process_wide_guards;
   hinted.set_seed = options.set_seed;
+  hinted.few_shapes = options.few_shapes;
+  hinted.jvp = options.jvp;
+  hinted.reference = options.reference;
   return hinted;
 }
 

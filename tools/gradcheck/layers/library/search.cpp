@@ -25,9 +25,9 @@ class LibrarySearch {
 
   Result run() {
     require(options_.budget >= 0, "gradcheck: the budget is ", options_.budget, ", but cannot be negative");
-    const std::vector<Domain> domains = domains_for(subject_, options_);
     const SearchOptions settings{options_.seed, options_.effort, options_.budget, traits_from(options_)};
     CheckScope(options_, [this] { report_progress(); }).run(result_, [&] {
+      const std::vector<Domain> domains = domains_for(subject_, options_);
       keep(Search(subject_.op, domains, settings).run(progress_, [this](const SearchResult& so_far) {
         report_findings(so_far);
       }));
@@ -79,7 +79,7 @@ class LibrarySearch {
 }  // namespace
 
 Result search(Operator op, const Example& example, const Options& options) {
-  return LibrarySearch({.op = op, .example = example}, options).run();
+  return LibrarySearch(subject_from(op, example), options).run();
 }
 
 Result search(const TensorFunction& function, const std::vector<Tensor>& example, const Options& options) {

@@ -19,7 +19,24 @@ Subject subject_on_arrays(const OwnedOperator& op, const std::vector<Vector>& ex
   return subject;
 }
 
+/// If some tensors of the example require gradients, the other floating ones are constants.
+std::set<std::size_t> constants_in(const Example& example) {
+  std::set<std::size_t> constants;
+  bool some_chosen = false;
+  for (std::size_t i = 0; i < example.size(); ++i) {
+    const Tensor* input = example[i] ? std::get_if<Tensor>(&*example[i]) : nullptr;
+    if (input == nullptr || !input->defined() || !is_floating(input->dtype())) continue;
+    some_chosen |= input->requires_grad();
+    if (!input->requires_grad()) constants.insert(i);
+  }
+  return some_chosen ? constants : std::set<std::size_t>();
+}
+
 }  // namespace
+
+Subject subject_from(Operator op, const Example& example) {
+  return {.op = op, .example = example, .constants = constants_in(example)};
+}
 
 void require_valid_for_inputs(const Options& options, std::size_t inputs) {
   require(options.ranges.size() <= inputs, "gradcheck: there are ", options.ranges.size(), " ranges for ", inputs,
@@ -41,10 +58,7 @@ Subject subject_from(const TensorFunction& function, const std::vector<Tensor>& 
   }
   const OwnedOperator op = tensor_operator(std::cref(function), example, options, declared);
   Subject subject{op, op, Example(example.begin(), example.end()), {}, own, has(float32) && has(float64)};
-  const auto is_chosen = [](const Tensor& input) { return input.requires_grad(); };
-  for (std::size_t i = 0; i < example.size() && std::ranges::any_of(example, is_chosen); ++i) {
-    if (is_floating(example[i].dtype()) && !is_chosen(example[i])) subject.constants.insert(i);
-  }
+  subject.constants = constants_in(subject.example);
   return subject;
 }
 

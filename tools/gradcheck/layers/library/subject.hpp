@@ -19,6 +19,7 @@ struct Subject {
   bool mixes_dtypes = false;
 };
 
+Subject subject_from(Operator op, const Example& example);
 Subject subject_from(const TensorFunction& function, const std::vector<Tensor>& example, const Options& options);
 Subject subject_from(const JacobianFunction& function, const std::vector<Vector>& example, const Options& options);
 /// `names` are those of the arrays, or empty for x0, x1 and so on.

@@ -6,6 +6,7 @@
 #include "hints/signatures.hpp"
 #include "library/closures.hpp"
 #include "library/scope.hpp"
+#include "search/from_example.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -75,6 +76,23 @@ void apply_subject(Domain& domain, const Hint& hint, const Subject& subject, con
   }
 }
 
+/// None if the example does not keep the domain's constraints.
+std::optional<Domain> domain_around_example(const Call& example, Domain domain, const Subject& subject) {
+  for (const std::size_t constant : subject.constants) {
+    std::vector<TensorHint>& tensors = domain.args[constant].tensors;
+    (tensors.empty() ? tensors.emplace_back() : tensors.front()).is_constant = true;
+  }
+  return domain_around(example, std::move(domain));
+}
+
+/// Its cases would take long, and their outputs may be too many to compare.
+bool is_too_large(Call example) {
+  constexpr int64_t max_elements = 1 << 17;
+  int64_t elements = 0;
+  for (const TensorSlot& slot : tensors_of(example)) elements += slot.tensor->numel();
+  return elements > max_elements;
+}
+
 /// `around_example` is set if it is not yet, and the example keeps this hint.
 void add_domains(const Hint& hint, const Subject& subject, const std::optional<Call>& example, const Options& options,
                  std::optional<Domain>& around_example, std::vector<Domain>& domains) {
@@ -89,13 +107,17 @@ void add_domains(const Hint& hint, const Subject& subject, const std::optional<C
 
   Domain general = domain_from(subject.op, hint);
   if (!around_example) {
-    around_example = domain_around(*example, general);
+    around_example = domain_around_example(*example, general, subject);
     if (around_example) apply_subject(*around_example, hint, subject, options);
   }
   for (Domain& domain : hint.examples.empty() ? std::vector<Domain>{} : domains_from(subject.op, hint)) {
     if (domain.example) add(std::move(domain));
   }
-  if (complete_from_example(general, *example, subject)) add(std::move(general));
+  const Domain hinted = general;
+  if (!complete_from_example(general, *example, subject)) return;
+  apply_subject(general, hint, subject, options);
+  infer_from_example(general, hinted, *example, options.infer, around_example);
+  domains.push_back(std::move(general));
 }
 
 }  // namespace
@@ -120,7 +142,15 @@ std::vector<Domain> domains_for(const Subject& subject, const Options& options) 
   if (!example) return domains;
   require(around_example.has_value(),
           "gradcheck: the inputs are not finite, or are not as the hints and the ranges say");
-  domains.insert(domains.begin(), std::move(*around_example));
+  const auto has_other_sizes = [](const Domain& domain) { return !dims_of(domain).empty(); };
+  if (!options.infer.sizes || std::ranges::none_of(domains, has_other_sizes)) {
+    domains.insert(domains.begin(), std::move(*around_example));
+  } else if (is_too_large(*example)) {
+    domains.back().notes.emplace_back("The example is too large to be checked, so only other sizes were.");
+  } else {
+    // A fault is better seen first in a case that can be shrunk.
+    domains.push_back(std::move(*around_example));
+  }
   return domains;
 }
 

@@ -5,7 +5,9 @@
 #include "differences/confirm.hpp"
 #include "differences/locate.hpp"
 #include "differences/range_end.hpp"
+#include "point/forward_mode.hpp"
 #include "point/guards.hpp"
+#include "point/reference.hpp"
 #include "probe/guarded_memory.hpp"
 
 namespace backplane::gradcheck {
@@ -138,6 +140,8 @@ class PointCheck {
     const bool runs_second_order = options_.second_order && problem_.claims_second_order && !is_settled;
     std::optional<Guards> guards;
     if (runs_guards || runs_second_order || options_.in_float64 != nullptr) guards.emplace(probe, random_);
+    // If the two are not one function, the reference's differences say nothing about the backward.
+    if (problem_.reference && !agrees_with_reference(probe)) return;
     // This comes first, since a backward that is not repeatable or not linear has no Jacobian to compare.
     if (runs_guards) guards->check_backward();
 
@@ -149,6 +153,8 @@ class PointCheck {
     if (runs_guards) attempt([&] { guards->check_variations(); });
     if (runs_guards) attempt([&] { guards->check_threads(); });
     if (runs_guards) attempt([&] { guards->check_leaks(); });
+    if (problem_.jvp && first.is_smooth && (options_.guards || options_.second_order))
+      attempt([&] { check_forward_mode(probe, known_, random_); });
     const bool compares_alternatives = probe.guards().alternatives;
     if (options_.in_float64 != nullptr && first.is_smooth && compares_alternatives)
       alternatives_agree(probe, [&] { guards->check_against(*options_.in_float64); });
@@ -157,6 +163,17 @@ class PointCheck {
     if (compares_alternatives && !alternatives_agree(probe, [&] { guards->check_recorded_backward(!first.is_smooth); }))
       return;
     if (first.is_smooth && statistics_.first_order_reason.empty() && !known_.has_second_order()) check_second_order();
+  }
+
+  bool agrees_with_reference(Probe& probe) {
+    std::optional<Fault> fault = compare_with_reference(probe, random_);
+    // Beyond the ordinary cases, which get the guards, a short format may well lose what float64 keeps.
+    if (fault && options_.guards) {
+      keep(*fault);
+    } else if (fault) {
+      result_.skip_reason = SkipReason{SkipReason::Kind::refused, "the forward is far from its reference"};
+    }
+    return !fault;
   }
 
   /// Two versions of a backward differ if only one has a known fault, and that is no further fault.

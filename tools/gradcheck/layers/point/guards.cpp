@@ -214,6 +214,18 @@ void Guards::check_linearity() {
 }
 
 void Guards::expect_same(const Variation& variation, const Vector& x, const Vector& upstream, const std::string& how) {
+  try {
+    compare_varied(variation, x, upstream, how);
+  } catch (Fault& fault) {
+    fault.condition = {name_of(variation.inputs), name_of(variation.upstream)};
+    for (std::size_t k = 0; k < variation.needed.size(); ++k) {
+      if (variation.needed[k]) fault.condition.needed.push_back(probe_.inputs()[k].position);
+    }
+    throw;
+  }
+}
+
+void Guards::compare_varied(const Variation& variation, const Vector& x, const Vector& upstream, const std::string& how) {
   const std::optional<Tape> elsewhere = x == probe_.point() ? std::nullopt : probe_.record(x);
   const Tape* plain = x == probe_.point() ? &tape_ : elsewhere ? &*elsewhere : nullptr;
   if (plain == nullptr || !std::ranges::all_of(plain->value(), [](double each) { return std::isfinite(each); })) return;
@@ -249,8 +261,8 @@ void Guards::expect_same(const Variation& variation, const Vector& x, const Vect
 
 void Guards::check_layouts() {
   const Vector& x = probe_.point();
-  for (const auto& [layout, name] :
-       {std::pair{Layout::transposed, "transposed"}, {Layout::spaced, "stepped"}, {Layout::reversed, "reversed"}}) {
+  for (const Layout layout : {Layout::transposed, Layout::spaced, Layout::reversed}) {
+    const std::string name = name_of(layout);
     expect_same({.inputs = layout}, x, upstream_, message("When the inputs are ", name, " views"));
     expect_same({.upstream = layout}, x, upstream_, message("When the upstream gradient is a ", name, " view"));
   }

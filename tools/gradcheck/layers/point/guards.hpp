@@ -35,6 +35,7 @@ class Guards {
   /// A tolerance that does not allow for measured noise, for faults such as randomness that would be measured as noise.
   double plain_tolerance() const;
   void expect_same(const Variation& variation, const Vector& x, const Vector& upstream, const std::string& how);
+  void compare_varied(const Variation& variation, const Vector& x, const Vector& upstream, const std::string& how);
   void check_repeats(int passes);
   void check_linearity();
   void check_subsets();

@@ -35,18 +35,25 @@ void restrict_gradient(const Input& input, std::span<const double> base, std::sp
   }
 }
 
-std::string note_on_steps(const Input& input, int64_t element) {
-  const auto at = static_cast<std::size_t>(element);
-  const auto name = [&](std::size_t i) {
-    return element_text(input.name, input.value.shape(), static_cast<int64_t>(i));
-  };
+void add_partner(Entry& entry, const Input& input) {
+  const auto at = static_cast<std::size_t>(entry.input_element);
   for (std::size_t i = 0; i < input.copies.size(); ++i) {
-    if (i != at && input.copies[i] == at)
-      return message(name(i), " moves with ", name(at), ", so this is the sum of their derivatives.");
+    if (i == at || input.copies[i] != at) continue;
+    entry.partner_element = static_cast<int64_t>(i);
+    entry.partner_weight = 1;
   }
-  if (input.simplex_size == 0) return "";
-  const std::size_t dependent = largest_in_simplex(input, input.value.to_vector(), at - at % input.simplex_size);
-  return message(name(dependent), " moves against ", name(at), ", so this is the difference of their derivatives.");
+  if (input.simplex_size == 0) return;
+  entry.partner_element =
+      static_cast<int64_t>(largest_in_simplex(input, input.value.to_vector(), at - at % input.simplex_size));
+  entry.partner_weight = -1;
+}
+
+std::string note_on_partner(const Entry& entry, const Input& input) {
+  if (entry.partner_weight == 0) return "";
+  const auto name = [&](int64_t element) { return element_text(input.name, input.value.shape(), element); };
+  const bool adds = entry.partner_weight > 0;
+  return message(name(entry.partner_element), adds ? " moves with " : " moves against ", name(entry.input_element),
+                 ", so this is the ", adds ? "sum" : "difference", " of their derivatives.");
 }
 
 }  // namespace backplane::gradcheck

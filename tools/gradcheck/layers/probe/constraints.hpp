@@ -13,7 +13,10 @@ void impose_constraints(const Input& input, std::span<const double> base, std::s
 /// Turns a gradient into that by the free elements, with 0 for the dependent ones. It is the transpose of the above.
 void restrict_gradient(const Input& input, std::span<const double> base, std::span<double> gradient);
 
-/// How to read the derivative by one element; empty if that element moves alone.
-std::string note_on_steps(const Input& input, int64_t element);
+/// Fills in the element that moves with the entry's, if one does.
+void add_partner(Entry& entry, const Input& input);
+
+/// How to read the entry's derivative; empty if its element moves alone.
+std::string note_on_partner(const Entry& entry, const Input& input);
 
 }  // namespace backplane::gradcheck

@@ -71,6 +71,9 @@ static_assert(pattern_kind_names.size() == static_cast<std::size_t>(PatternKind:
 inline std::string_view name_of(FaultKind kind) { return fault_kind_names.at(static_cast<std::size_t>(kind)); }
 inline std::string_view name_of(PatternKind kind) { return pattern_kind_names.at(static_cast<std::size_t>(kind)); }
 
+/// The subject of a disagreement between a function's values and those of its reference.
+inline constexpr const char* reference_subject = "values against the reference";
+
 struct Pattern {
   PatternKind kind;
   std::string explanation;
@@ -95,6 +98,9 @@ struct Fault {
   bool is_warning = false;
   /// For a wrong value: whether the error is a small fraction of the slope.
   bool is_slight = false;
+  bool is_forward_mode = false;
+  Condition condition;
+  std::vector<std::vector<double>> upstream;
 
   bool has_pattern(PatternKind wanted) const { return pattern && pattern->kind == wanted; }
 };

@@ -8,6 +8,10 @@ namespace backplane::gradcheck {
 /// `broadcast` needs values that are equal along the first dim.
 enum class Layout { dense, transposed, spaced, reversed, broadcast };
 
+/// As in a Condition.
+inline constexpr std::array<std::string_view, 5> layout_names{"", "transposed", "stepped", "reversed", "broadcast"};
+inline std::string name_of(Layout layout) { return std::string(layout_names.at(static_cast<std::size_t>(layout))); }
+
 inline Tensor laid_out(const Tensor& dense, Layout layout) {
   if (layout == Layout::dense || dense.rank() == 0 || dense.numel() == 0) return dense;
   Shape strides = dense.strides();

@@ -159,10 +159,14 @@ std::vector<Tensor> Probe::arguments_at(const Vector& x) const {
   return arguments;
 }
 
-std::optional<std::vector<Tensor>> Probe::call(const std::vector<Tensor>& arguments, Ownership ownership) {
+void Probe::prepare_forward() const {
   begin_forward();
   if (problem_.traits.pins_random_stream) manual_seed(random_seed_);
   if (problem_.traits.set_seed) problem_.traits.set_seed(random_seed_);
+}
+
+std::optional<std::vector<Tensor>> Probe::call(const std::vector<Tensor>& arguments, Ownership ownership) {
+  prepare_forward();
   try {
     const WatchedCall watched("forward");
     return problem_.function(arguments, ownership);

@@ -133,6 +133,10 @@ class Probe {
 
   /// None if the forward refuses, or its outputs change their shape.
   std::optional<Vector> evaluate(const Vector& x);
+  /// The same by the problem's reference, at an `x` that is not rounded.
+  std::optional<Vector> evaluate_reference(const Vector& x);
+  /// Forward mode: the outputs' derivative along `direction`. None if it has no rule for this call.
+  std::optional<Vector> push_forward(const Vector& x, const Vector& direction);
   /// The first time that this shows the forward to be random, it throws NotRepeatable.
   std::optional<Tape> record(const Vector& unconstrained, const Variation& variation = {});
   /// Runs the forward often enough for randomness to show, and throws NotRepeatable if it does.
@@ -148,6 +152,7 @@ class Probe {
   bool repeats_value(const Vector& value) const;
   void require_recorded_value(const Vector& recorded);
   std::vector<Tensor> arguments_at(const Vector& x) const;
+  void prepare_forward() const;
   std::optional<std::vector<Tensor>> call(const std::vector<Tensor>& arguments, Ownership ownership);
   std::optional<Vector> flatten(const std::vector<Tensor>& outputs) const;
   /// That of a tensor of this dtype, which also limits the probe's own.

@@ -47,6 +47,10 @@ struct FunctionTraits {
   bool pins_random_stream = true;
   /// Is given that seed before each forward, for a function with a random stream of its own. It may be empty.
   std::function<void(uint64_t)> set_seed{};
+  /// As in Options.
+  bool few_shapes = false;
+  std::optional<Operator> jvp{};
+  std::optional<Operator> reference{};
 };
 
 /// Whether the caller still needs the inputs (borrowed), or the function may reuse their memory (expiring).
@@ -54,6 +58,10 @@ enum class Ownership : bool { borrowed, expiring };
 
 struct Problem {
   std::function<std::vector<Tensor>(const std::vector<Tensor>&, Ownership)> function;
+  /// Forward mode, with a tangent for each input; empty if there is none.
+  std::function<std::vector<Tensor>(const std::vector<Tensor>&, const std::vector<Tensor>& tangents)> jvp;
+  /// The same function in float64, of which the differences are then taken; empty if there is none.
+  std::function<std::vector<Tensor>(const std::vector<Tensor>&)> reference;
   std::vector<Input> inputs;
   /// These two describe the first outputs. Any further output is unnamed, and is checked if it is floating.
   std::vector<std::string> output_names;

@@ -105,6 +105,9 @@ std::string_view cause_of(FaultKind kind, int order) {
 }  // namespace
 
 std::string what_to_look_for(const Fault& fault) {
+  if (fault.is_forward_mode) return "Look for a difference between the forward-mode rule and the backward.";
+  if (fault.subject == reference_subject)
+    return "Look for a term, a constant or a convention in which the function and its reference differ.";
   return message("Look for ",
                  fault.pattern ? cause_of(fault.pattern->kind, fault.order) : cause_of(fault.kind, fault.order), '.');
 }

@@ -17,6 +17,8 @@ struct OperatorFinding {
   std::string debug_command{};
   /// Whether the baseline has it.
   bool is_known = false;
+  /// A program that shows the fault; empty if there is none.
+  std::string reproduction{};
 };
 
 struct OperatorResult {

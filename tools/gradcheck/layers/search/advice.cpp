@@ -35,6 +35,9 @@ std::string hint_to_write(Operator op) {
   return text;
 }
 
+/// Then the caller gave a function, and wrote no signature.
+bool is_closure(Operator op) { return std::string_view(op.info().library).empty(); }
+
 bool is_plain_tensor(const bp_parameter& parameter) {
   return detail::is_tensor_kind(parameter.kind) && parameter.dtypes == 0;
 }
@@ -53,7 +56,7 @@ std::string remedy_for(Operator op, const Domain& domain, bool refused, bool has
   constexpr std::string_view conversion =
       "A plain Tensor is converted to the dtype of the others, whatever a hint says";
   int plain_tensors = 0;
-  for (std::size_t i = 0; i < domain.args.size() && refused; ++i) {
+  for (std::size_t i = 0; i < domain.args.size() && refused && !is_closure(op); ++i) {
     const bp_parameter& parameter = *op.parameters()[i];
     if (!is_plain_tensor(parameter)) continue;
     ++plain_tensors;
@@ -96,7 +99,11 @@ std::string advice_on_thin_coverage(const std::string& gap, const std::optional<
                  constraining_hints);
 }
 
-std::string advice_on_randomness() {
+std::string advice_on_randomness(bool has_own_stream) {
+  if (has_own_stream) {
+    return "The forward gives different results for the same inputs, so it has no differences to compare. Only the "
+           "default random streams are pinned: have it draw on one of those, or seed its own at each call.";
+  }
   return "The forward gives different results for the same inputs, so it has no differences to compare. Have it draw "
          "on "
          "backplane's random stream, which is pinned, or take a seed as an argument and list some in a hint.";

@@ -16,6 +16,6 @@ std::string advice_without_dtype(DType dtype, const std::optional<SkipReason>& f
 /// `gap` says what is missing. The forward has refused cases for their values, or else for their sizes.
 std::string advice_on_thin_coverage(const std::string& gap, const std::optional<SkipReason>& first_skip, bool by_value);
 
-std::string advice_on_randomness();
+std::string advice_on_randomness(bool has_own_stream);
 
 }  // namespace backplane::gradcheck

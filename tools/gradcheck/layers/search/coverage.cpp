@@ -78,7 +78,7 @@ std::optional<std::string> Coverage::gap_in(const Domain& domain, const DomainTa
 }
 
 std::vector<std::string> Coverage::gaps(Operator op, const std::vector<Domain>& domains, bool has_hints) const {
-  if (is_random_) return {advice_on_randomness()};
+  if (is_random_) return {advice_on_randomness(static_cast<bool>(domains.at(0).traits.set_seed))};
   const bool any_checked = std::ranges::any_of(by_dtype_, [](const auto& each) { return each.second.checked > 0; });
   std::vector<std::string> gaps;
   for (const Domain& domain : domains) {

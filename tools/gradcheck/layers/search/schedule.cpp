@@ -79,8 +79,9 @@ constexpr int64_t whole_blocks = 64;
 constexpr int64_t past_one_block = 77;
 constexpr int64_t several_blocks = 300;
 
-std::vector<int64_t> large_sizes(Effort effort, bool beside_float64) {
+std::vector<int64_t> large_sizes(Effort effort, bool beside_float64, bool few_shapes) {
   if (effort == Effort::quick) return {beside_float64 ? past_one_vector : past_one_block};
+  if (effort == Effort::normal && few_shapes) return {past_one_vector, several_blocks, 1100};
   if (effort == Effort::normal) return {past_one_vector, past_one_block, whole_blocks, several_blocks, 1100};
   return {8, 9, 16, past_one_vector, 33, whole_blocks, past_one_block, 128, 129, 256, several_blocks, 1100, 4200};
 }
@@ -169,7 +170,7 @@ class Scheduler {
   void add_large_sizes() {
     const std::vector<std::string> dims = dims_of(domain_);
     int64_t previous = 0;
-    for (const int64_t wanted : large_sizes(effort_, beside_float64_)) {
+    for (const int64_t wanted : large_sizes(effort_, beside_float64_, domain_.traits.few_shapes)) {
       const int64_t size = std::min(wanted, domain_.max_size);
       for (std::size_t dim = 0; dim < dims.size() && size != previous; ++dim) {
         const bool square = is_repeated(dims[dim]);

@@ -94,6 +94,7 @@ void Search::infer_domains(const Domain& hint, DTypes dtypes) {
   const DType widest = widest_of(dtypes);
   const Inference inference = complete_domain(op_, hint, widest);
   domains_.insert(domains_.end(), inference.domains.begin(), inference.domains.end());
+  add_notes(hint.notes);
   add_notes(inference.notes);
   add_notes(notes_on(hint.traits.conventions));
   if (!inference.domains.empty()) return;
