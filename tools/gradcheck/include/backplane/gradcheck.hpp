@@ -85,6 +85,9 @@ struct Finding {
   /// It is in Options::jvp, and the backward is right.
   bool is_forward_mode = false;
   Condition condition{};
+  /// With an entry: the shapes of the outputs that were checked, and what Options::set_seed was given at these inputs.
+  std::vector<std::vector<int64_t>> output_shapes{};
+  uint64_t random_seed = 0;
   /// For the entry of a second derivative: the upstream gradient of each output, row-major. The entry's inputs are then
   /// the function's followed by these, and its outputs are the gradients.
   std::vector<std::vector<double>> upstream{};

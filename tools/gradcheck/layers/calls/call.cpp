@@ -6,7 +6,8 @@
 namespace backplane::gradcheck {
 namespace {
 
-/// Calls `op` with the settings of `call`, and `tensors` in place of its own. `tangents` is a further argument, or null.
+/// Calls `op` with the settings of `call`, and `tensors` in place of its own. `tangents` is a further argument, or
+/// null.
 std::vector<Tensor> call_with(Operator op, const Call& call, std::span<const Tensor> tensors, Ownership ownership,
                               const std::vector<Tensor>* tangents = nullptr) {
   const auto convert = [&]<class T>(const T& held) {

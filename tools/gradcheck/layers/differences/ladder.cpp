@@ -74,7 +74,8 @@ Ladder::Ladder(Probe& probe, const Vector& x, const Vector& value, Vector direct
   prepare_reference();
   double bottom = 0;
   for (std::size_t j = 0; j < x.size(); ++j) {
-    if (direction_[j] != 0) bottom = std::max(bottom, smallest_step(probe, precision_of(j), j, x[j]) / std::abs(direction_[j]));
+    if (direction_[j] != 0)
+      bottom = std::max(bottom, smallest_step(probe, precision_of(j), j, x[j]) / std::abs(direction_[j]));
   }
   const double epsilon = precision().epsilon;
   fine_step_ = bottom / (min_step_ulps * std::sqrt(epsilon));

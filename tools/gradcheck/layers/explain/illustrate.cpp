@@ -72,6 +72,19 @@ Evidence evidence_around(Probe& probe, const Segment& input, const Segment& resu
   return evidence;
 }
 
+/// What a program needs beside the inputs to reproduce an entry. At second order the later inputs are upstream
+/// gradients.
+void record_circumstances(Fault& finding, const Probe& probe, std::size_t input_count) {
+  finding.random_seed = probe.random_seed();
+  const auto add_shape = [&](Dims shape) { finding.output_shapes.emplace_back(shape.begin(), shape.end()); };
+  for (const Input& upstream : std::span(probe.problem().inputs).subspan(input_count)) {
+    finding.upstream.push_back(upstream.value.to_vector());
+    add_shape(upstream.value.shape());
+  }
+  if (finding.order == 2) return;
+  for (const Segment& output : probe.outputs()) add_shape(output.shape);
+}
+
 }  // namespace
 
 const Segment& segment_for(const std::vector<Segment>& segments, std::size_t position) {
@@ -90,8 +103,7 @@ void illustrate(Fault& finding, const Problem& problem, const std::string& setti
     const std::size_t coordinate = input.offset + static_cast<std::size_t>(finding.entry->input_element);
     const std::size_t output = result.offset + static_cast<std::size_t>(finding.entry->output_element);
     finding.details = {inputs_text(judged) + settings};
-    for (const Input& upstream : std::span(judged.inputs).subspan(problem.inputs.size()))
-      finding.upstream.push_back(upstream.value.to_vector());
+    record_circumstances(finding, probe, problem.inputs.size());
     if (input.count > max_evidence_size)
       finding.details[0] +=
           message(", ", input.element_name(coordinate), " = ", number_text(probe.point()[coordinate]));

@@ -28,7 +28,10 @@ OperatorFinding from_finding(const Finding& finding) {
   fault.evidence = finding.evidence;
   fault.is_warning = finding.is_warning;
   fault.is_forward_mode = finding.is_forward_mode;
-  return {.fault = std::move(fault), .dtype = finding.dtype, .saved_case = finding.saved_case, .reproduction = finding.reproduction};
+  return {.fault = std::move(fault),
+          .dtype = finding.dtype,
+          .saved_case = finding.saved_case,
+          .reproduction = finding.reproduction};
 }
 
 OperatorResult from_result(const Result& given) {
@@ -71,6 +74,8 @@ Finding to_finding(const OperatorFinding& found, std::vector<Tensor> inputs) {
           .dtype = found.dtype,
           .is_forward_mode = fault.is_forward_mode,
           .condition = fault.condition,
+          .output_shapes = fault.output_shapes,
+          .random_seed = fault.random_seed,
           .upstream = fault.upstream,
           .reproduction = found.reproduction};
 }

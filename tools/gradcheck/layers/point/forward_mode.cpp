@@ -42,8 +42,8 @@ class ForwardModeCheck {
     for (std::size_t j = input_.offset; j < input_.end(); ++j)
       direction[j] = probe_.round(j, random_sign(random_) * between(random_, 0.5, 1.5));
     const std::optional<Vector> slopes = std::isfinite(norm(gradient)) ? slopes_along(direction) : std::nullopt;
-    if (!slopes ||
-        std::abs(dot(upstream, *slopes) - dot(gradient, direction)) <= probe_.precision().rtol * norm(input_.of(gradient)))
+    if (!slopes || std::abs(dot(upstream, *slopes) - dot(gradient, direction)) <=
+                       probe_.precision().rtol * norm(input_.of(gradient)))
       return;
 
     const std::size_t output = follow_gap(0, upstream.size(), [&](std::size_t begin, std::size_t end) {

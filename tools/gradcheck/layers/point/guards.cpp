@@ -225,7 +225,8 @@ void Guards::expect_same(const Variation& variation, const Vector& x, const Vect
   }
 }
 
-void Guards::compare_varied(const Variation& variation, const Vector& x, const Vector& upstream, const std::string& how) {
+void Guards::compare_varied(const Variation& variation, const Vector& x, const Vector& upstream,
+                            const std::string& how) {
   const std::optional<Tape> elsewhere = x == probe_.point() ? std::nullopt : probe_.record(x);
   const Tape* plain = x == probe_.point() ? &tape_ : elsewhere ? &*elsewhere : nullptr;
   if (plain == nullptr || !std::ranges::all_of(plain->value(), [](double each) { return std::isfinite(each); })) return;

@@ -35,7 +35,8 @@ std::optional<Fault> compare_with_reference(Probe& probe, Generator& random) {
       if (std::abs(value - (*exact)[i]) <= tolerance + safety_factor * (*conditioning)[i]) continue;
       const int digits = digits_to_differ(value, (*exact)[i]);
       return make_fault(FaultKind::reference, reference_subject, "The forward gives ", output.element_name(i), " = ",
-                        number_text(value, digits), ", but the reference gives ", number_text((*exact)[i], digits), '.');
+                        number_text(value, digits), ", but the reference gives ", number_text((*exact)[i], digits),
+                        '.');
     }
   }
   return std::nullopt;

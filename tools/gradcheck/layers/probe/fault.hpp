@@ -100,6 +100,8 @@ struct Fault {
   bool is_slight = false;
   bool is_forward_mode = false;
   Condition condition;
+  std::vector<std::vector<int64_t>> output_shapes;
+  uint64_t random_seed = 0;
   std::vector<std::vector<double>> upstream;
 
   bool has_pattern(PatternKind wanted) const { return pattern && pattern->kind == wanted; }

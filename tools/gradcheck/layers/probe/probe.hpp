@@ -112,6 +112,8 @@ class Probe {
   bool is_skipped_as(SkipReason::Kind kind) const { return skip_reason_ && skip_reason_->kind == kind; }
   const std::string& last_refusal() const { return last_refusal_; }
 
+  uint64_t random_seed() const { return random_seed_; }
+
   const Problem& problem() const { return problem_; }
   const Vector& point() const { return point_; }
   const Vector& value() const { return value_; }

@@ -39,10 +39,12 @@ std::string finding_title(const OperatorFinding& finding) {
 std::string finding_commands(const OperatorFinding& finding) {
   // A longer one is mostly data.
   constexpr std::size_t max_reproduction_shown = 2000;
-  const std::string program = finding.reproduction.size() > max_reproduction_shown
-                                  ? "The finding's `reproduction` has a program that shows this.\n"
-                              : finding.reproduction.empty() ? ""
-                                                             : "To reproduce it:\n" + indented(indented(finding.reproduction));
+  std::string program;
+  if (!finding.reproduction.empty() && !finding.fault.is_warning) {
+    program = finding.reproduction.size() > max_reproduction_shown
+                  ? "The finding's `reproduction` has a program that shows this.\n"
+                  : "To reproduce it:\n" + indented(indented(finding.reproduction));
+  }
   return program + (finding.repeat_command.empty() ? "" : "Again: " + finding.repeat_command + '\n') +
          (finding.debug_command.empty() ? "" : "Debug: " + finding.debug_command + '\n');
 }

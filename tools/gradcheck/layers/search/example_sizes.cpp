@@ -37,8 +37,8 @@ Tensor padded(const Tensor& dense) {
   constexpr int64_t min_margin = 256;
   if (!is_floating(dense.dtype())) return dense.clone();
   const int64_t margin = min_margin + 2 * dense.numel();
-  const Tensor view =
-      full({dense.numel() + 2 * margin}, not_a_number, dense.dtype()).as_strided(dense.shape(), dense.strides(), margin);
+  const Tensor view = full({dense.numel() + 2 * margin}, not_a_number, dense.dtype())
+                          .as_strided(dense.shape(), dense.strides(), margin);
   view.copy_from(dense);
   return view;
 }
@@ -175,8 +175,8 @@ class SizeInference {
     });
   }
 
-  /// A square example hides a missing transpose. Dims at one distance from the last are tried apart from the rest first,
-  /// since that keeps the inputs of an elementwise function alike.
+  /// A square example hides a missing transpose. Dims at one distance from the last are tried apart from the rest
+  /// first, since that keeps the inputs of an elementwise function alike.
   std::vector<Group> divided(const Group& group) {
     const std::size_t count = group.axes.size();
     if (!wanted_.unequal_sizes || count < 2) return {group};
@@ -271,8 +271,9 @@ class SizeInference {
 
   bool name_alone(const Group& group) {
     const auto strides = std::to_array<int64_t>({1, 2, 3, 4, 8, 16, 32, 64});
-    return std::ranges::any_of(
-        strides, [&](int64_t stride) { return group.size % stride == 0 && try_naming({{{group, stride}}}); });
+    return std::ranges::any_of(strides, [&](int64_t stride) {
+      return group.size % stride == 0 && try_naming({{{group, stride}}});
+    });
   }
 
   /// In proportion, or with a constant difference.
