@@ -32,8 +32,8 @@ endforeach()
 
 # The stub is committed, so that mypy needs no build. A test fails if it is stale.
 add_custom_target(backplane_python_stub
-                  COMMAND ${Python_EXECUTABLE} -B -m nanobind.stubgen --module backplane._native --exclude-values
-                          --output-file ${CMAKE_CURRENT_SOURCE_DIR}/backplane/_native.pyi
+                  COMMAND ${Python_EXECUTABLE} -B -m nanobind.stubgen --module backplane._native
+                          --include-private --exclude-values --output-file ${CMAKE_CURRENT_SOURCE_DIR}/backplane/_native.pyi
                   DEPENDS backplane_python WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/python VERBATIM)
 
 if(SKBUILD AND PROJECT_IS_TOP_LEVEL)

@@ -12,7 +12,7 @@ PACKAGE = Path(backplane.__file__).parent
 def test_the_native_modules_stub_is_current(tmp_path):
     stub = tmp_path / "_native.pyi"
     command = [sys.executable, "-m", "nanobind.stubgen", "--module", "backplane._native", "--output-file", stub]
-    subprocess.run([*command, "--exclude-values"], check=True)
+    subprocess.run([*command, "--include-private", "--exclude-values"], check=True)
     assert (PACKAGE / stub.name).read_text() == stub.read_text(), "build the target backplane_python_stub"
 
 

@@ -507,6 +507,8 @@ class Finding:
     def forget_dtype(self) -> None: ...
 
 class Verdict(enum.Enum):
+    pass_ = 0
+
     fail = 1
 
     undecided = 2
