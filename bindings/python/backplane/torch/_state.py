@@ -1,6 +1,6 @@
 """What PyTorch is doing around a call. PyTorch has only private functions that tell."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -60,6 +60,12 @@ def close_batched_gradient(tensor: torch.Tensor) -> torch.Tensor:
 def _batched_gradient_level() -> int:
     _C._vmapmode_increment_nesting()
     return _C._vmapmode_decrement_nesting()
+
+
+def plain_apply(function: type[torch.autograd.Function]) -> Callable[..., Sequence[torch.Tensor]]:
+    """Its `apply` where is_plain holds, which skips the Python that prepares for transforms."""
+    apply: Callable[..., Sequence[torch.Tensor]] = getattr(super(torch.autograd.Function, function), "apply")
+    return apply
 
 
 def below_autograd() -> Any:

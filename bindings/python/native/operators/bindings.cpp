@@ -32,12 +32,14 @@ using SeedSource = std::optional<nb::typed<nb::callable, int64_t()>>;
 /// A shape, and the name of a dtype.
 using NamedType = std::pair<std::vector<int64_t>, std::string>;
 
-/// Runs operators, while other Python threads go on.
+/// Runs operators, while other Python threads go on. If they ask for a seed, `drawn` gets it.
 template <class Body>
-auto run_unlocked(const SeedSource& draw_seed, const Body& body) {
+auto run_unlocked(const SeedSource& draw_seed, const Body& body, std::optional<int64_t>* drawn = nullptr) {
   const auto find_seed = [&] {
     const nb::gil_scoped_acquire locked;
-    return RandomScope::Seed{nb::cast<int64_t>((*draw_seed)())};
+    const auto seed = nb::cast<int64_t>((*draw_seed)());
+    if (drawn != nullptr) *drawn = seed;
+    return RandomScope::Seed{seed};
   };
   const nb::gil_scoped_release unlocked;
   return draw_seed ? with_seed(find_seed, body) : body();
@@ -52,23 +54,35 @@ TensorVector run(const OperatorCall& call, const nb::list& arrays, const SeedSou
   });
 }
 
-/// A tape, its results, and the positions of those whose memory the backward may read.
-using Recorded = std::tuple<OperatorTape, Arrays, Positions>;
+/// A tape, its results, and the positions of those whose memory the backward may read and of those without a gradient.
+using Recorded = std::tuple<OperatorTape, Arrays, Positions, Positions>;
 
 Recorded hand_over(OperatorTape tape) {
   TensorVector results;
   Positions saved;
+  Positions constant;
   // Views of one block of memory share their version.
-  std::set<const uint64_t*> shared_blocks;
-  for (const Tensor& result : tape.results()) {
+  std::set<const uint64_t*> lent_blocks;
+  for (const Tensor& result : tape.results) {
     const bool is_shared = !is_unshared(result);
     const bool is_lent =
         result.is_contiguous() && !is_view_of_input(result) &&
-        (!is_shared || (result.requires_grad() && shared_blocks.insert(result.handle()->version).second));
+        (!is_shared || (result.requires_grad() && lent_blocks.insert(result.handle()->version).second));
     if (is_lent && is_shared) saved.push_back(std::ssize(results));
+    if (!tape.call.is_differentiable(results.size())) constant.push_back(std::ssize(results));
     results.push_back(is_lent ? result : result.detach().clone());
   }
-  return {std::move(tape), to_capsules(results), std::move(saved)};
+  return {std::move(tape), to_capsules(results), std::move(saved), std::move(constant)};
+}
+
+Recorded record(const OperatorCall& call, const Arrays& arrays, const std::vector<bool>& needs_grad,
+                const SeedSource& draw_seed) {
+  const TensorVector inputs = borrow_arrays(call.op, arrays);
+  std::optional<int64_t> seed;
+  OperatorTape tape = run_unlocked(
+      draw_seed, [&] { return OperatorTape::record(call, inputs, needs_grad); }, &seed);
+  tape.seed = seed;
+  return hand_over(std::move(tape));
 }
 
 std::optional<std::vector<NamedType>> types_by_rule(const OperatorCall& call, const std::vector<NamedType>& types) {
@@ -149,17 +163,20 @@ void bind_steps(nb::module_& module) {
 
 void bind_tape(nb::module_& module) {
   nb::class_<OperatorTape>(module, "OperatorTape")
+      .def_ro("call", &OperatorTape::call)
+      .def_ro("seed", &OperatorTape::seed)
+      .def("has_inputs_at", &OperatorTape::has_inputs_at, "addresses"_a)
       .def(
           "pull_back",
           [](const OperatorTape& self, const Step& step, const Arrays& arrays, const SeedSource& draw_seed) -> Arrays {
-            const TensorVector upstream = borrow_arrays(self.op(), arrays);
+            const TensorVector upstream = borrow_arrays(self.call.op, arrays);
             return to_capsules(run_unlocked(draw_seed, [&] { return self.pull_back(step, upstream); }));
           },
           "step"_a, "upstream"_a, "draw_seed"_a)
       .def(
           "record_pull_back",
           [](const OperatorTape& self, const Step& step, const Arrays& arrays, const SeedSource& draw_seed) {
-            const TensorVector upstream = borrow_arrays(self.op(), arrays);
+            const TensorVector upstream = borrow_arrays(self.call.op, arrays);
             return hand_over(run_unlocked(draw_seed, [&] { return self.record_pull_back(step, upstream); }));
           },
           "step"_a, "upstream"_a, "draw_seed"_a);
@@ -204,13 +221,7 @@ void bind_call(nb::module_& module) {
             return to_capsules(run(self, inputs, draw_seed, false));
           },
           "inputs"_a, "draw_seed"_a)
-      .def(
-          "record",
-          [](const OperatorCall& self, const Arrays& arrays, const Positions& variables, const SeedSource& draw_seed) {
-            const TensorVector inputs = borrow_arrays(self.op, arrays);
-            return hand_over(run_unlocked(draw_seed, [&] { return OperatorTape::record(self, inputs, variables); }));
-          },
-          "inputs"_a, "variables"_a, "draw_seed"_a);
+      .def("record", record, "inputs"_a, "needs_grad"_a, "draw_seed"_a);
 
   module.def(
       "bind_arguments",
