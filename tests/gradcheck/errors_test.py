@@ -45,6 +45,11 @@ class Kinds(GradcheckTest):
         self.assertEqual(finding["kind"], "error")
         self.assertIn("floating-point mode", finding["message"])
 
+    def test_a_shape_rule_that_disagrees_with_the_forward_fails(self):
+        (finding,) = self.check("wrong_shapes", status=1)["findings"]
+        self.assertEqual(finding["kind"], "error")
+        self.assertRegex(finding["message"], r"shape rule gives float\d+ \[.*40\], but")
+
 
 if __name__ == "__main__":
     unittest.main()

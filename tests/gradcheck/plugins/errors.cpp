@@ -1,6 +1,7 @@
 // Operators whose errors have misleading words, to show that only an error's kind counts.
 #include <backplane/ops.hpp>
 #include <backplane/plugin.hpp>
+#include <backplane/shapes.hpp>
 #include <cfenv>
 #include <new>
 
@@ -54,6 +55,18 @@ struct OptsOut : FailsWhenLarge<OptsOut> {
   static void on_large() { std::fesetround(FE_UPWARD); }
 };
 
+/// Its rule is right for all but long inputs.
+struct WrongShapes : FailsWhenLarge<WrongShapes> {
+  static constexpr auto signature = "wrong_shapes(Tensor x) -> Tensor";
+  static void on_large() {}
+  static bp::TensorType shapes(const bp::Tensor& x) {
+    bp::TensorType type = bp::type_of(x);
+    if (x.rank() > 0) type.shape.back() = std::min<int64_t>(x.size(-1), 40);
+    return type;
+  }
+  static const void* extension(const char* name) { return bp::offer_shapes<WrongShapes>(name); }
+};
+
 struct RefusesAll : bp::Function<RefusesAll> {
   static constexpr auto signature = "refuses_all(Tensor x) -> Tensor";
   static bp::Tensor compose(const bp::Tensor& /*x*/) { bp::fail(misleading_words); }
@@ -62,5 +75,5 @@ struct RefusesAll : bp::Function<RefusesAll> {
 }  // namespace
 
 BACKPLANE_PLUGIN(plugin) {
-  plugin.add<Refuses, BreaksContract, OutOfMemory, ThrowsBadAlloc, Interrupted, OptsOut, RefusesAll>();
+  plugin.add<Refuses, BreaksContract, OutOfMemory, ThrowsBadAlloc, Interrupted, OptsOut, WrongShapes, RefusesAll>();
 }

@@ -1,5 +1,6 @@
 #include "calls/call.hpp"
 
+#include "calls/shape_rule.hpp"
 #include "calls/steps.hpp"
 #include "probe/text.hpp"
 
@@ -9,7 +10,7 @@ namespace {
 /// Calls `op` with the settings of `call`, and `tensors` in place of its own. `tangents` is a further argument, or
 /// null.
 std::vector<Tensor> call_with(Operator op, const Call& call, std::span<const Tensor> tensors, Ownership ownership,
-                              const std::vector<Tensor>* tangents = nullptr) {
+                              const std::vector<Tensor>* tangents = nullptr, bool checks_shapes = false) {
   const auto convert = [&]<class T>(const T& held) {
     if constexpr (std::is_same_v<T, std::monostate>) {
       return detail::make_value(BP_KIND_NONE);
@@ -28,7 +29,9 @@ std::vector<Tensor> call_with(Operator op, const Call& call, std::span<const Ten
   for (const std::optional<Value>& arg : call.args)
     values.push_back(arg ? std::visit(convert, *arg) : detail::make_value(BP_KIND_DEFAULT));
   if (tangents != nullptr) values.push_back(Argument(*tangents).value());
-  return op.call_values(values);
+  std::vector<Tensor> results = op.call_values(values);
+  if (checks_shapes) require_shape_rule_holds(op, values, results);
+  return results;
 }
 
 std::vector<Tensor> run_generator(Operator generator, const Call& call, std::span<const Tensor> tensors) {
@@ -39,10 +42,11 @@ std::vector<Tensor> run_generator(Operator generator, const Call& call, std::spa
 }
 
 std::vector<Tensor> run_with(const std::shared_ptr<const Call>& call, std::span<const Tensor> tensors,
-                             Ownership ownership) {
+                             Ownership ownership, bool checks_shapes) {
   if (CallRecorder::current != nullptr) CallRecorder::current->record(call, tensors);
-  if (!call->generator) return call_with(call->op, *call, tensors, ownership);
-  return call_with(call->op, *call, run_generator(*call->generator, *call, tensors), Ownership::borrowed);
+  if (!call->generator) return call_with(call->op, *call, tensors, ownership, nullptr, checks_shapes);
+  return call_with(call->op, *call, run_generator(*call->generator, *call, tensors), Ownership::borrowed, nullptr,
+                   checks_shapes);
 }
 
 }  // namespace
@@ -81,7 +85,7 @@ std::vector<Tensor> run(const Call& call) {
   for (const TensorSlot& slot : tensors_of(*shared)) tensors.push_back(*slot.tensor);
   begin_forward();
   const WatchedCall watched("forward");
-  return run_with(shared, tensors, Ownership::borrowed);
+  return run_with(shared, tensors, Ownership::borrowed, true);
 }
 
 Call generated(Call call, Operator generator) {
@@ -122,8 +126,11 @@ Problem problem_of(Call call) {
   problem.claims_second_order = call.op.info().order == BP_ORDER_ANY && call.max_order >= 2 &&
                                 std::ranges::none_of(problem.inputs, &Input::is_pinned);
   const auto shared = std::make_shared<const Call>(std::move(call));
-  problem.function = [shared](const std::vector<Tensor>& tensors, Ownership ownership) {
-    return run_with(shared, tensors, ownership);
+  // A problem's shapes never change, so one look at the shape rule is enough.
+  problem.function = [shared, has_run = false](const std::vector<Tensor>& tensors, Ownership ownership) mutable {
+    std::vector<Tensor> results = run_with(shared, tensors, ownership, !has_run);
+    has_run = true;
+    return results;
   };
   // With a generator the tensors are its free inputs, which these two do not take.
   if (shared->traits.jvp && !shared->generator) {
