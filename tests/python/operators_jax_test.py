@@ -6,7 +6,7 @@ import jax.test_util
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from operators_support import plugins, tridiagonal_system, values  # noqa: F401
+from operators_support import plugins, run_python, tridiagonal_system, values  # noqa: F401
 
 import backplane
 from backplane.jax import operator
@@ -139,6 +139,22 @@ def test_a_random_operator_takes_a_key(way, name):
 def test_errors_name_their_cause(way, function, x, message):
     with pytest.raises(ERRORS, match=message):
         way(function)(x).block_until_ready()
+
+
+def test_the_gradient_of_an_input_that_devices_share_is_summed_over_them():
+    run_python("""
+        import jax, jax.numpy as jnp, numpy as np
+        import backplane.jax
+        from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
+        jax.config.update("jax_num_cpu_devices", 2)
+        mesh = Mesh(jax.devices("cpu"), ("rows",))
+        x = jax.device_put(np.arange(8.0).reshape(4, 2), NamedSharding(mesh, P("rows")))
+        mul = backplane.jax.operator("mul")
+        for product in (mul, jax.shard_map(mul, mesh=mesh, in_specs=(P(), P("rows")), out_specs=P("rows"))):
+            gradient = jax.grad(lambda w, x: (product(w, x) * x).sum())
+            for function in (gradient, jax.jit(gradient)):
+                assert function(jnp.ones(2), x).tolist() == [56, 84]
+    """)
 
 
 def test_a_traced_setting_is_refused():

@@ -1,18 +1,11 @@
-import subprocess
-import sys
-import textwrap
 import weakref
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from operators_support import plugins, values  # noqa: F401
+from operators_support import plugins, run_python, values  # noqa: F401
 
 import backplane
-
-
-def run_python(source, *arguments):
-    subprocess.run([sys.executable, "-c", textwrap.dedent(source), *map(str, arguments)], check=True)
 
 
 def test_load_returns_the_operators_and_the_list_has_them(build_dir):

@@ -1,5 +1,9 @@
 """What the tests of operators in NumPy, PyTorch and JAX share."""
 
+import subprocess
+import sys
+import textwrap
+
 import numpy as np
 import pytest
 
@@ -13,6 +17,10 @@ def plugins(build_dir):
     for name in DROP_INS:
         backplane.load(build_dir / "lib" / "backplane" / f"lib{name}.so")
     backplane.load(build_dir / "tests" / "libunusual_operators.so")
+
+
+def run_python(source, *arguments):
+    subprocess.run([sys.executable, "-c", textwrap.dedent(source), *map(str, arguments)], check=True)
 
 
 def values(*shape, seed=0, dtype=np.float64):

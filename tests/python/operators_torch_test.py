@@ -277,6 +277,16 @@ def test_the_default_compiler_and_export_keep_values_and_gradients():
         assert_close(*(torch.autograd.grad(y.square().sum(), x, retain_graph=True) for y in (got, want)))
 
 
+def test_any_number_of_operators_and_changing_settings_can_be_compiled():
+    x = leaf(3).detach()
+    for name in "sin cos tan sinh cosh tanh exp expm1 erf erfc".split():
+        assert_close(torch.compile(operator(name), fullgraph=True, backend="eager")(x), getattr(torch, name)(x))
+    swish, reshape = operator("swish"), operator("reshape")
+    function = compiled(lambda x, beta: reshape(swish(x, beta), [1, x.shape[0]]))
+    for size, beta in ((2, 0.5), (3, 1.5), (4, 2.5), (4, 0.25)):
+        assert_close(function(leaf(size), beta), swish_by_hand(leaf(size), beta)[None])
+
+
 def test_one_compiled_program_serves_every_batch_size():
     soft_dtw, rotary = operator("soft_dtw"), operator("rotary")
     graphs = []

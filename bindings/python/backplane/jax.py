@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.core import ShapedArray
 from jax.interpreters import ad, batching, mlir
+from jax.sharding import NamedSharding, PartitionSpec
 
 from backplane import _native
 from backplane._errors import Error
@@ -41,13 +42,17 @@ def operator(name: str) -> Callable[..., Any]:
     def function(*args: Any, random_key: jax.Array | None = None, **kwargs: Any) -> Any:
         call, given = _native.bind_arguments(op, args, kwargs)
         inputs = [jnp.asarray(each) for each in given]
-        randomness = shapes.randomness(call, _types_of(inputs))
+        types = _types_of(inputs)
+        for each in types:
+            _native.require_dtype(op, each.dtype)
+        is_traced = any(isinstance(each, jax.core.Tracer) for each in inputs)
+        randomness = shapes.randomness(call, types) if is_traced else Randomness.none
         if randomness != Randomness.hidden and random_key is not None:
             randomness = Randomness.seeded
             inputs.append(jax.lax.bitcast_convert_type(jax.random.bits(random_key, (2,), jnp.uint32), jnp.int32))
         elif randomness == Randomness.seeded:
             _refuse_to_draw(op)
-        return pack(_bind(call.with_randomness(randomness), inputs))
+        return pack(_bind(call.with_randomness(randomness), _varying_alike(inputs)))
 
     calls.name_after(op, function)
     return function
@@ -55,6 +60,15 @@ def operator(name: str) -> Callable[..., Any]:
 
 def _bind(call: OperatorCall, inputs: Sequence[Any], known: _KnownTypes = None) -> list[Any]:
     return list(_primitive.bind(*inputs, call=str(call), known=known))
+
+
+def _varying_alike(inputs: list[jax.Array]) -> list[jax.Array]:
+    """Under `shard_map`, an input that devices share must be cast to vary as the others do, or its gradient would not
+    be summed over them. JAX's own functions cast so, and XLA removes these."""
+    if len(inputs) < 2 or not jax.sharding.get_abstract_mesh().manual_axes:
+        return inputs
+    varies_with_all = jnp.stack([each.ravel()[:0].any() for each in inputs]).any()
+    return [jnp.where(varies_with_all, each, each) for each in inputs]
 
 
 def _refuse_to_draw(op: _native.Operator) -> int:
@@ -76,7 +90,9 @@ def _run_now(*inputs: Any, call: str, known: _KnownTypes) -> list[jax.Array]:
     for result in results:
         if result.dtype == np.int64 and (result != result.astype(jax.dtypes.canonicalize_dtype(np.int64))).any():
             raise Error(f"{parsed.op.name}: a result does not fit JAX's int32; set jax_enable_x64")
-    home = next((min(each.devices(), key=lambda device: device.id) for each in placed if each.committed), None)
+    home = next((each.sharding for each in placed if each.committed), None)
+    if isinstance(home, NamedSharding):
+        home = NamedSharding(home.mesh, PartitionSpec())
     return list(jax.device_put(results, home, may_alias=True))
 
 
@@ -87,7 +103,11 @@ def _abstract_results(*inputs: Any, call: str, known: _KnownTypes) -> list[Shape
         if None in each.shape:
             raise Error(f"{parsed.op.name}: cannot be traced by JAX, because the shape of its result, {each}, depends "
                         "on the values of its inputs; call it outside jit")
-    return [ShapedArray(each.shape, jax.dtypes.canonicalize_dtype(each.dtype)) for each in types]
+    # The results vary over the same devices as the inputs.
+    model = inputs[0] if inputs else ShapedArray((), np.float32)
+    whole = NamedSharding(model.sharding.mesh, PartitionSpec())
+    return [model.update(shape=each.shape, dtype=jax.dtypes.canonicalize_dtype(each.dtype), weak_type=False,
+                         sharding=whole) for each in types]
 
 
 def _lower_for_cpu(context: Any, *operands: Any, call: str, known: _KnownTypes) -> Any:
@@ -133,8 +153,7 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, call: str, known: _Known
     else:
         # The transpose of a linear map is its pull-back at any point.
         transposed = calls.pullback(parsed, linear, given)
-        point = tuple(jnp.zeros(each.aval.shape, each.aval.dtype) if i in linear else each
-                      for i, each in enumerate(inputs))
+        point = tuple(ad.zeros_like_aval(each.aval) if i in linear else each for i, each in enumerate(inputs))
     return calls.spread(_bind(transposed, [*point, *(cotangents[i] for i in given)]), linear, len(inputs))
 
 
@@ -145,8 +164,8 @@ def _batch(inputs: Sequence[Any], dims: Sequence[int | None], *, call: str, know
     batched = calls.batch(calls.parse(call), mapped)
     known = known and tuple(ArrayType((size, *each.shape), each.dtype) for each in known)
     if size == 0:
-        types = _abstract_results(*moved, call=str(batched), known=known)
-        results = [jnp.zeros(each.shape, each.dtype) for each in types]
+        results = list(map(ad.zeros_like_aval, _abstract_results(*map(jax.typeof, moved), call=str(batched),
+                                                                 known=known)))
     else:
         results = _bind(batched, moved, known)
     return results, [0] * len(results)

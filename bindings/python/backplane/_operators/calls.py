@@ -47,4 +47,6 @@ def _only(results: Sequence[Array]) -> Array:
 
 def name_after(op: Operator, function: Callable[..., Any]) -> None:
     function.__name__ = function.__qualname__ = op.name
+    # Dynamo counts recompilations for each code object, and would give up after a few operators that shared one.
+    function.__code__ = function.__code__.replace(co_name=op.name)
     function.__doc__ = f"{op.signature}\n\n{op.description}".rstrip()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from backplane import _native
 from backplane._errors import Error
 from backplane._native import OperatorCall, Randomness, Step, StepKind
 from backplane._operators import trials
@@ -24,8 +23,6 @@ def outline(call: OperatorCall, inputs: Types) -> Outline:
 
 def randomness(call: OperatorCall, inputs: Types) -> Randomness:
     """An operator that refuses every trial may still take real values, and then shows whether it draws numbers."""
-    for each in inputs:
-        _native.require_dtype(call.op, each.dtype)
     try:
         return outline(call, inputs).randomness
     except Error:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from backplane._errors import Error
-from backplane._native import OperatorCall, Randomness, StepKind
+from backplane._native import OperatorCall, Randomness, StepKind, require_dtype
 from backplane._operators import calls, shapes
 from backplane._operators.outlines import ArrayType
 from backplane.torch import _state, _symbolic, _tensors
@@ -24,7 +24,10 @@ _DTYPES = ("bool", "int64", "float32", "float64")
 
 def run_operator(call: OperatorCall, inputs: list[Any]) -> Sequence[Tensor]:
     _tensors.require_dense_on_cpu(call.op, inputs, takes_meta=True)
-    randomness = shapes.randomness(call, _symbolic.with_examples(_tensors.types_of(inputs)))
+    types = _symbolic.with_examples(_tensors.types_of(inputs))
+    for each in types:
+        require_dtype(call.op, each.dtype)
+    randomness = shapes.randomness(call, types)
     if randomness == Randomness.seeded:
         inputs = [*inputs, _tensors.draw_seed()]
     return run(call.with_randomness(randomness), inputs)

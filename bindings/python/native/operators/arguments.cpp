@@ -32,6 +32,7 @@ class ArgumentReader {
       inputs.append(value);
       return InputArgument();
     }
+    if (parameter_.kind == BP_KIND_INT_LIST && PyLong_CheckExact(value.ptr())) return std::vector{integer(value)};
     if (parameter_.kind != BP_KIND_TENSOR_LIST) return setting(value);
     if (!is_sequence(value)) refuse(op_, parameter_.name, " must be a list of arrays, but is ", type_of(value));
     inputs.extend(value);
@@ -78,7 +79,8 @@ class ArgumentReader {
         refuse(op_, parameter_.name, " cannot hold ", type_of(item));
       }
     }
-    return integers.size() == reals.size() ? CallArgument(std::move(integers)) : CallArgument(std::move(reals));
+    if (integers.size() == reals.size() && parameter_.kind != BP_KIND_FLOAT_LIST) return integers;
+    return reals;
   }
 
   Operator op_;
@@ -102,11 +104,11 @@ OperatorCall bind_arguments(Operator op, const nb::tuple& positional, const nb::
 
   OperatorCall call{op, std::vector<CallArgument>(parameters.size())};
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    if (given[i].is_valid()) {
-      call.arguments[i] = ArgumentReader(op, *parameters[i]).read(given[i], inputs);
-    } else if (parameters[i]->default_value.kind == BP_KIND_DEFAULT) {
-      refuse(op, parameters[i]->name, " is missing");
-    }
+    const bp_value& fallback = parameters[i]->default_value;
+    if (!given[i].is_valid() && fallback.kind == BP_KIND_DEFAULT) refuse(op, parameters[i]->name, " is missing");
+    // Defaults are spelt out, so that one call has one text.
+    const nb::object value = given[i].is_valid() ? nb::borrow(given[i]) : to_python(fallback);
+    call.arguments[i] = ArgumentReader(op, *parameters[i]).read(value, inputs);
   }
   return call;
 }

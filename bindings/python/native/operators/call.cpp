@@ -25,9 +25,7 @@ std::vector<bp_value> OperatorCall::values(std::span<const Tensor> inputs) const
     return std::exchange(inputs, inputs.subspan(count)).first(count);
   };
   const auto value_of = [&]<class Held>(const Held& held) {
-    if constexpr (std::is_same_v<Held, DefaultArgument>) {
-      return detail::make_value(BP_KIND_DEFAULT);
-    } else if constexpr (std::is_same_v<Held, NoArgument>) {
+    if constexpr (std::is_same_v<Held, NoArgument>) {
       return detail::make_value(BP_KIND_NONE);
     } else if constexpr (std::is_same_v<Held, InputArgument>) {
       return Argument(take(1)[0]).value();

@@ -9,7 +9,6 @@
 
 namespace backplane::python {
 
-struct DefaultArgument {};
 struct NoArgument {};
 /// The next of the call's inputs.
 struct InputArgument {};
@@ -18,8 +17,8 @@ struct InputListArgument {
   int64_t count = 0;
 };
 
-using CallArgument = std::variant<DefaultArgument, NoArgument, InputArgument, InputListArgument, bool, int64_t, double,
-                                  std::string, std::vector<int64_t>, std::vector<double>>;
+using CallArgument = std::variant<NoArgument, InputArgument, InputListArgument, bool, int64_t, double, std::string,
+                                  std::vector<int64_t>, std::vector<double>>;
 
 using Positions = std::vector<int64_t>;
 

@@ -7,8 +7,8 @@ namespace backplane::python {
 namespace {
 
 // Each is in the order of its type's alternatives.
-constexpr auto argument_words = std::to_array<std::string_view>(
-    {"default", "none", "input", "inputs", "bool", "int", "float", "str", "ints", "floats"});
+constexpr auto argument_words =
+    std::to_array<std::string_view>({"none", "input", "inputs", "bool", "int", "float", "str", "ints", "floats"});
 constexpr auto randomness_words = std::to_array<std::string_view>({"", "seeded", "unrepeatable"});
 constexpr auto step_words = std::to_array<std::string_view>({"pullback", "pushforward", "batch"});
 static_assert(argument_words.size() == std::variant_size_v<CallArgument>);
