@@ -154,6 +154,9 @@ def test_the_gradient_of_an_input_that_devices_share_is_summed_over_them():
             gradient = jax.grad(lambda w, x: (product(w, x) * x).sum())
             for function in (gradient, jax.jit(gradient)):
                 assert function(jnp.ones(2), x).tolist() == [56, 84]
+        with jax.set_mesh(jax.make_mesh((2,), ("rows",), axis_types=(jax.sharding.AxisType.Explicit,))):
+            x = jax.device_put(np.arange(4.0), P("rows"))
+            assert jax.jit(jax.grad(lambda x: mul(x, x).sum()))(x).tolist() == [0, 2, 4, 6]
     """)
 
 

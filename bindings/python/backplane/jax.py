@@ -154,7 +154,14 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, call: str, known: _Known
         # The transpose of a linear map is its pull-back at any point.
         transposed = calls.pullback(parsed, linear, given)
         point = tuple(ad.zeros_like_aval(each.aval) if i in linear else each for i, each in enumerate(inputs))
-    return calls.spread(_bind(transposed, [*point, *(cotangents[i] for i in given)]), linear, len(inputs))
+    gradients = _bind(transposed, [*point, *(cotangents[i] for i in given)])
+    gradients = [_sharded_like(each, inputs[i].aval) for each, i in zip(gradients, linear)]
+    return calls.spread(gradients, linear, len(inputs))
+
+
+def _sharded_like(gradient: Any, model: Any) -> Any:
+    """Every device has the whole result, but a gradient must have the explicit sharding of its input."""
+    return gradient + ad.zeros_like_aval(model) if any(model.sharding.spec) else gradient
 
 
 def _batch(inputs: Sequence[Any], dims: Sequence[int | None], *, call: str, known: _KnownTypes) -> tuple[Any, Any]:

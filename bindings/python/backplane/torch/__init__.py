@@ -8,7 +8,7 @@ import torch
 
 from backplane import _native
 from backplane._operators import calls
-from backplane.torch import _library, _pure, _state, _taped
+from backplane.torch import _internals, _library, _pure, _taped
 
 __all__ = ["library_operator", "operator"]
 
@@ -42,7 +42,7 @@ def _define(op: _native.Operator) -> tuple[Callable[..., Any], Any]:
 
     def run(*args: Any, **kwargs: Any) -> Any:
         call, inputs = _native.bind_arguments(op, args, kwargs)
-        return pack(_taped.run(call, inputs) if _state.is_plain(inputs) else _pure.run_operator(call, inputs))
+        return pack(_taped.run(call, inputs) if _internals.is_plain(inputs) else _pure.run_operator(call, inputs))
 
     overload = _library.define(op, run)
     arrange = _library.argument_arranger(op)

@@ -14,7 +14,7 @@ from backplane._errors import Error
 from backplane._native import OperatorCall, Randomness, StepKind, require_dtype
 from backplane._operators import calls, shapes
 from backplane._operators.outlines import ArrayType
-from backplane.torch import _state, _symbolic, _tensors
+from backplane.torch import _internals, _symbolic, _tensors
 from backplane.torch._library import BEFORE_TRANSFORMS, library
 
 # What a compiled program relies on: for each result its dtype, its rank and its sizes, of which -1 stands for any.
@@ -34,11 +34,11 @@ def run_operator(call: OperatorCall, inputs: list[Any]) -> Sequence[Tensor]:
 
 
 def run(call: OperatorCall, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-    mapped = [i for i, each in enumerate(inputs) if _state.is_batched_gradient(each)]
+    mapped = [i for i, each in enumerate(inputs) if _internals.is_batched_gradient(each)]
     if not mapped:
         return _apply(str(call), inputs)
-    opened = [_state.open_batched_gradient(each) if i in mapped else each for i, each in enumerate(inputs)]
-    return [_state.close_batched_gradient(each) for each in _apply(str(calls.batch(call, mapped)), opened)]
+    opened = [_internals.open_batched_gradient(each) if i in mapped else each for i, each in enumerate(inputs)]
+    return [_internals.close_batched_gradient(each) for each in _apply(str(calls.batch(call, mapped)), opened)]
 
 
 def _apply(text: str, inputs: Sequence[Tensor], promise: Promise = None) -> list[Tensor]:
@@ -48,9 +48,9 @@ def _apply(text: str, inputs: Sequence[Tensor], promise: Promise = None) -> list
 class Operator(torch.autograd.Function):
     @staticmethod
     def forward(text: str, promise: Promise, *inputs: Tensor) -> tuple[Tensor, ...]:
-        if promise is None and _state.is_faking():
+        if promise is None and _internals.is_faking():
             promise = _promise(text, inputs)
-        with _state.below_autograd():
+        with _internals.below_autograd():
             return tuple(torch.ops.backplane._run.default(text, inputs, promise))
 
     @staticmethod
@@ -120,8 +120,8 @@ def _run_on_cpu(text: str, inputs: list[Tensor], promise: Promise) -> list[Tenso
     def refuse_to_draw() -> int:
         raise Error(f"{call.op.name}: drew random numbers, which neither its shape rule nor a trial run had shown")
 
-    capsules = call.run_to_capsules([_tensors.to_capsule(each) for each in inputs], refuse_to_draw)
-    results = [_tensors.from_capsule(each) for each in capsules]
+    capsules = call.run_to_capsules([_internals.to_capsule(each) for each in inputs], refuse_to_draw)
+    results = [_internals.from_capsule(each) for each in capsules]
     if promise is not None:
         _require_promise_kept(call, results, promise)
     return results
@@ -138,9 +138,9 @@ def _run_without_values(text: str, inputs: list[Tensor], promise: Promise) -> li
 
 def _run_with_autograd(text: str, inputs: list[Tensor], promise: Promise) -> list[Tensor]:
     """For the calls that a compiled or an exported program makes."""
-    if _state.is_forward_mode() or (torch.is_grad_enabled() and any(each.requires_grad for each in inputs)):
+    if _internals.is_forward_mode() or (torch.is_grad_enabled() and any(each.requires_grad for each in inputs)):
         return _apply(text, inputs, promise)
-    with _state.below_autograd():
+    with _internals.below_autograd():
         return list(torch.ops.backplane._run.default(text, inputs, promise))
 
 

@@ -14,7 +14,7 @@ from backplane._native import OperatorCall
 from backplane._operators import shapes
 from backplane._operators.outlines import ArrayType
 from backplane._operators.shapes import Types
-from backplane.torch import _state
+from backplane.torch import _internals
 
 # Beyond this, making one size the largest of all could make a trial run very large.
 _LARGEST_RAISED_SIZE = 512
@@ -29,7 +29,7 @@ def operator_results(call: OperatorCall, inputs: Types) -> Types:
     examples = with_examples(inputs)
     results = shapes.operator_results(call, examples)
     sizes = [list(each.shape) for each in results]
-    if _state.is_faking() and not any(0 in each.shape for each in examples):
+    if _internals.is_faking() and not any(0 in each.shape for each in examples):
         # Made-up values may have selected nothing. The compiler would drop the call, and the check with it.
         sizes = [[size or None for size in shape] for shape in sizes]
     symbols = [size for each in inputs for size in each.shape if isinstance(size, torch.SymInt)]

@@ -12,8 +12,8 @@ from torch import Tensor
 from backplane._errors import Error, ErrorKind
 from backplane._native import OperatorCall, OperatorTape, Randomness, Step, StepKind
 from backplane._operators import calls, shapes
-from backplane.torch import _pure, _state, _tensors
-from backplane.torch._tensors import from_capsule, to_capsule
+from backplane.torch import _internals, _pure, _tensors
+from backplane.torch._internals import from_capsule, to_capsule
 
 # A tape, and aliases of the results that it saved, whose versions show any write.
 _Record = tuple[OperatorTape, list[Tensor]]
@@ -54,7 +54,7 @@ def _backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
     inputs = ctx.saved_tensors
     record: _Record = ctx.record
     tape, saved_results = record
-    if not _state.keeps_graph():
+    if not _internals.keeps_graph():
         ctx.record = None
     for result in saved_results:
         if result._version != 0:
@@ -67,7 +67,7 @@ def _backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
     step = Step(StepKind.pullback, wanted, list(given))
     arrived = list(given.values())
     # Sharded training frees a parameter's memory after the forward, and restores it elsewhere.
-    if not _state.is_plain(arrived) or not tape.has_inputs_at(list(map(Tensor.data_ptr, inputs))):
+    if not _internals.is_plain(arrived) or not tape.has_inputs_at(list(map(Tensor.data_ptr, inputs))):
         gradients = _pull_back_without_tape(tape, step, [*inputs, *arrived])
     elif torch.is_grad_enabled():
         gradients = _apply_gradient((record, step), *inputs, *arrived)
@@ -111,5 +111,5 @@ class OperatorGradient(torch.autograd.Function):
     backward = staticmethod(_backward)
 
 
-_apply_operator = _state.plain_apply(Operator)
-_apply_gradient = _state.plain_apply(OperatorGradient)
+_apply_operator = _internals.plain_apply(Operator)
+_apply_gradient = _internals.plain_apply(OperatorGradient)

@@ -9,9 +9,6 @@ from backplane._errors import Error
 from backplane._native import Operator
 from backplane._operators.outlines import ArrayType
 
-to_capsule = torch._C._to_dlpack
-from_capsule = torch._C._from_dlpack
-
 
 def types_of(tensors: Sequence[torch.Tensor]) -> list[ArrayType]:
     return [ArrayType(tuple(each.shape), str(each.dtype).removeprefix("torch.")) for each in tensors]

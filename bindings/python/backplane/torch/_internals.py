@@ -1,4 +1,4 @@
-"""What PyTorch is doing around a call. PyTorch has only private functions that tell."""
+"""PyTorch's private functions that the bridge needs, most of which tell what PyTorch is doing around a call."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,6 +6,10 @@ from typing import Any
 import torch
 from torch import _C
 from torch.autograd import forward_ad
+
+# The public forms of these two cost more than a small kernel.
+to_capsule = _C._to_dlpack
+from_capsule = _C._from_dlpack
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
