@@ -1,9 +1,10 @@
 import functools
+import shutil
 
 import pytest
 import torch
 import torch.utils.checkpoint
-from operators_support import plugins, tridiagonal_system, values  # noqa: F401
+from operators_support import plugins, run_python, tridiagonal_system, values  # noqa: F401
 from torch.testing import assert_close
 
 import backplane
@@ -270,11 +271,30 @@ def test_the_default_compiler_and_export_keep_values_and_gradients():
 
     x = leaf(4, 3)
     want = Model()(x)
+    assert_close(torch.ops.backplane.swish(x, beta=2), swish_by_hand(x, 2))
+    assert "backplane.swish.default" in str(torch.export.export(Model(), (x,)).graph)
     exported = torch.export.export(Model(), (x,)).run_decompositions().module()
     for model in (compiled(Model(), backend="inductor"), exported):
         got = model(x)
         assert_close(got, want)
         assert_close(*(torch.autograd.grad(y.square().sum(), x, retain_graph=True) for y in (got, want)))
+
+
+def test_a_rebuilt_plugin_does_not_get_a_program_that_was_cached_for_the_old_one(build_dir, tmp_path):
+    library = shutil.copy(build_dir / "lib" / "backplane" / "libswish.so", tmp_path)
+    run_python("""
+        import os, sys
+        import backplane
+        from backplane.torch import _library
+        (swish,) = backplane.load(sys.argv[1])
+        before = _library._build_name(swish)
+        assert _library._build_name(swish) == before
+        os.utime(sys.argv[1], (0, 0))
+        assert _library._build_name(swish) != before
+    """, library)
+    graphs = []
+    compiled(operator("swish"), backend=lambda graph, inputs: graphs.append(graph) or graph)(leaf(2))
+    assert "torch.ops.backplane.swish.build_" in graphs[0].code
 
 
 def test_any_number_of_operators_and_changing_settings_can_be_compiled():

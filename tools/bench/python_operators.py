@@ -23,16 +23,17 @@ import backplane.torch
 from backplane import _native
 
 Arrays = list[Any]
+Shapes = list[tuple[int, ...]]
 ROUNDS = 30
 SECONDS_A_TURN = 0.002
 
 
-def tridiagonal(batch: int, size: int) -> list[tuple[int, ...]]:
+def tridiagonal(batch: int, size: int) -> Shapes:
     return [(batch, size - 1), (batch, size), (batch, size - 1), (batch, size)]
 
 
 # The library, the operator, and the shapes of its small and its large inputs.
-DROP_INS = [
+DROP_INS: list[tuple[str, str, Shapes, Shapes]] = [
     ("swish", "swish", [(8,)], [(1 << 22,)]),
     ("rotary", "rotary", [(2, 4)], [(256, 64, 128)]),
     ("tridiagonal", "tridiagonal_solve", tridiagonal(1, 8), tridiagonal(512, 1024)),
@@ -72,7 +73,8 @@ def python_function(kernel: Kernel) -> Callable[..., Any]:
             assert ctx.saved_tensors, "reading them catches a write to an input"
             return tuple(map(torch._C._from_dlpack, ctx.tape.pull_back(kernel.step, [upstream.numpy()], None)))
 
-    return Function.apply
+    apply: Callable[..., Any] = Function.apply
+    return apply
 
 
 def lowest_times(*actions: Callable[[], Any]) -> list[float]:
@@ -88,7 +90,7 @@ def lowest_times(*actions: Callable[[], Any]) -> list[float]:
     return [min(times) for times in zip(*rounds)]
 
 
-def measure(name: str, shapes: list[tuple[int, ...]], is_large: bool) -> None:
+def measure(name: str, shapes: Shapes, is_large: bool) -> None:
     random = np.random.default_rng(0)
     # The second input is the larger, so that the diagonal of a system dominates.
     arrays = [random.random(shape, np.float32) + 3 * (i == 1) for i, shape in enumerate(shapes)]

@@ -44,14 +44,14 @@ def _define(op: _native.Operator) -> tuple[Callable[..., Any], Any]:
         call, inputs = _native.bind_arguments(op, args, kwargs)
         return pack(_taped.run(call, inputs) if _internals.is_plain(inputs) else _pure.run_operator(call, inputs))
 
-    overload = _library.define(op, run)
+    default, for_compiler = _library.define(op, run)
     arrange = _library.argument_arranger(op)
 
     def function(*args: Any, **kwargs: Any) -> Any:
         # Dynamo cannot look into native code. Outside it, the dispatcher would only add to the cost of a call.
         if torch.compiler.is_compiling():
-            return overload(*arrange(args, kwargs))
+            return (default if torch.compiler.is_exporting() else for_compiler)(*arrange(args, kwargs))
         return run(*args, **kwargs)
 
     calls.name_after(op, function)
-    return function, overload
+    return function, default

@@ -1,12 +1,15 @@
 """Each operator's own entry in torch.ops.backplane."""
 
+import hashlib
 import math
+import os
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 
-from backplane._native import Operator, Parameter
+from backplane._native import Operator, Parameter, version
 
 library = torch.library.Library("backplane", "FRAGMENT")
 
@@ -18,15 +21,30 @@ _SCHEMA_TYPES = {"float": "Scalar", "int[]": "int[1]"}
 _PROMOTION_ORDER = (torch.bool, torch.int64, torch.float32, torch.float64)
 
 
-def define(op: Operator, run: Callable[..., Any]) -> Any:
+class Overloads(NamedTuple):
+    default: Any
+    # PyTorch caches compiled programs on disk by the names of what they call, so this name changes with the plugin.
+    for_compiler: Any
+
+
+def define(op: Operator, run: Callable[..., Any]) -> Overloads:
     """`run` must be made of other operators of torch.library, from which this one gets every rule."""
     name = op.name
     while hasattr(torch.ops.backplane, name):
         name += "_"
-    library.define(name + _schema(op), tags=(torch.Tag.pt2_compliant_tag,))
-    library.impl(name, run, "CompositeImplicitAutograd")
-    library.impl(name, run, BEFORE_TRANSFORMS)
-    return getattr(torch.ops.backplane, name).default
+    build = _build_name(op)
+    for overload in (name, f"{name}.{build}"):
+        library.define(overload + _schema(op), tags=(torch.Tag.pt2_compliant_tag,))
+        library.impl(overload, run, "CompositeImplicitAutograd")
+        library.impl(overload, run, BEFORE_TRANSFORMS)
+    packet = getattr(torch.ops.backplane, name)
+    return Overloads(packet.default, getattr(packet, build))
+
+
+def _build_name(op: Operator) -> str:
+    # A plugin's file may have been removed since it was loaded.
+    changed = os.stat(op.library).st_mtime_ns if os.path.exists(op.library) else time.time_ns()
+    return "build_" + hashlib.sha256(repr((version, op.signature, op.library, changed)).encode()).hexdigest()[:12]
 
 
 def _schema(op: Operator) -> str:

@@ -42,7 +42,7 @@ def run(call: OperatorCall, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
 
 
 def _apply(text: str, inputs: Sequence[Tensor], promise: Promise = None) -> list[Tensor]:
-    return list(Operator.apply(text, promise, *inputs))  # type: ignore[no-untyped-call]
+    return list(Operator.apply(text, promise, *inputs))
 
 
 class Operator(torch.autograd.Function):

@@ -122,6 +122,8 @@ void bind_registry(nb::module_& module) {
       .def_prop_ro("name", &Operator::name)
       .def_prop_ro("qualified_name", &Operator::qualified_name)
       .def_prop_ro("signature", &Operator::signature)
+      .def_prop_ro(
+          "library", [](const Operator& self) { return nb::bytes(self.info().library); }, "Its plugin's path.")
       .def_prop_ro("description", &Operator::description)
       .def_prop_ro(
           "parameters", [](const Operator& self) { return listed(self.parameters()); }, nb::rv_policy::reference)
