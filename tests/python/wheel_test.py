@@ -165,8 +165,8 @@ def test_a_plugin_with_kernels_needs_no_highway_of_the_systems(run, source_dir, 
     (tmp_path / "smooth.cpp").write_text(blocks["c++"])
     (tmp_path / "ops.toml").write_text('format = 1\n[[plugin]]\nlibrary = "smooth"\n')
     build(run, ".", "-DCMAKE_DISABLE_FIND_PACKAGE_hwy=ON", "-DCMAKE_BUILD_TYPE=Debug")
-    headers = re.findall(r"/.*/hwy/.*\.h", run("ninja", "-C", "build", "-t", "deps").stdout)
-    assert headers and all(Path(header).is_relative_to(PREFIX) for header in headers)
+    headers = re.findall(r"^ +(.*/hwy/.*)", run("ninja", "-C", "build", "-t", "deps").stdout, re.MULTILINE)
+    assert headers and all((tmp_path / "build" / header).resolve().is_relative_to(PREFIX) for header in headers)
     assert passed(run("gradcheck", "--effort", "quick").stdout) == ["rms", "squareplus"]
 
 
