@@ -61,6 +61,12 @@ def test_pytorchs_own_checks_pass_in_every_mode(name, make, settings):
     torch.library.opcheck(library_operator(name), make(), settings)
 
 
+def test_an_operator_is_in_torch_ops_under_its_name():
+    operator("swish")
+    assert_close(torch.ops.backplane.swish(leaf(2), beta=2), swish_by_hand(leaf(2), 2))
+    torch.library.opcheck(torch.ops.backplane.swish, (leaf(2),))
+
+
 def test_derivatives_go_to_any_order():
     x = leaf(3)
     ours, theirs = operator("swish")(x, 2), swish_by_hand(x, 2)
@@ -271,7 +277,6 @@ def test_the_default_compiler_and_export_keep_values_and_gradients():
 
     x = leaf(4, 3)
     want = Model()(x)
-    assert_close(torch.ops.backplane.swish(x, beta=2), swish_by_hand(x, 2))
     assert "backplane.swish.default" in str(torch.export.export(Model(), (x,)).graph)
     exported = torch.export.export(Model(), (x,)).run_decompositions().module()
     for model in (compiled(Model(), backend="inductor"), exported):
@@ -294,7 +299,7 @@ def test_a_rebuilt_plugin_does_not_get_a_program_that_was_cached_for_the_old_one
     """, library)
     graphs = []
     compiled(operator("swish"), backend=lambda graph, inputs: graphs.append(graph) or graph)(leaf(2))
-    assert "torch.ops.backplane.swish.build_" in graphs[0].code
+    assert "torch.ops.backplane.swish_build_" in graphs[0].code
 
 
 def test_any_number_of_operators_and_changing_settings_can_be_compiled():

@@ -32,13 +32,12 @@ def define(op: Operator, run: Callable[..., Any]) -> Overloads:
     name = op.name
     while hasattr(torch.ops.backplane, name):
         name += "_"
-    build = _build_name(op)
-    for overload in (name, f"{name}.{build}"):
-        library.define(overload + _schema(op), tags=(torch.Tag.pt2_compliant_tag,))
-        library.impl(overload, run, "CompositeImplicitAutograd")
-        library.impl(overload, run, BEFORE_TRANSFORMS)
-    packet = getattr(torch.ops.backplane, name)
-    return Overloads(packet.default, getattr(packet, build))
+    names = (name, f"{name}_{_build_name(op)}")
+    for each in names:
+        library.define(each + _schema(op), tags=(torch.Tag.pt2_compliant_tag,))
+        library.impl(each, run, "CompositeImplicitAutograd")
+        library.impl(each, run, BEFORE_TRANSFORMS)
+    return Overloads(*(getattr(torch.ops.backplane, each).default for each in names))
 
 
 def _build_name(op: Operator) -> str:
