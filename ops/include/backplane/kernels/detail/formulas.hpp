@@ -36,7 +36,7 @@ struct Named {};
 /// Naming the base's forward compiles it, so `HasFormulas` says whether it would compile.
 template <class Op, class Base, bool HasFormulas = HasValue<Op>>
 const void* offer_derived_shapes([[maybe_unused]] const char* name) {
-  if constexpr (!HasFormulas) {
+  if constexpr (!HasFormulas) {  // NOLINT(bugprone-branch-clone): it keeps the next test from being compiled
     return nullptr;
   } else if constexpr (requires { requires std::same_as<Named<&Op::forward>, Named<&Base::forward>>; }) {
     return offer_shapes<Op>(name);
