@@ -233,6 +233,20 @@ def test_an_input_whose_memory_has_moved_is_read_where_it_is():
     assert others
 
 
+def test_a_graph_lets_go_of_its_inputs_after_the_backward_or_when_it_is_dropped():
+    for runs_backward in (True, False):
+        x = leaf(3) * 2
+        memory = torch.multiprocessing.reductions.StorageWeakRef(x.untyped_storage())
+        y = operator("exp")(operator("swish")(x)).sum()
+        del x
+        assert not memory.expired()
+        if runs_backward:
+            y.backward()
+        else:
+            del y
+        assert memory.expired()
+
+
 def test_a_lazily_negated_view_is_read_as_its_values():
     x = torch.complex(leaf(3), leaf(3, seed=1)).conj().imag
     assert_close(operator("swish")(x), swish_by_hand(x))

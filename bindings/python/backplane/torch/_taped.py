@@ -31,11 +31,6 @@ def _draw_seed() -> int:
     return int(_tensors.draw_seed())
 
 
-def _lend(tensors: Sequence[Tensor]) -> list[Any]:
-    """Detached, since a tape that held a tensor could come to be held by that tensor's graph."""
-    return list(map(to_capsule, map(Tensor.detach, tensors)))
-
-
 def _keep(ctx: Any, inputs: Sequence[Tensor], recorded: tuple[OperatorTape, list[Any], list[int], list[int]],
           saved_results: list[Tensor]) -> tuple[Tensor, ...]:
     tape, capsules, saved, constant = recorded
@@ -96,7 +91,8 @@ def _pull_back_without_tape(tape: OperatorTape, step: Step, inputs: list[Tensor]
 class Operator(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, call: OperatorCall, *inputs: Tensor) -> tuple[Tensor, ...]:
-        return _keep(ctx, inputs, call.record(_lend(inputs), ctx.needs_input_grad[1:], _draw_seed), [])
+        recorded = call.record(list(map(to_capsule, inputs)), ctx.needs_input_grad[1:], _draw_seed)
+        return _keep(ctx, inputs, recorded, [])
 
     backward = staticmethod(_backward)
 
@@ -105,7 +101,7 @@ class OperatorGradient(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, source: tuple[_Record, Step], *inputs: Tensor) -> tuple[Tensor, ...]:
         (tape, saved_results), step = source
-        upstream = _lend(inputs[len(inputs) - len(step.results):])
+        upstream = list(map(to_capsule, inputs[len(inputs) - len(step.results):]))
         return _keep(ctx, inputs, tape.record_pull_back(step, upstream, _draw_seed), list(saved_results))
 
     backward = staticmethod(_backward)
