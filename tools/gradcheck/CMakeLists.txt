@@ -39,6 +39,14 @@ backplane_ship_library(backplane_gradcheck AS gradcheck HEADERS include)
 target_link_libraries(backplane_gradcheck PUBLIC backplane::core)
 set_target_properties(backplane_gradcheck PROPERTIES LINKER_LANGUAGE CXX)
 
+# What the Python package links besides, to serve as the command's worker.
+backplane_add_gradcheck_layer(worker OPTIMISE 0 USES library)
+target_include_directories(backplane_gradcheck_worker PRIVATE worker/include)
+add_library(backplane_gradcheck_foreign_worker STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:backplane_gradcheck_worker>)
+target_include_directories(backplane_gradcheck_foreign_worker PUBLIC worker/include)
+target_link_libraries(backplane_gradcheck_foreign_worker PUBLIC backplane_gradcheck)
+set_target_properties(backplane_gradcheck_foreign_worker PROPERTIES LINKER_LANGUAGE CXX)
+
 if(NOT BACKPLANE_BUILD_TOOLS)
   # Then it is built only for a host that links it.
   set_target_properties(backplane_gradcheck PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${BACKPLANE_INSTALL}>>)
@@ -47,7 +55,7 @@ endif()
 find_package(Threads REQUIRED)
 
 backplane_add_gradcheck_layer(inputs OPTIMISE 0 USES formats LINK backplane_manifest)
-backplane_add_gradcheck_layer(command OPTIMISE 0 USES inputs
+backplane_add_gradcheck_layer(command OPTIMISE 0 USES inputs worker
                               LINK backplane_command_line backplane_manifest backplane_resources backplane_spelling
                                    Boost::headers CLI11::CLI11 Threads::Threads)
 target_compile_definitions(backplane_gradcheck_command PRIVATE BACKPLANE_VERSION="${PROJECT_VERSION}")

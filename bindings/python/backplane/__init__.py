@@ -2,6 +2,7 @@
 
 from backplane._checker.api import assert_gradients, gradcheck
 from backplane._checker.report import Finding, Report
+from backplane._declarations import examples
 from backplane._errors import Error, ErrorKind
 from backplane._native import Operator
 from backplane._native import version as __version__
@@ -10,4 +11,4 @@ from backplane._operators.registry import load, operators
 
 __all__ = ["Error", "ErrorKind", "Operator", "__version__"]
 __all__ += ["call", "load", "manual_seed", "operators", "trial_run"]
-__all__ += ["Finding", "Report", "assert_gradients", "gradcheck"]
+__all__ += ["Finding", "Report", "assert_gradients", "examples", "gradcheck"]

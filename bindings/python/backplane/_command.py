@@ -20,6 +20,8 @@ def become(name: str, arguments: Sequence[str]) -> NoReturn:
 
 def main() -> NoReturn:
     """The command `gradcheck`."""
+    # It starts this interpreter for targets that are Python's.
+    os.environ.setdefault("BACKPLANE_PYTHON", sys.executable)
     become("gradcheck", sys.argv[1:])
 
 

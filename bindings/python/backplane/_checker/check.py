@@ -55,6 +55,8 @@ class Check:
         hints.add_settings(self._arguments, self._hints)
         self._notes: list[str] = []
         self._errors = DerivativeErrors()
+        #: Is told what `prepare` is about to call, such as "backward".
+        self.on_phase: Callable[[str], None] = lambda phase: None
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -76,6 +78,10 @@ class Check:
 
     def checked_positions(self) -> list[int]:
         return [i for i, each in enumerate(self._arguments.inputs) if each.is_checked]
+
+    def fixed_inputs(self) -> dict[str, Any]:
+        """By name: the arrays that the function gets as they were given, whatever the operator is called with."""
+        return {each.name: value for each, value in zip(self._arguments.inputs, self.example()) if not each.is_drawn}
 
     def prepare(self) -> _native.CallbackOperator | None:
         """The operator to search, with `native_options` complete. None if the function has no floating result."""
@@ -110,6 +116,7 @@ class Check:
         function = self._function = FlatFunction(self._f, arguments)
         differentiator = self._framework.differentiator(function)
         needs = [each.is_checked for each in arguments.inputs]
+        self.on_phase("forward")
         with self._streams.watching():
             function.find_outputs(differentiator.result_at(self.example(), needs))
         function.random_streams = self._streams.used
@@ -124,6 +131,7 @@ class Check:
         )
         if self._format != min(formats, key=_FINEST_FIRST.index):
             function.notes.append(f"It was checked to the precision of {self._format}.")
+        self.on_phase("backward")
         if function.outputs:
             differentiator.adapt_to(self.example(), needs)
         return differentiator
@@ -163,7 +171,9 @@ class Check:
     ) -> _native.CallbackOperator:
         operators = Operators(identifier_from([name_of(self._f)], set()), differentiator, self._streams, self._errors)
         if self._options.reference is not None:
+            self.on_phase("reference")
             self.native_options.set_reference(operators.reference(self._run_reference()))
+        self.on_phase("backward")
         if reverse_error is not None:
             if differentiator.means_no_backward(reverse_error) and not capabilities.why_no_forward_mode(
                 has_reverse_mode=False
@@ -180,6 +190,7 @@ class Check:
             self._notes.append(f"Second derivatives were not checked: {reason}.")
             second_order = False
         if self._options.forward_mode and self._framework.has_autodiff:
+            self.on_phase("forward mode")
             if reason := capabilities.why_no_forward_mode(has_reverse_mode=True):
                 self._notes.append(f"Forward mode was not checked: {reason}.")
             else:

@@ -165,14 +165,17 @@ OwnedOperator make_callback_operator(const std::string& signature, DType dtype, 
   return op;
 }
 
-gradcheck::Result search_callbacks(Operator op, const gradcheck::Example& example, gradcheck::Options options) {
+gradcheck::Result check_callbacks(gradcheck::Options options,
+                                  const std::function<gradcheck::Result(const gradcheck::Options&)>& check) {
   options.set_seed = [](uint64_t seed) { pinned_seed = seed; };
+  gradcheck::Result result;
   try {
-    return gradcheck::search(op, example, options);
+    result = check(options);
   } catch (const Error&) {
-    if (ending_exception) std::rethrow_exception(std::exchange(ending_exception, nullptr));
-    throw;
+    if (!ending_exception) throw;
   }
+  if (ending_exception) std::rethrow_exception(std::exchange(ending_exception, nullptr));
+  return result;
 }
 
 }  // namespace backplane::python

@@ -25,7 +25,9 @@ OwnedOperator make_callback_operator(const std::string& signature, DType dtype, 
                                      std::optional<OwnedOperator> gradient);
 
 /// The callbacks raise backplane._checker.failures.CallFailed for what the search is to judge. Any other exception,
-/// such as KeyboardInterrupt, ends the search and is raised again here.
-gradcheck::Result search_callbacks(Operator op, const gradcheck::Example& example, gradcheck::Options options);
+/// such as KeyboardInterrupt, ends the search and is raised again here. `check` gets the options that pin the
+/// callbacks' seed.
+gradcheck::Result check_callbacks(gradcheck::Options options,
+                                  const std::function<gradcheck::Result(const gradcheck::Options&)>& check);
 
 }  // namespace backplane::python

@@ -7,8 +7,6 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "checker/callback_operator.hpp"
-
 namespace nb = nanobind;
 namespace gc = backplane::gradcheck;
 using namespace nb::literals;
@@ -16,29 +14,10 @@ using namespace nb::literals;
 namespace backplane::python {
 namespace {
 
-using ExampleArgument = std::variant<std::monostate, bool, int64_t, double, std::string, ConstArray,
-                                     std::vector<int64_t>, std::vector<double>>;
-
 DType dtype_from(const std::string& name) {
   const std::optional<DType> dtype = dtype_named(name);
   require(dtype.has_value(), "unknown dtype \"", name, "\"; it may be ", known_dtypes);
   return *dtype;
-}
-
-gc::Example example_from(const std::vector<ExampleArgument>& arguments, const std::vector<std::size_t>& checked) {
-  gc::Example example;
-  for (const ExampleArgument& argument : arguments) {
-    const auto add = [&]<class T>(const T& held) {
-      if constexpr (std::is_same_v<T, ConstArray>) {
-        example.emplace_back(borrow_array(held).clone());
-      } else {
-        example.emplace_back(held);
-      }
-    };
-    std::visit(add, argument);
-  }
-  for (const std::size_t i : checked) std::get<Tensor>(example.at(i).value()).requires_grad(true);
-  return example;
 }
 
 void bind_hints(nb::module_& module) {
@@ -179,6 +158,22 @@ void bind_results(nb::module_& module) {
 
 }  // namespace
 
+gc::Example example_from(const std::vector<ExampleArgument>& arguments, const std::vector<std::size_t>& checked) {
+  gc::Example example;
+  for (const ExampleArgument& argument : arguments) {
+    const auto add = [&]<class T>(const T& held) {
+      if constexpr (std::is_same_v<T, ConstArray>) {
+        example.emplace_back(borrow_array(held).clone());
+      } else {
+        example.emplace_back(held);
+      }
+    };
+    std::visit(add, argument);
+  }
+  for (const std::size_t i : checked) std::get<Tensor>(example.at(i).value()).requires_grad(true);
+  return example;
+}
+
 void bind_checker(nb::module_& module) {
   nb::class_<OwnedOperator>(module, "CallbackOperator")
       .def(
@@ -196,7 +191,10 @@ void bind_checker(nb::module_& module) {
   module.def(
       "search",
       [](const OwnedOperator& op, const std::vector<ExampleArgument>& example, const std::vector<std::size_t>& checked,
-         const gc::Options& options) { return search_callbacks(op, example_from(example, checked), options); },
+         const gc::Options& options) {
+        return check_callbacks(
+            options, [&](const gc::Options& pinned) { return gc::search(op, example_from(example, checked), pinned); });
+      },
       "op"_a, "example"_a, "checked"_a, "options"_a);
 }
 

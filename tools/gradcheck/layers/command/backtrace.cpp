@@ -8,9 +8,9 @@
 #include <filesystem>
 #include <sstream>
 
-#include "command/channel.hpp"
 #include "command/platform.hpp"
 #include "command/spawn.hpp"
+#include "worker/channel.hpp"
 
 namespace backplane::gradcheck {
 namespace {

@@ -1,14 +1,10 @@
 // Where a worker was when it crashed or hung. The worker writes raw frames, and its supervisor names them.
 #pragma once
 
-#include <csignal>
 #include <string>
 #include <vector>
 
 namespace backplane::gradcheck {
-
-/// Makes a worker that hangs write its backtrace and end.
-inline constexpr int backtrace_signal = SIGQUIT;
 
 /// From now on a fatal signal, or a call of exit, first writes the thread's frames to `backtrace_descriptor`.
 void write_backtrace_when_dying();

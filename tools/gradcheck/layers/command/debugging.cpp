@@ -2,8 +2,8 @@
 
 #include <iostream>
 
-#include "command/reference_case.hpp"
 #include "report/text.hpp"
+#include "worker/reference_case.hpp"
 
 [[gnu::noinline]] void gradcheck_break() {
   // Keeps the calls from being optimised away.

@@ -2,13 +2,13 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "command/channel.hpp"
 #include "command/platform.hpp"
 #include "command/report_files.hpp"
 #include "command/supervisor.hpp"
 #include "command/worker.hpp"
 #include "command_line/standard_streams.hpp"
 #include "report/text.hpp"
+#include "worker/channel.hpp"
 
 namespace backplane::gradcheck {
 namespace {

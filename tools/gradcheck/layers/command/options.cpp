@@ -37,7 +37,8 @@ std::variant<CommandLine, ExitStatus> parse_command_line(int argc, char** argv) 
   app.set_version_flag("--version", "gradcheck " BACKPLANE_VERSION);
   app.footer("Exit status: 0 all passed; 1 something failed; 2 bad usage or input; 3 something is undecided.");
   app.add_option("TARGET", options.targets,
-                 "Manifests, folders with an ops.toml, or plugin libraries [./ops.toml, else the standard manifest]")
+                 "Manifests, folders with an ops.toml, plugin libraries, or Python's MODULE:FUNCTION [./ops.toml, else "
+                 "the standard manifest]")
       ->type_name("");
   app.add_option("--op", options.globs, "Check only operators that match; may be repeated")
       ->type_name("GLOB")
@@ -65,9 +66,10 @@ std::variant<CommandLine, ExitStatus> parse_command_line(int argc, char** argv) 
                       parse_whole(text.substr(slash + 1), options.shards) && options.shard >= 1 &&
                       options.shard <= options.shards;
              });
-  add_parsed(app, "--timeout", "SECONDS", "For each call of an operator [10]", "a positive number",
-             [&](const std::string& text) {
-               return parse_whole(text, options.timeout) && options.timeout > 0 && options.timeout < 1e9;
+  add_parsed(app, "--timeout", "SECONDS", "For each call of an operator [10], or of a Python function [60]",
+             "a positive number", [&](const std::string& text) {
+               double& seconds = options.timeout.emplace();
+               return parse_whole(text, seconds) && seconds > 0 && seconds < 1e9;
              });
   app.add_option("--reference", options.references, "Run a file's cases in place of the search; may be repeated")
       ->type_name("FILE")
@@ -92,7 +94,8 @@ std::string command_to_repeat(const CommandLine& options, const std::string& op)
   std::string command = "gradcheck";
   for (const std::string& target : options.targets) command += ' ' + shell_quoted(target);
   for (const std::string& file : options.references) command += " --reference " + shell_quoted(file);
-  command += " --op " + shell_quoted(op) + " --seed " + std::to_string(options.seed);
+  if (!op.empty()) command += " --op " + shell_quoted(op);
+  command += " --seed " + std::to_string(options.seed);
   if (options.budget > 0) command += message(" --budget ", options.budget);
   if (options.strict) command += " --strict";
   if (options.effort == Effort::normal) return command;

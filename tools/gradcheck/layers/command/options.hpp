@@ -2,6 +2,7 @@
 
 #include <backplane/gradcheck/settings.hpp>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -20,7 +21,8 @@ struct CommandLine {
   unsigned jobs = 1;
   unsigned shard = 1;
   unsigned shards = 1;
-  double timeout = 10;
+  /// None leaves it to the kind of target.
+  std::optional<double> timeout;
   bool strict = false;
   bool in_process = false;
   bool shows_output = false;
@@ -34,7 +36,7 @@ struct CommandLine {
 /// The options, or the status to exit with after help, the version or an error has been printed.
 std::variant<CommandLine, ExitStatus> parse_command_line(int argc, char** argv);
 
-/// The command that checks one operator again in the same way.
+/// The command that checks one operator again in the same way; all of them if `op` is empty.
 std::string command_to_repeat(const CommandLine& options, const std::string& op);
 /// The same under a debugger, which stops where the operator crashes, or before a failing call is repeated.
 std::string command_to_debug(const CommandLine& options, const std::string& op);

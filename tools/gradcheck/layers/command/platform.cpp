@@ -2,10 +2,7 @@
 
 #include <malloc.h>
 #include <sched.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 
-#include <csignal>
 #include <cstdlib>
 
 #include "resources/cpus.hpp"
@@ -19,11 +16,7 @@ void keep_freed_blocks() {
 #endif
 }
 
-int create_memory_file(const char* label) { return memfd_create(label, MFD_CLOEXEC); }
-
 std::filesystem::path program_file() { return std::filesystem::read_symlink("/proc/self/exe"); }
-
-void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 void unbind_from_openmp_places() {
   // OpenMP has pinned this thread to the first place, and would pin every worker to that same one.

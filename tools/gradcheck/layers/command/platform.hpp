@@ -8,13 +8,8 @@ namespace backplane::gradcheck {
 /// Makes malloc keep large blocks that are freed, where it would map and unmap each.
 void keep_freed_blocks();
 
-/// The descriptor of a new file in memory, closed on exec; -1, with errno set, if there is none.
-int create_memory_file(const char* label);
-
 /// The file of the running program.
 std::filesystem::path program_file();
-/// Makes this process die with its parent, whatever it then does to signals.
-void die_with_parent();
 /// Lets the processes that this one starts run on all its CPUs, even if OpenMP was told to bind threads.
 void unbind_from_openmp_places();
 

@@ -8,6 +8,7 @@
 #include "command/backtrace.hpp"
 #include "command/output_pipe.hpp"
 #include "command/platform.hpp"
+#include "command/python.hpp"
 #include "command/spawn.hpp"
 #include "command/worker.hpp"
 #include "report/stopwatch.hpp"
@@ -54,6 +55,16 @@ void end_hung_worker(pid_t process, OutputPipe& output) {
   waitpid(process, nullptr, 0);
 }
 
+double time_limit(const WorkerStatus& shared, double timeout) {
+  return std::max(timeout, shared.longer_timeout.load());
+}
+
+int wait_without_limit(pid_t process) {
+  int status = 0;
+  waitpid(process, &status, 0);
+  return status;
+}
+
 /// The wait status; none if the worker had to be killed.
 std::optional<int> wait_for(pid_t process, const WorkerStatus& shared, OutputPipe& output, double timeout,
                             const std::function<void()>& meanwhile) {
@@ -68,10 +79,12 @@ std::optional<int> wait_for(pid_t process, const WorkerStatus& shared, OutputPip
       meanwhile();
       since_look = {};
     }
+    // This is read first, since a worker changes it only between two calls.
+    const double limit = time_limit(shared, timeout);
     if (const uint64_t now = shared.ticks; now != ticks || now % 2 == 0) {
       ticks = now;
       this_call = {};
-    } else if (this_call.seconds() > timeout) {
+    } else if (this_call.seconds() > limit) {
       end_hung_worker(process, output);
       return std::nullopt;
     }
@@ -97,26 +110,31 @@ WorkerOutcome run_worker(Job job, const MemoryFile& status_file, const WorkerLis
   const MemoryFile backtrace_file;
   const MappedStatus shared = map_status(status_file.descriptor());
   shared->ticks = 0;
+  shared->longer_timeout = 0;
   OutputPipe output(listener.on_output);
-  const pid_t process = spawn({program_file().string(), std::string(worker_argument)},
-                              {{output.writing_end(), STDOUT_FILENO},
-                               {output.writing_end(), STDERR_FILENO},
-                               {job_file.descriptor(), job_descriptor},
-                               {answers.file.descriptor(), answer_descriptor},
-                               {status_file.descriptor(), status_descriptor},
-                               {backtrace_file.descriptor(), backtrace_descriptor}});
+  const pid_t process = spawn(
+      job.is_python ? python_worker_command() : std::vector{program_file().string(), std::string(worker_argument)},
+      {{job.is_attached ? STDOUT_FILENO : output.writing_end(), STDOUT_FILENO},
+       {job.is_attached ? STDERR_FILENO : output.writing_end(), STDERR_FILENO},
+       {job_file.descriptor(), job_descriptor},
+       {answers.file.descriptor(), answer_descriptor},
+       {status_file.descriptor(), status_descriptor},
+       {backtrace_file.descriptor(), backtrace_descriptor}},
+      job.is_attached ? StandardInput::inherited : StandardInput::empty);
   output.close_writing_end();
-  const std::optional<int> status = wait_for(process, *shared, output, job.timeout, [&] {
+  const auto listen = [&] {
     answers.read_more();
     if (listener.on_progress) listener.on_progress(answers.outcome, shared->progress);
-  });
+  };
+  const std::optional<int> status =
+      job.is_attached ? wait_without_limit(process) : wait_for(process, *shared, output, job.timeout, listen);
   output.finish();
   answers.read_more();
   if (answers.bad_input) fail(*answers.bad_input);
   if (!answers.is_done) {
     shared->phase.back() = '\0';
-    answers.outcome.crash = Crash{!status, shared->phase.data(), crash_text(status, job.timeout), output.last_line(),
-                                  read_all(backtrace_file.descriptor())};
+    answers.outcome.crash = Crash{!status, shared->phase.data(), crash_text(status, time_limit(*shared, job.timeout)),
+                                  output.last_line(), read_all(backtrace_file.descriptor())};
   }
   return std::move(answers.outcome);
 }

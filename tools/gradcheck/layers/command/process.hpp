@@ -1,8 +1,8 @@
 // Running one worker process to its end.
 #pragma once
 
-#include "command/channel.hpp"
 #include "formats/protocol.hpp"
+#include "worker/channel.hpp"
 
 namespace backplane::gradcheck {
 
@@ -15,7 +15,7 @@ struct Crash {
   std::string how;
   /// The last line that the process printed.
   std::string last_output;
-  /// For `backtrace_lines`.
+  /// For `backtrace_lines` or `traceback_lines`.
   std::string backtrace;
 };
 

@@ -1,5 +1,6 @@
 #include "command/report_files.hpp"
 
+#include "command/python.hpp"
 #include "command_line/command_line.hpp"
 #include "formats/json_report.hpp"
 #include "report/files.hpp"
@@ -8,6 +9,9 @@ namespace backplane::gradcheck {
 
 ReportFiles::ReportFiles(const CommandLine& options) {
   std::vector<std::string> inputs = tools::targets_or_default(options.targets);
+  for (std::string& input : inputs) {
+    if (is_python_target(input)) input = python_source_of(input);
+  }
   inputs.insert(inputs.end(), options.references.begin(), options.references.end());
   const uint64_t seed = options.seed;
   add({"--json", {options.json, inputs}, [=](const auto& results, double) { return json_report(results, seed); }});

@@ -16,7 +16,8 @@ bool is_qualified(const std::string& name) { return name.find("::") != std::stri
 
 /// Only a glob with a qualifier is matched against qualified names: else "b*" would match every standard operator.
 bool matches_glob(const std::string& glob, const SelectedOperator& op) {
-  const std::string& name = is_qualified(glob) && op.listed ? op.listed->qualified_name : op.name;
+  const bool is_target = op.listed && op.listed->is_python && glob.find(':') != std::string::npos;
+  const std::string& name = (is_qualified(glob) || is_target) && op.listed ? op.listed->qualified_name : op.name;
   return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
 }
 

@@ -7,16 +7,17 @@
 
 #include <cstring>
 
-#include "command/channel.hpp"
+#include "worker/channel.hpp"
 
 namespace backplane::gradcheck {
 
 // Not fork: a forked child hangs in OpenMP, and other threads are running here.
-pid_t spawn(std::vector<std::string> command, std::initializer_list<std::pair<int, int>> descriptors) {
+pid_t spawn(std::vector<std::string> command, std::initializer_list<std::pair<int, int>> descriptors,
+            StandardInput input) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (const auto& [from, to] : descriptors) posix_spawn_file_actions_adddup2(&actions, from, to);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (input == StandardInput::empty) posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   std::vector<char*> arguments(command.size() + 1);
   for (std::size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
   pid_t process = 0;

@@ -8,8 +8,11 @@
 
 namespace backplane::gradcheck {
 
-/// `descriptors` are pairs of one of this process and the number that it gets there. Its input is empty.
-pid_t spawn(std::vector<std::string> command, std::initializer_list<std::pair<int, int>> descriptors);
+enum class StandardInput : bool { empty, inherited };
+
+/// `descriptors` are pairs of one of this process and the number that it gets there.
+pid_t spawn(std::vector<std::string> command, std::initializer_list<std::pair<int, int>> descriptors,
+            StandardInput input = StandardInput::empty);
 
 /// What a program prints; empty if it cannot be run or fails.
 std::string output_of(std::vector<std::string> command);

@@ -23,7 +23,11 @@ class Supervisor {
   std::vector<OperatorResult> run(Console& console) const;
 
  private:
-  Job job(Task task, const std::string& qualified_name = "") const;
+  /// Of all targets. Those of one Python module share a worker, and so do all the others.
+  Listing list() const;
+  Listing list(std::vector<std::string> targets, bool is_python) const;
+  Job job(Task task, std::vector<std::string> targets, bool is_python) const;
+  Job job(Task task, const ListedOperator& op) const;
   WorkerOutcome run_job(const Job& job, const MemoryFile& status_file, const WorkerListener& listener) const;
   OperatorResult check(std::size_t index, Console& console) const;
   OperatorResult search(const ListedOperator& op, const WorkerListener& listener) const;
@@ -35,6 +39,8 @@ class Supervisor {
 
   CommandLine options_;
   std::vector<std::string> targets_;
+  /// Those that are not Python's.
+  std::vector<std::string> plugin_targets_;
   Baseline baseline_;
   Listing listing_;
   std::vector<SelectedOperator> selected_;

@@ -1,18 +1,14 @@
 #include "command/worker.hpp"
 
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <filesystem>
 
 #include "command/backtrace.hpp"
 #include "command/debugging.hpp"
 #include "command/origins.hpp"
 #include "command/platform.hpp"
-#include "command/reference_case.hpp"
-#include "command/status_writer.hpp"
 #include "differences/locate.hpp"
 #include "formats/findings.hpp"
 #include "inputs/hints.hpp"
@@ -21,6 +17,10 @@
 #include "probe/guarded_memory.hpp"
 #include "search/diagnose.hpp"
 #include "search/guesses.hpp"
+#include "worker/crash_result.hpp"
+#include "worker/lifetime.hpp"
+#include "worker/reference_case.hpp"
+#include "worker/status_writer.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -145,14 +145,8 @@ class Worker {
     const std::optional<Call> fatal = last_call(status_, op);
     const auto note = fatal && job_.crashed_in_search ? note_on_guesses(*fatal, hinted) : std::nullopt;
     const auto send_result = [&](Fault fault, const std::optional<Call>& call) {
-      if (call) fault.details.push_back(call_text(*call));
-      OperatorResult result =
-          failed_result(call ? finding_at(std::move(fault), *call) : OperatorFinding{std::move(fault)});
-      result.counts.cases = progress.counts.cases + 1;
-      result.counts.dropped = progress.counts.dropped;
+      OperatorResult result = crash_result(std::move(fault), fatal, call, progress);
       if (note) result.summary.notes = {*note};
-      result.counts.largest_size =
-          std::max(progress.counts.largest_size, fatal ? largest_size_in(problem_of(*fatal)) : 0);
       send_(result);
     };
     send_result(job_.crash, fatal);
@@ -199,25 +193,13 @@ void do_job(const Job& job, WorkerStatus& status, Debugging debugging, const std
 }
 
 int worker_main() {
-  die_with_parent();
-  const rlimit no_core_files{0, 0};
-  setrlimit(RLIMIT_CORE, &no_core_files);
   write_backtrace_when_dying();
-  const auto send = [](const Answer& answer) { write_all(answer_descriptor, encode_answer(answer) + '\n'); };
   try {
-    const Job job = decode_job(read_all(job_descriptor));
-    // The supervisor may have died before this process was tied to it.
-    if (getppid() != job.supervisor) return 1;
-    // Neither a crash nor _exit empties a buffer.
-    std::setvbuf(stdout, nullptr, job.shows_output ? _IONBF : _IOLBF, 0);
-    if (job.shows_output) setenv("GFORTRAN_UNBUFFERED_PRECONNECTED", "y", /*replace=*/0);
-    do_job(job, *map_status(status_descriptor), Debugging::off, send);
-    send(Done{});
+    do_job(begin_work(), *map_status(status_descriptor), Debugging::off, send_answer);
   } catch (const std::exception& error) {
-    send(BadInput{error.what()});
+    end_work(BadInput{error.what()});
   }
-  // Skips the plugins' static destructors, which are no part of any verdict.
-  _exit(0);
+  end_work(Done{});
 }
 
 }  // namespace backplane::gradcheck

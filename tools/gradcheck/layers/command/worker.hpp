@@ -1,8 +1,8 @@
 // The jobs that run plugins' code. formats/protocol.hpp lists them.
 #pragma once
 
-#include "command/channel.hpp"
 #include "formats/protocol.hpp"
+#include "worker/channel.hpp"
 
 namespace backplane::gradcheck {
 

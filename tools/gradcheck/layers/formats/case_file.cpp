@@ -65,4 +65,10 @@ Call call_from_case(Operator op, std::string_view line) {
 
 std::string case_from_call(const Call& call, Elements elements) { return json_line(call_to_json(call, elements)); }
 
+std::string renamed_case(std::string_view line, const std::string& op) {
+  Json json = Json::parse(line);
+  json["op"] = op;
+  return json_line(json);
+}
+
 }  // namespace backplane::gradcheck

@@ -37,4 +37,7 @@ enum class Elements : bool { left_out, included };
 /// A line without expected results. With the elements left out, each tensor is written as an empty one.
 std::string case_from_call(const Call& call, Elements elements = Elements::included);
 
+/// The same case, for the operator of another name.
+std::string renamed_case(std::string_view line, const std::string& op);
+
 }  // namespace backplane::gradcheck

@@ -43,6 +43,10 @@ struct Job {
   Fault crash{};
   bool crashed_in_search = false;
   bool shrink = false;
+
+  /// These two say how to start the worker, and are not sent. An attached one has the terminal, and no timeout.
+  bool is_python = false;
+  bool is_attached = false;
 };
 
 struct ListedOperator {
@@ -50,6 +54,8 @@ struct ListedOperator {
   std::string name;
   std::string qualified_name;
   std::string library;
+  /// Then the qualified name is its target. Only the supervisor sets this.
+  bool is_python = false;
 };
 
 struct Listing {

@@ -34,6 +34,16 @@ OperatorFinding from_finding(const Finding& finding) {
           .reproduction = finding.reproduction};
 }
 
+std::vector<OperatorResult> from_results(std::span<const Result> given) {
+  std::vector<OperatorResult> results;
+  std::ranges::transform(given, std::back_inserter(results), from_result);
+  return results;
+}
+
+uint64_t seed_of(std::span<const Result> results) { return results.empty() ? Options().seed : results[0].seed; }
+
+}  // namespace
+
 OperatorResult from_result(const Result& given) {
   OperatorResult result;
   result.name = given.name;
@@ -45,16 +55,6 @@ OperatorResult from_result(const Result& given) {
   result.seconds = given.seconds;
   return result;
 }
-
-std::vector<OperatorResult> from_results(std::span<const Result> given) {
-  std::vector<OperatorResult> results;
-  std::ranges::transform(given, std::back_inserter(results), from_result);
-  return results;
-}
-
-uint64_t seed_of(std::span<const Result> results) { return results.empty() ? Options().seed : results[0].seed; }
-
-}  // namespace
 
 Finding to_finding(const OperatorFinding& found, std::vector<Tensor> inputs) {
   const Fault& fault = found.fault;

@@ -5,6 +5,7 @@
 
 namespace backplane::gradcheck {
 
+OperatorResult from_result(const Result& given);
 Finding to_finding(const OperatorFinding& found, std::vector<Tensor> inputs);
 /// With Options::strict applied. `inputs_of` gives the tensors of a failing call.
 Result to_result(OperatorResult found, const Options& options,

@@ -1,5 +1,5 @@
 // The whole search, in the caller's process.
-#include "search/search.hpp"
+#include "library/search.hpp"
 
 #include <algorithm>
 
@@ -22,6 +22,9 @@ std::vector<Tensor> inputs_of(Call call) {
 class LibrarySearch {
  public:
   LibrarySearch(const Subject& subject, const Options& options) : subject_(subject), options_(options) {}
+  LibrarySearch(const Subject& subject, const Options& options, Progress& progress,
+                std::function<void(const Result&)> on_update)
+      : subject_(subject), options_(options), progress_(progress), on_update_(std::move(on_update)) {}
 
   Result run() {
     require(options_.budget >= 0, "gradcheck: the budget is ", options_.budget, ", but cannot be negative");
@@ -30,16 +33,21 @@ class LibrarySearch {
       const std::vector<Domain> domains = domains_for(subject_, options_);
       keep(Search(subject_.op, domains, settings).run(progress_, [this](const SearchResult& so_far) {
         report_findings(so_far);
+        if (on_update_) on_update_(result());
       }));
       if (options_.on_progress) options_.on_progress(1);
     });
+    return result();
+  }
+
+ private:
+  Result result() {
     result_.name = report_name(subject_.op);
     result_.counts = progress_.counts;
     return to_result(result_, options_,
                      [this](const OperatorFinding& finding) { return inputs_of(calls_.at(finding.saved_case)); });
   }
 
- private:
   void report_progress() {
     if (std::exchange(reported_case_, progress_.case_index) != progress_.case_index && options_.on_progress)
       options_.on_progress(progress_.fraction_done);
@@ -69,7 +77,9 @@ class LibrarySearch {
 
   const Subject& subject_;
   const Options& options_;
-  Progress progress_;
+  Progress own_progress_;
+  Progress& progress_ = own_progress_;
+  std::function<void(const Result&)> on_update_;
   int64_t reported_case_ = -1;
   OperatorResult result_;
   /// The failing calls, by their saved cases.
@@ -77,6 +87,11 @@ class LibrarySearch {
 };
 
 }  // namespace
+
+Result watched_search(const Subject& subject, const Options& options, Progress& progress,
+                      const std::function<void(const Result&)>& on_update) {
+  return LibrarySearch(subject, options, progress, on_update).run();
+}
 
 Result search(Operator op, const Example& example, const Options& options) {
   return LibrarySearch(subject_from(op, example), options).run();

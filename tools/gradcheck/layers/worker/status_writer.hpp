@@ -1,14 +1,18 @@
 // Writes each call to the WorkerStatus, and reads the last one back after a crash.
 #pragma once
 
-#include "command/channel.hpp"
+#include "worker/channel.hpp"
 
 namespace backplane::gradcheck {
 
 /// While it lives, every call of an operator is written to the status.
 class StatusWriter final : CallWatcher, CallRecorder {
  public:
-  explicit StatusWriter(WorkerStatus& status);
+  /// Whether the calls that are made while an exception passes have a phase of their own. In Python, an exit is an
+  /// exception, which must be blamed on the call that raised it.
+  enum class Unwinding : bool { own_phase, keeps_phase };
+
+  explicit StatusWriter(WorkerStatus& status, Unwinding unwinding = Unwinding::own_phase);
   StatusWriter(const StatusWriter&) = delete;
   StatusWriter& operator=(const StatusWriter&) = delete;
   ~StatusWriter();
@@ -19,6 +23,7 @@ class StatusWriter final : CallWatcher, CallRecorder {
   void record(const std::shared_ptr<const Call>& call, std::span<const Tensor> tensors) override;
 
   WorkerStatus& status_;
+  Unwinding unwinding_;
   std::shared_ptr<const Call> written_;
   std::size_t json_bytes_ = 0;
 };

@@ -1,4 +1,4 @@
-#include "command/reference_case.hpp"
+#include "worker/reference_case.hpp"
 
 #include <algorithm>
 

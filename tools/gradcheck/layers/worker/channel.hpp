@@ -2,24 +2,34 @@
 #pragma once
 
 #include <atomic>
+#include <csignal>
 #include <string>
 
 #include "search/search.hpp"
 
 namespace backplane::gradcheck {
 
-/// A worker is this program again, with this one argument and these files open.
+/// The worker for a plugin is this program again, with this one argument.
 inline constexpr std::string_view worker_argument = "--worker";
+/// Every worker has these files open.
 inline constexpr int job_descriptor = 3;
 inline constexpr int answer_descriptor = 4;
 inline constexpr int status_descriptor = 5;
 inline constexpr int backtrace_descriptor = 6;
+/// Makes a worker that hangs write its backtrace and end.
+inline constexpr int backtrace_signal = SIGQUIT;
 
 /// Shared memory that tells what a worker is doing, and after a crash what it was doing.
 struct WorkerStatus {
+  void enter(const char* new_phase);
+
   /// Is incremented when a call begins and when it ends, so it is odd during one.
   std::atomic<uint64_t> ticks;
   std::array<char, 16> phase;
+  /// In seconds, for a phase that may import or compile; else 0.
+  std::atomic<double> longer_timeout;
+  /// Lines that show the example of a foreign function, until the check itself begins.
+  std::array<char, 4096> example;
   Progress progress;
   int64_t forwards;
   /// The length of the JSON in `bytes`; 0 if that holds no call.

@@ -1,6 +1,7 @@
-#include "command/status_writer.hpp"
+#include "worker/status_writer.hpp"
 
 #include <cstring>
+#include <exception>
 
 #include "formats/case_file.hpp"
 
@@ -19,7 +20,7 @@ std::size_t bytes_of(const Tensor& tensor) {
 
 }  // namespace
 
-StatusWriter::StatusWriter(WorkerStatus& status) : status_(status) {
+StatusWriter::StatusWriter(WorkerStatus& status, Unwinding unwinding) : status_(status), unwinding_(unwinding) {
   CallWatcher::current = this;
   CallRecorder::current = this;
 }
@@ -30,9 +31,12 @@ StatusWriter::~StatusWriter() {
 }
 
 void StatusWriter::enter(const char* phase) {
-  std::strncpy(status_.phase.data(), phase, status_.phase.size() - 1);
   status_.forwards += std::string_view(phase) == "forward" ? 1 : 0;
-  ++status_.ticks;
+  if (unwinding_ == Unwinding::keeps_phase && std::uncaught_exceptions() > 0) {
+    ++status_.ticks;
+  } else {
+    status_.enter(phase);
+  }
 }
 
 void StatusWriter::leave() { ++status_.ticks; }

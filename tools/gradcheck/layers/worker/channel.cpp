@@ -1,12 +1,10 @@
-#include "command/channel.hpp"
+#include "worker/channel.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstring>
-
-#include "command/platform.hpp"
 
 namespace backplane::gradcheck {
 namespace {
@@ -19,8 +17,13 @@ Status checked_call(Status status, const char* action) {
 
 }  // namespace
 
+void WorkerStatus::enter(const char* new_phase) {
+  std::strncpy(phase.data(), new_phase, phase.size() - 1);
+  ++ticks;
+}
+
 MemoryFile::MemoryFile(std::size_t size) {
-  const int created = checked_call(create_memory_file("gradcheck"), "create a file in memory");
+  const int created = checked_call(memfd_create("gradcheck", MFD_CLOEXEC), "create a file in memory");
   // Above the descriptors that a worker gets, so that setting those up overwrites none of these.
   descriptor_ = fcntl(created, F_DUPFD_CLOEXEC, backtrace_descriptor + 1);
   close(created);
