@@ -264,6 +264,12 @@ def test_a_hang_keeps_what_was_found_before_and_slow_beginnings_are_none(folder)
     assert "case" in hang and "reproduction" in earlier
 
 
+def test_a_hang_at_the_example_is_caught_too(folder):
+    folder.write("f = backplane.examples(x, vjp=lambda g, x: time.sleep(1000))(lambda x: x * x)")
+    folder.run("m:f", "--timeout", "0.5", status=1)
+    assert "The backward does not return within 11 s" in folder.finding("f")["message"]
+
+
 def test_saved_failures_are_replayed(folder):
     functions = """
         def fatal(g, x):

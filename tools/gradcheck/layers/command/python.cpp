@@ -70,7 +70,7 @@ std::vector<std::string> traceback_lines(const std::string& written) {
     std::erase_if(frames, is_plumbing);
     frames.erase(std::ranges::find_if(frames, is_checkers_frame), frames.end());
     // A recursion shows once.
-    frames.erase(std::unique(frames.begin(), frames.end()), frames.end());
+    frames.erase(std::ranges::unique(frames).begin(), frames.end());
     frames.resize(std::min(frames.size(), max_python_frames_shown));
     if (frames.empty()) continue;
     lines.emplace_back(lines.empty() ? "Traceback (most recent call last):" : "In another thread:");
