@@ -97,6 +97,9 @@ const Precision& Ladder::precision_of(std::size_t coordinate) const {
 
 void Ladder::choose_even_steps(double top, double bottom) {
   const auto count = static_cast<std::size_t>(std::min<double>(regression_steps, top / (bottom / min_step_ulps)));
+  steps_.clear();
+  rungs_.clear();
+  bottom_ = bottom;
   if (count < min_regression_steps) return;
   for (std::size_t k = count; k > 0; --k) steps_.push_back(top * static_cast<double>(k) / static_cast<double>(count));
   rungs_.resize(count);
@@ -167,9 +170,27 @@ std::vector<Estimate> Ladder::estimates(std::size_t output, Noise noise) {
     if (!std::isfinite(each.slope(output)) || !std::isfinite(each.slope_gap(output))) samples.clear();
   }
   if (samples.size() < min_rungs) return {Estimate{}};
-  if (precision().is_half()) return {fit_slope(samples, value_[output], precision())};
+  if (precision().is_half()) {
+    const Estimate estimate = fit_slope(samples, value_[output], precision());
+    return {noise == Noise::measured ? refined(estimate, output) : estimate};
+  }
   if (largest_input_ == 0) largest_input_ = std::max(largest_of(x_), 1.0);
   return extrapolate(samples, {base_value()[output], precision(), fine_step_, largest_input_, noise});
+}
+
+Estimate Ladder::refined(const Estimate& coarse, std::size_t output) {
+  // A function of a small x may vary on the scale of x, as a norm does. Steps on the scale of 1 then see only its
+  // tails.
+  const double own_scale = coordinate_ && x_[*coordinate_] != 0 ? std::abs(x_[*coordinate_]) : infinity;
+  if (steps_.front() <= own_scale) return coarse;
+  if (!finer_) {
+    finer_ = std::make_shared<Ladder>(*this);
+    finer_->choose_even_steps(std::max(steps_.back(), max_relative_step * own_scale), bottom_);
+  }
+  if (!finer_->has_room()) return coarse;
+  const Estimate fine = finer_->estimates(output, Noise::measured).front();
+  const bool agrees = std::abs(fine.value - coarse.value) <= safety_factor / 2 * (fine.error + coarse.error);
+  return agrees || std::isnan(fine.value) ? coarse : fine;
 }
 
 std::optional<Estimate> Ladder::provisional_estimate(std::size_t output) {

@@ -112,6 +112,8 @@ class Ladder {
 
   std::size_t likely_index(Scale scale) const { return likely_[static_cast<std::size_t>(scale)]; }
   void prepare_reference();
+  /// For the short formats: `coarse`, unless the same fit over smaller steps contradicts it.
+  Estimate refined(const Estimate& coarse, std::size_t output);
   const Precision& precision_of(std::size_t coordinate) const;
   /// That of the values of which differences are taken.
   const Precision& precision() const;
@@ -133,6 +135,9 @@ class Ladder {
   double largest_input_ = 0;
   std::array<std::size_t, 2> likely_{};
   std::vector<std::optional<Rung>> rungs_;
+  /// For `refined`: the least step that fits, and the ladder of smaller steps once it is needed.
+  double bottom_ = 0;
+  std::shared_ptr<Ladder> finer_;
 };
 
 /// The largest step for a coordinate: 0.3 max(|x|, 1), or most of the way to the edge of its range.

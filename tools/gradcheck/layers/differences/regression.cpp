@@ -57,10 +57,19 @@ Estimate fit_window(std::span<const StepChange> samples, double value, const Pre
   return {slope.value, error, steps.front(), false, vanishes ? 0 : safety_factor * error / std::abs(slope.value)};
 }
 
+/// Whether the point stands out from all samples alike, as the top of a peak does that is narrower than any step.
+bool hides_structure(std::span<const StepChange> samples, double value, const Precision& precision) {
+  Vector even;
+  for (const StepChange& sample : samples) even.push_back((sample.ahead - sample.behind) / 2);
+  const auto [low, high] = std::ranges::minmax(even);
+  return std::abs(low + high) / 2 > safety_factor * ((high - low) / 2 + precision.epsilon * std::abs(value));
+}
+
 }  // namespace
 
 Estimate fit_slope(std::span<const StepChange> samples, double value, const Precision& precision) {
-  if (samples.size() < min_regression_steps) return {};
+  if (samples.size() < min_regression_steps || hides_structure(samples.last(min_regression_steps), value, precision))
+    return {};
   // A wider window is more accurate, for as long as it agrees with the narrower ones.
   Estimate best = fit_window(samples.last(min_regression_steps), value, precision);
   for (std::size_t count = min_regression_steps; count < samples.size();) {

@@ -12,7 +12,8 @@ constexpr double max_ordinary_size = 3;
 constexpr double min_ordinary_size = 0.01;
 
 /// The probe's point, with each large or tiny value replaced by one near 1, or as near to that as its range allows.
-Vector ordinary_point(const Probe& probe) {
+/// With a `side` of -1, those get the other sign.
+Vector ordinary_point(const Probe& probe, double side) {
   Vector x = probe.point();
   Generator random(x.size());
   for (std::size_t j = 0; j < x.size(); ++j) {
@@ -20,7 +21,7 @@ Vector ordinary_point(const Probe& probe) {
     if (is_ordinary || probe.problem().inputs[probe.input_at(j).position].is_pinned) continue;
     const Range& range = probe.range_of(j);
     const double margin = between(random, 0.02, 0.1) * std::min(range.high - range.low, 1.0);
-    const double ordinary = std::copysign(between(random, 0.5, 1), x[j]);
+    const double ordinary = std::copysign(between(random, 0.5, 1), side * x[j]);
     x[j] = probe.round(j, std::clamp(ordinary, range.low + margin, range.high - margin));
   }
   return x;
@@ -38,6 +39,17 @@ Vector comparable_slopes(const Probe& probe, const Vector& row, std::size_t coor
 }
 
 }  // namespace
+
+double rounding_at_ordinary_values(Probe& probe, const Segment& input, const Vector& upstream) {
+  double largest = 0;
+  for (const double side : {1, -1}) {
+    const Vector x = ordinary_point(probe, side);
+    if (x == probe.point() || probe.problem().is_structured) break;
+    if (const std::optional<Tape> tape = probe.record(x))
+      largest = std::max(largest, largest_of(input.of(tape->gradient(upstream))));
+  }
+  return backward_rounding(probe.precision(), largest, 0);
+}
 
 std::optional<std::string> reason_if_negligible(Probe& probe, const Vector& row, std::size_t output,
                                                 std::size_t coordinate, const Comparison& comparison) {
@@ -63,11 +75,14 @@ std::optional<std::string> reason_if_negligible(Probe& probe, const Vector& row,
   // A tiny input that visibly moves the output, as that of log does, is of ordinary size for this function.
   const double effect = std::abs(comparison.estimate.value * value) / std::max(std::abs(probe.value()[output]), 1.0);
   if (std::abs(value) < min_ordinary_size && effect > precision.rtol) return std::nullopt;
-  const Vector x = ordinary_point(probe);
+  const Vector x = ordinary_point(probe, 1);
   if (x == probe.point() || probe.problem().is_structured) return std::nullopt;
-  const std::optional<Tape> tape = probe.record(x);
-  if (!tape) return std::nullopt;
-  const double ordinary = largest_shared(comparable_slopes(probe, tape->row(output), coordinate), input.of(x), value);
+  const auto largest_slope_at = [&](const Vector& at) {
+    const std::optional<Tape> tape = probe.record(at);
+    return tape ? largest_shared(comparable_slopes(probe, tape->row(output), coordinate), input.of(at), value) : 0;
+  };
+  // On one side the slope may happen to be near 0, as gelu's is at -0.75.
+  const double ordinary = std::max(largest_slope_at(x), largest_slope_at(ordinary_point(probe, -1)));
   // An iteration that stops at an absolute tolerance leaves a small slope a digit or two short.
   constexpr double max_shortfall = 100;
   const bool is_nearly_right = error <= max_shortfall * precision.rtol * comparison.magnitude();

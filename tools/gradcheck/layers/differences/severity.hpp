@@ -13,4 +13,8 @@ namespace backplane::gradcheck {
 std::optional<std::string> reason_if_negligible(Probe& probe, const Vector& row, std::size_t output,
                                                 std::size_t coordinate, const Comparison& comparison);
 
+/// The rounding of one input's gradient at ordinary values. In a tail, where a small slope is the difference of terms
+/// of that size, two ways of computing it may differ by as much. It is 0 if the probe's own point is ordinary.
+double rounding_at_ordinary_values(Probe& probe, const Segment& input, const Vector& upstream);
+
 }  // namespace backplane::gradcheck

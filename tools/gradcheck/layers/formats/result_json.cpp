@@ -59,6 +59,8 @@ Json fault_to_json(const Fault& fault, JsonForm form) {
   if (fault.is_warning) json["warning"] = true;
   if (fault.is_slight && form == JsonForm::lossless) json["slight"] = true;
   if (fault.is_forward_mode) json["forward_mode"] = true;
+  if (form == JsonForm::lossless)
+    json["condition"] = {fault.condition.input_layout, fault.condition.upstream_layout, fault.condition.needed};
   json["details"] = fault.details;
   if (fault.entry) {
     const Entry& entry = *fault.entry;
@@ -93,6 +95,7 @@ Fault fault_from_json(const Json& json) {
   fault.is_warning = json.value("warning", false);
   fault.is_slight = json.value("slight", false);
   fault.is_forward_mode = json.value("forward_mode", false);
+  if (json.contains("condition")) fault.condition = {json["condition"][0], json["condition"][1], json["condition"][2]};
   json.at("details").get_to(fault.details);
   if (json.contains("entry")) {
     const Json& entry = json["entry"];

@@ -28,6 +28,7 @@ OperatorFinding from_finding(const Finding& finding) {
   fault.evidence = finding.evidence;
   fault.is_warning = finding.is_warning;
   fault.is_forward_mode = finding.is_forward_mode;
+  fault.condition = finding.condition;
   return {.fault = std::move(fault),
           .dtype = finding.dtype,
           .saved_case = finding.saved_case,

@@ -4,6 +4,7 @@
 
 #include "differences/confirm.hpp"
 #include "differences/locate.hpp"
+#include "differences/severity.hpp"
 #include "probe/guarded_memory.hpp"
 #include "probe/text.hpp"
 
@@ -92,6 +93,10 @@ Guards::Guards(Probe& probe, Generator& random)
 std::optional<std::size_t> Guards::difference(const Vector& expected, const Vector& got, const Vector& x,
                                               const Vector& upstream) {
   const Precision& precision = probe_.precision();
+  // Where a steep function is saturated, its gradient is what is left of a difference of large terms: 0 or a few of
+  // their ulps, by chance. Samples of its noise may all be 0.
+  const double residue = std::pow(Precision::of(float64).epsilon, 2.0 / 3) * largest_of(probe_.value()) *
+                         largest_of(upstream) / std::max(largest_of(x), 1.0);
   std::optional<Vector> noise;
   for (const Segment& input : probe_.inputs()) {
     bool widened = false;
@@ -101,8 +106,12 @@ std::optional<std::size_t> Guards::difference(const Vector& expected, const Vect
     for (std::size_t j = input.offset; j < input.end(); ++j) {
       // A gradient that is not finite is left to the comparison with finite differences.
       if (!std::isfinite(expected[j]) || std::abs(got[j] - expected[j]) <= tolerance) continue;
+      if (std::abs(expected[j]) + std::abs(got[j]) <= residue) continue;
       if (!noise) noise = gradient_noise(probe_, x, upstream, random_);
-      if (!std::exchange(widened, true)) tolerance += pair_safety_factor * largest_of(input.of(*noise));
+      if (!std::exchange(widened, true)) {
+        tolerance += pair_safety_factor * largest_of(input.of(*noise));
+        tolerance += rounding_at_ordinary_values(probe_, input, upstream);
+      }
       if (!(std::abs(got[j] - expected[j]) <= tolerance)) return j;
     }
   }
