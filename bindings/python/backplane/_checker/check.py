@@ -22,6 +22,7 @@ from backplane._checker.random_streams import RandomStreams, python_streams
 from backplane._checker.report import Finding, Report
 from backplane._checker.reproduction import reproduction_of
 from backplane._checker.trees import Leaf, flatten
+from backplane._errors import Error, ErrorKind
 
 _FINEST_FIRST = ["float64", "float32", "float16", "bfloat16"]
 
@@ -41,7 +42,8 @@ class Check:
     def __init__(self, f: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], options: Options) -> None:
         if not callable(f):
             raise TypeError(f"gradcheck: the first argument must be the function, but is {type(f).__name__}")
-        self._f = f
+        # The class of a torch.autograd.Function is not called itself.
+        f = self._f = f.apply if isinstance(f, type) and hasattr(f, "apply") else f
         self._options = options
         self.native_options = options.native()
         self.native_options.name = options.report_name or name_of(f)
@@ -57,6 +59,7 @@ class Check:
         self._errors = DerivativeErrors()
         #: Is told what `prepare` is about to call, such as "backward".
         self.on_phase: Callable[[str], None] = lambda phase: None
+        self._checks_jvp = False
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -195,6 +198,7 @@ class Check:
                 self._notes.append(f"Forward mode was not checked: {reason}.")
             else:
                 self.native_options.set_jvp(operators.jvp())
+                self._checks_jvp = True
         return operators.function(second_order=second_order)
 
     def _run_reference(self) -> Differentiator:
@@ -217,7 +221,13 @@ class Check:
         result.notes = [*result.notes, *self._function.notes, *self._notes]
         result.findings = [self._with_reproduction(each) for each in result.findings]
         result.warnings = [self._with_reproduction(each) for each in result.warnings]
-        return Report(result, self._describe)
+        has_reverse_mode = self._function.has_reverse_mode
+        return Report(
+            result,
+            self._describe,
+            has_reverse_mode=has_reverse_mode,
+            has_forward_mode=self._checks_jvp or not has_reverse_mode,
+        )
 
     def skipped(self) -> Report:
         result = _native.Result()
@@ -258,4 +268,11 @@ class Check:
             operator = self.prepare()
             if operator is None:
                 return self.skipped()
-            return self.report(_native.search(operator, self.example(), self.checked_positions(), self.native_options))
+            try:
+                result = _native.search(operator, self.example(), self.checked_positions(), self.native_options)
+            except Error as error:
+                if error.kind != ErrorKind.refused_input:
+                    raise
+                # The search knows a list of hints, of which Python has one.
+                raise ValueError(str(error).replace("hints[0].args.", "the hint for ")) from None
+            return self.report(result)

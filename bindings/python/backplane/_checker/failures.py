@@ -44,7 +44,8 @@ class DerivativeErrors:
         """`is_optional` is for the derivatives that a function need not have, here or anywhere."""
         if _is_out_of_memory(error):
             return refusal(error)
-        if is_optional and isinstance(error, NotImplementedError):
+        # PyTorch picks a kernel by the shapes, and says only in words that one lacks a derivative.
+        if is_optional and (isinstance(error, NotImplementedError) or "is not implemented" in str(error)):
             return CallFailed(ErrorKind.first_order_only, summary_of(error))
         frames = [each for each in traceback.extract_tb(error.__traceback__) if _OWN_FOLDER not in each.filename]
         text = f"{summary_of(error)}\n{''.join(traceback.format_list(frames[-3:]))}".rstrip()

@@ -9,6 +9,7 @@ from backplane import _native
 from backplane._checker.arguments import Arguments, Input
 
 _KEYS = ["shape", "range", "closed", "dtype", "kind", "above", "values", "constant", "at", "csr"]
+_TYPES_BY_KIND: dict[str, set[type]] = {"bool": {bool}, "str": {str}, "int": {int, str}, "float": {int, float}}
 
 
 def _refuse(place: object, problem: str) -> ValueError:
@@ -72,7 +73,7 @@ def kind_of_setting(example: Any, values: Sequence[Any]) -> str | None:
     given = [each for each in [example, *values] if each is not None]
     is_list = bool(given) and all(isinstance(each, (list, tuple)) for each in given)
     types = {type(item) for each in given for item in (each if is_list else [each])}
-    for kind, allowed in [("bool", {bool}), ("str", {str}), ("int", {int, str}), ("float", {int, float})]:
+    for kind, allowed in _TYPES_BY_KIND.items():
         if types <= allowed and not (is_list and kind in ("bool", "str")):
             return kind + "[]" * is_list + "?"
     return None

@@ -115,7 +115,7 @@ class TorchDifferentiator(Differentiator):
         return torch.float64 if self.function.carrier == "float64" else torch.float32
 
     def _leaves(self, args: Sequence[Any], needs: Sequence[bool] | None, loader: _Loader) -> list[Any]:
-        leaves = [
+        leaves: list[Any] = [
             place and loader.load(array, *place, watch=needs is not None) for array, place in zip(args, self._places)
         ]
         for i in self._of_model:

@@ -17,6 +17,10 @@ _MAX_NAMED_OUTPUTS = 16
 _DENSE_NOTE = "It refuses arrays that are not contiguous, so it got contiguous ones."
 
 
+def _contiguous(args: Sequence[Any]) -> list[Any]:
+    return [np.asarray(each, order="C") if isinstance(each, np.ndarray) else each for each in args]
+
+
 def pullback_by_forward_mode(differentiator: Differentiator, args: Sequence[Any], needs: Sequence[bool]) -> Pullback:
     """For a function that has only forward mode: one call for each input element gives the whole Jacobian."""
     columns: dict[int, list[list[Values]]] = {}
@@ -114,12 +118,10 @@ class Operators:
 
     def _record(self, args: list[Any], needs: list[bool], seed: int) -> tuple[list[Values], Pullback]:
         try:
-            return self._differentiator.record(args, needs)
+            # A random mask is drawn in the order of memory, so a view would get another one.
+            return self._differentiator.record(_contiguous(args) if self._streams.used else args, needs)
         except Exception:
-            dense = [
-                np.ascontiguousarray(each) if isinstance(each, np.ndarray) and not each.flags.c_contiguous else each
-                for each in args
-            ]
+            dense = _contiguous(args)
             if all(a is b for a, b in zip(args, dense)):
                 raise
         # To refuse a view is no fault.

@@ -53,7 +53,14 @@ class Report:
 
     __module__ = "backplane"
 
-    def __init__(self, result: _native.Result, describe: Callable[[_native.Finding], Finding]) -> None:
+    def __init__(
+        self,
+        result: _native.Result,
+        describe: Callable[[_native.Finding], Finding],
+        *,
+        has_reverse_mode: bool = False,
+        has_forward_mode: bool = False,
+    ) -> None:
         self._result = result
         self.name = result.name
         self.verdict = _VERDICTS[result.verdict]
@@ -65,6 +72,9 @@ class Report:
         self.notes: Sequence[str] = result.notes
         #: The highest derivative that was compared.
         self.order = result.order
+        #: Whether it has that mode, and the check included it.
+        self.has_reverse_mode = has_reverse_mode
+        self.has_forward_mode = has_forward_mode
         #: The smallest relative error that would have been caught; None if the gradient is zero.
         self.sensitivity = result.sensitivity
         self.cases = result.cases

@@ -1,4 +1,4 @@
-"""Registered operators as PyTorch functions."""
+"""Registered operators as PyTorch functions, and the checker behind the calls of torch.autograd."""
 
 import threading
 from collections.abc import Callable
@@ -9,8 +9,9 @@ import torch
 from backplane import _native
 from backplane._operators import calls
 from backplane.torch import _internals, _library, _pure, _taped
+from backplane.torch._gradcheck import gradcheck, gradgradcheck
 
-__all__ = ["library_operator", "operator"]
+__all__ = ["gradcheck", "gradgradcheck", "library_operator", "operator"]
 
 _defined: dict[str, tuple[Callable[..., Any], Any]] = {}
 _defining = threading.Lock()
