@@ -208,7 +208,8 @@ def test_a_norm_of_small_values_is_judged_on_their_scale_in_a_short_format():
 
 
 def test_a_kernel_without_a_second_derivative_at_some_shapes_is_a_note():
-    report = backplane.gradcheck(F.scaled_dot_product_attention, randn(1, 3, 4), randn(1, 5, 4), randn(1, 5, 2), max_size=8)
+    examples = randn(1, 3, 4), randn(1, 5, 4), randn(1, 5, 2)
+    report = backplane.gradcheck(F.scaled_dot_product_attention, *examples, max_size=8)
     assert report and report.order == 1 and says(report, "not implemented")
 
 

@@ -113,6 +113,31 @@ void allow_for_flatness(std::vector<Level>& levels, std::span<const StepChange> 
     levels[k].noise = std::max(levels[k].noise, quantum);
 }
 
+/// Handles a staircase whose stairs slope. In a tail of x * (1 + tanh(x)), the second factor is a few ulps of 1, and
+/// stays the same over the small steps. They then give an exact slope, but that of the rounded function. The first step
+/// that reaches the next stair is off by far more than any smaller one, and yet by no more than a rounding of the
+/// inputs.
+void allow_for_sloping_stairs(std::vector<Level>& levels, const ExtrapolationContext& context) {
+  // From one rung to the next, a smooth function's residual grows by 2.1^5 = 41 at most.
+  constexpr double min_jump_in_roundings = 1e3;
+  // The ladder of a tiny input leaves out many decades, across which any residual jumps.
+  constexpr double max_step_ratio = 3;
+  const Precision& precision = context.precision;
+  const auto roundings = [&](std::size_t k) { return levels[k].residual() / (levels[k].rounding * levels[k].step); };
+  std::size_t exact_from = levels.size();
+  while (exact_from > 0 && roundings(exact_from - 1) <= precision.output_roundings) --exact_from;
+  if (exact_from == 0 || exact_from == levels.size()) return;
+  const std::size_t first = exact_from - 1;
+  // A residual depends on the three rungs above its own.
+  const bool skips_decades =
+      levels[first - std::min<std::size_t>(first, 3)].step > std::pow(max_step_ratio, 4) * levels[exact_from].step;
+  const double jump = levels[first].residual();
+  if (roundings(first) < min_jump_in_roundings || skips_decades ||
+      jump > precision.output_roundings * precision.epsilon * context.largest_input)
+    return;
+  for (Level& level : std::span(levels).subspan(first)) level.noise = std::max(level.noise, jump);
+}
+
 /// The estimate of the most accurate level of a plateau.
 Estimate estimate_from(std::span<const Level> plateau, double widest_slope) {
   const Level* best = &*std::ranges::min_element(plateau, {}, &Level::error);
@@ -148,6 +173,7 @@ std::vector<Estimate> extrapolate(std::span<const StepChange> samples, const Ext
   double size = std::abs(context.value);
   for (const StepChange& sample : samples) size = std::max(size, change_of(sample));
   if (context.noise == Noise::measured) measure_noise(levels, size, context);
+  if (context.noise == Noise::measured) allow_for_sloping_stairs(levels, context);
   allow_for_flatness(levels, samples, size, context);
   const bool never_moves =
       std::ranges::all_of(samples, [](const StepChange& sample) { return change_of(sample) == 0; });
