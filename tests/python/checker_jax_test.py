@@ -110,3 +110,12 @@ def test_an_exception_in_the_backward_is_a_finding():
 
     finding = quick(custom(jnp.sin, backward), normal(3)).findings[0]
     assert finding.kind == "error" and isinstance(finding.exception, KeyError)
+
+
+def test_a_model_that_is_a_pytree_has_its_arrays_checked_and_a_plain_number_is_noted():
+    wrong = custom(jnp.sin, lambda g, x: -g * jnp.cos(x))
+    model = jax.tree_util.Partial(lambda weight, x: wrong(weight) * x, normal(3))
+    finding = quick(model, normal(3), second_order=False).findings[0]
+    backward, numeric = two_numbers(finding, f=model)
+    assert backward == pytest.approx(-numeric, rel=1e-2)
+    assert says(quick(lambda x, scale: x * scale, normal(3), 1.5, second_order=False), "scale was not checked")

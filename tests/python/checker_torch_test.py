@@ -7,6 +7,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
+import torch.utils.checkpoint
 from torch.autograd.gradcheck import GradcheckError
 
 import backplane
@@ -393,3 +394,102 @@ def test_inputs_go_to_the_examples_device():
 
     assert quick(lambda x: F.dropout(x.sin()), randn(3, 4).cuda())
     assert quick(custom(torch.sin, backward), randn(3, 4).cuda()).findings[0].pattern == "factor"
+
+
+class Doubling(torch.nn.Module):
+    """The gradient of its weight is `factor` times the true one."""
+
+    def __init__(self, factor):
+        super().__init__()
+        self.weight = torch.nn.Parameter(randn(4))
+        self.product = custom(torch.mul, lambda g, x, w: (g * w, factor * (g * x).sum(0)))
+
+    def forward(self, x):
+        return self.product(x, self.weight)
+
+
+@pytest.mark.parametrize("factor, verdict", [(1, "pass"), (2, "fail")])
+def test_an_example_that_the_function_also_captures_is_checked_and_put_back(factor, verdict):
+    model = Doubling(factor)
+    assert quick(lambda x, w: model(x), randn(3, 4).requires_grad_(), model.weight).verdict == verdict
+    assert torch.equal(model.weight, randn(4)) and model.weight.grad is None
+
+
+def test_a_modules_forward_stands_for_the_module_and_other_captures_are_noted():
+    model = Doubling(2)
+    assert quick(model.forward, randn(3, 4)).verdict == "fail"
+    assert says(quick(lambda x: model(x), randn(3, 4)), "captures tensors that require gradients (1)")
+
+
+def test_an_input_without_effect_and_fixed_indices_are_noted():
+    report = quick(lambda x, unused, index: x[index], randn(5), randn(3), torch.tensor([1, 0]))
+    assert says(report, "the gradient of unused is 0") and says(report, "index stayed as given")
+
+
+def test_one_tensor_given_twice_is_also_passed_twice():
+    class Product(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, a, b):
+            ctx.save_for_backward(a, b)
+            ctx.is_square = a is b
+            return a * b
+
+        @staticmethod
+        def backward(ctx, upstream):
+            a, b = ctx.saved_tensors
+            return upstream * b, None if ctx.is_square else upstream * a
+
+    x = randn(3)
+    assert "are one tensor" in quick(Product, x, x).findings[0].message
+    assert quick(torch.mul, x, x)
+
+
+def test_the_examples_layout_is_kept():
+    x = randn(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
+    f = custom(torch.sin, lambda g, x: g * x.cos() * (1 if x.is_contiguous() else 2))
+    finding = quick(f, x, guards={"views": False}).findings[0]
+    backward, numeric = two_numbers(finding, f=f)
+    assert backward == pytest.approx(2 * numeric)
+
+
+def test_a_forward_rule_that_raises_is_a_finding():
+    f = custom(torch.sin, lambda g, x: g * x.cos(), jvp=lambda tangent, x: tangent * x.cosine())
+    assert kinds(quick(f, randn(3))) == [("error", "forward mode", 1)]
+
+
+def test_a_custom_operator_inside_a_function_has_no_forward_mode():
+    @torch.library.custom_op("checker_test::cube", mutates_args=())
+    def cube(x: torch.Tensor) -> torch.Tensor:
+        return x**3
+
+    cube.register_autograd(lambda ctx, g: 3 * g * ctx.saved_tensors[0] ** 2,
+                           setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs))
+    report = quick(lambda x: x + cube(x), randn(3))
+    assert report and says(report, "drops the tangents")
+
+
+def test_a_buffer_that_is_written_with_its_own_values_is_still_copied():
+    def f(x, largest):
+        return x / largest.copy_(torch.maximum(largest, x.detach().abs().max())).clone()
+
+    report = quick(f, (randn(3) / 100).requires_grad_(), torch.tensor(1.0, dtype=torch.float64))
+    assert says(report, "It writes to largest") and not says(report, "different results")
+
+
+def test_a_reentrant_checkpoint_is_checked():
+    def checkpointed(inner):
+        return lambda x: torch.utils.checkpoint.checkpoint(inner, x, use_reentrant=True)
+
+    assert quick(checkpointed(torch.sin), randn(3))
+    assert quick(checkpointed(custom(torch.sin, lambda g, x: -g * x.cos())), randn(3)).findings[0].pattern == "sign"
+
+
+def test_an_option_with_the_name_of_a_parameter_is_noted_and_odd_names_are_reproduced():
+    assert says(quick(lambda x, seed=0: x + seed, randn(3), seed=5), "put it in `kwargs`")
+    wrong = custom(torch.mul, lambda g, a, b: (-g * b, g * a))
+
+    def f(α, print):
+        return wrong(α, print)
+
+    finding = quick(f, randn(3), randn(3)).findings[0]
+    assert finding.subject == "gradient of alpha" and len(printed_by(finding, f=f)) == 2

@@ -4,6 +4,7 @@ import inspect
 import keyword
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from backplane._checker.framework import FORMATS, Framework, Values
 from backplane._checker.trees import Leaf, Path, flatten
 
 _INTEGERS = re.compile(r"u?int(8|16|32)|int64")
+_NAMES_IN_REPRODUCTIONS = {"torch", "jax", "jnp", "np", "float", "print", "range", "len", "sum", "tuple", "zip"}
 
 
 @dataclass
@@ -29,6 +31,10 @@ class Input:
     is_checked: bool
     #: The search draws it. Otherwise it stays as it is given, and the search only sees its shape and values.
     is_drawn: bool
+    #: As Framework.dim_order_of gives it for the example. The function gets all its inputs in that layout.
+    dim_order: tuple[int, ...] = ()
+    #: The function also reaches the example itself, as through a closure.
+    is_captured: bool = False
 
     @property
     def is_floating(self) -> bool:
@@ -47,9 +53,11 @@ class Setting:
 
 
 def identifier_from(path: Iterable[Any], taken: set[str]) -> str:
-    name = re.sub(r"\W+", "_", "_".join(map(str, path)), flags=re.ASCII).strip("_") or "x"
+    text = "_".join(map(str, path))
+    spelt = "".join(c if c.isascii() else unicodedata.name(c, "_").split()[-1].lower() for c in text)
+    name = re.sub(r"\W+", "_", spelt, flags=re.ASCII).strip("_") or "x"
     name = "model_" + name if name[0].isdigit() else name
-    while name in taken or keyword.iskeyword(name):
+    while name in taken or keyword.iskeyword(name) or name in _NAMES_IN_REPRODUCTIONS:
         name += "_"
     taken.add(name)
     return name
@@ -104,10 +112,9 @@ class Arguments:
     def leaves_to_check(self) -> list[int]:
         """The floating arrays that require gradients, or all if none does. A model's arrays go by their own flags."""
         floating = self.floating_leaves()
-        chosen = [i for i in floating if self.framework.requires_grad(self.leaves[i].value)]
-        if any(i < self.first_parameter for i in chosen):
-            return chosen
-        return [i for i in floating if i < self.first_parameter] + chosen
+        given = [i for i in floating if i < self.first_parameter]
+        chosen = [i for i in given if self.framework.requires_grad(self.leaves[i].value)] or given
+        return chosen + [i for i in floating[len(given):] if self.framework.is_trainable(self.leaves[i].value)]
 
     def choose_inputs(self, checked: Iterable[int], hinted: Iterable[int]) -> None:
         checked, hinted = set(checked), set(hinted)
@@ -123,9 +130,15 @@ class Arguments:
                 raise TypeError(f"gradcheck: {self.label_of(i)} is {dtype}, which cannot be varied")
             else:
                 continue
+            order = self.framework.dim_order_of(leaf.value)
             for part in parts:
                 name = identifier_from([*leaf.path, part], self._names)
-                self.inputs.append(Input(name, i, part, FORMATS.get(dtype, dtype), i in checked, is_drawn))
+                self.inputs.append(Input(name, i, part, FORMATS.get(dtype, dtype), i in checked, is_drawn, order))
+
+    def repeats_input(self) -> bool:
+        """Whether one array stands twice among those that are checked."""
+        arrays = [id(self.leaves[each.leaf].value) for each in self.inputs if each.is_checked and not each.part]
+        return len(set(arrays)) < len(arrays)
 
     def add_setting(self, leaf: int, kind: str, values: Sequence[Any]) -> None:
         self.settings.append(Setting(identifier_from(self.leaves[leaf].path, self._names), leaf, kind, values))

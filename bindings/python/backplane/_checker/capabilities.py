@@ -40,6 +40,9 @@ class Capabilities:
     def reverse_mode_error(self) -> Exception | None:
         return _error_of(lambda: self._gradients(self._needs))
 
+    def gradients(self) -> list[Values | None]:
+        return self._gradients(self._needs)
+
     def leaves_without_gradient(self) -> dict[int, str]:
         """Those whose derivative the framework says is not implemented, with its words."""
         inputs = self._differentiator.function.inputs
@@ -68,4 +71,5 @@ class Capabilities:
                 if any(each is not None and each.any() for each in self._gradients(self._needs)):
                     raise Missing("its results come without tangents")
 
-        return _reason(_error_of(attempt))
+        error = _error_of(attempt)
+        return None if error is not None and self._differentiator.is_fault_of_jvp(error) else _reason(error)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from backplane import _native
-from backplane._checker import hints
+from backplane._checker import hints, notes
 from backplane._checker.arguments import Arguments, identifier_from
 from backplane._checker.capabilities import Capabilities
 from backplane._checker.failures import DerivativeErrors, summary_of
@@ -30,7 +30,7 @@ _FINEST_FIRST = ["float64", "float32", "float16", "bfloat16"]
 def name_of(f: Any) -> str:
     if isinstance(f, functools.partial):
         return name_of(f.func)
-    name = getattr(f, "__name__", type(f).__name__)
+    name = getattr(f, "__name__", None) or getattr(f, "_name", None) or type(f).__name__
     if name == "apply" and isinstance(getattr(f, "__self__", None), type):
         return str(f.__self__.__name__)
     return "function" if name == "<lambda>" else str(name)
@@ -42,20 +42,21 @@ class Check:
     def __init__(self, f: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], options: Options) -> None:
         if not callable(f):
             raise TypeError(f"gradcheck: the first argument must be the function, but is {type(f).__name__}")
-        # The class of a torch.autograd.Function is not called itself.
-        f = self._f = f.apply if isinstance(f, type) and hasattr(f, "apply") else f
         self._options = options
         self.native_options = options.native()
-        self.native_options.name = options.report_name or name_of(f)
         leaves: list[Leaf] = []
         flatten([*args, *kwargs.values()], is_any_array, leaves)
         self._framework = framework_for(f, [leaf.value for leaf in leaves], options.vjp)
+        f = self._f = self._framework.callable_for(f)
+        self.native_options.name = options.report_name or name_of(f)
         self._arguments = Arguments(self._framework, f, args, kwargs)
         values = [leaf.value for leaf in self._arguments.leaves]
         self._streams = RandomStreams(python_streams(values) + self._framework.random_streams(values))
         self._hints = hints.hints_by_leaf(self._arguments, options.hints)
         hints.add_settings(self._arguments, self._hints)
-        self._notes: list[str] = []
+        self._notes = notes.on_shadowed_parameters(f, self._arguments, options)
+        #: These matter only if it passes.
+        self._caveats: list[str] = []
         self._errors = DerivativeErrors()
         #: Is told what `prepare` is about to call, such as "backward".
         self.on_phase: Callable[[str], None] = lambda phase: None
@@ -111,6 +112,14 @@ class Check:
             capabilities = Capabilities(differentiator, self.example)
             error = capabilities.reverse_mode_error()
         self._describe_inputs()
+        self._caveats = notes.on_given_arguments(self._arguments)
+        if error is None:
+            self._caveats += notes.on_zero_gradients(self._arguments, capabilities.gradients())
+        if differentiator.unchecked_tensors > 0:
+            self._caveats.append(
+                f"It captures tensors that require gradients ({differentiator.unchecked_tensors}), which were not "
+                "checked. To check them, add them to the examples, or give their module as the function."
+            )
         return self._make_operators(differentiator, capabilities, error)
 
     def _run_example(self, checked: Sequence[int]) -> Differentiator:
@@ -122,6 +131,9 @@ class Check:
         self.on_phase("forward")
         with self._streams.watching():
             function.find_outputs(differentiator.result_at(self.example(), needs))
+        if any(each.is_captured for each in arguments.inputs):
+            differentiator = self._framework.differentiator(function)
+            differentiator.result_at(self.example(), needs)
         function.random_streams = self._streams.used
         self._find_written_arrays()
 
@@ -149,7 +161,9 @@ class Check:
                 self._framework.to_numpy(array, "complex128" if each.part else "float64")
                 for array in (arguments.leaves[each.leaf].value, function.given_value(each.leaf))
             )
-            if not np.array_equal(before, after, equal_nan=True):
+            if self._framework.was_written(function.given_value(each.leaf)) or not np.array_equal(
+                before, after, equal_nan=True
+            ):
                 function.written_leaves.append(each.leaf)
         if function.written_leaves:
             labels = ", ".join(map(arguments.label_of, function.written_leaves))
@@ -162,6 +176,7 @@ class Check:
         options.precision = _native.NumberFormat[self._format]
         options.few_shapes = framework.compiles_each_shape
         options.guards.views = options.guards.views and framework.has_views
+        options.guards.repeated_tensor = framework.name == "torch" and arguments.repeats_input()
         options.infer.values = options.infer.sizes = True
         # On another device, a kernel that reads beyond its input does not find the NaN that would give it away.
         options.infer.unequal_sizes = all(
@@ -218,7 +233,8 @@ class Check:
         return differentiator
 
     def report(self, result: _native.Result) -> Report:
-        result.notes = [*result.notes, *self._function.notes, *self._notes]
+        by_verdict = notes.on_findings(result.findings, self._framework.name) if result.findings else self._caveats
+        result.notes = [*result.notes, *self._function.notes, *self._notes, *by_verdict]
         result.findings = [self._with_reproduction(each) for each in result.findings]
         result.warnings = [self._with_reproduction(each) for each in result.warnings]
         has_reverse_mode = self._function.has_reverse_mode

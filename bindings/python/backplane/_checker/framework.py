@@ -40,6 +40,8 @@ class Differentiator(ABC):
         self.function = function
         #: The latest `jvp` got no tangent for any output, which a framework may do in place of an error.
         self.lacked_tangents = False
+        #: How many tensors that need gradients it reached at the example, beside its inputs.
+        self.unchecked_tensors = 0
 
     @abstractmethod
     def result_at(self, args: Sequence[Any], needs: Sequence[bool]) -> Any:
@@ -67,6 +69,10 @@ class Differentiator(ABC):
     def require_differentiable_backward(self, args: Sequence[Any], needs: Sequence[bool]) -> None:
         """Raises Missing if the framework would silently take a part of the backward for a constant."""
 
+    def is_fault_of_jvp(self, error: Exception) -> bool:
+        """Whether an exception of forward mode comes from the function's own rule, and not from the lack of one."""
+        return False
+
     def means_no_backward(self, error: Exception) -> bool:
         """Whether an exception of reverse mode says that there is no rule, and not that the rule has a fault."""
         return isinstance(error, NotImplementedError)
@@ -79,12 +85,29 @@ class Framework(ABC):
     compiles_each_shape = False
     #: Whether there can be second derivatives and forward mode, so that their absence is worth a note.
     has_autodiff = True
+    differentiates_numbers = False
 
     @abstractmethod
     def is_array(self, value: Any) -> bool: ...
 
     @abstractmethod
     def differentiator(self, function: "FlatFunction") -> Differentiator: ...
+
+    def callable_for(self, f: Any) -> Any:
+        """What is meant by `f`, such as the model whose method it is."""
+        return f
+
+    def dim_order_of(self, array: Any) -> tuple[int, ...]:
+        """Its dims from the slowest in memory to the fastest, if it is dense and they are not in the usual order."""
+        return ()
+
+    def was_written(self, array: Any) -> bool:
+        """Whether a `private_copy` has been written to, even with the values that it had."""
+        return False
+
+    def is_trainable(self, array: Any) -> bool:
+        """For an array of a model."""
+        return self.requires_grad(array)
 
     def dtype_of(self, array: Any) -> str:
         return str(array.dtype)
@@ -145,7 +168,9 @@ def is_any_array(value: Any) -> bool:
 
 def framework_for(f: Any, values: Sequence[Any], vjp: Callable[..., Any] | None) -> Framework:
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
-    in_torch = torch is not None and (isinstance(f, torch.nn.Module) or any(torch.is_tensor(each) for each in values))
+    in_torch = torch is not None and (
+        isinstance(getattr(f, "__self__", f), torch.nn.Module) or any(torch.is_tensor(each) for each in values)
+    )
     in_jax = jax is not None and any(isinstance(each, jax.Array) for each in values)
     if in_torch and in_jax:
         raise TypeError("gradcheck: the examples mix PyTorch's and JAX's arrays")

@@ -122,7 +122,7 @@ def _input_hint(arguments: Arguments, each: Input, table: Mapping[str, Any]) -> 
 def native_hint(arguments: Arguments, by_leaf: Mapping[int, Any], max_size: int | None) -> _native.Hint:
     tables = {each.name: dict(by_leaf[each.leaf]) for each in arguments.inputs if each.leaf in by_leaf}
     for each in arguments.inputs:
-        if each.leaf >= arguments.first_parameter and each.is_drawn:
+        if (each.leaf >= arguments.first_parameter and each.is_drawn) or each.is_captured:
             # A model declares the sizes of its own arrays.
             tables.setdefault(each.name, {}).setdefault(
                 "shape", " ".join(map(str, arguments.leaves[each.leaf].value.shape))

@@ -172,6 +172,7 @@ class Jax(Framework):
     name = "jax"
     has_views = False
     compiles_each_shape = True
+    differentiates_numbers = True
 
     def is_array(self, value: Any) -> bool:
         return isinstance(value, (jax.Array, np.ndarray))
@@ -181,6 +182,18 @@ class Jax(Framework):
 
     def dtype_of(self, array: Any) -> str:
         return str(jax.dtypes.canonicalize_dtype(array.dtype, allow_extended_dtype=True))
+
+    def is_trainable(self, array: Any) -> bool:
+        return True
+
+    def parameters_of(self, f: Any) -> dict[str, Any]:
+        """A model of Equinox, say, is a pytree."""
+        pairs = [pair for pair in jax.tree_util.tree_leaves_with_path(f) if isinstance(pair[1], jax.Array)]
+        return {jax.tree_util.keystr(path, simple=True, separator="."): array for path, array in pairs}
+
+    def call_with_parameters(self, f: Any, parameters: dict[str, Any], args: Any, kwargs: Any) -> Any:
+        arrays = iter(parameters.values())
+        return jax.tree.map(lambda leaf: next(arrays) if isinstance(leaf, jax.Array) else leaf, f)(*args, **kwargs)
 
     def as_array(self, value: Any) -> Any:
         return jnp.asarray(value)

@@ -1,5 +1,6 @@
 """Functions and modules of PyTorch."""
 
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
-from backplane._checker.flat_function import FlatFunction
+from backplane._checker.flat_function import FlatFunction, flatten_result
 from backplane._checker.framework import Differentiator, Framework, Missing, Pullback, Values
 from backplane._checker.random_streams import Stream
 
@@ -19,22 +20,29 @@ def _to_numpy(tensor: torch.Tensor, dtype: torch.dtype) -> Values:
     return tensor.numpy(force=True)
 
 
-class _Loader:
+class Loader:
     """Makes tensors of the search's arrays, with the same strides."""
 
     def __init__(self) -> None:
         self._copies: list[tuple[Values, torch.Tensor, torch.Tensor]] = []
 
-    def load(self, array: Values, dtype: torch.dtype, device: torch.device, *, watch: bool = False) -> torch.Tensor:
-        """On the CPU and in the array's own dtype, the memory is shared. `watch` is for `show_writes`."""
+    def load(
+        self, array: Values, dtype: torch.dtype, device: torch.device, order: Sequence[int] = (), *, watch: bool = False
+    ) -> torch.Tensor:
+        """On the CPU and in the array's own dtype, the memory is shared. `watch` is for `show_writes`.
+
+        A contiguous array gets its dims in memory in `order`, if that is given.
+        """
         try:
             shared = torch.from_numpy(array)
         except ValueError:
             # PyTorch has no negative strides.
             shared = torch.from_numpy(array.copy())
-        if shared.dtype is dtype and device.type == "cpu":
+        if order and len(order) == shared.ndim and shared.is_contiguous():
+            tensor = torch.empty_permuted(shared.shape, list(order), dtype=dtype, device=device).copy_(shared)
+        elif shared.dtype is dtype and device.type == "cpu":
             return shared
-        if shared.is_contiguous():
+        elif shared.is_contiguous():
             tensor = shared.to(device, dtype)
         else:
             span = 1 + sum((size - 1) * stride for size, stride in zip(shared.shape, shared.stride()))
@@ -53,16 +61,23 @@ class _Loader:
 class _Graph:
     """A recorded call."""
 
-    def __init__(self, outputs: Sequence[torch.Tensor], leaves: Sequence[Any], loader: _Loader, carrier: torch.dtype):
+    differentiate: Any = staticmethod(torch.autograd.grad)
+
+    def __init__(self, outputs: Sequence[torch.Tensor], leaves: Sequence[Any], loader: Loader, carrier: torch.dtype):
         self._outputs, self._leaves, self._loader, self._carrier = outputs, leaves, loader, carrier
-        self._wanted = [leaf for leaf in leaves if leaf is not None and leaf.requires_grad]
+        # A tensor that is passed twice gets its whole gradient once.
+        places = {
+            id(leaf): i for i, leaf in reversed(list(enumerate(leaves))) if leaf is not None and leaf.requires_grad
+        }
+        self._places = sorted(places.values())
+        self._wanted = [leaves[i] for i in self._places]
 
     def values(self) -> list[Values]:
         self._loader.show_writes()
         return [_to_numpy(output, self._carrier) for output in self._outputs]
 
     def pullback(self, upstream: Sequence[Values | None]) -> list[Values | None]:
-        loader = _Loader()
+        loader = Loader()
         roots = [output for output, given in zip(self._outputs, upstream) if given is not None and output.requires_grad]
         if not roots:
             return [None] * len(self._leaves)
@@ -71,11 +86,22 @@ class _Graph:
             for output, given in zip(self._outputs, upstream)
             if given is not None and output.requires_grad
         ]
-        found = iter(torch.autograd.grad(roots, self._wanted, seeds, retain_graph=True, allow_unused=True))
+        found = self.differentiate(roots, self._wanted, seeds, retain_graph=True, allow_unused=True)
         loader.show_writes()
         self._loader.show_writes()
-        gradients = [next(found) if leaf is not None and leaf.requires_grad else None for leaf in self._leaves]
+        gradients = map(dict(zip(self._places, found)).get, range(len(self._leaves)))
         return [None if gradient is None else _to_numpy(gradient, self._carrier) for gradient in gradients]
+
+
+class _ReentrantGraph(_Graph):
+    """A reentrant checkpoint refuses `autograd.grad`."""
+
+    @staticmethod
+    def differentiate(roots: Any, leaves: Any, seeds: Any, **_: bool) -> list[torch.Tensor | None]:
+        for leaf in leaves:
+            leaf.grad = None
+        torch.autograd.backward(roots, seeds, retain_graph=True)
+        return [leaf.grad for leaf in leaves]
 
 
 def _nodes_behind(outputs: Sequence[torch.Tensor]) -> set[Any]:
@@ -93,7 +119,7 @@ class TorchDifferentiator(Differentiator):
     def __init__(self, function: FlatFunction) -> None:
         super().__init__(function)
         self._places = [
-            (getattr(torch, function.dtype_for(i)), function.arguments.leaves[each.leaf].value.device)
+            (getattr(torch, function.dtype_for(i)), function.arguments.leaves[each.leaf].value.device, each.dim_order)
             if each.is_drawn
             else None
             for i, each in enumerate(function.inputs)
@@ -103,18 +129,21 @@ class TorchDifferentiator(Differentiator):
         self._of_model = [
             i
             for i, each in enumerate(function.inputs)
-            if each.is_drawn and each.leaf >= function.arguments.first_parameter
+            if each.is_drawn and each.leaf >= function.arguments.first_parameter and not each.dim_order
         ]
         #: The inputs that the function changes in place, and tells autograd so.
         self._changed_in_place = [i for i, place in enumerate(self._places) if place]
         #: It differentiates by its inputs itself, and so needs them to require gradients.
         self._always_records = False
+        self._repeats_input = function.arguments.repeats_input()
+        #: The names of the nodes of its graph at the example.
+        self._node_names: set[str] = set()
 
     @property
     def _carrier(self) -> torch.dtype:
         return torch.float64 if self.function.carrier == "float64" else torch.float32
 
-    def _leaves(self, args: Sequence[Any], needs: Sequence[bool] | None, loader: _Loader) -> list[Any]:
+    def _leaves(self, args: Sequence[Any], needs: Sequence[bool] | None, loader: Loader) -> list[Any]:
         leaves: list[Any] = [
             place and loader.load(array, *place, watch=needs is not None) for array, place in zip(args, self._places)
         ]
@@ -123,6 +152,13 @@ class TorchDifferentiator(Differentiator):
         for leaf, need in zip(leaves, self._checked if self._always_records else needs or ()):
             if need:
                 leaf.requires_grad_()
+        if self._repeats_input:
+            # Where the search passes one tensor twice, so does this.
+            by_memory: dict[Any, Any] = {}
+            leaves = [
+                leaf if leaf is None else by_memory.setdefault((array.ctypes.data, array.shape, leaf.dtype), leaf)
+                for leaf, array in zip(leaves, args)
+            ]
         return leaves
 
     def _arguments(self, leaves: Sequence[Any], args: Sequence[Any]) -> list[Any]:
@@ -135,9 +171,11 @@ class TorchDifferentiator(Differentiator):
         return self.function(self._arguments(leaves, args))
 
     def result_at(self, args: Sequence[Any], needs: Sequence[bool]) -> Any:
-        values = self._arguments(self._leaves(args, needs, _Loader()), args)
+        leaves = self._leaves(args, needs, Loader())
+        values = self._arguments(leaves, args)
         before = {i: values[i].grad_fn for i in self._changed_in_place}
         result = self.function.result_at(values)
+        self._inspect_graph([leaf.value for leaf in flatten_result(result)[0] if torch.is_tensor(leaf.value)], leaves)
         self._changed_in_place = [i for i, node in before.items() if values[i].grad_fn is not node]
         return result
 
@@ -147,14 +185,29 @@ class TorchDifferentiator(Differentiator):
         except RuntimeError:
             self._always_records = True
 
+    def _inspect_graph(self, outputs: Sequence[torch.Tensor], leaves: Sequence[Any]) -> None:
+        """Finds the tensors that need gradients and that the function reaches by other ways than its arguments."""
+        nodes = _nodes_behind(outputs)
+        self._node_names = {node.name() for node in nodes}
+        reached = {id(node.variable) for node in nodes if hasattr(node, "variable")} - set(map(id, leaves))
+        for each in self.function.inputs:
+            original = self.function.arguments.leaves[each.leaf].value
+            if each.is_checked and (id(original) in reached or original.grad_fn in nodes):
+                if not original.is_leaf or each.part:
+                    raise ValueError(f"gradcheck: the function must use its argument {each.name}, and not capture it")
+                each.is_captured = True
+                reached.discard(id(original))
+        self.unchecked_tensors = len(reached)
+
     def evaluate(self, args: Sequence[Any]) -> list[Values]:
         carrier = self._carrier
-        return [_to_numpy(output, carrier) for output in self._call(self._leaves(args, None, _Loader()), args)]
+        return [_to_numpy(output, carrier) for output in self._call(self._leaves(args, None, Loader()), args)]
 
     def record(self, args: Sequence[Any], needs: Sequence[bool]) -> tuple[list[Values], Pullback]:
-        loader = _Loader()
+        loader = Loader()
         leaves = self._leaves(args, needs, loader)
-        graph = _Graph(self._call(leaves, args), leaves, loader, self._carrier)
+        kind = _ReentrantGraph if "CheckpointFunctionBackward" in self._node_names else _Graph
+        graph = kind(self._call(leaves, args), leaves, loader, self._carrier)
         return graph.values(), graph.pullback
 
     def _gradients(
@@ -177,7 +230,7 @@ class TorchDifferentiator(Differentiator):
     def record_gradient(
         self, args: Sequence[Any], upstream: Sequence[Values], wanted: Sequence[int]
     ) -> tuple[list[Values], Pullback]:
-        loader = _Loader()
+        loader = Loader()
         leaves = self._leaves(args, self._checked, loader)
         outputs = self._call(leaves, args)
         seeds = [
@@ -205,7 +258,7 @@ class TorchDifferentiator(Differentiator):
 
             node.register_hook(hook)
 
-        leaves = self._leaves(args, needs, _Loader())
+        leaves = self._leaves(args, needs, Loader())
         outputs = self._call(leaves, args)
         for node in _nodes_behind(outputs):
             if node.next_functions:
@@ -218,8 +271,15 @@ class TorchDifferentiator(Differentiator):
         if opaque:
             raise Missing(opaque[0])
 
+    def is_fault_of_jvp(self, error: Exception) -> bool:
+        frames = traceback.extract_tb(error.__traceback__)
+        # PyTorch calls a Function's rule from a method of this name.
+        return any(each.name == "apply_jvp" for each in frames) and not isinstance(error, NotImplementedError)
+
     def jvp(self, args: Sequence[Any], tangents: Sequence[Values | None]) -> list[Values]:
-        loader = _Loader()
+        if any(name.startswith("GeneratedBackwardFor") for name in self._node_names):
+            raise Missing("it calls a custom operator of torch.library, at which PyTorch drops the tangents")
+        loader = Loader()
         leaves = self._leaves(args, None, loader)
         with forward_ad.dual_level():
             duals = [
@@ -277,7 +337,23 @@ class Torch(Framework):
         return isinstance(value, torch.Tensor)
 
     def differentiator(self, function: FlatFunction) -> Differentiator:
-        return TorchDifferentiator(function)
+        from backplane._checker.torch_captures import CapturesDifferentiator
+
+        captures = any(each.is_captured for each in function.inputs) and not function.is_reference
+        return CapturesDifferentiator(function) if captures else TorchDifferentiator(function)
+
+    def callable_for(self, f: Any) -> Any:
+        if isinstance(f, type) and issubclass(f, torch.autograd.Function):
+            return f.apply
+        owner = getattr(f, "__self__", None)
+        return owner if isinstance(owner, torch.nn.Module) and f == owner.forward else f
+
+    def dim_order_of(self, array: Any) -> tuple[int, ...]:
+        order = tuple(sorted(range(array.ndim), key=lambda dim: -array.stride(dim)))
+        return order if not array.is_contiguous() and array.permute(order).is_contiguous() else ()
+
+    def was_written(self, array: Any) -> bool:
+        return bool(array._version > 0)
 
     def dtype_of(self, array: Any) -> str:
         return str(array.dtype).removeprefix("torch.")

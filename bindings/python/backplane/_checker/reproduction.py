@@ -203,6 +203,11 @@ class _Reproduction:
                 "results, pullback = record(*inputs)",
                 "print(results, pullback(upstream))",
             ]
+            if framework == "torch" and len(self._function.outputs) > 1:
+                self.lines += [
+                    "for result, gradient in zip(results, upstream):  # the others get no upstream gradient",
+                    "    print(torch.autograd.grad(result, inputs, gradient, retain_graph=True, allow_unused=True))",
+                ]
             if framework == "torch" and (finding.order == 2 or finding.kind == "inconsistent"):
                 self.lines += [
                     "gradients = torch.autograd.grad(results, inputs, upstream, create_graph=True)",

@@ -69,10 +69,14 @@ class CallText:
 
     def definitions(self) -> list[str]:
         leaves = self._function.arguments.leaves
-        return [
-            f"{each.name} = {self.array(self._values[each.name], each.dtype, leaves[each.leaf].value)}"
-            for each in self._function.inputs
-        ]
+        lines = []
+        for each in self._function.inputs:
+            text = self.array(self._values[each.name], each.dtype, leaves[each.leaf].value)
+            if len(each.dim_order) == np.ndim(self._values[each.name]) > 0:
+                text += f".permute{each.dim_order}.contiguous().permute({np.argsort(each.dim_order).tolist()})"
+            remark = "  # the function also captures this: give that tensor the same values and steps"
+            lines.append(f"{each.name} = {text}{remark * each.is_captured}")
+        return lines
 
     def widened(self, name: str) -> str:
         return f"{name}.double()" if self.framework == "torch" else f"{name}.astype({self.alias}.float64)"
@@ -97,7 +101,10 @@ class CallText:
                 data = sys.modules["jax"].random.key_data(leaf)
                 leaves[i] = Source(f"jax.random.wrap_key_data({self.array(data, 'uint32')})")
         args, kwargs, parameters = arguments.build(leaves)
-        if parameters:
+        if parameters and self.framework == "jax":
+            swap = f"lambda a, new=iter({list(parameters.values())}): next(new) if isinstance(a, jax.Array) else a"
+            name = f"jax.tree.map({swap}, {name})"
+        elif parameters:
             return (
                 f"torch.func.functional_call({name}, {parameters!r}, {tuple(args)!r}{f', {kwargs!r}' * bool(kwargs)})"
             )
