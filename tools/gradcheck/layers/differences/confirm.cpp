@@ -55,6 +55,21 @@ bool is_slope_of_residue(Probe& probe, const Vector& x, std::size_t output, std:
   return false;
 }
 
+/// An output that is only what rounding has left of large terms is flat between its few stairs, whatever its slope. It
+/// jumps when all inputs move by a few ulps, and no step can show an error that would move it by less than that.
+bool is_lost_in_residue(Probe& probe, const Vector& x, std::size_t output, std::size_t coordinate,
+                        const Comparison& comparison, Generator& random, const std::vector<bool>& kept) {
+  constexpr int samples = 4;
+  if (std::abs(comparison.estimate.value) > safety_factor * comparison.estimate.error) return false;
+  const std::optional<Vector> value = probe.evaluate(x);
+  const double effect = std::abs(comparison.discrepancy()) * largest_step(probe, coordinate, x[coordinate]);
+  for (int sample = 0; value && sample < samples; ++sample) {
+    const std::optional<Vector> moved = probe.evaluate(perturbed(probe, x, 0, random, kept));
+    if (moved && effect <= safety_factor * std::abs((*moved)[output] - (*value)[output])) return true;
+  }
+  return false;
+}
+
 /// Cancellation beside 0 fades with the distance from it, and a wrong formula does not.
 bool persists_beyond_cancellation(Probe& probe, std::size_t output, std::size_t coordinate,
                                   const Comparison& comparison) {
@@ -137,7 +152,8 @@ bool exceeds_noise(Probe& probe, const Vector& x, std::size_t output, std::size_
   one_hot[output] = 1;
   const double noise = gradient_noise(probe, x, one_hot, random, kept)[coordinate];
   return std::abs(comparison.discrepancy()) > comparison.tolerance + noise_safety_factor * noise &&
-         !is_slope_of_residue(probe, x, output, coordinate, comparison, random);
+         !is_slope_of_residue(probe, x, output, coordinate, comparison, random) &&
+         !is_lost_in_residue(probe, x, output, coordinate, comparison, random, kept);
 }
 
 bool stands_out_from_neighbours(Probe& probe, std::size_t output, std::size_t coordinate, const Comparison& comparison,
@@ -164,10 +180,11 @@ Confirmation confirm_nearby(Probe& probe, std::size_t output, std::size_t coordi
   // The narrow radius is for a gross error in a region too small for the wide one. It is not used in float32, where it
   // would be a few hundred ulps: too few to get away from a jump.
   const double narrow_radius = std::pow(epsilon, 2.0 / 3);
-  // No step agrees with the backward here, so close by a gross error needs no whole ladder.
-  const Depth depth = comparison.is_gross() ? Depth::provisional : Depth::full;
   int without_digits = 0;
   for (const double fraction : {wide_radius, narrow_radius}) {
+    // No step agrees with the backward here, so close by a gross error needs no whole ladder. But within the narrow
+    // radius of a singular point, such as a double eigenvalue, only the smallest steps stay clear of it.
+    const Depth depth = comparison.is_gross() && fraction == wide_radius ? Depth::provisional : Depth::full;
     int confirmed = 0;
     for (int trial = 0; trial < trials; ++trial) {
       if (trial - std::max(confirmed, fraction == wide_radius ? without_digits : 0) > trials - needed) break;

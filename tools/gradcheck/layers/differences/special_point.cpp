@@ -79,6 +79,26 @@ Regularity along_axes(const Jacobians& jacobians, std::size_t row) {
   return worst;
 }
 
+/// A factorisation may choose other signs at one point than all around it. Its zeros then look smooth, with the slopes
+/// of the signs around, while the backward rightly follows those of the point. Some other output jumps there.
+bool any_output_jumps(Probe& probe, std::size_t coordinate) {
+  // Over half the step, a continuous output changes by half as much.
+  constexpr double min_fraction_kept = 0.9;
+  Ladder ladder(probe, probe.point(), probe.value(), coordinate);
+  const Rung& wide = ladder.likely_rung(Scale::fine);
+  const Rung& narrow = ladder.below_likely_rung(Scale::fine);
+  // The even steps of the short formats are too alike for this.
+  if (2 * narrow.step > wide.step) return false;
+  for (const Segment& output : probe.outputs()) {
+    const double noise = std::sqrt(probe.precision().rtol) * largest_of(output.of(probe.value()));
+    for (std::size_t i = output.offset; i < output.end(); ++i) {
+      const auto change = [&](const Rung& rung) { return std::abs(rung.ahead[i]) + std::abs(rung.behind[i]); };
+      if (change(narrow) > std::max(noise, min_fraction_kept * change(wide))) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 int64_t check_special_point(Probe& probe, const Jacobians& jacobians, bool check_kinks,
@@ -121,7 +141,7 @@ int64_t check_special_point(Probe& probe, const Jacobians& jacobians, bool check
       } else if (regularity[row] == Regularity::smooth && entry.outcome == Outcome::suspect &&
                  std::abs(entry.discrepancy()) > min_isolated_error_in_tolerances * entry.tolerance +
                                                      min_isolated_relative_error * entry.magnitude() &&
-                 exceeds_noise(probe, probe.point(), output, j, entry, random, exact) &&
+                 !any_output_jumps(probe, j) && exceeds_noise(probe, probe.point(), output, j, entry, random, exact) &&
                  stands_out_from_neighbours(probe, output, j, entry, random)) {
         throw_fault(mismatch_at(probe, FaultKind::mismatch, output, j, entry));
       }

@@ -37,7 +37,7 @@ bool ends_point(const Fault& fault) {
 }
 
 bool compares_forwards(const Fault& fault) {
-  return fault.kind == FaultKind::hidden_state || fault.kind == FaultKind::inconsistent;
+  return fault.kind == FaultKind::hidden_state || (fault.kind == FaultKind::inconsistent && !fault.is_warning);
 }
 
 /// Whether the values are so large, or the inputs so small, that a right backward overflows.
@@ -48,6 +48,29 @@ bool may_overflow(Probe& probe, Generator& random) {
   if (largest_of(probe.value()) / smallest < limit) return false;
   const Vector gradient = record_at_point(probe).gradient(random_upstream(probe, random));
   return !std::ranges::all_of(gradient, [&](double each) { return std::abs(each) < probe.precision().largest / 4; });
+}
+
+/// Whether the outputs are finite only by rounding, as the solution of a singular system may be: a few ulps change them
+/// wholly but leave them huge, and a little further away they are far smaller.
+bool is_on_pole(Probe& probe, Generator& random) {
+  constexpr int samples = 3;
+  constexpr double distance = 0.1;
+  constexpr double min_fall = 30;
+  const double height = largest_of(probe.value());
+  int signs = 0;
+  for (int sample = 0; sample < samples; ++sample) {
+    const std::optional<Vector> beside = probe.evaluate(perturbed(probe, probe.point(), 0, random));
+    const std::optional<Vector> away = probe.evaluate(perturbed(probe, probe.point(), distance, random));
+    if (!beside || !away) continue;
+    const bool changes_wholly = std::abs(largest_of(*beside) - height) > height / 2;
+    signs += changes_wholly && min_fall * largest_of(*away) < std::min(height, largest_of(*beside)) ? 1 : 0;
+  }
+  return 2 * signs > samples;
+}
+
+bool depends_on_values(const Fault& fault) {
+  using enum FaultKind;
+  return std::ranges::count(std::array{error, inconsistent, nonlinear, not_finite, mismatch}, fault.kind) > 0;
 }
 
 class PointCheck {
@@ -105,15 +128,24 @@ class PointCheck {
     if (!options_.is_known_repeatable) probe.require_repeatable(may_be_rare ? calls_to_show_rare_choice : 1);
   }
 
+  /// There is no derivative on a pole, so the backward may do there what it likes.
+  bool skips_pole(Probe& probe) {
+    if (!is_on_pole(probe, random_)) return false;
+    result_.faults.clear();
+    result_.skip_reason = SkipReason{SkipReason::Kind::output_not_finite, "an output is finite only by rounding"};
+    return true;
+  }
+
   void run_unless_random(Probe& probe) {
     try {
       try {
         run_checks(probe);
       } catch (const Fault& fault) {
         if (compares_forwards(fault)) rule_out_randomness(probe, true);
-        throw;
+        if (!depends_on_values(fault) || !skips_pole(probe)) throw;
       }
       if (!result_.faults.empty()) rule_out_randomness(probe, std::ranges::any_of(result_.faults, compares_forwards));
+      if (result_.has_failed() && std::ranges::all_of(result_.faults, depends_on_values)) skips_pole(probe);
     } catch (const NotRepeatable&) {
       result_.faults.clear();
       result_.skip_reason =
@@ -208,7 +240,8 @@ class PointCheck {
         keep_second(std::move(fault));
       statistics_.order = 2;
     } catch (Fault& fault) {
-      keep_second(std::move(fault));
+      // The two forwards here are the two backwards, which a guard has compared with their noise measured.
+      if (fault.kind != FaultKind::inconsistent) keep_second(std::move(fault));
     } catch (const FirstOrderOnly& stop) {
       statistics_.first_order_reason = stop.reason;
       statistics_.order = 1;

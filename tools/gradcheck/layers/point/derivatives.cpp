@@ -163,6 +163,8 @@ class DerivativeCheck {
     Fault fault = fault_at(jacobians, k);
     if (const auto reason = reason_if_negligible(probe_, jacobians.rows[row], output, coordinate, entry)) {
       make_warning(fault, PatternKind::negligible, *reason);
+    } else if (!std::isfinite(entry.backward) && has_huge_outputs()) {
+      make_warning(fault, PatternKind::overflow, "The outputs are so large here that a product of two overflows.");
     } else if (options_.is_extreme && !is_plain_at_own_scale(entry, coordinate)) {
       if (entry.estimate.value == 0 || !entry.estimate.is_reliable() || !entry.is_gross()) return;
       make_warning(fault, std::isfinite(entry.backward) ? PatternKind::cancellation : PatternKind::overflow,
@@ -194,6 +196,13 @@ class DerivativeCheck {
     const bool is_flat = std::abs(entry.estimate.value) <= entry.tolerance;
     if (is_flat) return room < std::pow(Precision::of(float64).epsilon, 0.25) * std::max(std::abs(value), 1.0);
     return !entry.is_gross() && room < std::cbrt(probe_.precision().epsilon) * std::abs(value);
+  }
+
+  /// As those of a large random triangular system are. Outputs that only follow huge inputs were asked for by a range.
+  bool has_huge_outputs() const {
+    return largest_of(probe_.value()) / std::max(largest_of(probe_.point()), 1.0) >
+               std::sqrt(probe_.precision().largest) &&
+           !probe_.precision().is_half();
   }
 
   /// At extreme values, a fault counts only where the forward shows by itself that it is meant for them: it varies on

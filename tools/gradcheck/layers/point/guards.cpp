@@ -239,7 +239,14 @@ void Guards::compare_varied(const Variation& variation, const Vector& x, const V
   const std::optional<Tape> elsewhere = x == probe_.point() ? std::nullopt : probe_.record(x);
   const Tape* plain = x == probe_.point() ? &tape_ : elsewhere ? &*elsewhere : nullptr;
   if (plain == nullptr || !std::ranges::all_of(plain->value(), [](double each) { return std::isfinite(each); })) return;
-  Vector expected = plain == &tape_ && upstream == upstream_ ? gradient_ : plain->gradient(upstream);
+  Vector expected;
+  try {
+    expected = plain == &tape_ && upstream == upstream_ ? gradient_ : plain->gradient(upstream);
+  } catch (const Fault& fault) {
+    // Repeated rows make a matrix singular. If the backward refuses such a point anyway, the variation is not to blame.
+    if (plain != &tape_ && fault.kind == FaultKind::error) return;
+    throw;
+  }
   const std::optional<Tape> varied = naming_condition(how, [&] { return probe_.record(x, variation); });
   if (!varied)
     report_fault(FaultKind::inconsistent, "forward", how, ", the forward refuses inputs that it otherwise takes.");

@@ -213,11 +213,18 @@ std::optional<Vector> Probe::evaluate(const Vector& x) {
   return value;
 }
 
-bool Probe::repeats_value(const Vector& value) const {
+bool Probe::repeats_value(Vector value, Order order) const {
+  Vector first = value_;
+  for (const Segment& output : outputs_) {
+    for (Vector* each : {&first, &value}) {
+      const std::span<double> part = std::span(*each).subspan(output.offset, output.count);
+      if (order == Order::any && std::isfinite(norm(part))) std::ranges::sort(part);
+    }
+  }
   // Threads that add in any order are not random enough to matter.
   const double tolerance = precision_.rtol * largest_of(value_) +
                            precision_.accumulated_roundings * precision_.epsilon * std::min(largest_of(point_), 1.0);
-  return std::ranges::equal(value, value_, [&](double a, double b) { return std::abs(a - b) <= tolerance; });
+  return std::ranges::equal(value, first, [&](double a, double b) { return std::abs(a - b) <= tolerance; });
 }
 
 void Probe::require_repeatable(int min_calls) {
@@ -232,15 +239,20 @@ void Probe::require_repeatable(int min_calls) {
 
 void Probe::require_recorded_value(const Vector& recorded) {
   if (is_known_random_ || repeats_value(recorded)) return;
-  require_repeatable(calls_to_show_rare_choice);
+  // Eigenvalues come in no stated order, and in another if their vectors are computed too.
+  const bool is_reordered = repeats_value(recorded, Order::any);
+  require_repeatable(is_reordered ? 1 : calls_to_show_rare_choice);
   // Unrecorded it repeats. If it also does when it is recorded, it has two code paths that differ.
   is_known_random_ = true;
   for (int repeat = 0; repeat < 4; ++repeat) {
     const std::optional<Tape> again = record(point_);
     if (!again || again->value() != recorded) throw NotRepeatable{};  // NOLINT(*-throw-by-value-catch-by-reference)
   }
-  report_fault(FaultKind::inconsistent, "forward",
-               "The forward gives other values when gradients are needed than when they are not.");
+  Fault fault = make_fault(FaultKind::inconsistent, "forward", "The forward gives ",
+                           is_reordered ? "its values in another order" : "other values",
+                           " when gradients are needed than when they are not.");
+  fault.is_warning = is_reordered;
+  throw_fault(std::move(fault));
 }
 
 std::optional<Tape> Probe::record(const Vector& unconstrained, const Variation& variation) {

@@ -148,10 +148,11 @@ class Probe {
 
  private:
   friend class Tape;
+  enum class Order : bool { same, any };
 
   void add_input(std::size_t position);
   Vector constrained(Vector x) const;
-  bool repeats_value(const Vector& value) const;
+  bool repeats_value(Vector value, Order order = Order::same) const;
   void require_recorded_value(const Vector& recorded);
   std::vector<Tensor> arguments_at(const Vector& x) const;
   void prepare_forward() const;

@@ -144,6 +144,7 @@ class SizeInference {
 
   std::optional<std::vector<Tensor>> draw_at(const Variable& variable, int64_t step) {
     std::vector<Shape> shapes;
+    shapes.reserve(is_open_.size());
     for (std::size_t i = 0; i < is_open_.size(); ++i) shapes.emplace_back(shape_of(i));
     for (const auto& [group, stride] : variable.strides) {
       if (group.size + step * stride < least_safe_size(group)) return std::nullopt;
@@ -184,6 +185,7 @@ class SizeInference {
     std::vector<std::vector<bool>> divisions;
     const auto add = [&](const std::function<bool(std::size_t)>& is_in_first) {
       std::vector<bool> division;
+      division.reserve(count);
       for (std::size_t k = 0; k < count; ++k) division.push_back(is_in_first(k) == is_in_first(0));
       if (std::ranges::count(division, false) > 0 && std::ranges::count(divisions, division) == 0)
         divisions.push_back(std::move(division));

@@ -42,12 +42,13 @@ class ValueInference {
     std::vector<TensorHint> hints;
     const auto [low, high] = std::ranges::minmax(values_);
     const bool needs_symmetry = is_square && is(Structure::symmetric) && relies_on_symmetry();
-    if (needs_symmetry) hints.push_back(hint_with({}, Structure::symmetric));
+    const bool is_definite = is_square && is(Structure::spd);
+    // A factorisation may return finite values for an indefinite matrix too, which then mean nothing.
+    if (needs_symmetry) return {hint_with({}, is_definite ? Structure::spd : Structure::symmetric)};
     for (const Range& range : usual_ranges) {
-      if (!needs_symmetry && low >= range.low && high <= range.high) hints.push_back(hint_with(range));
+      if (low >= range.low && high <= range.high) hints.push_back(hint_with(range));
     }
-    if (is_square && is(Structure::spd)) hints.push_back(hint_with({}, Structure::spd));
-    if (needs_symmetry) return hints;
+    if (is_definite) hints.push_back(hint_with({}, Structure::spd));
     if (example_.rank() > 0 && example_.size(-1) > 1) {
       if (rows_add_up_to_one() && is(Structure::simplex)) hints.push_back(hint_with({}, Structure::simplex));
       if (is(Structure::increasing)) hints.push_back(hint_with({}, Structure::increasing));
