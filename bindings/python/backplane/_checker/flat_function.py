@@ -45,6 +45,8 @@ class FlatFunction:
         self.outputs: list[Output] = []
         #: The arrays that stay as given, but that the function writes to. It gets a fresh copy for each call.
         self.written_leaves: list[int] = []
+        #: The names of the inputs that it changes in place, which autograd allows only for a clone.
+        self.cloned_inputs: list[str] = []
         #: What the report should say of how the function had to be called.
         self.notes: list[str] = []
         #: The streams that it draws on, which are pinned by a seed.

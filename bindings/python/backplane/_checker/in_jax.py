@@ -11,9 +11,9 @@ import numpy as np
 from backplane._checker.flat_function import FlatFunction
 from backplane._checker.framework import Differentiator, Framework, Pullback, Values
 
-#: Every program here is compiled for few calls on small arrays, so compiling costs more than running. The
-#: second option alone makes it three times as quick.
-_QUICK_COMPILATION = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+#: Every program here is compiled for few calls on small arrays, so compiling costs more than running. A lower level of
+#: optimisation would be quicker still, but changes the values: tanh then never reaches 1.
+_QUICK_COMPILATION = {"xla_cpu_use_fusion_emitters": False}
 
 Arrays = list[Any]
 #: The settings, and the positions of the inputs that are differentiated.

@@ -177,6 +177,7 @@ class TorchDifferentiator(Differentiator):
         result = self.function.result_at(values)
         self._inspect_graph([leaf.value for leaf in flatten_result(result)[0] if torch.is_tensor(leaf.value)], leaves)
         self._changed_in_place = [i for i, node in before.items() if values[i].grad_fn is not node]
+        self.function.cloned_inputs = [self.function.inputs[i].name for i in self._changed_in_place]
         return result
 
     def adapt_to(self, args: Sequence[Any], needs: Sequence[bool]) -> None:
@@ -238,7 +239,17 @@ class TorchDifferentiator(Differentiator):
         ]
         gradients = self._gradients(outputs, [leaves[i] for i in wanted], seeds)
         graph = _Graph(gradients, [*leaves, *seeds], loader, self._carrier)
-        return graph.values(), graph.pullback
+
+        def pullback(weights: Sequence[Values | None]) -> list[Values | None]:
+            try:
+                return graph.pullback(weights)
+            except RuntimeError as error:
+                # A backward may declare at some points only that it cannot be differentiated, as at two zero factors.
+                if any(node.name().endswith("::Error") for node in _nodes_behind(gradients)):
+                    raise Missing(str(error)) from None
+                raise
+
+        return graph.values(), pullback
 
     def require_differentiable_backward(self, args: Sequence[Any], needs: Sequence[bool]) -> None:
         # A differentiable backward is linear in the upstream gradient, so autograd must see its results depend on that.

@@ -167,6 +167,13 @@ class _Reproduction:
                 f"print({outputs}({listed}), {self._define_outputs(self._checked, 'reference')}({listed}))"
             )
             return
+        if finding.kind == "mutation" and framework == "torch":
+            # Recorded, a write that autograd sees is an exception, so this comes first.
+            self.lines += [
+                f"copies = [a.clone() for a in [{listed}]]",
+                f"{outputs}(*copies)",
+                f"print([{listed}], copies)  # before and after a forward without gradients",
+            ]
         self.lines += [
             f"inputs = [{listed}]",
             *self._pullback_lines(outputs),

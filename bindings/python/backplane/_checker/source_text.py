@@ -28,15 +28,29 @@ def index_text(shape: Sequence[int], element: int) -> str:
     return f"[{', '.join(map(str, np.unravel_index(element, shape)))}]" if len(shape) > 0 else ""
 
 
+def _places_in_frameworks(function: Any) -> list[tuple[str, str]]:
+    """The public modules that offer it, each with its name there, shortest first. A private one defines it."""
+    places = [
+        (source, name)
+        for source, module in list(sys.modules.items())
+        if source.partition(".")[0] in ("torch", "jax") and "._" not in source
+        for name, value in getattr(module, "__dict__", {}).items()
+        if value is function and not name.startswith("_")
+    ]
+    own_name = getattr(function, "__name__", "")
+    return sorted(places, key=lambda place: (not own_name.endswith(place[1]), place[0].count("."), place))
+
+
 def callable_text(f: Any, otherwise: str) -> tuple[str, str]:
     """A line that gets the function, and its name after that."""
     owner = getattr(f, "__self__", None)
     found, suffix = (owner, "." + f.__name__) if isinstance(owner, type) else (f, "")
     name, module = getattr(found, "__name__", ""), getattr(found, "__module__", None) or ""
-    # A public module is a better source than the private one that defines the function.
-    for source in ("torch", "torch.nn.functional", "jax.numpy", "jax.nn", module):
-        if source != "__main__" and getattr(sys.modules.get(source), name, None) is found:
-            return f"import {source}", f"{source}.{name}{suffix}"
+    places = _places_in_frameworks(found)
+    if module != "__main__" and getattr(sys.modules.get(module), name, None) is found:
+        places.append((module, name))
+    if places:
+        return f"import {places[0][0]}", ".".join(places[0]) + suffix
     text = name + suffix if name.isidentifier() and (suffix or module == "__main__") else otherwise
     return f"# {text} is the {'function' if otherwise == 'f' else otherwise} that was given to the check.", text
 
@@ -89,8 +103,10 @@ class CallText:
     def call(self, name: str, *, in_float64: bool = False, first: str | None = None) -> str:
         arguments = self._function.arguments
         leaves = [leaf.value for leaf in arguments.leaves]
+        written = self._function.written_leaves if self.framework == "torch" else []
         for each in arguments.inputs:
             text = self.widened(each.name) if in_float64 and each.is_floating else each.name
+            text += ".clone()" * (each.name in self._function.cloned_inputs or each.leaf in written)
             leaves[each.leaf] = self.complex(leaves[each.leaf], text) if each.part == "imag" else Source(text)
         for setting in arguments.settings:
             leaves[setting.leaf] = self._values.get(setting.name)
