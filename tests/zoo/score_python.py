@@ -54,14 +54,14 @@ def check(case: table.Case, framework: str, *, hinted: bool = True, seed: int = 
             seed=seed,
             report_name=case.name,
         )
-    with jax.enable_x64(True):
-        return backplane.gradcheck(
-            wrapped.jax_function(case),
-            *map(jax.numpy.array, example_of(case)),
-            hints=hints,
-            seed=seed,
-            report_name=case.name,
-        )
+    # For the whole process, since XLA calls back on threads of its own, which a context would not reach.
+    was_x64 = jax.config.jax_enable_x64
+    jax.config.update("jax_enable_x64", True)
+    try:
+        examples = map(jax.numpy.array, example_of(case))
+        return backplane.gradcheck(wrapped.jax_function(case), *examples, hints=hints, seed=seed, report_name=case.name)
+    finally:
+        jax.config.update("jax_enable_x64", was_x64)
 
 
 def main() -> None:
