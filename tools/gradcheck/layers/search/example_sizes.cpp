@@ -70,9 +70,12 @@ class SizeInference {
     std::vector<Group> unnamed;
     for (const Group& group : open_groups()) {
       if (take_hinted_name(group) || is_tied_to_given(group)) continue;
-      for (const Group& part : divided(group)) {
-        if (!name_alone(part)) unnamed.push_back(part);
-      }
+      const std::vector<Group> parts = divided(group);
+      std::vector<Group> fixed;
+      std::ranges::copy_if(parts, std::back_inserter(fixed), [&](const Group& part) { return !name_alone(part); });
+      // Parts that can differ by one but cannot all vary may just not be validated, so they vary as one if they can.
+      if (parts.size() == 1 || fixed.empty() || !name_alone(group))
+        std::ranges::copy(fixed, std::back_inserter(unnamed));
     }
     name_pairs(std::move(unnamed));
 
