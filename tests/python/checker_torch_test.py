@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import math
+import re
 
 import pytest
 import torch
@@ -493,3 +494,9 @@ def test_an_option_with_the_name_of_a_parameter_is_noted_and_odd_names_are_repro
 
     finding = quick(f, randn(3), randn(3)).findings[0]
     assert finding.subject == "gradient of alpha" and len(printed_by(finding, f=f)) == 2
+
+
+def test_equal_dims_that_a_kernel_does_not_validate_stay_equal():
+    report = quick(F.scaled_dot_product_attention, randn(2, 3, 8), randn(2, 6, 8), randn(2, 6, 8))
+    keys, values = re.search(r'x1 of shape "(.*?)", x2 of shape "(.*?)"', report.notes[0]).groups()
+    assert report and keys.split()[1] == values.split()[1], report
