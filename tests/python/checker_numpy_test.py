@@ -179,6 +179,15 @@ def test_an_exception_in_the_backward_is_shown_and_is_the_cause_of_the_assertion
     assert traceback.extract_tb(raised.value.__cause__.__traceback__)[-1].name == "fragile"
 
 
+@pytest.fixture
+def interruptible():
+    """A job in the background starts with SIGINT ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("calls", [5, 200, 1000])
 @pytest.mark.parametrize("where", ["f", "vjp"])
 def test_ctrl_c_ends_the_check_at_once(where, calls):
