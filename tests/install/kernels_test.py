@@ -76,7 +76,7 @@ class Kernels(PrefixTest):
             ("avx512", "avx2", []),
         ):
             with self.subTest(present=present, highest=highest):
-                names = ["plugin", *(f"kernels.{level}" for level in present.split())]
+                names = ["core", "plugin", *(f"kernels.{level}" for level in present.split())]
                 package = "".join(f"add_library(backplane::{name} INTERFACE IMPORTED)\n" for name in names)
                 source = self.project(package + f'include("{self.prefix}/lib/cmake/backplane/BackplanePlugin.cmake")\n')
                 options = ["-DBACKPLANE_ALL_CPU_LEVELS=ON", f"-DBACKPLANE_MAX_CPU_LEVEL={highest}"]

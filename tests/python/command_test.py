@@ -393,14 +393,14 @@ def test_ctrl_c_leaves_no_worker(folder):
             print(os.getpid())
             time.sleep(1000)
     """)
-    line = [*COMMAND, "m:", "--show-output"]
+    # A job in the background starts with SIGINT ignored.
+    line = ["env", "--default-signal=INT", *COMMAND, "m:", "--show-output"]
     with subprocess.Popen(
         line,
         cwd=folder.path,
         env=ENVIRONMENT,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         worker = Path("/proc", next(each for each in run.stderr if each.startswith("waits: ")).split()[1])
         run.send_signal(signal.SIGINT)

@@ -74,7 +74,7 @@ def catalogue() -> Catalogue:
     """An operator's variants follow a colon, as in "torch.div:floor_rounding"."""
     # The database seeds every device before each call of a random operator, which takes a millisecond. The checker
     # pins the seed itself.
-    database.wrapper_set_seed = operator.call  # type: ignore[attr-defined]
+    vars(database)["wrapper_set_seed"] = operator.call
     return {
         f"torch.{op.name}{':' * bool(op.variant_test_name)}{op.variant_test_name}": functools.partial(_subject_of, op)
         for op in database.op_db
