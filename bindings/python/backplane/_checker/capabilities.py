@@ -1,20 +1,13 @@
 """Finds out at the example which derivatives a function has."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from backplane._checker.failures import summary_of
+from backplane._checker.failures import error_of, summary_of
 from backplane._checker.framework import Differentiator, Missing, Values
-
-
-def _error_of(attempt: Callable[[], object]) -> Exception | None:
-    try:
-        attempt()
-    except Exception as error:
-        return error
-    return None
 
 
 def _reason(error: Exception | None) -> str | None:
@@ -38,8 +31,9 @@ class Capabilities:
         return pullback(_weights_like(outputs))
 
     def reverse_mode_error(self) -> Exception | None:
-        return _error_of(lambda: self._gradients(self._needs))
+        return error_of(lambda: self.gradients)
 
+    @functools.cached_property
     def gradients(self) -> list[Values | None]:
         return self._gradients(self._needs)
 
@@ -47,7 +41,7 @@ class Capabilities:
         """Those whose derivative the framework says is not implemented, with its words."""
         inputs = self._differentiator.function.inputs
         errors = {
-            leaf: _error_of(lambda: self._gradients([each.leaf == leaf for each in inputs]))
+            leaf: error_of(lambda: self._gradients([each.leaf == leaf for each in inputs]))
             for leaf in {each.leaf for each in inputs if each.is_checked}
         }
         return {leaf: summary_of(error) for leaf, error in errors.items() if isinstance(error, NotImplementedError)}
@@ -60,7 +54,7 @@ class Capabilities:
             gradients, pullback = self._differentiator.record_gradient(self._example(), upstream, wanted)
             pullback(_weights_like(gradients))
 
-        return _reason(_error_of(attempt))
+        return _reason(error_of(attempt))
 
     def why_no_forward_mode(self, *, has_reverse_mode: bool) -> str | None:
         def attempt() -> None:
@@ -68,8 +62,8 @@ class Capabilities:
             tangents = _weights_like(args[: len(self._needs)])
             self._differentiator.jvp(args, [each if need else None for each, need in zip(tangents, self._needs)])
             if has_reverse_mode and self._differentiator.lacked_tangents:
-                if any(each is not None and each.any() for each in self._gradients(self._needs)):
+                if any(each is not None and each.any() for each in self.gradients):
                     raise Missing("its results come without tangents")
 
-        error = _error_of(attempt)
+        error = error_of(attempt)
         return None if error is not None and self._differentiator.is_fault_of_jvp(error) else _reason(error)

@@ -114,7 +114,7 @@ class Check:
         self._describe_inputs()
         self._caveats = notes.on_given_arguments(self._arguments)
         if error is None:
-            self._caveats += notes.on_zero_gradients(self._arguments, capabilities.gradients())
+            self._caveats += notes.on_zero_gradients(self._arguments, capabilities.gradients)
         if differentiator.unchecked_tensors > 0:
             self._caveats.append(
                 f"It captures tensors that require gradients ({differentiator.unchecked_tensors}), which were not "

@@ -1,6 +1,7 @@
 """Exceptions of the function under test, on their way through the C++ search."""
 
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 from backplane._errors import ErrorKind
@@ -15,6 +16,14 @@ class CallFailed(Exception):
         super().__init__(message)
         self.native_kind = int(kind)
         self.native_message = message.encode(errors="replace")
+
+
+def error_of(attempt: Callable[[], object]) -> Exception | None:
+    try:
+        attempt()
+    except Exception as error:
+        return error
+    return None
 
 
 def summary_of(error: BaseException) -> str:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from backplane._checker.failures import error_of
 from backplane._checker.flat_function import FlatFunction
 from backplane._checker.framework import Differentiator, Framework, Pullback, Values
 
@@ -93,23 +94,16 @@ class JaxDifferentiator(Differentiator):
         return self.function.result_at([*jax.device_put(self._load(args), self._device), *args[len(self._dtypes):]])
 
     def adapt_to(self, args: Sequence[Any], needs: Sequence[bool]) -> None:
-        def works(attempt: Callable[[], object]) -> bool:
-            try:
-                attempt()
-            except Exception:
-                return False
-            return True
-
         def differentiate() -> None:
             outputs, pullback = self.record(args, needs)
             pullback([np.ones_like(output) for output in outputs])
 
         # Compiling would freeze the numbers that it draws from Python's or NumPy's streams.
         self._compiles = not self.function.random_streams
-        self._compiles = self._compiles and works(lambda: self.evaluate(args))
-        if self._compiles and any(needs) and not works(differentiate):
+        self._compiles = self._compiles and error_of(lambda: self.evaluate(args)) is None
+        if self._compiles and any(needs) and error_of(differentiate) is not None:
             self._compiles = False
-            self._compiles = not works(differentiate)
+            self._compiles = error_of(differentiate) is not None
 
     def evaluate(self, args: Sequence[Any]) -> list[Values]:
         return self._store(self._run(self._value, self._static(args, ()), self._load(args)))

@@ -1,5 +1,7 @@
 #include "checker/callback_operator.hpp"
 
+#include "operators/arrays.hpp"
+
 namespace nb = nanobind;
 
 namespace backplane::python {
@@ -16,18 +18,8 @@ struct Callbacks {
 thread_local uint64_t pinned_seed = 0;
 thread_local std::exception_ptr ending_exception;
 
-nb::object numpy_view(const Tensor& tensor) {
-  if (!tensor.defined()) return nb::none();
-  // Detached, or a pullback that keeps the view would keep its own node alive.
-  auto* kept = new Tensor(tensor.detach());
-  const nb::capsule owner(kept, [](void* held) noexcept { delete static_cast<Tensor*>(held); });
-  const std::vector<std::size_t> shape(kept->shape().begin(), kept->shape().end());
-  const nb::dlpack::dtype dtype = dispatch(kept->dtype(), []<class T> { return nb::dtype<T>(); });
-  // It is writable, so that the guards see a function that writes to it.
-  return nb::ndarray<nb::numpy>(const_cast<void*>(kept->raw_data()), shape.size(), shape.data(), owner,
-                                kept->strides().data(), dtype)
-      .cast(nb::rv_policy::reference);
-}
+/// It is writable, so that the guards see a function that writes to it.
+nb::object numpy_view(const Tensor& tensor) { return tensor.defined() ? to_writable_numpy(tensor) : nb::none(); }
 
 template <class Items, class Convert>
 nb::list list_of(const Items& items, Convert convert) {

@@ -71,10 +71,12 @@ void make_private(TensorVector& results, bool keeps_views) {
   }
 }
 
+nb::object to_writable_numpy(const Tensor& tensor) { return share<nb::numpy>(tensor); }
+
 nb::list to_numpy(const TensorVector& tensors) {
   nb::list arrays;
   for (const Tensor& tensor : tensors)
-    arrays.append(is_view_of_input(tensor) ? share<nb::numpy, nb::ro>(tensor) : share<nb::numpy>(tensor));
+    arrays.append(is_view_of_input(tensor) ? share<nb::numpy, nb::ro>(tensor) : to_writable_numpy(tensor));
   return arrays;
 }
 

@@ -17,6 +17,7 @@ TensorVector borrow_arrays(Operator op, const nanobind::list& arrays);
 /// views of the inputs stay.
 void make_private(TensorVector& results, bool keeps_views);
 
+nanobind::object to_writable_numpy(const Tensor& tensor);
 /// An array of a view of an input is read-only.
 nanobind::list to_numpy(const TensorVector& tensors);
 nanobind::list to_capsules(const TensorVector& tensors);
