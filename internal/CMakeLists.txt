@@ -1,4 +1,4 @@
-# Small libraries that several parts share. They are linked statically, and never installed.
+# Small libraries that several parts share. They are linked statically, and only `formulas` is installed.
 function(backplane_add_internal_library name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/src/*.cpp)
   add_library(backplane_${name} STATIC ${sources})
@@ -16,6 +16,10 @@ backplane_add_internal_library(manifest backplane_spelling tomlplusplus::tomlplu
 
 add_library(backplane_command_line INTERFACE)
 target_include_directories(backplane_command_line INTERFACE command_line/include)
+
+# The headers of ad include these.
+add_library(backplane_formulas INTERFACE)
+backplane_ship_library(backplane_formulas AS formulas HEADERS formulas/include)
 
 add_library(backplane_update_rules INTERFACE)
 target_include_directories(backplane_update_rules INTERFACE update_rules/include)

@@ -1,3 +1,5 @@
+#include <backplane/formulas/gradients.hpp>
+
 #include "kernels/family.hpp"
 #include "kernels/sigmoid_slope.hpp"
 
@@ -9,7 +11,7 @@ struct Exp : Unary<Exp> {
   static constexpr auto description = "e to the power x";
 
   static auto value(auto x) { return exp(x); }
-  static auto gradient_from_result(auto g, auto y) { return g * y; }
+  static constexpr auto gradient_from_result = formulas::exp_gradient_from_result;
 };
 
 struct Expm1 : Unary<Expm1> {
@@ -17,8 +19,7 @@ struct Expm1 : Unary<Expm1> {
   static constexpr auto description = "exp(x) - 1, accurate near 0";
 
   static auto value(auto x) { return expm1(x); }
-  // The result plus 1 would cancel for negative x.
-  static auto gradient(auto g, auto x) { return g * exp(x); }
+  static constexpr auto gradient = formulas::expm1_gradient;
 };
 
 struct Log : Unary<Log> {
@@ -26,7 +27,7 @@ struct Log : Unary<Log> {
   static constexpr auto description = "The natural logarithm";
 
   static auto value(auto x) { return log(x); }
-  static auto gradient(auto g, auto x) { return g / x; }
+  static constexpr auto gradient = formulas::log_gradient;
 };
 
 struct Log1p : Unary<Log1p> {
@@ -34,7 +35,7 @@ struct Log1p : Unary<Log1p> {
   static constexpr auto description = "log(1 + x), accurate near 0";
 
   static auto value(auto x) { return log1p(x); }
-  static auto gradient(auto g, auto x) { return g / (1 + x); }
+  static constexpr auto gradient = formulas::log1p_gradient;
 };
 
 struct Log2 : Unary<Log2> {
@@ -42,7 +43,7 @@ struct Log2 : Unary<Log2> {
   static constexpr auto description = "The logarithm to base 2";
 
   static auto value(auto x) { return log2(x); }
-  static auto gradient(auto g, auto x) { return g * std::numbers::log2e / x; }
+  static constexpr auto gradient = formulas::log2_gradient;
 };
 
 struct Log10 : Unary<Log10> {
@@ -50,7 +51,7 @@ struct Log10 : Unary<Log10> {
   static constexpr auto description = "The logarithm to base 10";
 
   static auto value(auto x) { return log10(x); }
-  static auto gradient(auto g, auto x) { return g * std::numbers::log10e / x; }
+  static constexpr auto gradient = formulas::log10_gradient;
 };
 
 struct Sigmoid : Unary<Sigmoid> {

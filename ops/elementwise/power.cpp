@@ -1,6 +1,7 @@
+#include <backplane/formulas/gradients.hpp>
+#include <backplane/formulas/integer_power.hpp>
 #include <backplane/kernels/elementwise.hpp>
 
-#include "elementwise/integer_power.hpp"
 #include "kernels/family.hpp"
 
 namespace backplane::kernels {
@@ -20,7 +21,7 @@ struct Sqrt : Unary<Sqrt> {
   static constexpr auto description = "The square root";
 
   static auto value(auto x) { return sqrt(x); }
-  static auto gradient_from_result(auto g, auto y) { return g / (2 * y); }
+  static constexpr auto gradient_from_result = formulas::sqrt_gradient_from_result;
 };
 
 struct Rsqrt : Unary<Rsqrt> {
@@ -47,14 +48,11 @@ struct Pow : Binary<Pow> {
   static auto value(auto a, auto b) { return pow(a, b); }
   static int64_t value(int64_t a, int64_t b) {
     // Only 1 and -1 have reciprocals that are integers: themselves.
-    if (b < 0) return a == 1 || a == -1 ? integer_power(a, b & 1) : 0;
-    return integer_power(a, b);
+    if (b < 0) return a == 1 || a == -1 ? formulas::integer_power(a, b & 1) : 0;
+    return formulas::integer_power(a, b);
   }
-  static auto gradient_a(auto g, auto a, auto b) {
-    // a^0 is constant even where a^-1 is not finite. Elsewhere a^-1 stays, since it is the mixed second derivative.
-    return g * (b * pow(where((b == 0) & !isfinite(1 / a), 1, a), b - 1));
-  }
-  static auto gradient_b(auto g, auto a, auto b) { return g * (pow(a, b) * log(where((a == 0) & (b >= 0), 1, a))); }
+  static constexpr auto gradient_a = formulas::pow_gradient_a;
+  static constexpr auto gradient_b = formulas::pow_gradient_b;
 };
 
 struct Hypot : Binary<Hypot> {
@@ -62,11 +60,8 @@ struct Hypot : Binary<Hypot> {
   static constexpr auto description = "sqrt(a * a + b * b), without overflow. Its gradient at the origin is 0";
 
   static auto value(auto a, auto b) { return hypot(a, b); }
-  static auto gradient_a(auto g, auto a, auto b) {
-    const auto length = hypot(a, b);
-    return g * (a / where(length == 0, simd::infinity<float>, length));
-  }
-  static auto gradient_b(auto g, auto a, auto b) { return gradient_a(g, b, a); }
+  static constexpr auto gradient_a = formulas::hypot_gradient_a;
+  static constexpr auto gradient_b = formulas::hypot_gradient_b;
 };
 
 const Registered<Square, Sqrt, Rsqrt, Reciprocal, Pow, Hypot> power;

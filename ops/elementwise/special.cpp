@@ -1,20 +1,18 @@
+#include <backplane/formulas/gamma.hpp>
+#include <backplane/formulas/gradients.hpp>
 #include <backplane/kernels/elementwise.hpp>
 
-#include "elementwise/gamma.hpp"
 #include "kernels/family.hpp"
 
 namespace backplane::kernels {
 namespace {
-
-/// The derivative of erf.
-auto erf_slope(auto x) { return 2 * std::numbers::inv_sqrtpi * exp(-(x * x)); }
 
 struct Erf : Unary<Erf> {
   static constexpr auto signature = "erf(Tensor x) -> Tensor";
   static constexpr auto description = "The error function";
 
   static auto value(auto x) { return erf(x); }
-  static auto gradient(auto g, auto x) { return g * erf_slope(x); }
+  static constexpr auto gradient = formulas::erf_gradient;
 };
 
 struct Erfc : Unary<Erfc> {
@@ -22,7 +20,7 @@ struct Erfc : Unary<Erfc> {
   static constexpr auto description = "1 - erf(x), accurate for large x";
 
   static auto value(auto x) { return erfc(x); }
-  static auto gradient(auto g, auto x) { return -g * erf_slope(x); }
+  static constexpr auto gradient = formulas::erfc_gradient;
 };
 
 struct Polygamma : Unary<Polygamma, int64_t> {
@@ -32,7 +30,7 @@ struct Polygamma : Unary<Polygamma, int64_t> {
   static void check(int64_t n) { require(n >= 0, "n must not be negative, but is ", n); }
   static Tensor value(const Tensor& x, int64_t n) { return polygamma(x, n); }
   static auto value(auto x, int64_t n) {
-    return simd::per_lane([n](double lane) { return scalar_polygamma(lane, static_cast<uint64_t>(n)); }, x);
+    return simd::per_lane([n](double lane) { return formulas::polygamma(lane, static_cast<uint64_t>(n)); }, x);
   }
   static auto gradient(auto g, auto x, int64_t n) {
     require(n < INT64_MAX, "n is too large to be raised by a derivative");
@@ -52,7 +50,7 @@ struct Lgamma : Unary<Lgamma> {
   static constexpr auto signature = "lgamma(Tensor x) -> Tensor";
   static constexpr auto description = "The logarithm of the absolute value of the gamma function";
 
-  static auto value(auto x) { return simd::per_lane(scalar_lgamma, x); }
+  static auto value(auto x) { return simd::per_lane(formulas::log_gamma, x); }
   static auto gradient(auto g, auto x) { return g * Polygamma::value(x, 0); }
 };
 

@@ -1,41 +1,34 @@
+#include <backplane/formulas/gradients.hpp>
+
 #include "kernels/family.hpp"
 #include "kernels/sigmoid_slope.hpp"
 
-namespace backplane::kernels {
+namespace backplane {
 namespace {
 
-/// 1 - x^2, as an operator of its own. The value needs the form (1 - x) (1 + x) to be accurate near 1, but the
-/// derivative of that form would cancel near 0.
 struct OneMinusSquare : Unary<OneMinusSquare> {
   static constexpr auto signature = "one_minus_square(Tensor x) -> Tensor";
 
-  static auto value(auto x) { return (1 - x) * (1 + x); }
-  static auto gradient(auto g, auto x) { return -2 * g * x; }
+  static auto value(auto x) { return formulas::one_minus_square(x); }
+  static constexpr auto gradient = formulas::one_minus_square_gradient;
 };
 
-template <class Value>
-Value one_minus_square(const Value& x) {
-  if constexpr (std::is_same_v<Value, Tensor>) {
-    return OneMinusSquare::apply(x);
-  } else {
-    return OneMinusSquare::value(x);
-  }
-}
+}  // namespace
 
-/// numerator / (a^2 + b^2) without overflow, and 0 at the origin.
-template <class Value>
-Value over_squares(const Value& numerator, const Value& a, const auto& b) {
-  const Value length = hypot(a, b);
-  const Value divisor = where(length == 0, simd::infinity<float>, length);
-  return numerator / divisor / divisor;
-}
+// In the namespace of Tensor, where the formulas look for it.
+inline Tensor one_minus_square(const Tensor& x) { return OneMinusSquare::apply(x); }
+
+}  // namespace backplane
+
+namespace backplane::kernels {
+namespace {
 
 struct Sin : Unary<Sin> {
   static constexpr auto signature = "sin(Tensor x) -> Tensor";
   static constexpr auto description = "The sine of x in radians";
 
   static auto value(auto x) { return sin(x); }
-  static auto gradient(auto g, auto x) { return g * cos(x); }
+  static constexpr auto gradient = formulas::sin_gradient;
 };
 
 struct Cos : Unary<Cos> {
@@ -43,7 +36,7 @@ struct Cos : Unary<Cos> {
   static constexpr auto description = "The cosine of x in radians";
 
   static auto value(auto x) { return cos(x); }
-  static auto gradient(auto g, auto x) { return -g * sin(x); }
+  static constexpr auto gradient = formulas::cos_gradient;
 };
 
 struct Tan : Unary<Tan> {
@@ -51,7 +44,7 @@ struct Tan : Unary<Tan> {
   static constexpr auto description = "The tangent of x in radians";
 
   static auto value(auto x) { return tan(x); }
-  static auto gradient_from_result(auto g, auto y) { return g * (1 + y * y); }
+  static constexpr auto gradient_from_result = formulas::tan_gradient_from_result;
 };
 
 struct Asin : Unary<Asin> {
@@ -59,7 +52,7 @@ struct Asin : Unary<Asin> {
   static constexpr auto description = "The inverse sine, in radians";
 
   static auto value(auto x) { return asin(x); }
-  static auto gradient(auto g, auto x) { return g / sqrt(one_minus_square(x)); }
+  static constexpr auto gradient = formulas::asin_gradient;
 };
 
 struct Acos : Unary<Acos> {
@@ -67,7 +60,7 @@ struct Acos : Unary<Acos> {
   static constexpr auto description = "The inverse cosine, in radians";
 
   static auto value(auto x) { return acos(x); }
-  static auto gradient(auto g, auto x) { return -g / sqrt(one_minus_square(x)); }
+  static constexpr auto gradient = formulas::acos_gradient;
 };
 
 struct Atan : Unary<Atan> {
@@ -75,7 +68,7 @@ struct Atan : Unary<Atan> {
   static constexpr auto description = "The inverse tangent, in radians";
 
   static auto value(auto x) { return atan(x); }
-  static auto gradient(auto g, auto x) { return over_squares(g, x, 1); }
+  static constexpr auto gradient = formulas::atan_gradient;
 };
 
 struct Atan2 : Binary<Atan2> {
@@ -83,8 +76,8 @@ struct Atan2 : Binary<Atan2> {
   static constexpr auto description = "The angle of the point (b, a), from -pi to pi";
 
   static auto value(auto a, auto b) { return atan2(a, b); }
-  static auto gradient_a(auto g, auto a, auto b) { return g * over_squares(b, a, b); }
-  static auto gradient_b(auto g, auto a, auto b) { return -g * over_squares(a, a, b); }
+  static constexpr auto gradient_a = formulas::atan2_gradient_a;
+  static constexpr auto gradient_b = formulas::atan2_gradient_b;
 };
 
 struct Sinh : Unary<Sinh> {
@@ -92,7 +85,7 @@ struct Sinh : Unary<Sinh> {
   static constexpr auto description = "The hyperbolic sine";
 
   static auto value(auto x) { return sinh(x); }
-  static auto gradient(auto g, auto x) { return g * cosh(x); }
+  static constexpr auto gradient = formulas::sinh_gradient;
 };
 
 struct Cosh : Unary<Cosh> {
@@ -100,7 +93,7 @@ struct Cosh : Unary<Cosh> {
   static constexpr auto description = "The hyperbolic cosine";
 
   static auto value(auto x) { return cosh(x); }
-  static auto gradient(auto g, auto x) { return g * sinh(x); }
+  static constexpr auto gradient = formulas::cosh_gradient;
 };
 
 struct Tanh : Unary<Tanh> {
@@ -108,8 +101,7 @@ struct Tanh : Unary<Tanh> {
   static constexpr auto description = "The hyperbolic tangent";
 
   static auto value(auto x) { return tanh(x); }
-  // 1 - y^2 would cancel in the tails.
-  static auto gradient(auto g, auto x) { return g * (4 * sigmoid_slope(2 * x)); }
+  static constexpr auto gradient = formulas::tanh_gradient;
 };
 
 struct Asinh : Unary<Asinh> {
@@ -117,7 +109,7 @@ struct Asinh : Unary<Asinh> {
   static constexpr auto description = "The inverse hyperbolic sine";
 
   static auto value(auto x) { return asinh(x); }
-  static auto gradient(auto g, auto x) { return g / hypot(x, 1); }
+  static constexpr auto gradient = formulas::asinh_gradient;
 };
 
 struct Acosh : Unary<Acosh> {
@@ -125,7 +117,7 @@ struct Acosh : Unary<Acosh> {
   static constexpr auto description = "The inverse hyperbolic cosine";
 
   static auto value(auto x) { return acosh(x); }
-  static auto gradient(auto g, auto x) { return g / sqrt(x - 1) / sqrt(x + 1); }
+  static constexpr auto gradient = formulas::acosh_gradient;
 };
 
 struct Atanh : Unary<Atanh> {
@@ -133,7 +125,7 @@ struct Atanh : Unary<Atanh> {
   static constexpr auto description = "The inverse hyperbolic tangent";
 
   static auto value(auto x) { return atanh(x); }
-  static auto gradient(auto g, auto x) { return g / one_minus_square(x); }
+  static constexpr auto gradient = formulas::atanh_gradient;
 };
 
 const Registered<Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh> trigonometry;

@@ -1,20 +1,25 @@
-// The derivative of sigmoid, for tensors. As an operator of its own it is accurate in the tails, and its own
-// derivative is accurate near 0; products of sigmoids manage only one or the other.
+// The derivative of sigmoid as an operator of its own, for the gradients that use it on tensors.
 #pragma once
 
+#include <backplane/formulas/gradients.hpp>
 #include <backplane/kernels/elementwise.hpp>
 
-namespace backplane::kernels {
+namespace backplane {
 
+// In the namespace of Tensor, where the formulas look for it.
 inline Tensor sigmoid_slope(const Tensor& x);
+
+namespace kernels {
 
 struct SigmoidSlope : Unary<SigmoidSlope> {
   static constexpr auto signature = "sigmoid_slope(Tensor x) -> Tensor";
 
   static auto value(auto x) { return sigmoid_slope(x); }
-  static auto gradient(auto g, auto x) { return g * (sigmoid_slope(x) * tanh(-0.5 * x)); }
+  static constexpr auto gradient = formulas::sigmoid_slope_gradient;
 };
 
-inline Tensor sigmoid_slope(const Tensor& x) { return SigmoidSlope::apply(x); }
+}  // namespace kernels
 
-}  // namespace backplane::kernels
+inline Tensor sigmoid_slope(const Tensor& x) { return kernels::SigmoidSlope::apply(x); }
+
+}  // namespace backplane

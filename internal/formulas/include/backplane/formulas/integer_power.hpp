@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace backplane::kernels {
+namespace backplane::formulas {
 
 /// By repeated squaring. Integers wrap around.
 template <class T>
@@ -14,4 +14,4 @@ T integer_power(T base, uint64_t exponent) {
   return result;
 }
 
-}  // namespace backplane::kernels
+}  // namespace backplane::formulas

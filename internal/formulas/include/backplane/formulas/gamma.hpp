@@ -1,23 +1,24 @@
-#include "elementwise/gamma.hpp"
+// The logarithm of the gamma function and its derivatives, for one number.
+#pragma once
 
 #include <array>
+#include <backplane/formulas/integer_power.hpp>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <numbers>
 
-#include "elementwise/integer_power.hpp"
-
-namespace backplane::kernels {
-namespace {
+namespace backplane::formulas {
+namespace detail {
 
 /// B2, B4, ..., B20: the Bernoulli numbers of the asymptotic series.
-constexpr std::array bernoulli{1.0 / 6,       -1.0 / 30, 1.0 / 42,      -1.0 / 30,     5.0 / 66,
-                               -691.0 / 2730, 7.0 / 6,   -3617.0 / 510, 43867.0 / 798, -174611.0 / 330};
+inline constexpr std::array bernoulli{1.0 / 6,       -1.0 / 30, 1.0 / 42,      -1.0 / 30,     5.0 / 66,
+                                      -691.0 / 2730, 7.0 / 6,   -3617.0 / 510, 43867.0 / 798, -174611.0 / 330};
 /// How far x must exceed the order for those terms to reach the precision of a double.
-constexpr double asymptotic_margin = 9;
+inline constexpr double asymptotic_margin = 9;
 
 /// The sum of (x / (x + k))^s over k = 0, 1, ..., for x > 0 and s > 1: Hurwitz's zeta function over its first term.
-double scaled_zeta(uint64_t s, double x) {
+inline double scaled_zeta(uint64_t s, double x) {
   const auto order = static_cast<double>(s);
   double sum = 0;
   double term = 1;
@@ -42,7 +43,7 @@ double scaled_zeta(uint64_t s, double x) {
 }
 
 /// n! times the sum of (x + k)^-(n + 1), for x > 0 and n > 0: the magnitude of polygamma.
-double polygamma_magnitude(double x, uint64_t n) {
+inline double polygamma_magnitude(double x, uint64_t n) {
   if (std::isinf(x)) return 0;
   const double s = static_cast<double>(n) + 1;
   const double sum = scaled_zeta(n + 1, x);
@@ -59,18 +60,17 @@ double polygamma_magnitude(double x, uint64_t n) {
   return (factorial * half_power) * (half_power * sum);
 }
 
-constexpr double digamma_root = 1.4616321449683622;
+inline constexpr double digamma_root = 1.4616321449683622;
 
-/// The Taylor coefficients of digamma about its root, highest first and without their signs.
-const std::array<double, 16> zetas_at_root = [] {
-  std::array<double, 16> zetas{};
-  for (uint64_t i = 0, s = zetas.size() + 1; i < zetas.size(); ++i, --s) {
-    zetas[i] = scaled_zeta(s, digamma_root) / integer_power(digamma_root, s);
-  }
-  return zetas;
-}();
+/// The Taylor coefficients of digamma about its root, highest first and without their signs: Hurwitz's zeta
+/// function at the root, for s from 17 down to 2.
+inline constexpr std::array zetas_at_root{
+    0.0015769367714301996, 0.0023051263267349306, 0.0033698016554393317, 0.0049267813957298602,
+    0.0072045343863568799, 0.010538791616612187,  0.015424765904948968,  0.022597648232218121,
+    0.033161126474847369,  0.048804288164143138,  0.072199561256454728,  0.10782405069126243,
+    0.16394270544240658,   0.25849976095565108,   0.44276316898359225,   0.96767224544762109};
 
-double positive_digamma(double x) {
+inline double positive_digamma(double x) {
   // The sum below would cancel near the root, so a Taylor series about it takes over there.
   constexpr double rest_of_root = 9.549995429965697e-17;
   if (const double distance = (x - digamma_root) - rest_of_root; std::abs(distance) < 0.125) {
@@ -87,7 +87,7 @@ double positive_digamma(double x) {
   return std::log(x) - (0.5 / x + series) - steps;
 }
 
-double any_digamma(double x) {
+inline double any_digamma(double x) {
   if (x == 0) return -1 / x;
   if (x > 0) return positive_digamma(x);
   const double offset = x - std::round(x);
@@ -95,16 +95,19 @@ double any_digamma(double x) {
   return positive_digamma(1 - x) - std::numbers::pi / std::tan(std::numbers::pi * offset);
 }
 
-}  // namespace
+}  // namespace detail
 
-double scalar_lgamma(double x) {
+/// Unlike std::lgamma, this is thread-safe.
+inline double log_gamma(double x) {
   int sign = 0;
   return ::lgamma_r(x, &sign);
 }
 
-double scalar_polygamma(double x, uint64_t n) {
+/// The n-th derivative of digamma, which is itself n = 0.
+inline double polygamma(double x, uint64_t n) {
+  using detail::polygamma_magnitude;
   if (std::isnan(x)) return x;
-  if (n == 0) return any_digamma(x);
+  if (n == 0) return detail::any_digamma(x);
   const double sign = n % 2 == 1 ? 1 : -1;
   if (x > 0) return sign * polygamma_magnitude(x, n);
   if (x == std::floor(x)) return sign * std::numeric_limits<double>::infinity();
@@ -117,4 +120,4 @@ double scalar_polygamma(double x, uint64_t n) {
   return nearest - polygamma_magnitude(1 - x, n);
 }
 
-}  // namespace backplane::kernels
+}  // namespace backplane::formulas
