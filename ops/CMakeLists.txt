@@ -1,6 +1,7 @@
 add_library(backplane_plugin INTERFACE)
 backplane_ship_library(backplane_plugin AS plugin HEADERS include)
-target_link_libraries(backplane_plugin INTERFACE backplane_core_headers)
+# The operators use only the formulas, but a plugin may be written in scalar code.
+target_link_libraries(backplane_plugin INTERFACE backplane_core_headers backplane_formulas backplane_ad)
 
 add_subdirectory(blas)
 add_subdirectory(kernels)

@@ -42,6 +42,7 @@ endfunction()
 
 backplane_add_test_folder(core)
 add_subdirectory(core/plugins)
+backplane_add_test_folder(ad backplane::gradcheck)
 backplane_add_test_folder(host)
 backplane_add_test_folder(host/files)
 add_subdirectory(host/files)

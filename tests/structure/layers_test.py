@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BUILD_DIR"]).resolve()
 # Each may use the headers of those before it.
-LAYERS = ["internal", "core", "ops", "plugins", "host", "tools", "bindings", "examples", "tests"]
+LAYERS = ["internal", "core", "ad", "ops", "plugins", "host", "tools", "bindings", "examples", "tests"]
 
 
 def part_of(path):
@@ -57,7 +57,7 @@ class Layers(unittest.TestCase):
             for folder in filter(in_checkout, folders):
                 is_allowed = part_of(folder) == part or is_public(folder) or is_library_under_test(part, folder)
                 self.assertTrue(is_allowed, f"{part} includes from {folder}")
-        self.assertLessEqual(set(LAYERS) - {"bindings", "examples"}, seen)
+        self.assertLessEqual(set(LAYERS) - {"ad", "bindings", "examples"}, seen)
 
     def test_no_part_sees_the_headers_of_a_later_one(self):
         for part, _, folders in units():

@@ -1,0 +1,98 @@
+// What a number needs of the tape in order to record an operation: the entries, and the place of the next one.
+#pragma once
+
+#include <atomic>
+#include <backplane/ad/detail/tape_memory.hpp>
+#include <backplane/ad/number.hpp>
+#include <backplane/error.hpp>
+#include <cstdint>
+
+namespace backplane::ad {
+
+template <Differentiable V>
+class BasicTape;
+
+namespace detail {
+
+/// Names an entry: the serial number of a recording in the upper half, and the entry's index in the lower. Each
+/// recording in the process has a new serial number, so one comparison finds a number that belongs to another.
+enum class Id : uint64_t { constant = 0, no_tape = ~uint64_t{0} << 32 };
+
+constexpr uint64_t bits_of(Id id) { return static_cast<uint64_t>(id); }
+constexpr uint32_t index_of(Id id) { return static_cast<uint32_t>(id); }
+constexpr bool are_of_one_recording(Id a, Id b) { return (bits_of(a) ^ bits_of(b)) >> 32 == 0; }
+
+[[gnu::visibility("default")]] inline constinit std::atomic<uint32_t> serial_numbers_taken = 0;
+
+/// The first Id of a new recording. Threads take serial numbers in blocks, so that short recordings do not contend.
+[[gnu::visibility("default")]] inline Id new_recording() {
+  constexpr uint32_t block = 64;
+  static constinit thread_local uint32_t next = 0;
+  while (true) {
+    if (next % block == 0) next = serial_numbers_taken.fetch_add(block, std::memory_order_relaxed);
+    const auto first = static_cast<Id>(uint64_t{next++} << 32);
+    if (first != Id::constant && first != Id::no_tape) return first;
+  }
+}
+
+/// A number that depends on two earlier entries, with its partial derivatives by them.
+template <class V>
+struct Entry {
+  V slope_a;
+  V slope_b;
+  /// Both indices, for one store.
+  enum class Operands : uint64_t {} operands;
+
+  [[gnu::always_inline]] static Operands pair(Id a, Id b) { return Operands{index_of(a) | bits_of(b) << 32}; }
+  uint32_t a() const { return static_cast<uint32_t>(operands); }
+  uint32_t b() const { return static_cast<uint32_t>(static_cast<uint64_t>(operands) >> 32); }
+};
+
+template <class V>
+struct Recording {
+  Entry<V>* entries = nullptr;
+  Id next = Id::no_tape;
+  uint32_t capacity = 0;
+  BasicTape<V>* tape = nullptr;
+
+  uint32_t size() const { return index_of(next); }
+};
+
+/// That of the thread's innermost tape. It is visible, so that a program and its libraries share it.
+template <class V>
+[[gnu::visibility("default")]] inline constinit thread_local Recording<V> recording;
+
+template <class V>
+[[gnu::noinline, gnu::cold]] void grow_recording() {
+  Recording<V>& current = recording<V>;
+  require(current.capacity < UINT32_MAX, ErrorKind::out_of_memory,
+          "ad: a tape holds at most 2^32 entries; checkpointed_gradient differentiates longer runs");
+  const uint64_t capacity = std::clamp<uint64_t>(2 * uint64_t{current.capacity}, 1024, UINT32_MAX);
+  current.entries = static_cast<Entry<V>*>(reallocate(current.entries, capacity * sizeof(Entry<V>)));
+  current.capacity = static_cast<uint32_t>(capacity);
+}
+
+[[noreturn, gnu::noinline, gnu::cold]] inline void fail_for_foreign_number() {
+  fail(ErrorKind::stale_saved_tensor,
+       "ad: a number is not from the tape that is recording. Its own tape has ended or was cleared, belongs to another "
+       "thread, or encloses this one. ad::value(x) makes it a constant; to differentiate through an inner derivative, "
+       "give that one its inputs in the outer number type");
+}
+
+/// Both operands must be of the current recording.
+template <class V>
+[[gnu::always_inline]] inline Id append_entry(const V& slope_a, Id a, const V& slope_b, Id b) {
+  Recording<V>& current = recording<V>;
+  const Id id = current.next;
+  if (index_of(id) == current.capacity) [[unlikely]]
+    grow_recording<V>();
+  Entry<V>& entry = current.entries[index_of(id)];
+  entry.slope_a = slope_a;
+  entry.slope_b = slope_b;
+  entry.operands = Entry<V>::pair(a, b);
+  current.next = static_cast<Id>(bits_of(id) + 1);
+  return id;
+}
+
+}  // namespace detail
+}  // namespace backplane::ad

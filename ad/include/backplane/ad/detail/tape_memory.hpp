@@ -1,0 +1,85 @@
+// A thread keeps the memory of its tapes for the next ones: touching fresh pages costs more than recording on them.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <new>
+
+namespace backplane::ad {
+namespace detail {
+
+/// The C library moves large blocks without copying, so a growing tape never needs its memory twice.
+inline void* reallocate(void* memory, std::size_t bytes) {
+  void* moved = std::realloc(memory, bytes);
+  if (moved == nullptr) throw std::bad_alloc();
+  return moved;
+}
+
+struct TapeMemory {
+  void* entries = nullptr;
+  std::size_t entry_bytes = 0;
+  /// A derivative for each entry. They are all zero between sweeps.
+  void* derivatives = nullptr;
+  std::size_t derivative_bytes = 0;
+
+  void reserve_derivatives(std::size_t bytes) {
+    if (bytes <= derivative_bytes) return;
+    discard_derivatives();
+    derivatives = std::calloc(bytes, 1);
+    if (derivatives == nullptr) throw std::bad_alloc();
+    derivative_bytes = bytes;
+  }
+  void discard_derivatives() noexcept {
+    std::free(derivatives);
+    derivatives = nullptr;
+    derivative_bytes = 0;
+  }
+  void release() noexcept {
+    std::free(entries);
+    discard_derivatives();
+    *this = {};
+  }
+};
+
+/// It has no destructor, so that a tape still works while its thread is ending.
+class SpareMemory {
+ public:
+  TapeMemory take() { return count_ > 0 ? spare_[--count_] : TapeMemory(); }
+
+  void keep(TapeMemory memory) noexcept {
+    if (thread_has_ended_ || count_ == spare_.size()) return memory.release();
+    static thread_local const AtThreadEnd at_thread_end{this};
+    spare_[count_++] = memory;
+  }
+
+  void release() noexcept {
+    while (count_ > 0) take().release();
+  }
+
+ private:
+  struct AtThreadEnd {
+    SpareMemory* spare;
+    ~AtThreadEnd() {
+      spare->release();
+      spare->thread_has_ended_ = true;
+    }
+  };
+
+  /// One for each level of nesting.
+  std::array<TapeMemory, 4> spare_{};
+  std::size_t count_ = 0;
+  bool thread_has_ended_ = false;
+};
+
+[[gnu::visibility("default")]] inline SpareMemory& spare_memory() {
+  static constinit thread_local SpareMemory spare;
+  return spare;
+}
+
+}  // namespace detail
+
+/// Frees the memory that this thread's ended tapes have left for the next ones.
+inline void release_memory() noexcept { detail::spare_memory().release(); }
+
+}  // namespace backplane::ad

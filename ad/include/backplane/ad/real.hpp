@@ -1,0 +1,87 @@
+// Reverse mode. A number knows the tape's entry that it comes from, and its derivative by that entry. So a function of
+// one number only changes that derivative, and the tape gets an entry only where two different ones meet:
+//
+//     a = exp(2 * x)     comes from x, with the derivative 2a       nothing is recorded
+//     b = a * a + 1      comes from x, with the derivative 4a * a   nothing is recorded
+//     c = b * y          a new entry, with its partial derivatives by x and by y
+#pragma once
+
+#include <backplane/ad/detail/recording.hpp>
+#include <backplane/ad/number.hpp>
+
+namespace backplane::ad {
+namespace detail {
+
+/// A number's entry, and its derivative by that entry.
+template <class V>
+struct Origin {
+  V slope{};
+  Id id = Id::constant;
+};
+
+}  // namespace detail
+
+/// V is double, or another number type for higher derivatives. A tape makes the inputs; all else is a constant until it
+/// is computed from one. A constant needs no tape.
+template <Differentiable V>
+class BasicReal : public detail::Arithmetic<BasicReal<V>, V> {
+ public:
+  constexpr BasicReal() = default;
+  template <detail::ConstantFor<V> C>
+  [[gnu::always_inline]] constexpr BasicReal(const C& constant) : value_(detail::widened(constant)) {}
+
+  [[gnu::always_inline]] constexpr const V& value() const { return value_; }
+  /// Whether it was computed from constants alone.
+  [[gnu::always_inline]] constexpr bool is_constant() const { return origin_.id == Id::constant; }
+
+  /// A function of x, given its value and its derivative.
+  template <class Slope>
+  [[gnu::always_inline]] static constexpr BasicReal chain(const V& value, const Slope& slope, const BasicReal& x) {
+    return {value, x.scaled(slope), x.origin_.id};
+  }
+  /// A function of a and b, given its value and its two partial derivatives.
+  template <class SlopeA, class SlopeB>
+  [[gnu::always_inline]] static constexpr BasicReal chain(const V& value, const SlopeA& slope_a, const BasicReal& a,
+                                                          const SlopeB& slope_b, const BasicReal& b) {
+    const V by_a = a.scaled(slope_a);
+    const V by_b = b.scaled(slope_b);
+    const Id id_a = a.origin_.id;
+    const Id id_b = b.origin_.id;
+    if (id_a == id_b) [[unlikely]]
+      return {value, by_a + by_b, id_a};
+    const uint64_t next = bits_of(detail::recording<V>.next);
+    if (((bits_of(id_a) ^ next) | (bits_of(id_b) ^ next)) >> 32 != 0) [[unlikely]] {
+      if (id_a == Id::constant) return {value, by_b, id_b};
+      if (id_b == Id::constant) return {value, by_a, id_a};
+      detail::fail_for_foreign_number();
+    }
+    return {value, 1.0, detail::append_entry(by_a, id_a, by_b, id_b)};
+  }
+
+ private:
+  using Id = detail::Id;
+  friend class BasicTape<V>;
+
+  [[gnu::always_inline]] constexpr BasicReal(const V& value, const V& slope, Id id)
+      : value_(value), origin_{slope, id} {}
+
+  template <class Slope>
+  [[gnu::always_inline]] constexpr V scaled(const Slope& slope) const {
+    // A constant's slope is never used. With nested types, computing it would record on the enclosing tape.
+    if constexpr (Active<V>) {
+      if (is_constant()) return {};
+    }
+    return detail::slope_of(slope) * origin_.slope;
+  }
+
+  V value_{};
+  detail::Origin<V> origin_;
+};
+
+using Real = BasicReal<double>;
+
+}  // namespace backplane::ad
+
+template <class V>
+class std::numeric_limits<backplane::ad::BasicReal<V>>
+    : public backplane::ad::detail::Limits<backplane::ad::BasicReal<V>> {};

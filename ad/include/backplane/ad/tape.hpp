@@ -1,0 +1,216 @@
+// The tape, for those who drive it by hand:
+//
+//     ad::Tape tape;
+//     const ad::Real x = tape.input(3), y = tape.input(4);
+//     const std::vector<double> gradient = tape.gradient(hypot(x, y));     // 0.6 and 0.8
+#pragma once
+
+#include <backplane/ad/detail/sweeps.hpp>
+#include <backplane/ad/real.hpp>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace backplane::ad {
+namespace detail {
+
+template <class V>
+class TapeSparsity;
+
+}  // namespace detail
+
+/// Records what its thread computes from its inputs, for as long as it exists. A tape that is made meanwhile takes over
+/// until it ends. It must be used and destroyed on the thread that made it.
+template <Differentiable V>
+class BasicTape {
+ public:
+  using Number = BasicReal<V>;
+  /// Given the gradient by an external call's results, writes that by its arguments.
+  using PullBack = std::function<void(std::span<const V> upstream, std::span<V> gradient)>;
+
+  BasicTape() : memory_(detail::spare_memory().take()), outer_(current_->tape) {
+    if (outer_ != nullptr) outer_->paused_ = *current_;
+    const std::size_t capacity = std::min<std::size_t>(memory_.entry_bytes / sizeof(Entry), UINT32_MAX);
+    *current_ = {static_cast<Entry*>(memory_.entries), detail::new_recording(), static_cast<uint32_t>(capacity), this};
+    try {
+      append_variable();
+    } catch (...) {
+      end();
+      throw;
+    }
+  }
+  BasicTape(const BasicTape&) = delete;
+  BasicTape& operator=(const BasicTape&) = delete;
+  ~BasicTape() { end(); }
+
+  /// A new independent variable. Derivatives come in the order of these calls.
+  Number input(const V& value) {
+    require_recording("input");
+    const Id id = append_variable();
+    inputs_.push_back(index_of(id));
+    return {value, 1.0, id};
+  }
+  std::vector<Number> inputs(std::span<const V> values) {
+    std::vector<Number> numbers;
+    numbers.reserve(values.size());
+    if (inputs_.empty()) inputs_.reserve(values.size());
+    for (const V& each : values) numbers.push_back(input(each));
+    return numbers;
+  }
+  std::size_t input_count() const { return inputs_.size(); }
+
+  /// The derivatives of `output` by all the inputs. The recording stays, and may go on.
+  std::vector<V> gradient(const Number& output) {
+    std::vector<V> result(inputs_.size());
+    const V one = 1.0;
+    vjp({&output, 1}, {&one, 1}, result);
+    return result;
+  }
+
+  /// The gradient of the sum of upstream[i] * outputs[i], in one pass backward.
+  void vjp(std::span<const Number> outputs, std::span<const V> upstream, std::span<V> gradient) {
+    require(upstream.size() == outputs.size() && gradient.size() == inputs_.size(), "ad: a pass backward from ",
+            outputs.size(), " outputs to ", inputs_.size(), " inputs got ", upstream.size(),
+            " upstream derivatives, and room for ", gradient.size());
+    V* const adjoints = begin_sweep(outputs);
+    std::size_t end = 1;
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const auto [slope, id] = outputs[i].origin_;
+      adjoints[index_of(id)] += detail::passed_on(slope, upstream[i]);
+      end = std::max<std::size_t>(end, index_of(id) + std::size_t{1});
+    }
+    const Entry* const entries = state().entries;
+    for (std::size_t i = calls_.size(); i-- > 0;) {
+      if (calls_[i].first_result >= end) continue;
+      detail::sweep_backward(entries, adjoints, calls_[i].first_result, end);
+      end = calls_[i].first_result;
+      pull_back(calls_[i], adjoints);
+    }
+    detail::sweep_backward(entries, adjoints, 1, end);
+    for (std::size_t i = 0; i < inputs_.size(); ++i) gradient[i] = std::exchange(adjoints[inputs_[i]], V());
+    adjoints[0] = V();
+    is_sweeping_ = false;
+  }
+
+  /// The derivatives of `outputs` along `direction`, in one pass forward. It is refused if there are external calls.
+  void jvp(std::span<const Number> outputs, std::span<const V> direction, std::span<V> tangents) {
+    require(direction.size() == inputs_.size() && tangents.size() == outputs.size(), "ad: a pass forward from ",
+            inputs_.size(), " inputs to ", outputs.size(), " outputs got a direction of ", direction.size(),
+            ", and room for ", tangents.size());
+    require(!has_external_calls(), "ad: a tape with external calls can only be swept backward");
+    V* const all = begin_sweep(outputs);
+    for (std::size_t i = 0; i < inputs_.size(); ++i) all[inputs_[i]] = direction[i];
+    detail::sweep_forward(state().entries, all, state().size());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      tangents[i] = detail::passed_on(outputs[i].origin_.slope, all[index_of(outputs[i].origin_.id)]);
+    }
+    std::fill_n(all, state().size(), V());
+    is_sweeping_ = false;
+  }
+
+  /// Records a function that was evaluated elsewhere as one step, on the thread's current tape, and returns its
+  /// results. `pull_back` is kept as long as the recording, so it must own what it uses.
+  static std::vector<Number> external_call(std::span<const Number> arguments, std::span<const V> values,
+                                           PullBack pull_back) {
+    std::vector<Number> results(values.begin(), values.end());
+    if (values.empty() || std::ranges::all_of(arguments, &Number::is_constant)) return results;
+    BasicTape* const tape = detail::recording<V>.tape;
+    if (tape == nullptr) detail::fail_for_foreign_number();
+    tape->require_own(arguments);
+    ExternalCall call{tape->state().size(), values.size(), {}, std::move(pull_back)};
+    for (const Number& argument : arguments) call.arguments.push_back(argument.origin_);
+    for (Number& result : results) result.origin_ = {1.0, append_variable()};
+    tape->calls_.push_back(std::move(call));
+    return results;
+  }
+  bool has_external_calls() const { return !calls_.empty(); }
+
+  /// Starts a new recording in the same memory. Using a number of the old one is an error from now on.
+  void clear() {
+    require_recording("clear");
+    current_->next = detail::new_recording();
+    inputs_.clear();
+    calls_.clear();
+    append_variable();
+  }
+
+  /// The memory of the recording and of a pass over it, without what external calls keep.
+  std::size_t bytes() const { return state().size() * (sizeof(Entry) + sizeof(V)) + inputs_.size() * sizeof(uint32_t); }
+
+ private:
+  using Entry = detail::Entry<V>;
+  using Id = detail::Id;
+  friend class detail::TapeSparsity<V>;
+
+  struct ExternalCall {
+    std::size_t first_result;
+    std::size_t result_count;
+    std::vector<detail::Origin<V>> arguments;
+    PullBack pull_back;
+  };
+
+  static Id append_variable() { return detail::append_entry<V>(1.0, detail::recording<V>.next, 0.0, Id::constant); }
+  static std::size_t entry_of(const Number& number) { return index_of(number.origin_.id); }
+
+  const detail::Recording<V>& state() const {
+    require(current_ == &detail::recording<V>, "ad: a tape is used by another thread than the one that made it");
+    return current_->tape == this ? *current_ : paused_;
+  }
+  void require_recording(const char* action) const {
+    require(&state() == current_, "ad: ", action, ": a tape that was made after this one is still recording");
+  }
+  void require_own(std::span<const Number> numbers) const {
+    const Id own = state().next;
+    for (const Number& number : numbers) {
+      if (!number.is_constant() && !are_of_one_recording(number.origin_.id, own)) detail::fail_for_foreign_number();
+    }
+  }
+
+  V* begin_sweep(std::span<const Number> outputs) {
+    require_own(outputs);
+    // A pass that an exception ended has left some derivatives behind.
+    if (std::exchange(is_sweeping_, true)) memory_.discard_derivatives();
+    // By the capacity, which grows seldom. Pages that are never touched cost nothing.
+    memory_.reserve_derivatives(std::size_t{state().capacity} * sizeof(V));
+    return static_cast<V*>(memory_.derivatives);
+  }
+
+  static void pull_back(const ExternalCall& call, V* adjoints) {
+    const std::span<V> upstream(adjoints + call.first_result, call.result_count);
+    if (std::ranges::all_of(upstream, detail::is_zero<V>)) return;
+    std::vector<V> gradient(call.arguments.size());
+    call.pull_back(upstream, gradient);
+    std::ranges::fill(upstream, V());
+    for (std::size_t i = 0; i < gradient.size(); ++i) {
+      adjoints[index_of(call.arguments[i].id)] += detail::passed_on(call.arguments[i].slope, gradient[i]);
+    }
+  }
+
+  void end() noexcept {
+    const detail::Recording<V> own = current_->tape == this ? *current_ : paused_;
+    if (current_->tape == this) {
+      *current_ = outer_ != nullptr ? outer_->paused_ : detail::Recording<V>();
+    } else {
+      BasicTape* inner = current_->tape;
+      while (inner->outer_ != this) inner = inner->outer_;
+      inner->outer_ = outer_;
+    }
+    memory_.entries = own.entries;
+    memory_.entry_bytes = own.capacity * sizeof(Entry);
+    if (is_sweeping_) memory_.discard_derivatives();
+    detail::spare_memory().keep(memory_);
+  }
+
+  /// The thread's. It describes this tape unless a later one has taken over, and then `paused_` does.
+  detail::Recording<V>* const current_ = &detail::recording<V>;
+  detail::Recording<V> paused_;
+  detail::TapeMemory memory_;
+  BasicTape* outer_;
+  std::vector<uint32_t> inputs_;
+  std::vector<ExternalCall> calls_;
+  bool is_sweeping_ = false;
+};
+
+using Tape = BasicTape<double>;
+
+}  // namespace backplane::ad
