@@ -1,6 +1,7 @@
 // L-BFGS with a strong Wolfe line search, for smooth functions that give the same value each time.
 #pragma once
 
+#include <backplane/ad/detail/declarations.hpp>
 #include <backplane/transforms.hpp>
 
 #pragma GCC visibility push(default)
@@ -52,6 +53,19 @@ namespace detail {
 /// Replaces `point` with the minimum.
 LbfgsReport lbfgs_on_leaves(const std::function<Tensor(const Leaves&)>& function, Leaves& point,
                             const LbfgsOptions& options);
+/// The same, for a function that writes its gradient and returns its value.
+LbfgsReport lbfgs_on_numbers(const std::function<double(std::span<const double>, std::span<double>)>& function,
+                             std::span<double> point, const LbfgsOptions& options);
+
+template <class X>
+inline constexpr bool is_span = false;
+template <class T, std::size_t N>
+inline constexpr bool is_span<std::span<T, N>> = true;
+
+/// A vector of doubles is also a structure, so it means scalar code only to a function that cannot take its tensors.
+template <class Function, class X>
+concept ScalarProblem =
+    std::convertible_to<const X&, std::span<const double>> && (is_span<X> || !std::invocable<Function&, Traced<X>&>);
 
 }  // namespace detail
 }  // namespace backplane
@@ -68,6 +82,7 @@ struct Minimum : LbfgsReport {
 /// The point has no derivative with respect to what the function captured, and a pass that wants one fails. To use the
 /// point as a constant, detach() it, or call this in InferenceMode.
 template <class Function, class X>
+  requires(!detail::ScalarProblem<Function, X>)
 Minimum<detail::Plain<X>> lbfgs(Function&& function, const X& start, const LbfgsOptions& options = {}) {
   detail::Leaves point = leaves(start);
   const auto loss = [&](const detail::Leaves& arguments) -> Tensor {
@@ -76,6 +91,20 @@ Minimum<detail::Plain<X>> lbfgs(Function&& function, const X& start, const Lbfgs
   };
   const LbfgsReport report = detail::lbfgs_on_leaves(loss, point, options);
   return {report, detail::with_leaves<detail::Plain<X>>(start, point)};
+}
+
+/// Minimises a function of a std::span<const T>, which <backplane/ad.hpp> differentiates. For a lambda that takes
+/// `auto`, give `start` as a std::span.
+template <class Function, class X>
+  requires detail::ScalarProblem<Function, X>
+Minimum<std::vector<double>> lbfgs(Function&& function, const X& start, const LbfgsOptions& options = {}) {
+  const std::span<const double> first = start;
+  std::vector<double> point(first.begin(), first.end());
+  const auto with_gradient = [&](std::span<const double> x, std::span<double> gradient) {
+    return ad::detail::ScalarFunction<std::remove_reference_t<Function>>::gradient(function, x, gradient);
+  };
+  const LbfgsReport report = detail::lbfgs_on_numbers(with_gradient, point, options);
+  return {report, std::move(point)};
 }
 
 }  // namespace backplane

@@ -2,6 +2,7 @@
 // too. Link backplane::gradcheck. docs/gradcheck-library.md has examples.
 #pragma once
 
+#include <backplane/ad/detail/declarations.hpp>
 #include <backplane/core.hpp>
 #include <backplane/gradcheck/hints.hpp>
 #include <backplane/gradcheck/settings.hpp>
@@ -211,6 +212,30 @@ struct JacobianFunction {
   std::function<bool(const double* const* x, double* y, double** jacobians)> evaluate;
 };
 
+namespace implementation {
+
+using SingleFunction = std::function<Tensor(const std::vector<Tensor>&)>;
+
+// Templates call these. As overloads of `check` they would make the compiler try a generic scalar function on tensors.
+Result check_tensors(const TensorFunction& function, const std::vector<Tensor>& inputs, const Options& options);
+Result check_tensors(const SingleFunction& function, const std::vector<Tensor>& inputs, const Options& options);
+Result search_tensors(const TensorFunction& function, const std::vector<Tensor>& example, const Options& options);
+Result search_tensors(const SingleFunction& function, const std::vector<Tensor>& example, const Options& options);
+
+template <class Range>
+concept Doubles = std::convertible_to<const Range&, std::span<const double>>;
+
+inline std::vector<Tensor> as_input(std::span<const double> x) { return {wrap(x).named("x")}; }
+
+template <class Function>
+SingleFunction on_tensors(Function& function) {
+  return [op = ad::detail::ScalarFunction<Function>::as_operator(function)](const std::vector<Tensor>& x) {
+    return op(x[0]);
+  };
+}
+
+}  // namespace implementation
+
 // All of these run in this process, so a crash or a hang of the function is the caller's. An exception from the
 // function counts as a refusal of that point, with three exceptions: a broken contract is a finding, running out of
 // memory makes the verdict undecided, and an Error of the kind `interrupted` is passed on. So is any exception from a
@@ -218,9 +243,17 @@ struct JacobianFunction {
 // opt out.
 
 /// Checks the inputs that require gradients, or every floating one if none does. They are copied, and never changed.
-Result check(const TensorFunction& function, const std::vector<Tensor>& inputs, const Options& options = {});
-Result check(const std::function<Tensor(const std::vector<Tensor>&)>& function, const std::vector<Tensor>& inputs,
-             const Options& options = {});
+/// The function takes a std::vector<Tensor>, and returns another or one Tensor.
+template <class Function = TensorFunction>
+Result check(const Function& function, const std::vector<Tensor>& inputs, const Options& options = {}) {
+  return implementation::check_tensors(function, inputs, options);
+}
+
+/// Checks what <backplane/ad.hpp> makes of a function of a std::span<const T>, which returns a T or a range of T.
+template <class Function, implementation::Doubles Range>
+Result check(Function&& function, const Range& x, const Options& options = {}) {
+  return implementation::check_tensors(implementation::on_tensors(function), implementation::as_input(x), options);
+}
 
 /// Checks a scalar function against its gradient, as an optimiser takes them. Here `ranges` has one for each of `x`,
 /// or one for all.
@@ -233,9 +266,16 @@ Result check(const JacobianFunction& function, const std::vector<std::vector<dou
 
 /// Checks the example and cases around it, and then runs gradcheck's whole search, with the example's shapes and dtype
 /// unless hints give others. An input whose gradient `check` would not check stays as it is, unless it has a hint.
-Result search(const TensorFunction& function, const std::vector<Tensor>& example, const Options& options = {});
-Result search(const std::function<Tensor(const std::vector<Tensor>&)>& function, const std::vector<Tensor>& example,
-              const Options& options = {});
+template <class Function = TensorFunction>
+  requires(!std::convertible_to<Function, Operator>)
+Result search(const Function& function, const std::vector<Tensor>& example, const Options& options = {}) {
+  return implementation::search_tensors(function, example, options);
+}
+template <class Function, implementation::Doubles Range>
+Result search(Function&& function, const Range& example, const Options& options = {}) {
+  return implementation::search_tensors(implementation::on_tensors(function), implementation::as_input(example),
+                                        options);
+}
 Result search(const std::function<double(std::span<const double> x)>& value,
               const std::function<void(std::span<const double> x, std::span<double> gradient)>& gradient,
               std::span<const double> example, const Options& options = {});

@@ -70,7 +70,8 @@ Problem problem_at_example(const Subject& subject, const Options& options) {
 
 }  // namespace
 
-Result check(const TensorFunction& function, const std::vector<Tensor>& inputs, const Options& options) {
+Result implementation::check_tensors(const TensorFunction& function, const std::vector<Tensor>& inputs,
+                                     const Options& options) {
   if (!options.hints.empty()) {
     const Subject subject = subject_from(function, inputs, options);
     return check_problem(problem_at_example(subject, options), options);
@@ -91,10 +92,11 @@ Result check(const TensorFunction& function, const std::vector<Tensor>& inputs, 
   return check_problem(problem, options);
 }
 
-Result check(const std::function<Tensor(const std::vector<Tensor>&)>& function, const std::vector<Tensor>& inputs,
-             const Options& options) {
-  return check(TensorFunction([&](const std::vector<Tensor>& arguments) { return std::vector{function(arguments)}; }),
-               inputs, options);
+Result implementation::check_tensors(const SingleFunction& function, const std::vector<Tensor>& inputs,
+                                     const Options& options) {
+  return check_tensors(
+      TensorFunction([&](const std::vector<Tensor>& arguments) { return std::vector{function(arguments)}; }), inputs,
+      options);
 }
 
 Result check(const std::function<double(std::span<const double>)>& value,

@@ -97,14 +97,16 @@ Result search(Operator op, const Example& example, const Options& options) {
   return LibrarySearch(subject_from(op, example), options).run();
 }
 
-Result search(const TensorFunction& function, const std::vector<Tensor>& example, const Options& options) {
+Result implementation::search_tensors(const TensorFunction& function, const std::vector<Tensor>& example,
+                                      const Options& options) {
   return LibrarySearch(subject_from(function, example, options), options).run();
 }
 
-Result search(const std::function<Tensor(const std::vector<Tensor>&)>& function, const std::vector<Tensor>& example,
-              const Options& options) {
-  return search(TensorFunction([&](const std::vector<Tensor>& arguments) { return std::vector{function(arguments)}; }),
-                example, options);
+Result implementation::search_tensors(const SingleFunction& function, const std::vector<Tensor>& example,
+                                      const Options& options) {
+  return search_tensors(
+      TensorFunction([&](const std::vector<Tensor>& arguments) { return std::vector{function(arguments)}; }), example,
+      options);
 }
 
 Result search(const std::function<double(std::span<const double>)>& value,

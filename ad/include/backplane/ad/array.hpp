@@ -1,0 +1,73 @@
+// Scalar numbers with a shape, where they meet tensors.
+#pragma once
+
+#include <backplane/ad/detail/ranges.hpp>
+#include <backplane/span.hpp>
+
+namespace backplane::ad {
+
+/// A tensor argument as scalar code sees it: its elements in row-major order. It borrows them.
+template <Differentiable T>
+class ArrayView : public std::span<const T> {
+ public:
+  ArrayView(std::span<const T> elements, Dims shape) : std::span<const T>(elements), shape_(shape) {}
+
+  Dims shape() const { return shape_; }
+
+ private:
+  Dims shape_;
+};
+
+/// Elements in row-major order, with their shape: `ad::Array(a, {n, n})`.
+template <Differentiable T>
+class Array : public std::vector<T> {
+ public:
+  template <detail::Numbers Range>
+  Array(const Range& elements, Dims shape)
+      : std::vector<T>(detail::span_of(elements).begin(), detail::span_of(elements).end()), shape_(shape) {
+    require(shape.product() == std::ssize(*this), "ad::Array: shape ", shape, " does not hold ", this->size(),
+            " elements");
+  }
+
+  Dims shape() const { return shape_; }
+
+ private:
+  Shape shape_;
+};
+
+template <class Range>
+Array(const Range&, Dims) -> Array<detail::ElementOf<const Range>>;
+
+namespace detail {
+
+/// A number has rank 0, and a range that has no shape has rank 1.
+template <Differentiable T, class Source>
+Array<T> as_array(const Source& source) {
+  if constexpr (!Numbers<const Source>) {
+    return {std::array<T, 1>{source}, {}};
+  } else if constexpr (requires { Dims(source.shape()); }) {
+    return {source, source.shape()};
+  } else {
+    return {source, {std::ssize(span_of(source))}};
+  }
+}
+
+/// A float64 tensor of read(number) for each of the numbers.
+template <class T, class Read>
+Tensor tensor_of(std::span<const T> numbers, Dims shape, Read read) {
+  require(shape.product() == std::ssize(numbers), "shape ", shape, " does not hold ", numbers.size(), " elements");
+  return backplane::detail::generate(shape, [&](int64_t i) -> double { return read(numbers[i]); });
+}
+
+inline Tensor tensor_of(std::span<const double> numbers, Dims shape) {
+  return tensor_of(numbers, shape, [](double number) { return number; });
+}
+
+/// Whether two tensors hold the same bits, so that NaN equals itself.
+inline bool are_identical(const Tensor& a, const Tensor& b) {
+  const auto bits = [](double number) { return std::bit_cast<uint64_t>(number); };
+  return a.shape() == b.shape() && std::ranges::equal(a.detach().to_vector(), b.detach().to_vector(), {}, bits, bits);
+}
+
+}  // namespace detail
+}  // namespace backplane::ad

@@ -1,0 +1,113 @@
+// Sparse Jacobians and Hessians. The function is recorded once, the pattern is read from the tape, and a few passes
+// give all the entries. The pattern is found anew at each call, so it is that of the branches which this x takes.
+#pragma once
+
+#include <backplane/ad/detail/colouring.hpp>
+#include <backplane/ad/drivers.hpp>
+
+namespace backplane::ad {
+
+/// Compressed sparse rows: those of row i are values[row_offsets[i]] up to values[row_offsets[i + 1]], by rising
+/// column. An entry that the function's form allows is there even if its value is 0.
+template <Differentiable V = double>
+struct SparseMatrix {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  std::vector<int64_t> row_offsets{0};
+  std::vector<int64_t> column_indices;
+  std::vector<V> values;
+  /// How many passes over the tape it took.
+  int64_t directions = 0;
+
+  /// Any entry.
+  V operator()(int64_t row, int64_t column) const {
+    require(row >= 0 && row < rows && column >= 0 && column < columns, "ad::SparseMatrix: (", row, ", ", column,
+            ") is outside a matrix of ", rows, " by ", columns);
+    const int64_t at = position(row, column);
+    return at < row_offsets[row + 1] && column_indices[at] == column ? values[at] : V();
+  }
+
+  /// The place in `values` of the first entry of a row that is in that column or beyond.
+  int64_t position(int64_t row, int64_t column) const {
+    const auto first = column_indices.begin();
+    return std::lower_bound(first + row_offsets[row], first + row_offsets[row + 1], column) - first;
+  }
+};
+
+namespace detail {
+
+template <class V>
+SparseMatrix<V> matrix_with(const Pattern& rows, std::size_t column_count) {
+  SparseMatrix<V> matrix;
+  matrix.rows = std::ssize(rows);
+  matrix.columns = static_cast<int64_t>(column_count);
+  for (const std::vector<uint32_t>& row : rows) {
+    matrix.column_indices.insert(matrix.column_indices.end(), row.begin(), row.end());
+    matrix.row_offsets.push_back(std::ssize(matrix.column_indices));
+  }
+  matrix.values.resize(matrix.column_indices.size());
+  return matrix;
+}
+
+/// Calls pass(seed, product) for each colour of the lines, and store(line, index, value) for each of their entries.
+/// Returns the number of colours.
+template <class V, class Pass, class Store>
+int64_t evaluate_lines(const Pattern& lines, std::size_t index_count, Pass pass, Store store) {
+  const Groups groups = colour(lines, index_count);
+  std::vector<V> seed(lines.size());
+  std::vector<V> product(index_count);
+  for (const std::vector<uint32_t>& group : groups) {
+    for (const uint32_t line : group) seed[line] = 1.0;
+    pass(seed, product);
+    for (const uint32_t line : group) {
+      seed[line] = V();
+      for (const uint32_t index : lines[line]) store(line, index, product[index]);
+    }
+  }
+  return std::ssize(groups);
+}
+
+template <class V, class Function>
+SparseMatrix<V> sparse_jacobian(Function& function, std::span<const V> x, std::span<V> y) {
+  BasicTape<V> tape;
+  const std::vector<BasicReal<V>> outputs = record(tape, function, x, y);
+  Pattern forward_rows = TapeSparsity<V>::of(tape, outputs);
+  SparseMatrix<V> matrix = matrix_with<V>(forward_rows, x.size());
+
+  const std::vector<bool> is_backward =
+      tape.has_external_calls() ? std::vector(y.size(), true) : rows_for_backward(forward_rows, x.size());
+  Pattern backward_rows(y.size());
+  for (std::size_t row = 0; row < y.size(); ++row) {
+    if (is_backward[row]) std::swap(backward_rows[row], forward_rows[row]);
+  }
+
+  const auto store = [&](uint32_t row, uint32_t column, const V& entry) {
+    matrix.values[matrix.position(row, column)] = entry;
+  };
+  matrix.directions += evaluate_lines<V>(
+      backward_rows, x.size(), [&](const auto& seed, auto& product) { tape.vjp(outputs, seed, product); }, store);
+  matrix.directions += evaluate_lines<V>(
+      transposed(forward_rows, x.size()), y.size(),
+      [&](const auto& seed, auto& product) { tape.jvp(outputs, seed, product); },
+      [&](uint32_t column, uint32_t row, const V& entry) { store(row, column, entry); });
+  return matrix;
+}
+
+}  // namespace detail
+
+/// Writes the values of g to y, and returns its Jacobian.
+template <class Function, detail::Numbers X, detail::NumbersLike<X> Y>
+SparseMatrix<detail::ElementOf<X>> sparse_jacobian(Function&& g, const X& x, Y&& y) {
+  return detail::sparse_jacobian<detail::ElementOf<X>>(g, detail::span_of(x), detail::span_of(y));
+}
+
+/// Writes the gradient of f, and returns its Hessian, with both triangles.
+template <class Function, detail::Numbers X, detail::NumbersLike<X> Gradient>
+SparseMatrix<detail::ElementOf<X>> sparse_hessian(Function&& f, const X& x, Gradient&& gradient) {
+  using V = detail::ElementOf<X>;
+  detail::require_size("sparse_hessian", "the gradient", detail::span_of(gradient).size(), detail::span_of(x).size());
+  const auto gradient_of_f = [&](auto at, auto slopes) { detail::taped_gradient<BasicReal<V>>(f, at, slopes); };
+  return detail::sparse_jacobian<V>(gradient_of_f, detail::span_of(x), detail::span_of(gradient));
+}
+
+}  // namespace backplane::ad
