@@ -40,6 +40,16 @@ class NewPlugins(PrefixTest):
                 self.cmake("--build", library.parent)
                 self.assertIn("sign", self.tool("gradcheck", name, status=1).stdout)
 
+    def test_a_scalar_plugin_needs_only_its_forward(self):
+        self.tool("backplane", "new", "ripple", "--scalar")
+        self.edit(self.folder / "ripple/ripple.cpp", "return sin(scale * x)", "return x * sin(scale * x) / (1 + x * x)")
+        library = self.build_project(self.folder / "ripple") / "libripple.so"
+        self.assertNotIn("backplane", " ".join(self.needed_libraries(library)))
+        self.tool("gradcheck", "ripple", "--json", "report.json")
+        (checked,) = json.loads((self.folder / "report.json").read_text())["operators"]
+        self.assertEqual((checked["verdict"], checked["order"]), ("pass", 2))
+        self.assertIn("C++", self.tool("backplane", "new", "op", "--scalar", "--language", "c", status=2).stderr)
+
     def test_new_overwrites_nothing_and_refuses_names_that_cannot_work(self):
         (self.folder / "mine").mkdir()
         (self.folder / "mine/ops.toml").write_text("precious")

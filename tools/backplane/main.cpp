@@ -9,6 +9,13 @@ namespace command = backplane::command;
 
 namespace {
 
+command::PluginForm form_of(const std::string& language, bool is_scalar) {
+  using enum command::PluginForm;
+  if (language != "c") return is_scalar ? scalar : cpp;
+  if (is_scalar) throw CLI::ValidationError("--scalar", "needs C++, but --language is c");
+  return c;
+}
+
 int run(int argc, char** argv) {
   constexpr int bad_usage = 2;
   CLI::App app("Starts a new plugin, or shows the operators of existing ones, which runs their code.", "backplane");
@@ -20,6 +27,8 @@ int run(int argc, char** argv) {
   CLI::App* making = app.add_subcommand("new", "Make a folder with a working operator, its manifest and its build");
   making->add_option("NAME", name, "The folder, after which the operator is named")->required();
   making->add_option("--language", language, "[c++]")->check(CLI::IsMember({"c++", "c"}));
+  bool is_scalar = false;
+  making->add_flag("--scalar", is_scalar, "Write only a forward, in scalar C++, and get its derivatives");
 
   std::vector<std::string> targets;
   bool as_json = false;
@@ -34,7 +43,7 @@ int run(int argc, char** argv) {
 
   try {
     app.parse(argc, argv);
-    if (making->parsed()) command::new_plugin(name, language == "c" ? command::Language::c : command::Language::cpp);
+    if (making->parsed()) command::new_plugin(name, form_of(language, is_scalar));
     if (listing->parsed()) command::list(targets, as_json);
     if (describing->parsed()) command::describe(name, targets, as_json);
     return 0;

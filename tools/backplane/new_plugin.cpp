@@ -59,14 +59,15 @@ std::string filled(std::string_view text, const Texts& placeholders) {
   return result;
 }
 
-Texts files_of(const std::string& name, Language language) {
-  const bool is_c = language == Language::c;
+Texts files_of(const std::string& name, PluginForm form) {
+  const bool is_c = form == PluginForm::c;
+  const std::string_view cpp_source = form == PluginForm::scalar ? templates::scalar_source : templates::cpp_source;
   const std::string source = name + (is_c ? ".c" : ".cpp");
   const Texts placeholders{{"my_operator", name},
                            {"MyOperator", camel_case(name)},
                            {"MY_LANGUAGE", is_c ? "C" : "CXX"},
                            {"MY_SOURCES", is_c ? source + " LINK m" : source}};
-  return {{source, filled(is_c ? templates::c_source : templates::cpp_source, placeholders)},
+  return {{source, filled(is_c ? templates::c_source : cpp_source, placeholders)},
           {"ops.toml", filled(templates::manifest, placeholders)},
           {"CMakeLists.txt", filled(templates::cmake_lists, placeholders)}};
 }
@@ -110,11 +111,11 @@ void print_next_steps(const fs::path& folder, const std::string& name) {
 
 }  // namespace
 
-void new_plugin(const fs::path& folder, Language language) {
+void new_plugin(const fs::path& folder, PluginForm form) {
   const fs::path plain = folder.has_filename() ? folder : folder.parent_path();
   const std::string name = plain.filename().string();
   check_name(name);
-  write_folder(plain, files_of(name, language));
+  write_folder(plain, files_of(name, form));
   std::cout << "Made " << plain.string() << " with the operator " << name << ". To build and check it:\n";
   print_next_steps(plain, name);
 }

@@ -5,10 +5,11 @@
 
 namespace backplane::command {
 
-enum class Language : uint8_t { cpp, c };
+/// A forward and a backward in C++ or in C, or only a forward in scalar C++.
+enum class PluginForm : uint8_t { cpp, c, scalar };
 
 /// Makes a folder with a working operator that is named after it, and prints what to do next.
 /// It overwrites nothing, and leaves nothing behind if it fails.
-void new_plugin(const std::filesystem::path& folder, Language language);
+void new_plugin(const std::filesystem::path& folder, PluginForm form);
 
 }  // namespace backplane::command
