@@ -51,6 +51,8 @@ struct ThreadState {
   bool in_serial_operators_loop = false;
   /// Whether this thread called fork, and is now the child of a process that had other threads.
   bool is_forked_child = false;
+  /// See CuttableScope.
+  bool makes_cuttable_nodes = false;
 };
 
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadState this_thread;

@@ -20,13 +20,6 @@ double resident_bytes() {
   return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
-void release_free_memory() {
-  const int64_t bound = api().option(BP_OPTION_CACHE_BYTES);
-  api().set_option(BP_OPTION_CACHE_BYTES, 0);
-  api().set_option(BP_OPTION_CACHE_BYTES, bound);
-  malloc_trim(0);
-}
-
 struct GraphForm {
   const char* name;
   Tensor (*record)(const Tensor& x, int64_t nodes);
@@ -72,6 +65,13 @@ NodeCosts min_costs(const GraphForm& form, int64_t nodes) {
 }
 
 }  // namespace
+
+void release_free_memory() {
+  const int64_t bound = api().option(BP_OPTION_CACHE_BYTES);
+  api().set_option(BP_OPTION_CACHE_BYTES, 0);
+  api().set_option(BP_OPTION_CACHE_BYTES, bound);
+  malloc_trim(0);
+}
 
 bool show_graph_growth() {
   // A quadratic cost for each node would grow tenfold. Outgrowing the CPU caches costs less than this limit.

@@ -7,6 +7,7 @@
 
 #include "checkpoint_growth.hpp"
 #include "command_line/standard_streams.hpp"
+#include "gradient_cost.hpp"
 #include "graph_growth.hpp"
 #include "host_growth.hpp"
 #include "registry_growth.hpp"
@@ -75,7 +76,8 @@ std::vector<Task> tasks_of(Mode mode) {
   if (mode == Mode::scaling) {
     tasks.push_back({"training", show_training_memory});
     tasks.push_back({"nodes", show_graph_growth});
-    tasks.push_back({"reads", show_scaling});
+    tasks.push_back({"gradients", show_gradient_cost});
+    tasks.push_back({"parts", show_scaling});
     tasks.push_back({"operators", show_registry_growth});
     tasks.push_back({"host", show_host_growth});
     tasks.push_back({"checkpoints", show_checkpoint_growth});

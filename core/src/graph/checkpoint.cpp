@@ -58,7 +58,7 @@ class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
       };
       const bool is_input =
           tensor != nullptr && tensor->requires_grad() && std::ranges::any_of(node.edges, is_its_edge);
-      extras.saved_edges.push_back(is_input ? Edge{tensor->node, tensor->output} : Edge{nullptr, 0});
+      extras.saved_edges.push_back(is_input ? Edge{tensor->node, {tensor->output}} : Edge{});
     }
     extras.checkpoint = shared_from_this();
     extras.place_in_checkpoint = place;

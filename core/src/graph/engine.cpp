@@ -52,7 +52,7 @@ class Pass {
       if (!output.requires_grad() && allows_constants()) continue;
       TensorRef seed = seed_for(output, request_.upstream != nullptr ? impl(request_.upstream[i]) : nullptr);
       roots_.push_back(output.node);
-      send({output.node, output.output}, std::move(seed));
+      send({output.node, {output.output}}, std::move(seed));
     }
     if (request_.input_count > 0) targets_.emplace(request_);
     visit_all();
@@ -66,7 +66,7 @@ class Pass {
  private:
   bool allows_constants() const { return request_.input_count > 0 && (request_.flags & BP_BACKWARD_ALLOW_UNUSED) != 0; }
 
-  bool wants(const Edge& edge) const {
+  bool wants(const Edge& edge) {
     if (edge.node == nullptr) return false;
     if (targets_) return targets_->wants(edge);
     return edge.node->kind != Node::Kind::leaf || static_cast<const Leaf*>(edge.node)->wants_grad;
@@ -88,14 +88,14 @@ class Pass {
     run_hooks(node, upstream);
     for (uint32_t output = 0; output < upstream.size() && !targets_; ++output) {
       if (upstream[output] && is_retaining(node, output))
-        retained_.push_back({{&node, output}, dense_copy(*upstream[output], upstream[output]->type())});
+        retained_.push_back({{&node, {output}}, dense_copy(*upstream[output], upstream[output]->type())});
     }
   }
 
   void visit(Node& node, std::span<TensorRef> upstream) {
     if (node.extras.load(std::memory_order_acquire) != nullptr) visit_extras(node, upstream);
     if (targets_) {
-      targets_->capture(&node, upstream);
+      targets_->capture(node, upstream);
     } else if (node.kind == Node::Kind::leaf) {
       leaf_grads_.push_back({static_cast<Leaf&>(node), std::move(upstream[0])});
     }

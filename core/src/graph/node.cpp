@@ -47,20 +47,50 @@ const bp_value* copy_settings(std::span<const bp_value> args, BumpAllocator& arr
   return copies.data();
 }
 
-/// `clock` is raised to the node's order.
-Edge edge_to(Node* node, uint32_t output, uint64_t& clock) {
-  intrusive_ptr_add_ref(node);
-  clock = std::max(clock, node->order);
-  return {node, output};
-}
+/// Makes the edges of a new node, and gathers what that node knows of its ancestors.
+class Ancestry {
+ public:
+  Edge edge_to(Node* node, uint32_t output) {
+    intrusive_ptr_add_ref(node);
+    clock_ = std::max(clock_, node->order);
+    leaves_.add(node->leaves);
+    Node* anchor = node->order < block_start_ ? node : node->anchor;
+    if (anchor_ == nullptr || anchor->order > anchor_->order) anchor_ = anchor;
+    return {node, {output}};
+  }
 
-Edge edge_to(const bp_tensor* handle, uint64_t& clock) {
-  const TensorImpl* tensor = impl(handle);
-  if (tensor != nullptr && tensor->requires_grad()) return edge_to(tensor->node, tensor->output, clock);
-  if (tensor == nullptr || tensor->rank > 0) return {nullptr, 0};
-  return {nullptr, 0,
-          dispatch(tensor->type(), [&]<class T> { return static_cast<double>(*static_cast<T*>(tensor->data)); })};
-}
+  Edge edge_to(const bp_tensor* handle) {
+    const TensorImpl* tensor = impl(handle);
+    if (tensor != nullptr && tensor->requires_grad()) return edge_to(tensor->node, tensor->output);
+    if (tensor == nullptr || tensor->rank > 0) return {nullptr, {.constant = 0}};
+    const auto value = [&]<class T> { return static_cast<double>(*static_cast<T*>(tensor->data)); };
+    return {nullptr, {.constant = dispatch(tensor->type(), value)}};
+  }
+
+  /// Makes the node in `block`, once it has all its edges.
+  Ref<Node> make(void* block, std::size_t bytes, const Implementation& op, std::span<Edge> edges) const {
+    // With braces, GCC would first clear the whole node.
+    Node* node = new (block) Node;
+    node->owns_op = op.is_closure;
+    node->order = this_thread.clock = clock_ + 1;
+    node->leaves = leaves_;
+    node->anchor = this_thread.makes_cuttable_nodes ? node : anchor_;
+    node->op = &op;
+    node->edges = edges;
+    node->bytes = bytes;
+    if (op.is_closure) [[unlikely]]
+      intrusive_ptr_add_ref(&op);
+    return adopt(node);
+  }
+
+ private:
+  uint64_t clock_ = this_thread.clock;
+  uint64_t block_start_ = clock_ / 64 * 64;
+  LeafSummary leaves_;
+  Node* anchor_ = nullptr;
+};
+
+constinit std::atomic<uint64_t> leaves_made = 0;
 
 [[gnu::noinline]] void keep_input_names(Node& node, std::span<bp_tensor* const> inputs) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -70,12 +100,6 @@ Edge edge_to(const bp_tensor* handle, uint64_t& clock) {
     extras_of(node).input_names.resize(inputs.size());
     extras_of(node).input_names[i] = input->name;
   }
-}
-
-bool retain_if_closure(const Implementation& op) {
-  if (op.is_closure) [[unlikely]]
-    intrusive_ptr_add_ref(&op);
-  return op.is_closure;
 }
 
 void defer_free(Node* node) noexcept { node->next_to_free = std::exchange(this_thread.nodes_to_free, node); }
@@ -103,7 +127,7 @@ void free_node(Node* node) noexcept {
 void Node::require_saved_unchanged() const {
   for (std::size_t i = 0; i < saved.size(); ++i) {
     if (saved[i] == nullptr) continue;
-    require(*saved[i]->version == saved_records[i].version, ErrorKind::stale_saved_tensor, "a tensor of shape ",
+    require(*saved[i]->version == saved_records()[i].version, ErrorKind::stale_saved_tensor, "a tensor of shape ",
             impl(saved[i])->dims(), " that the forward saved has been overwritten since");
   }
 }
@@ -145,11 +169,12 @@ Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, st
   BumpAllocator arrays(block);
   const std::span<Edge> edges = arrays.take<Edge>(inputs.size());
   const std::span<bp_input> described = arrays.take<bp_input>(inputs.size());
-  uint64_t clock = this_thread.clock;
+  Ancestry ancestry;
   bool any_named = false;
+#pragma GCC unroll 2
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const TensorImpl* input = impl(inputs[i]);
-    edges[i] = edge_to(input, clock);
+    edges[i] = ancestry.edge_to(input);
     if (input == nullptr) {
       described[i] = {};
       continue;
@@ -160,7 +185,6 @@ Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, st
     for (int32_t dim = 0; dim < rank; ++dim) shape[dim] = input->shape[dim];
     if (input->name) any_named = true;
   }
-  this_thread.clock = ++clock;
 
   const std::span<bp_tensor*> kept = arrays.take<bp_tensor*>(saved.size());
   const std::span<SavedRecord> records = arrays.take<SavedRecord>(saved.size());
@@ -173,18 +197,12 @@ Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, st
   }
 
   const bp_value* settings = has_settings ? copy_settings(args, arrays) : op.blank_args.data();
-  Ref<Node> node = adopt(new (block) Node{.has_saved = has_saved,
-                                          .owns_op = retain_if_closure(op),
-                                          .output_count = static_cast<uint32_t>(output_count),
-                                          .bytes = bytes,
-                                          .order = clock,
-                                          .op = &op,
-                                          .edges = edges,
-                                          .inputs = described.data(),
-                                          .args = settings,
-                                          .saved = kept,
-                                          .saved_records = records.data(),
-                                          .state = std::move(state)});
+  Ref<Node> node = ancestry.make(block, bytes, op, edges);
+  node->has_saved = has_saved;
+  node->output_count = static_cast<uint32_t>(output_count);
+  node->args = settings;
+  node->saved = kept;
+  node->state = std::move(state);
   if (any_named) keep_input_names(*node, inputs);
   return node;
 }
@@ -194,17 +212,21 @@ Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, st
   const std::size_t bytes = sizeof(Node) + 2 * upstream.size() * sizeof(Edge);
   void* block = allocate_block(bytes);
   const std::span<Edge> edges = BumpAllocator(block).take<Edge>(2 * upstream.size());
-  uint64_t& clock = this_thread.clock;
+  Ancestry ancestry;
   for (std::size_t i = 0; i < upstream.size(); ++i) {
-    edges[2 * i] = edge_to(&source, static_cast<uint32_t>(i), clock);
-    edges[2 * i + 1] = edge_to(upstream[i], clock);
+    edges[2 * i] = ancestry.edge_to(&source, static_cast<uint32_t>(i));
+    edges[2 * i + 1] = ancestry.edge_to(upstream[i]);
   }
-  return adopt(new (block) Node{.kind = Node::Kind::first_order,
-                                .owns_op = retain_if_closure(*source.op),
-                                .bytes = bytes,
-                                .order = ++clock,
-                                .op = source.op,
-                                .edges = edges});
+  Ref<Node> node = ancestry.make(block, bytes, *source.op, edges);
+  node->kind = Node::Kind::first_order;
+  return node;
+}
+
+void cut_edges(Node& node) {
+  require(node.anchor == &node || node.refs.is_one(),
+          "a call's history cannot be cut: it was not intercepted, and has other results or has been used");
+  node.anchor = &node;
+  for (const Edge& edge : node.edges) adopt(std::exchange(const_cast<Edge&>(edge), {nullptr, {.constant = 0}}).node);
 }
 
 void make_leaf(TensorImpl& tensor) {
@@ -213,6 +235,8 @@ void make_leaf(TensorImpl& tensor) {
   leaf->kind = Node::Kind::leaf;
   leaf->bytes = sizeof(Leaf);
   leaf->order = ++this_thread.clock;
+  leaf->leaves = LeafSummary::of_leaf(leaves_made.fetch_add(1, std::memory_order_relaxed) + 1);
+  leaf->anchor = leaf;
   leaf->name = tensor.name;
   attach(*stand_in, Ref<Node>(leaf), 0);
   leaf->stand_in = std::move(stand_in);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fork_safety.hpp"
+#include "graph/leaf_summary.hpp"
 #include "operators/frame.hpp"
 #include "tensor/tensor.hpp"
 
@@ -13,9 +14,11 @@ namespace backplane::core {
 /// Where an input's gradient goes. `node` is owned, and null for an input that needs none.
 struct Edge {
   Node* node;
-  uint32_t output;
-  /// The value of a constant of rank 0, for printing.
-  double constant = 0;
+  union {
+    uint32_t output;
+    /// Where there is no node: the value of a constant of rank 0, for printing.
+    double constant;
+  };
 };
 
 struct Saved {
@@ -58,19 +61,29 @@ struct Node {
   /// How many watched forwards were running when it was made: see CaptureWatch.
   uint8_t watch_depth = this_thread.watch_depth;
   uint32_t output_count = 1;
-  std::size_t bytes = 0;
   /// Higher than that of every node that it has an edge to.
   uint64_t order = 0;
+  LeafSummary leaves{};
+  union {
+    /// Orders are counted in blocks of 64, and this is the newest ancestor from an earlier block, or else a leaf. So
+    /// neighbours share one, and a search crosses a block in one step. A leaf is its own, as is a node that may be cut.
+    Node* anchor = nullptr;
+    /// Once it is dead.
+    Node* next_to_free;
+  };
   const Implementation* op = nullptr;
-  std::span<Edge> edges{};
-  const bp_input* inputs = nullptr;
+  /// Only cut_edges() may change them: newer nodes point past them to their anchors.
+  std::span<const Edge> edges{};
   const bp_value* args = nullptr;
   std::span<bp_tensor*> saved{};
-  const SavedRecord* saved_records = nullptr;
   State state{};
   /// Owned; null for nearly every node.
   std::atomic<Extras*> extras = nullptr;
-  Node* next_to_free = nullptr;
+  std::size_t bytes = 0;
+
+  /// Only a call has these two, one for each edge and for each saved tensor.
+  const bp_input* inputs() const { return reinterpret_cast<const bp_input*>(edges.data() + edges.size()); }
+  const SavedRecord* saved_records() const { return reinterpret_cast<const SavedRecord*>(saved.data() + saved.size()); }
 
   void require_saved_unchanged() const;
   void free_saved() noexcept;
@@ -108,11 +121,26 @@ inline void intrusive_ptr_release(Node* node) noexcept {
   if (node->refs.decrement()) destroy(node);
 }
 
+/// While one exists, the thread's new nodes are their own anchors. So no later node points past them.
+class CuttableScope {
+ public:
+  CuttableScope() = default;
+  CuttableScope(const CuttableScope&) = delete;
+  CuttableScope& operator=(const CuttableScope&) = delete;
+  ~CuttableScope() { this_thread.makes_cuttable_nodes = outer_; }
+
+ private:
+  bool outer_ = std::exchange(this_thread.makes_cuttable_nodes, true);
+};
+
 /// None of `saved` is a user's own leaf.
 Ref<Node> make_node(const Implementation& op, std::span<const bp_value> args, std::span<bp_tensor* const> inputs,
                     std::size_t output_count, std::span<Saved> saved, State state);
 /// For what `source`'s backward made from its saved tensors and `upstream`, in a way that was not recorded.
 Ref<Node> make_first_order_node(Node& source, std::span<bp_tensor* const> upstream);
+/// Cuts a node off from its inputs, as if they were constants, though its summary still has their leaves. It must have
+/// been made in a CuttableScope, or have one result that nothing has been computed from.
+void cut_edges(Node& node);
 /// Makes a tensor that has no node yet the user's own leaf.
 void make_leaf(TensorImpl& tensor);
 /// The user's own leaf tensor is never saved: see Leaf.

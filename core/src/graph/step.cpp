@@ -48,7 +48,7 @@ class BackwardFrame final : public Frame {
     needs_grad = wanted.data();
     input_count = static_cast<uint32_t>(wanted.size());
     output_count = static_cast<uint32_t>(incoming.size());
-    inputs = node.inputs;
+    inputs = node.inputs();
     upstream = as_handles(incoming.data());
     saved = node.saved.data();
     saved_count = static_cast<uint32_t>(node.saved.size());
@@ -176,7 +176,7 @@ class BackwardFrame final : public Frame {
     // Saved outputs were kept without their node, which would have been a cycle.
     Handles reattached(saved_count);
     for (uint32_t i = 0; i < saved_count; ++i) {
-      const int32_t role = node_.saved_records[i].role;
+      const int32_t role = node_.saved_records()[i].role;
       if (saved[i] == nullptr) continue;
       reattached.put(i, role == Saved::as_is ? TensorRef(impl(saved[i])) : alias(*impl(saved[i])));
       if (role == Saved::intermediate) attach(*reattached[i], first_order_node(), 0);

@@ -5,6 +5,7 @@
 
 #include "errors.hpp"
 #include "graph/extras.hpp"
+#include "graph/sweep.hpp"
 
 namespace backplane::core {
 namespace {
@@ -16,6 +17,10 @@ const char* input_name(const Node& node, std::size_t input) {
       extras != nullptr && !extras->input_names.empty() ? extras->input_names[input] : nullptr;
   if (source != nullptr && source->kind == Node::Kind::leaf) name = static_cast<const Leaf*>(source)->name;
   return name ? name->c_str() : "";
+}
+
+const Node* node_of(const bp_tensor* tensor) {
+  return tensor != nullptr && impl(tensor)->requires_grad() ? impl(tensor)->node : nullptr;
 }
 
 }  // namespace
@@ -31,9 +36,12 @@ void walk_graph(const TensorImpl& result, bp_status (*visit)(void*, const bp_gra
     inputs.reserve(node->edges.size());
     for (const Edge& edge : node->edges) {
       const std::size_t i = inputs.size();
+      const bp_input layout = node->kind == Node::Kind::call ? node->inputs()[i] : bp_input{};
+      const char* name = input_name(*node, i);
       pointers.push_back(&inputs.emplace_back(
-          bp_graph_input{sizeof(bp_graph_input), edge.output, edge.node != nullptr ? positions.at(edge.node) : -1,
-                         node->inputs != nullptr ? node->inputs[i] : bp_input{}, input_name(*node, i), edge.constant}));
+          edge.node != nullptr
+              ? bp_graph_input{sizeof(bp_graph_input), edge.output, positions.at(edge.node), layout, name, 0}
+              : bp_graph_input{sizeof(bp_graph_input), 0, -1, layout, name, edge.constant}));
     }
     const bp_graph_node shown{sizeof shown,
                               static_cast<uint32_t>(inputs.size()),
@@ -48,25 +56,35 @@ void walk_graph(const TensorImpl& result, bp_status (*visit)(void*, const bp_gra
 }
 
 bool has_other_leaves(std::span<bp_tensor* const> results, std::span<bp_tensor* const> leaves) {
-  const auto node_of = [](const bp_tensor* tensor) -> const Node* {
-    return tensor != nullptr && impl(tensor)->requires_grad() ? impl(tensor)->node : nullptr;
-  };
-  std::unordered_set<const Node*> seen{nullptr};
+  // A tensor that is no leaf stands for all that it was computed from, as far as that is reached through it.
+  std::unordered_set<const Node*> inner;
+  std::vector<uint64_t> numbers;
   uint64_t oldest = UINT64_MAX;
   for (const bp_tensor* leaf : leaves) {
-    if (seen.insert(node_of(leaf)).second) oldest = std::min(oldest, node_of(leaf)->order);
+    const Node* node = node_of(leaf);
+    if (node == nullptr) continue;
+    oldest = std::min(oldest, node->order);
+    if (node->kind == Node::Kind::leaf) {
+      numbers.push_back(node->leaves.lowest);
+    } else {
+      inner.insert(node);
+    }
   }
-  std::vector<const Node*> waiting;
-  const auto visit = [&](const Node* node) {
-    if (seen.insert(node).second) waiting.push_back(node);
-  };
-  for (const bp_tensor* result : results) visit(node_of(result));
-  while (!waiting.empty()) {
-    const Node* node = waiting.back();
-    waiting.pop_back();
+  const LeafSet own(std::move(numbers));
+
+  // The results' summaries nearly always settle it.
+  Sweep sweep;
+  for (const bp_tensor* result : results) {
+    if (const Node* node = node_of(result)) sweep.add(*node);
+  }
+  while (const Node* node = sweep.next()) {
+    const std::optional<bool> are_own = own.has_all_of(node->leaves);
+    if (are_own == true || inner.contains(node)) continue;
     // Every node comes from some leaf, and only from older ones.
-    if (node->kind == Node::Kind::leaf || node->order < oldest) return true;
-    for (const Edge& edge : node->edges) visit(edge.node);
+    if ((are_own == false && inner.empty()) || node->kind == Node::Kind::leaf || node->order < oldest) return true;
+    for (const Edge& edge : node->edges) {
+      if (edge.node != nullptr) sweep.add(*edge.node);
+    }
   }
   return false;
 }
