@@ -4,6 +4,7 @@
 
 #include <backplane/function.hpp>
 #include <backplane/parallel.hpp>
+#include <cstring>
 
 namespace backplane::kernels {
 
@@ -91,6 +92,20 @@ inline void add_to_window(const Tensor& total, const Layout& window, const Tenso
     for (int64_t i = 0; i < count; ++i) sums[i] += from[i];
   });
 }
+
+inline void copy_to_window(const Tensor& whole, const Layout& window, const Tensor& values) {
+  const int64_t count = values.numel();
+  if (count == 0) return;
+  if (count > default_grain || values.shape() != Dims(window.shape) || !values.is_contiguous() || !window.is_dense())
+    return window.view_of(whole).copy_from(values);
+  const std::size_t size = element_size(whole.dtype());
+  std::memcpy(static_cast<std::byte*>(whole.raw_mutable_data()) + static_cast<std::size_t>(window.offset) * size,
+              values.raw_data(), static_cast<std::size_t>(count) * size);
+}
+
+/// A copy, if `part` is a view. A view of a gradient may wait long in a pass, and nothing can reuse the whole till
+/// then.
+inline Tensor apart(Tensor part) { return api().is_unshared(part.handle()) != 0 ? std::move(part) : part.clone(); }
 
 /// Zeros of any shape, as a broadcast view of one element.
 inline Tensor broadcast_zeros(Dims shape, DType dtype) { return scalar(0, dtype).broadcast_to(shape); }

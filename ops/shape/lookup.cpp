@@ -63,6 +63,44 @@ int64_t dim_to_split(const Lookup& lookup) {
   return best;
 }
 
+/// Calls visit(runs, offsets) for blocks that share no element of the table, on several threads if there are many.
+/// `strides` are those of the tensor that has the lookup's shape.
+template <class Visit>
+void for_each_block(const Lookup& lookup, Dims strides, const Visit& visit) {
+  const auto visit_block = [&](Dims shape, const LookupRuns::Offsets& at) {
+    visit(LookupRuns(shape, {strides, lookup.table_strides, lookup.position_strides}), at);
+  };
+  const int64_t dim = dim_to_split(lookup);
+  if (dim < 0) return visit_block(lookup.shape, {});
+
+  // With narrower parts of the table, threads would write to the same cache lines.
+  constexpr int64_t min_elements_per_thread = 64;
+  const int64_t grain = std::max(grain_for(lookup.shape.product() / lookup.shape[dim]),
+                                 min_elements_per_thread / std::abs(lookup.table_strides[dim]));
+  parallel_for(lookup.shape[dim], grain, [&](int64_t begin, int64_t end) {
+    Shape part = lookup.shape;
+    part[dim] = end - begin;
+    visit_block(part, {begin * strides[dim], begin * lookup.table_strides[dim], begin * lookup.position_strides[dim]});
+  });
+}
+
+/// Calls visit(value, its element of the table). Values with one element come in row-major order.
+template <class Value, class T, class Visit>
+void for_each_pair(Value* values, Dims strides, T* table, const Lookup& lookup, int64_t first_position, Visit visit) {
+  const int64_t* positions = lookup.positions.data<int64_t>() + first_position;
+  for_each_block(lookup, strides, [&](const LookupRuns& runs, const LookupRuns::Offsets& block) {
+    const LookupRuns::Offsets steps = runs.steps();
+    const int64_t scale = lookup.position_scale;
+    runs.for_each(0, runs.count(), [&](const LookupRuns::Offsets& at, int64_t count) {
+      Value* value = values + block[0] + at[0];
+      const int64_t first = block[1] + at[1];
+      const int64_t* position = positions + block[2] + at[2];
+      for (int64_t i = 0; i < count; ++i)
+        visit(value[i * steps[0]], table[first + i * steps[1] + position[i * steps[2]] * scale]);
+    });
+  });
+}
+
 }  // namespace
 
 Tensor look_up(const Tensor& table, const Lookup& lookup) {
@@ -77,26 +115,40 @@ Tensor look_up(const Tensor& table, const Lookup& lookup) {
 void add_at(const Tensor& table, const Lookup& lookup, const Tensor& terms) {
   if (terms.numel() == 0) return;
   void* sums = table.raw_mutable_data();
-  const auto add_block = [&](Dims shape, const LookupRuns::Offsets& at) {
-    const LookupRuns runs(shape, {terms.strides(), lookup.table_strides, lookup.position_strides});
+  for_each_block(lookup, terms.strides(), [&](const LookupRuns& runs, const LookupRuns::Offsets& at) {
     dispatch(table.dtype(), [&]<class T> {
       add_runs(static_cast<T*>(sums) + at[1], terms.data<T>() + at[0], lookup.positions.data<int64_t>() + at[2],
                lookup.position_scale, runs);
     });
-  };
-  const int64_t dim = dim_to_split(lookup);
-  if (dim < 0) return add_block(lookup.shape, {});
-
-  // With narrower parts of the table, threads would write to the same cache lines.
-  constexpr int64_t min_elements_per_thread = 64;
-  const int64_t grain =
-      std::max(grain_for(terms.numel() / lookup.shape[dim]), min_elements_per_thread / lookup.table_strides[dim]);
-  parallel_for(lookup.shape[dim], grain, [&](int64_t begin, int64_t end) {
-    Shape part = lookup.shape;
-    part[dim] = end - begin;
-    add_block(part,
-              {begin * terms.strides()[dim], begin * lookup.table_strides[dim], begin * lookup.position_strides[dim]});
   });
+}
+
+void put_at(const Tensor& table, const Lookup& lookup, const Tensor& values) {
+  if (values.numel() == 0) return;
+  dispatch(table.dtype(), [&]<class T> {
+    for_each_pair(values.data<T>(), values.strides(), table.mutable_data<T>(), lookup, 0,
+                  [](const T& value, T& element) { element = value; });
+  });
+}
+
+Tensor take_at(const Tensor& table, const Lookup& lookup) {
+  Tensor taken = empty(lookup.shape, table.dtype());
+  if (taken.numel() == 0) return taken;
+  // With every dim reversed, the last of repeats comes first.
+  Lookup reversed = lookup;
+  Shape strides = taken.strides();
+  const auto reverse = [&](Shape& steps) {
+    int64_t last = 0;
+    for (int64_t dim = 0; dim < steps.rank(); ++dim)
+      last += (lookup.shape[dim] - 1) * std::exchange(steps[dim], -steps[dim]);
+    return last;
+  };
+  const LookupRuns::Offsets last{reverse(strides), reverse(reversed.table_strides), reverse(reversed.position_strides)};
+  dispatch_floating(table.dtype(), [&]<class T> {
+    for_each_pair(taken.mutable_data<T>() + last[0], strides, table.mutable_data<T>() + last[1], reversed, last[2],
+                  [](T& value, T& element) { value = std::exchange(element, T{}); });
+  });
+  return taken;
 }
 
 }  // namespace backplane::kernels

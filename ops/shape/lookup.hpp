@@ -23,4 +23,11 @@ Tensor look_up(const Tensor& table, const Lookup& lookup);
 /// Repeats add in order.
 void add_at(const Tensor& table, const Lookup& lookup, const Tensor& terms);
 
+/// As add_at, but overwrites. Of repeats, the last stays.
+void put_at(const Tensor& table, const Lookup& lookup, const Tensor& values);
+
+/// The adjoint of put_at: moves the paired elements into a new dense tensor, and leaves zeros. Of repeats, the last
+/// gets the element and the others get 0.
+Tensor take_at(const Tensor& table, const Lookup& lookup);
+
 }  // namespace backplane::kernels

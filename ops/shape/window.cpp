@@ -22,8 +22,9 @@ struct AddToWindow : Function<AddToWindow<Op, Settings...>> {
     add_to_window(sum, window, part);
     return sum;
   }
-  static Tensors<2> backward(const Context& /*ctx*/, const Tensor& grad, Settings... settings) {
-    return {grad, Op::apply(grad, settings...)};
+  static Tensors<2> backward(const Context& ctx, const Tensor& grad, Settings... settings) {
+    if (!ctx.needs_grad(1)) return {grad};
+    return {grad, apart(Op::apply(grad, settings...))};
   }
 };
 

@@ -227,6 +227,19 @@ BOOST_AUTO_TEST_CASE(in_recording_names_hooks_checkpoints_and_text) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(in_a_write_which_leaves_the_old_value_or_none) {
+  for_every_allocation(true, [](Failing kind, int64_t n) {
+    const bp::Tensor x = leaf({1.0, 2.0});
+    bp::MutableTensor y(x + 1);
+    const Outcome outcome = attempt(kind, n, [&] { y[0] = 5 * x[1]; });
+    if (y.tensor().defined()) {
+      BOOST_TEST(is_close(y.tensor(), {is_failure(outcome) ? 2.0 : 10.0, 3.0}));
+      BOOST_TEST(y.tensor().grad_fn() == (is_failure(outcome) ? "add" : "set_subscript"));
+    }
+    return outcome;
+  });
+}
+
 BOOST_AUTO_TEST_CASE(a_tensor_beyond_the_machines_memory_is_refused_with_its_size) {
   CHECK_FAILS(bp::empty({int64_t{1} << 50}), "out of memory", "4503599627370496 bytes");
 }

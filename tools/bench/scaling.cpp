@@ -86,16 +86,67 @@ double seconds_per_read(const ReadMethod& method, ReadMode mode, int64_t reads) 
   return seconds / static_cast<double>(reads);
 }
 
-/// Returns whether the cost of each read stays flat.
-bool show_reads(const ReadMethod& method, ReadMode mode) {
+struct WriteMethod {
+  const char* name;
+  /// As for a read.
+  Shape shape;
+  /// Sets part i to `value`, and reads part `earlier` for it.
+  void (*write)(MutableTensor& y, int64_t i, int64_t earlier, const Tensor& value);
+};
+
+std::vector<WriteMethod> write_methods() {
+  const auto by_position = [](MutableTensor& y, int64_t i, int64_t earlier, const Tensor& value) {
+    y[i] = value * y[earlier];
+  };
+  return {
+      {"y[i] = a * y[j] of a vector", {-1}, by_position},
+      {"y[i] = a * y[j] of 16 columns", {-1, 16}, by_position},
+      {"y[{ellipsis, i}] = a * y[{ellipsis, j}]",
+       {4, -1},
+       [](MutableTensor& y, int64_t i, int64_t earlier, const Tensor& value) {
+         y[{ellipsis, i}] = value * y[{ellipsis, earlier}];
+       }},
+      {"y[tensor({i})] = a * y[j]",
+       {-1, 16},
+       [](MutableTensor& y, int64_t i, int64_t earlier, const Tensor& value) { y[tensor({i})] = value * y[earlier]; }},
+  };
+}
+
+/// Part k becomes a to the power of k, so at a = 1 the last one's derivatives are k and k (k - 1).
+double seconds_per_write(const WriteMethod& method, bool twice, int64_t writes) {
+  Shape shape = method.shape;
+  const int64_t dim = shape[0] == -1 ? 0 : 1;
+  shape[dim] = 1;
+  const int64_t spacing = elements_per_read / shape.product();
+  shape[dim] = writes * spacing + 1;
+  const Tensor a = tensor(1.0).requires_grad(true);
+  MutableTensor y(ones(shape, float64));
+  Tensor slope;
+  const double seconds = seconds_of([&] {
+    for (int64_t i = 1; i <= writes; ++i) method.write(y, i * spacing, (i - 1) * spacing, a);
+    slope = grad(mean(select(y.tensor(), dim, -1)), a, {.create_graph = twice});
+    if (twice) slope = grad(slope, a);
+  });
+  require(slope.item<int64_t>() == writes * (twice ? writes - 1 : 1), method.name, " gave a wrong gradient");
+  return seconds / static_cast<double>(writes);
+}
+
+void show_heading(const std::string& title) {
+  std::printf("%-62s", title.c_str());
+  for (const int64_t n : read_counts) std::printf("%12s", message("n = ", n).c_str());
+  std::printf("\n");
+}
+
+/// Returns whether seconds_for_each(n) stays flat.
+template <class Measure>
+bool show_row(const char* name, const Measure& seconds_for_each) {
   std::array<double, 2> best{HUGE_VAL, HUGE_VAL};
   // The sizes take turns, so that a busy moment of the machine cannot fall on one alone.
   for (int round = 0; round < rounds; ++round) {
-    for (std::size_t i = 0; i < best.size(); ++i)
-      best[i] = std::min(best[i], seconds_per_read(method, mode, read_counts[i]));
+    for (std::size_t i = 0; i < best.size(); ++i) best[i] = std::min(best[i], seconds_for_each(read_counts[i]));
   }
   const bool is_flat = best[1] <= max_growth * best[0];
-  std::printf("  %-58s%12.0f%12.0f%s\n", method.name, 1e9 * best[0], 1e9 * best[1], is_flat ? "" : "  GROWS");
+  std::printf("  %-60s%12.0f%12.0f%s\n", name, 1e9 * best[0], 1e9 * best[1], is_flat ? "" : "  GROWS");
   return is_flat;
 }
 
@@ -103,13 +154,19 @@ bool show_reads(const ReadMethod& method, ReadMode mode) {
 
 bool show_scaling() {
   bool linear = true;
-  for (const auto& [mode, title] : {std::pair{ReadMode::plain, "forward and backward"},
-                                    {ReadMode::second_order, "with create_graph, and a second pass"},
-                                    {ReadMode::anomalies, "under DetectAnomalies"}}) {
-    std::printf("%-60s", message("ns for each of n reads, ", title).c_str());
-    for (const int64_t n : read_counts) std::printf("%12s", message("n = ", n).c_str());
-    std::printf("\n");
-    for (const ReadMethod& method : read_methods()) linear = show_reads(method, mode) && linear;
+  for (const auto& [each_mode, title] : {std::pair{ReadMode::plain, "forward and backward"},
+                                         {ReadMode::second_order, "with create_graph, and a second pass"},
+                                         {ReadMode::anomalies, "under DetectAnomalies"}}) {
+    const ReadMode mode = each_mode;
+    show_heading(message("ns for each of n reads, ", title));
+    for (const ReadMethod& method : read_methods())
+      linear = show_row(method.name, [&](int64_t n) { return seconds_per_read(method, mode, n); }) && linear;
+    // Anomaly mode searches the whole result of every write.
+    if (mode == ReadMode::anomalies) continue;
+    show_heading(message("ns for each of n writes, ", title));
+    const bool twice = mode == ReadMode::second_order;
+    for (const WriteMethod& method : write_methods())
+      linear = show_row(method.name, [&](int64_t n) { return seconds_per_write(method, twice, n); }) && linear;
   }
   return linear;
 }

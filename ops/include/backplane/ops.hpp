@@ -6,6 +6,7 @@
 #include <backplane/ops/elementwise.hpp>
 #include <backplane/ops/indexing.hpp>
 #include <backplane/ops/linalg.hpp>
+#include <backplane/ops/mutable_tensor.hpp>
 #include <backplane/ops/nn.hpp>
 #include <backplane/ops/reduce.hpp>
 #include <backplane/ops/shape.hpp>

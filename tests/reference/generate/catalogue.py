@@ -81,6 +81,7 @@ OPERATORS: dict[str, Operator] = {
     "diag_embed": lambda x, offset=0, dim1=-2, dim2=-1: x.diag_embed(offset, dim1, dim2),
     "index": lambda x, indices: x[tuple(indices)],
     "subscript": own.subscript,
+    "set_subscript": own.set_subscript,
     "index_select": lambda x, dim, index: x.index_select(dim, index),
     "gather": lambda x, dim, index: x.gather(dim, index),
     "scatter_add": own.scatter_add,

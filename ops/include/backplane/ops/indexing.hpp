@@ -26,6 +26,10 @@ inline constexpr Ellipsis ellipsis;
 /// Adds a dim of size 1.
 inline constexpr NewAxis new_axis;
 
+namespace detail {
+struct SubscriptArguments;
+}
+
 /// One item between the brackets. A tensor holds int64 positions, or is a bool mask of as many dims as it has.
 class Index {
  public:
@@ -39,6 +43,7 @@ class Index {
 
  private:
   friend class Tensor;
+  friend struct detail::SubscriptArguments;
   enum class Kind : uint8_t { integer, slice, other_dims, new_dim, tensor };
 
   /// Appends this item in the notation of `subscript`.
@@ -72,6 +77,20 @@ class Index {
   Tensor tensor_;
 };
 
+/// Indices as `subscript` and `set_subscript` take them.
+struct detail::SubscriptArguments {
+  explicit SubscriptArguments(std::initializer_list<Index> indices) {
+    for (const Index& index : indices) {
+      if (!items.empty()) items += ',';
+      index.write(items, tensors);
+    }
+    if (items.empty()) items = "...";
+  }
+
+  std::string items;
+  std::vector<Tensor> tensors;
+};
+
 inline Tensor Tensor::T() const { return rank() < 2 ? *this : transpose(*this); }
 
 inline Tensor Tensor::operator[](const Index& index) const {
@@ -86,13 +105,8 @@ inline Tensor Tensor::operator[](const Index& index) const {
 inline Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
   if (indices.size() == 0) return *this;
   if (indices.size() == 1) return (*this)[*indices.begin()];
-  std::string text;
-  std::vector<Tensor> tensors;
-  for (const Index& index : indices) {
-    if (!text.empty()) text += ',';
-    index.write(text, tensors);
-  }
-  return subscript(*this, text, tensors);
+  const detail::SubscriptArguments part(indices);
+  return subscript(*this, part.items, part.tensors);
 }
 
 }  // namespace backplane

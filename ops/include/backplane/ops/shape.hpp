@@ -96,6 +96,12 @@ inline Tensor select(const Operand& x, int64_t dim, int64_t index) {
   return standard_operator("select", cache)(x, dim, index);
 }
 
+/// x with the part that subscript reads set to value, which broadcasts; the last write to a position wins.
+inline Tensor set_subscript(const Operand& x, const Operand& value, std::string_view items, const Operands& indices) {
+  static constinit OperatorCache cache;
+  return standard_operator("set_subscript", cache)(x, value, items, indices);
+}
+
 /// A view of start:stop:step along dim, by Python's rules.
 inline Tensor slice(const Operand& x, int64_t dim, std::optional<int64_t> start = std::nullopt,
                     std::optional<int64_t> stop = std::nullopt, int64_t step = 1) {

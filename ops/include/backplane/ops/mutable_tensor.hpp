@@ -1,0 +1,110 @@
+// Setting parts of a tensor, with gradients: `with_part` for one, and a MutableTensor for a loop.
+#pragma once
+
+#include <backplane/ops/elementwise.hpp>
+#include <backplane/ops/indexing.hpp>
+
+namespace backplane {
+namespace detail {
+
+/// Lends a tensor to an operator, which may overwrite it if there is no other handle or view.
+inline Argument expiring(const Tensor& tensor) {
+  bp_value value = Operand(tensor).value();
+  value.flags = BP_VALUE_EXPIRING;
+  return Argument(value);
+}
+
+}  // namespace detail
+
+/// `x` with `x[indices]` replaced by `value`, which broadcasts. It copies x, unless that is an unshared temporary.
+inline Tensor with_part(const Operand& x, std::initializer_list<Index> indices, const Operand& value) {
+  const detail::SubscriptArguments part(indices);
+  return set_subscript(x, value, part.items, part.tensors);
+}
+inline Tensor with_part(const Operand& x, const Index& index, const Operand& value) {
+  return with_part(x, {index}, value);
+}
+
+/// A variable that holds a tensor, and whose parts can be assigned to:
+///
+///     MutableTensor y(zeros({n}, float64));
+///     for (int64_t i = 1; i < n; ++i) y[i] = a * y[i - 1] + x[i];
+///     return y.tensor();
+///
+/// A read or a write costs only its part, in the backward too. It is a value and no handle: a write is seen by nothing
+/// else, in any mode. For that it copies the elements first if anything shares them, and so reads are copies: a view
+/// that a graph had saved would make every later write copy the whole.
+class MutableTensor {
+ public:
+  /// What `y[...]` gives: a copy of the part. Assigning to that expression writes to y. Once it has a name, as in
+  /// `auto part = y[i]`, it is a Tensor like any other.
+  class Part : public Tensor {
+   public:
+    Part(const Part&) = default;
+    Part(Part&&) = default;
+    ~Part() = default;
+
+    // NOLINTBEGIN(misc-unconventional-assign-operator): they assign to the owner
+    void operator=(const Operand& value) && { owner_->write(where_, value); }
+    void operator=(const Part& value) && { owner_->write(where_, value); }
+    // NOLINTEND(misc-unconventional-assign-operator)
+    void operator+=(const Operand& value) && { owner_->write(where_, add(*this, value)); }
+    void operator-=(const Operand& value) && { owner_->write(where_, sub(*this, value)); }
+    void operator*=(const Operand& value) && { owner_->write(where_, mul(*this, value)); }
+    void operator/=(const Operand& value) && { owner_->write(where_, div(*this, value)); }
+    Part& operator=(Tensor other) & noexcept {
+      Tensor::operator=(std::move(other));
+      return *this;
+    }
+
+    /// Copies too, so that `y[i][j].copy_from(v)` is an error and not a write that is lost.
+    Tensor operator[](const Index& index) const { return read(*this, {index}); }
+    Tensor operator[](std::initializer_list<Index> indices) const { return read(*this, indices); }
+
+   private:
+    friend class MutableTensor;
+    Part(MutableTensor& owner, std::initializer_list<Index> indices)
+        : Tensor(read(owner.tensor_, indices)), owner_(&owner), where_(indices) {}
+
+    MutableTensor* owner_;
+    detail::SubscriptArguments where_;
+  };
+
+  /// No write changes `start`.
+  explicit MutableTensor(Tensor start) : tensor_(std::move(start)) {}
+
+  /// The present value, without a copy. If that handle or a view of it is alive at the next write, that write copies.
+  Tensor tensor() const { return tensor_; }
+
+  Part operator[](const Index& index) & { return {*this, {index}}; }
+  Part operator[](std::initializer_list<Index> indices) & { return {*this, indices}; }
+  Tensor operator[](const Index& index) const& { return read(tensor_, {index}); }
+  Tensor operator[](std::initializer_list<Index> indices) const& { return read(tensor_, indices); }
+
+ private:
+  static Tensor read(const Tensor& whole, std::initializer_list<Index> indices) {
+    const Tensor part = whole[indices];
+    return api().is_unshared(part.handle()) != 0 ? part : part.clone();
+  }
+
+  /// The tensor is lent and not moved, so that a write that is refused changes nothing.
+  void write(const detail::SubscriptArguments& where, const Operand& value) {
+    static constinit OperatorCache cache;
+    const Argument lent = detail::expiring(tensor_);
+    const uint64_t version = current_version();
+    try {
+      tensor_ = standard_operator("set_subscript", cache)(lent, value, where.items, where.tensors);
+    } catch (...) {
+      // Memory ran out between the write and its record, so the elements no longer match their graph.
+      if (current_version() != version) tensor_ = {};
+      throw;
+    }
+  }
+  uint64_t current_version() const {
+    return tensor_.defined() ? __atomic_load_n(tensor_.handle()->version, __ATOMIC_RELAXED) : 0;
+  }
+
+  Tensor tensor_;
+};
+
+}  // namespace backplane
