@@ -63,6 +63,7 @@ class RandomGraph {
 
   std::vector<bp::Tensor> tensors(const std::vector<std::size_t>& positions) const {
     std::vector<bp::Tensor> chosen;
+    chosen.reserve(positions.size());
     for (const std::size_t i : positions) chosen.push_back(entries_[i].tensor);
     return chosen;
   }

@@ -40,7 +40,7 @@ class LeafSet {
   LeafSet() = default;
   explicit LeafSet(std::vector<uint64_t> numbers) : numbers_(std::move(numbers)) {
     std::ranges::sort(numbers_);
-    numbers_.erase(std::unique(numbers_.begin(), numbers_.end()), numbers_.end());
+    numbers_.erase(std::ranges::unique(numbers_).begin(), numbers_.end());
   }
 
   std::optional<bool> has_any_of(const LeafSummary& summary) const {

@@ -139,8 +139,8 @@ BOOST_AUTO_TEST_CASE(random_reads_writes_and_snapshots_match_a_list_of_scalars) 
     std::mt19937_64 random(seed);
     const bp::Tensor x = leaf({0.1, 0.2, 0.3, 0.4, 0.5});
     bp::MutableTensor y(bp::exp(x));
-    std::vector<bp::Tensor> list;
-    for (std::size_t i = 0; i < count; ++i) list.push_back(bp::exp(x[i]));
+    std::vector<bp::Tensor> list(count);
+    for (std::size_t i = 0; i < count; ++i) list[i] = bp::exp(x[i]);
     std::vector<bp::Tensor> got;
     std::vector<bp::Tensor> want;
     for (int step = 0; step < 25; ++step) {

@@ -44,10 +44,9 @@ class MutableTensor {
     Part(Part&&) = default;
     ~Part() = default;
 
-    // NOLINTBEGIN(misc-unconventional-assign-operator): they assign to the owner
+    // NOLINTBEGIN(*-unhandled-self-assignment,*-shadowing-base-method): these act on the owner, or copy
     void operator=(const Operand& value) && { owner_->write(where_, value); }
     void operator=(const Part& value) && { owner_->write(where_, value); }
-    // NOLINTEND(misc-unconventional-assign-operator)
     void operator+=(const Operand& value) && { owner_->write(where_, add(*this, value)); }
     void operator-=(const Operand& value) && { owner_->write(where_, sub(*this, value)); }
     void operator*=(const Operand& value) && { owner_->write(where_, mul(*this, value)); }
@@ -60,6 +59,7 @@ class MutableTensor {
     /// Copies too, so that `y[i][j].copy_from(v)` is an error and not a write that is lost.
     Tensor operator[](const Index& index) const { return read(*this, {index}); }
     Tensor operator[](std::initializer_list<Index> indices) const { return read(*this, indices); }
+    // NOLINTEND(*-unhandled-self-assignment,*-shadowing-base-method)
 
    private:
     friend class MutableTensor;
