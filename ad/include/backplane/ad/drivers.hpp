@@ -43,7 +43,7 @@ std::vector<T> along(std::span<const V> x, std::span<const V> direction) {
 template <class V, class Function>
 V taped_gradient(Function& function, std::span<const V> x, std::span<V> gradient) {
   BasicTape<V> tape;
-  const auto y = scalar_result<BasicReal<V>>(function, tape.inputs(x));
+  const auto y = scalar_result<BasicReal<V>>(function, arguments_on(tape, x));
   const V one = 1.0;
   tape.vjp({&y, 1}, {&one, 1}, gradient);
   return y.value();
@@ -53,7 +53,7 @@ V taped_gradient(Function& function, std::span<const V> x, std::span<V> gradient
 template <class V, class Function>
 std::vector<BasicReal<V>> record(BasicTape<V>& tape, Function& function, std::span<const V> x, std::span<V> y) {
   std::vector<BasicReal<V>> outputs(y.size());
-  write_results<BasicReal<V>>(function, tape.inputs(x), outputs);
+  write_results<BasicReal<V>>(function, arguments_on(tape, x), outputs);
   for (std::size_t i = 0; i < y.size(); ++i) y[i] = outputs[i].value();
   return outputs;
 }

@@ -8,6 +8,7 @@
 #include <backplane/ad/detail/sweeps.hpp>
 #include <backplane/ad/real.hpp>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -16,6 +17,15 @@ namespace detail {
 
 template <class V>
 class TapeSparsity;
+
+/// As tape.inputs(values), in memory that the tape keeps. It serves once for each recording.
+template <class V>
+std::span<const BasicReal<V>> arguments_on(BasicTape<V>& tape, std::span<const V> values) {
+  tape.memory_.reserve_arguments(values.size() * sizeof(BasicReal<V>));
+  auto* const numbers = static_cast<BasicReal<V>*>(tape.memory_.arguments);
+  tape.make_inputs(values, numbers);
+  return {numbers, values.size()};
+}
 
 }  // namespace detail
 
@@ -45,23 +55,20 @@ class BasicTape {
 
   /// A new independent variable. Derivatives come in the order of these calls.
   Number input(const V& value) {
-    require_recording("input");
-    const Id id = append_variable();
-    inputs_.push_back(index_of(id));
-    return {value, 1.0, id};
+    Number number;
+    make_inputs({&value, 1}, &number);
+    return number;
   }
   std::vector<Number> inputs(std::span<const V> values) {
-    std::vector<Number> numbers;
-    numbers.reserve(values.size());
-    if (inputs_.empty()) inputs_.reserve(values.size());
-    for (const V& each : values) numbers.push_back(input(each));
+    std::vector<Number> numbers(values.size());
+    make_inputs(values, numbers.data());
     return numbers;
   }
-  std::size_t input_count() const { return inputs_.size(); }
+  std::size_t input_count() const { return input_count_; }
 
   /// The derivatives of `output` by all the inputs. The recording stays, and may go on.
   std::vector<V> gradient(const Number& output) {
-    std::vector<V> result(inputs_.size());
+    std::vector<V> result(input_count_);
     const V one = 1.0;
     vjp({&output, 1}, {&one, 1}, result);
     return result;
@@ -69,8 +76,8 @@ class BasicTape {
 
   /// The gradient of the sum of upstream[i] * outputs[i], in one pass backward.
   void vjp(std::span<const Number> outputs, std::span<const V> upstream, std::span<V> gradient) {
-    require(upstream.size() == outputs.size() && gradient.size() == inputs_.size(), "ad: a pass backward from ",
-            outputs.size(), " outputs to ", inputs_.size(), " inputs got ", upstream.size(),
+    require(upstream.size() == outputs.size() && gradient.size() == input_count_, "ad: a pass backward from ",
+            outputs.size(), " outputs to ", input_count_, " inputs got ", upstream.size(),
             " upstream derivatives, and room for ", gradient.size());
     V* const adjoints = begin_sweep(outputs);
     std::size_t end = 1;
@@ -86,20 +93,21 @@ class BasicTape {
       end = calls_[i].first_result;
       pull_back(calls_[i], adjoints);
     }
-    detail::sweep_backward(entries, adjoints, 1, end);
-    for (std::size_t i = 0; i < inputs_.size(); ++i) gradient[i] = std::exchange(adjoints[inputs_[i]], V());
+    const bool begins_with_inputs = !input_runs_.empty() && input_runs_.front().first_entry == 1;
+    detail::sweep_backward(entries, adjoints, begins_with_inputs ? input_runs_.front().end_entry : 1, end);
+    for_each_input([&](std::size_t i, std::size_t entry) { gradient[i] = std::exchange(adjoints[entry], V()); });
     adjoints[0] = V();
     is_sweeping_ = false;
   }
 
   /// The derivatives of `outputs` along `direction`, in one pass forward. It is refused if there are external calls.
   void jvp(std::span<const Number> outputs, std::span<const V> direction, std::span<V> tangents) {
-    require(direction.size() == inputs_.size() && tangents.size() == outputs.size(), "ad: a pass forward from ",
-            inputs_.size(), " inputs to ", outputs.size(), " outputs got a direction of ", direction.size(),
+    require(direction.size() == input_count_ && tangents.size() == outputs.size(), "ad: a pass forward from ",
+            input_count_, " inputs to ", outputs.size(), " outputs got a direction of ", direction.size(),
             ", and room for ", tangents.size());
     require(!has_external_calls(), "ad: a tape with external calls can only be swept backward");
     V* const all = begin_sweep(outputs);
-    for (std::size_t i = 0; i < inputs_.size(); ++i) all[inputs_[i]] = direction[i];
+    for_each_input([&](std::size_t i, std::size_t entry) { all[entry] = direction[i]; });
     detail::sweep_forward(state().entries, all, state().size());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       tangents[i] = detail::passed_on(outputs[i].origin_.slope, all[index_of(outputs[i].origin_.id)]);
@@ -129,18 +137,22 @@ class BasicTape {
   void clear() {
     require_recording("clear");
     current_->next = detail::new_recording();
-    inputs_.clear();
+    input_runs_.clear();
+    input_count_ = 0;
     calls_.clear();
     append_variable();
   }
 
   /// The memory of the recording and of a pass over it, without what external calls keep.
-  std::size_t bytes() const { return state().size() * (sizeof(Entry) + sizeof(V)) + inputs_.size() * sizeof(uint32_t); }
+  std::size_t bytes() const {
+    return state().size() * (sizeof(Entry) + sizeof(V)) + input_runs_.size() * sizeof(InputRun);
+  }
 
  private:
   using Entry = detail::Entry<V>;
   using Id = detail::Id;
   friend class detail::TapeSparsity<V>;
+  friend std::span<const Number> detail::arguments_on<V>(BasicTape& tape, std::span<const V> values);
 
   struct ExternalCall {
     std::size_t first_result;
@@ -149,7 +161,34 @@ class BasicTape {
     PullBack pull_back;
   };
 
-  static Id append_variable() { return detail::append_entry<V>(1.0, detail::recording<V>.next, 0.0, Id::constant); }
+  /// Inputs whose entries follow one another.
+  struct InputRun {
+    std::size_t first_entry;
+    std::size_t end_entry;
+  };
+
+  void make_inputs(std::span<const V> values, Number* numbers) {
+    require_recording("input");
+    const std::size_t first = current_->size();
+    if (input_runs_.empty() || input_runs_.back().end_entry != first) input_runs_.push_back({first, first});
+    for (const V& each : values) std::construct_at(numbers++, Number(each, 1.0, append_variable()));
+    input_runs_.back().end_entry += values.size();
+    input_count_ += values.size();
+  }
+
+  /// Calls visit(position among the inputs, entry).
+  template <class Visit>
+  void for_each_input(Visit visit) const {
+    std::size_t position = 0;
+    for (const InputRun& run : input_runs_) {
+      for (std::size_t entry = run.first_entry; entry < run.end_entry; ++entry) visit(position++, entry);
+    }
+  }
+
+  static Id append_variable() {
+    const Id id = detail::recording<V>.next;
+    return detail::append_entry<V>(id, 1.0, id, 0.0, Id::constant);
+  }
   static std::size_t entry_of(const Number& number) { return index_of(number.origin_.id); }
 
   const detail::Recording<V>& state() const {
@@ -206,7 +245,8 @@ class BasicTape {
   detail::Recording<V> paused_;
   detail::TapeMemory memory_;
   BasicTape* outer_;
-  std::vector<uint32_t> inputs_;
+  std::vector<InputRun> input_runs_;
+  std::size_t input_count_ = 0;
   std::vector<ExternalCall> calls_;
   bool is_sweeping_ = false;
 };

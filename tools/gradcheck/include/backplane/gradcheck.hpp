@@ -212,7 +212,10 @@ struct JacobianFunction {
   std::function<bool(const double* const* x, double* y, double** jacobians)> evaluate;
 };
 
-namespace implementation {
+namespace detail {
+
+// This namespace would otherwise hide the core's.
+using namespace backplane::detail;
 
 using SingleFunction = std::function<Tensor(const std::vector<Tensor>&)>;
 
@@ -234,7 +237,7 @@ SingleFunction on_tensors(Function& function) {
   };
 }
 
-}  // namespace implementation
+}  // namespace detail
 
 // All of these run in this process, so a crash or a hang of the function is the caller's. An exception from the
 // function counts as a refusal of that point, with three exceptions: a broken contract is a finding, running out of
@@ -246,13 +249,13 @@ SingleFunction on_tensors(Function& function) {
 /// The function takes a std::vector<Tensor>, and returns another or one Tensor.
 template <class Function = TensorFunction>
 Result check(const Function& function, const std::vector<Tensor>& inputs, const Options& options = {}) {
-  return implementation::check_tensors(function, inputs, options);
+  return detail::check_tensors(function, inputs, options);
 }
 
 /// Checks what <backplane/ad.hpp> makes of a function of a std::span<const T>, which returns a T or a range of T.
-template <class Function, implementation::Doubles Range>
+template <class Function, detail::Doubles Range>
 Result check(Function&& function, const Range& x, const Options& options = {}) {
-  return implementation::check_tensors(implementation::on_tensors(function), implementation::as_input(x), options);
+  return detail::check_tensors(detail::on_tensors(function), detail::as_input(x), options);
 }
 
 /// Checks a scalar function against its gradient, as an optimiser takes them. Here `ranges` has one for each of `x`,
@@ -269,12 +272,11 @@ Result check(const JacobianFunction& function, const std::vector<std::vector<dou
 template <class Function = TensorFunction>
   requires(!std::convertible_to<Function, Operator>)
 Result search(const Function& function, const std::vector<Tensor>& example, const Options& options = {}) {
-  return implementation::search_tensors(function, example, options);
+  return detail::search_tensors(function, example, options);
 }
-template <class Function, implementation::Doubles Range>
+template <class Function, detail::Doubles Range>
 Result search(Function&& function, const Range& example, const Options& options = {}) {
-  return implementation::search_tensors(implementation::on_tensors(function), implementation::as_input(example),
-                                        options);
+  return detail::search_tensors(detail::on_tensors(function), detail::as_input(example), options);
 }
 Result search(const std::function<double(std::span<const double> x)>& value,
               const std::function<void(std::span<const double> x, std::span<double> gradient)>& gradient,

@@ -70,8 +70,8 @@ Problem problem_at_example(const Subject& subject, const Options& options) {
 
 }  // namespace
 
-Result implementation::check_tensors(const TensorFunction& function, const std::vector<Tensor>& inputs,
-                                     const Options& options) {
+Result detail::check_tensors(const TensorFunction& function, const std::vector<Tensor>& inputs,
+                             const Options& options) {
   if (!options.hints.empty()) {
     const Subject subject = subject_from(function, inputs, options);
     return check_problem(problem_at_example(subject, options), options);
@@ -92,8 +92,8 @@ Result implementation::check_tensors(const TensorFunction& function, const std::
   return check_problem(problem, options);
 }
 
-Result implementation::check_tensors(const SingleFunction& function, const std::vector<Tensor>& inputs,
-                                     const Options& options) {
+Result detail::check_tensors(const SingleFunction& function, const std::vector<Tensor>& inputs,
+                             const Options& options) {
   return check_tensors(
       TensorFunction([&](const std::vector<Tensor>& arguments) { return std::vector{function(arguments)}; }), inputs,
       options);

@@ -97,13 +97,13 @@ Result search(Operator op, const Example& example, const Options& options) {
   return LibrarySearch(subject_from(op, example), options).run();
 }
 
-Result implementation::search_tensors(const TensorFunction& function, const std::vector<Tensor>& example,
-                                      const Options& options) {
+Result detail::search_tensors(const TensorFunction& function, const std::vector<Tensor>& example,
+                              const Options& options) {
   return LibrarySearch(subject_from(function, example, options), options).run();
 }
 
-Result implementation::search_tensors(const SingleFunction& function, const std::vector<Tensor>& example,
-                                      const Options& options) {
+Result detail::search_tensors(const SingleFunction& function, const std::vector<Tensor>& example,
+                              const Options& options) {
   return search_tensors(
       TensorFunction([&](const std::vector<Tensor>& arguments) { return std::vector{function(arguments)}; }), example,
       options);

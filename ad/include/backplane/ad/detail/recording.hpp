@@ -62,14 +62,26 @@ struct Recording {
 template <class V>
 [[gnu::visibility("default")]] inline constinit thread_local Recording<V> recording;
 
+// Every recorded operation may call this. In x86-64's usual convention a call destroys all floating-point registers, so
+// the compiler would keep the user's numbers in memory throughout. Microsoft's convention preserves ten of them.
 template <class V>
-[[gnu::noinline, gnu::cold]] void grow_recording() {
+#ifdef __x86_64__
+[[gnu::ms_abi]]
+#endif
+[[gnu::noinline, gnu::cold]] bool
+grow_recording() noexcept {
   Recording<V>& current = recording<V>;
-  require(current.capacity < UINT32_MAX, ErrorKind::out_of_memory,
-          "ad: a tape holds at most 2^32 entries; checkpointed_gradient differentiates longer runs");
   const uint64_t capacity = std::clamp<uint64_t>(2 * uint64_t{current.capacity}, 1024, UINT32_MAX);
-  current.entries = static_cast<Entry<V>*>(reallocate(current.entries, capacity * sizeof(Entry<V>)));
+  void* const grown = capacity > current.capacity ? reallocate(current.entries, capacity * sizeof(Entry<V>)) : nullptr;
+  if (grown == nullptr) return false;
+  current.entries = static_cast<Entry<V>*>(grown);
   current.capacity = static_cast<uint32_t>(capacity);
+  return true;
+}
+
+[[noreturn, gnu::noinline, gnu::cold]] inline void fail_for_full_tape(uint32_t entries) {
+  fail(ErrorKind::out_of_memory, "ad: the tape cannot grow beyond ", entries,
+       " entries; checkpointed_gradient differentiates a long run in little memory");
 }
 
 [[noreturn, gnu::noinline, gnu::cold]] inline void fail_for_foreign_number() {
@@ -79,13 +91,13 @@ template <class V>
        "give that one its inputs in the outer number type");
 }
 
-/// Both operands must be of the current recording.
+/// `id` is the current recording's next, and both operands must be of that recording.
 template <class V>
-[[gnu::always_inline]] inline Id append_entry(const V& slope_a, Id a, const V& slope_b, Id b) {
+[[gnu::always_inline]] inline Id append_entry(Id id, const V& slope_a, Id a, const V& slope_b, Id b) {
   Recording<V>& current = recording<V>;
-  const Id id = current.next;
-  if (index_of(id) == current.capacity) [[unlikely]]
-    grow_recording<V>();
+  if (index_of(id) == current.capacity) [[unlikely]] {
+    if (!grow_recording<V>()) fail_for_full_tape(current.capacity);
+  }
   Entry<V>& entry = current.entries[index_of(id)];
   entry.slope_a = slope_a;
   entry.slope_b = slope_b;

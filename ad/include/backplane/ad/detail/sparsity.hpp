@@ -96,7 +96,8 @@ class TapeSparsity {
   }
 
   void propagate() {
-    for (uint32_t input = 0; input < tape_.inputs_.size(); ++input) sets_[tape_.inputs_[input]] = InputSet(input);
+    tape_.for_each_input(
+        [&](std::size_t input, std::size_t entry) { sets_[entry] = InputSet(static_cast<uint32_t>(input)); });
     for (std::size_t entry = 1; entry < entries_.size(); ++entry) {
       if (users_[entry] > 0) for_each_operand(entry, [&](std::size_t operand) { sets_[entry].add(take(operand)); });
     }

@@ -10,6 +10,7 @@ namespace backplane::ad::detail {
 /// An entry whose adjoint is zero is skipped: what no result depends on may well have a slope that is not finite.
 template <class V>
 [[gnu::noinline]] void sweep_backward(const Entry<V>* entries, V* adjoints, std::size_t first, std::size_t end) {
+  if (end <= first) return;
   // An operand is often the entry just before. Its adjoint then stays in a register, which halves the time of a chain.
   V adjoint = adjoints[end - 1];
   for (std::size_t i = end; i-- > first;) {

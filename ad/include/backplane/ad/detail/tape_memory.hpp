@@ -1,18 +1,29 @@
 // A thread keeps the memory of its tapes for the next ones: touching fresh pages costs more than recording on them.
 #pragma once
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <cstdlib>
 #include <new>
 
 namespace backplane::ad {
 namespace detail {
 
-/// The C library moves large blocks without copying, so a growing tape never needs its memory twice.
-inline void* reallocate(void* memory, std::size_t bytes) {
+/// With huge pages, the first recording on a large block takes a fraction of the time. It is only a hint, and may fail.
+inline void prefer_huge_pages(void* memory, std::size_t bytes) {
+  if (bytes < std::size_t{32} << 20) return;
+  const std::size_t into_page = reinterpret_cast<uintptr_t>(memory) % static_cast<uintptr_t>(getpagesize());
+  madvise(static_cast<char*>(memory) - into_page, bytes + into_page, MADV_HUGEPAGE);
+}
+
+/// The C library moves large blocks without copying, so a growing tape never needs its memory twice. Null if it fails.
+inline void* reallocate(void* memory, std::size_t bytes) noexcept {
   void* moved = std::realloc(memory, bytes);
-  if (moved == nullptr) throw std::bad_alloc();
+  if (moved != nullptr) prefer_huge_pages(moved, bytes);
   return moved;
 }
 
@@ -22,12 +33,24 @@ struct TapeMemory {
   /// A derivative for each entry. They are all zero between sweeps.
   void* derivatives = nullptr;
   std::size_t derivative_bytes = 0;
+  /// The numbers that a driver hands to the function.
+  void* arguments = nullptr;
+  std::size_t argument_bytes = 0;
+
+  void reserve_arguments(std::size_t bytes) {
+    if (bytes <= argument_bytes) return;
+    void* const grown = reallocate(arguments, bytes);
+    if (grown == nullptr) throw std::bad_alloc();
+    arguments = grown;
+    argument_bytes = bytes;
+  }
 
   void reserve_derivatives(std::size_t bytes) {
     if (bytes <= derivative_bytes) return;
     discard_derivatives();
     derivatives = std::calloc(bytes, 1);
     if (derivatives == nullptr) throw std::bad_alloc();
+    prefer_huge_pages(derivatives, bytes);
     derivative_bytes = bytes;
   }
   void discard_derivatives() noexcept {
@@ -37,6 +60,7 @@ struct TapeMemory {
   }
   void release() noexcept {
     std::free(entries);
+    std::free(arguments);
     discard_derivatives();
     *this = {};
   }
