@@ -62,14 +62,10 @@ struct Recording {
 template <class V>
 [[gnu::visibility("default")]] inline constinit thread_local Recording<V> recording;
 
-// Every recorded operation may call this. In x86-64's usual convention a call destroys all floating-point registers, so
-// the compiler would keep the user's numbers in memory throughout. Microsoft's convention preserves ten of them.
+/// Every recorded operation may call this. If it could throw, the compiler would keep the user's numbers in memory
+/// throughout, and not only around the call.
 template <class V>
-#ifdef __x86_64__
-[[gnu::ms_abi]]
-#endif
-[[gnu::noinline, gnu::cold]] bool
-grow_recording() noexcept {
+[[gnu::noinline, gnu::cold]] bool grow_recording() noexcept {
   Recording<V>& current = recording<V>;
   const uint64_t capacity = std::clamp<uint64_t>(2 * uint64_t{current.capacity}, 1024, UINT32_MAX);
   void* const grown = capacity > current.capacity ? reallocate(current.entries, capacity * sizeof(Entry<V>)) : nullptr;
