@@ -203,6 +203,20 @@ BOOST_AUTO_TEST_CASE(other_leaves_are_found_exactly) {
   BOOST_TEST(std::ranges::min(answers) > 100);
 }
 
+BOOST_AUTO_TEST_CASE(the_backward_of_an_input_does_not_run_whether_or_not_its_leaf_is_shared) {
+  const bp::Tensor kept = leaf(1.0);
+  const bp::Tensor of_kept = bp::exp(kept);
+  const bp::Tensor of_dropped = bp::exp(leaf(0.0));
+  const bp::Tensor unused = bp::exp(leaf(0.0));
+  const bp::Tensor y = 2 * of_kept + 3 * of_dropped + OneResult::apply(kept, kept, 0);
+  seen_needs.clear();
+  CHECK_FAILS(bp::grad(y, {of_dropped, unused}), "from input 1");
+  BOOST_TEST(is_close(bp::stack(bp::grad(y, {of_dropped, of_kept})), {3, 2}));
+  BOOST_TEST(seen_needs.empty());
+  // This would fail if that pass had freed what exp saved.
+  BOOST_CHECK_NO_THROW((of_kept + of_dropped).backward());
+}
+
 BOOST_AUTO_TEST_CASE(an_inner_input_is_found_under_a_long_chain_and_beside_one_that_does_not_lead_to_it) {
   const bp::Tensor x = leaf(1.0);
   const bp::Tensor inner = x * 2;

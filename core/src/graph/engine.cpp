@@ -95,7 +95,7 @@ class Pass {
   void visit(Node& node, std::span<TensorRef> upstream) {
     if (node.extras.load(std::memory_order_acquire) != nullptr) visit_extras(node, upstream);
     if (targets_) {
-      targets_->capture(node, upstream);
+      if (!targets_->capture(node, upstream)) return;
     } else if (node.kind == Node::Kind::leaf) {
       leaf_grads_.push_back({static_cast<Leaf&>(node), std::move(upstream[0])});
     }

@@ -39,7 +39,7 @@ class LeafSet {
  public:
   LeafSet() = default;
   explicit LeafSet(std::vector<uint64_t> numbers) : numbers_(std::move(numbers)) {
-    std::ranges::sort(numbers_);
+    if (!std::ranges::is_sorted(numbers_)) std::ranges::sort(numbers_);
     numbers_.erase(std::ranges::unique(numbers_).begin(), numbers_.end());
   }
 

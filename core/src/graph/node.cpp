@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <backplane/detail/adapter.hpp>
 #include <cstring>
-#include <unordered_set>
 
 #include "graph/extras.hpp"
+#include "graph/sweep.hpp"
 #include "tensor/memory.hpp"
 
 namespace backplane::core {
@@ -250,13 +250,14 @@ TensorRef stand_in_for(const TensorImpl& leaf) {
 
 std::vector<Node*> reachable_nodes(std::span<Node* const> roots, uint64_t oldest) {
   std::vector<Node*> found;
-  std::unordered_set<Node*> seen;
+  Sweep sweep;
   const auto visit = [&](Node* node) {
-    if (node != nullptr && node->order >= oldest && seen.insert(node).second) found.push_back(node);
+    if (node != nullptr && node->order >= oldest) sweep.add(*node);
   };
   std::ranges::for_each(roots, visit);
-  for (std::size_t next = 0; next < found.size(); ++next) {  // NOLINT(modernize-loop-convert): `found` grows
-    for (const Edge& edge : found[next]->edges) visit(edge.node);
+  while (Node* node = sweep.next()) {
+    found.push_back(node);
+    for (const Edge& edge : node->edges) visit(edge.node);
   }
   std::ranges::stable_sort(found, {}, &Node::order);
   return found;

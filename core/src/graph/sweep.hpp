@@ -1,34 +1,44 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <queue>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "graph/node.hpp"
 
 namespace backplane::core {
 
-/// Walks a graph from its newest node down, and gives each node once. In that order a node's repeats come together, so
-/// it needs no set of all the nodes that it has seen.
+/// The queue of a breadth-first walk, which gives each node once.
 class Sweep {
  public:
-  /// `node` is older than the last one that next() gave.
-  void add(const Node& node) {
-    // Keeps a node that every step of a loop uses from filling the heap.
-    if (std::exchange(recent_[node.order % recent_.size()], &node) != &node) waiting_.emplace(node.order, &node);
+  void add(Node& node) {
+    if (is_new(node)) waiting_.push(&node);
   }
 
   /// Null at the end.
-  const Node* next() {
+  Node* next() {
     if (waiting_.empty()) return nullptr;
-    const Node* node = waiting_.top().second;
-    while (!waiting_.empty() && waiting_.top().second == node) waiting_.pop();
+    Node* node = waiting_.front();
+    waiting_.pop();
     return node;
   }
 
  private:
-  std::priority_queue<std::pair<uint64_t, const Node*>> waiting_;
-  std::array<const Node*, 128> recent_{};
+  static constexpr uint64_t page_size = 64;
+
+  /// Nodes are filed by their order, so neighbours share a page, and a walk rarely misses the cache.
+  bool is_new(const Node& node) {
+    const Node*& place = pages_[node.order / page_size][node.order % page_size];
+    if (place != nullptr) return place != &node && displaced_.insert(&node).second;
+    place = &node;
+    return true;
+  }
+
+  std::queue<Node*> waiting_;
+  std::unordered_map<uint64_t, std::array<const Node*, page_size>> pages_;
+  /// Those whose place a node of another thread had taken.
+  std::unordered_set<const Node*> displaced_;
 };
 
 }  // namespace backplane::core

@@ -11,6 +11,14 @@ namespace {
 /// In an edge to a node as a whole, which is no input even if one of its outputs is.
 constexpr uint32_t no_output = UINT32_MAX;
 
+/// The node if it is a leaf, or else its only source if that is a leaf to which nothing else refers, as a transform's
+/// argument has.
+uint64_t telling_leaf(const Node& node) {
+  if (node.kind == Node::Kind::leaf) return node.leaves.lowest;
+  const Node* source = node.edges.size() == 1 && node.output_count == 1 ? node.edges[0].node : nullptr;
+  return source != nullptr && source->kind == Node::Kind::leaf && source->refs.is_one() ? source->leaves.lowest : 0;
+}
+
 /// An ancestor of `root` with about a sixteenth of the graph between it and the order `oldest`, or `root` itself.
 Node* early_ancestor(Node* root, uint64_t oldest) {
   std::vector<Node*> line{root};
@@ -27,13 +35,17 @@ Targets::Targets(const bp_backward_request& request) : grads_(request.input_coun
     const TensorImpl& input = *impl(request.inputs[i]);
     require(input.requires_grad(), "grad: input ", i, " does not require gradients");
     const Node& node = *input.node;
-    inputs_.push_back({node.order, &node, input.output, i});
+    const uint64_t leaf = telling_leaf(node);
+    inputs_.push_back({node.order, &node, input.output, i, leaf});
     possible_bits_ |= node.leaves.bits;
     if (node.output_count == 1) answers_.set(node, true);
-    if (node.kind == Node::Kind::leaf) leaf_numbers.push_back(node.leaves.lowest);
+    if (leaf != 0) leaf_numbers.push_back(leaf);
   }
-  std::ranges::sort(inputs_, std::greater(), &Input::order);
-  are_all_leaves_ = leaf_numbers.size() == inputs_.size();
+  // They usually come in the order of their making.
+  std::ranges::reverse(inputs_);
+  if (!std::ranges::is_sorted(inputs_, std::greater(), &Input::order))
+    std::ranges::sort(inputs_, std::greater(), &Input::order);
+  all_have_leaves_ = leaf_numbers.size() == inputs_.size();
   leaves_ = LeafSet(std::move(leaf_numbers));
 
   std::vector<Edge> roots;
@@ -49,9 +61,11 @@ Targets::Targets(const bp_backward_request& request) : grads_(request.input_coun
 
 template <class Visit>
 void Targets::for_each_input_at(const Edge& edge, Visit visit) const {
-  if (edge.node->order > inputs_.front().order) return;
-  for (const Input& input : std::ranges::equal_range(inputs_, edge.node->order, std::greater(), &Input::order)) {
-    if (input.node == edge.node && input.output == edge.output) visit(input);
+  const uint64_t order = edge.node->order;
+  if (order > inputs_.front().order) return;
+  auto input = std::ranges::lower_bound(inputs_, order, std::greater(), &Input::order);
+  for (; input != inputs_.end() && input->order == order; ++input) {
+    if (input->node == edge.node && input->output == edge.output) visit(*input);
   }
 }
 
@@ -65,7 +79,7 @@ void Targets::require_all_used(std::span<const Edge> roots, const LeafSummary& r
   for (const Edge& root : roots) for_each_input_at(root, mark);
   uint64_t oldest = UINT64_MAX;
   for (const Input& input : inputs_) {
-    if (input.node->kind == Node::Kind::leaf && reached.surely_has(input.node->leaves.lowest)) mark(input);
+    if (input.leaf != 0 && reached.surely_has(input.leaf)) mark(input);
     if (!used[input.position]) oldest = input.order;
   }
 
@@ -96,12 +110,12 @@ std::optional<bool> Targets::known(const Edge& edge) const {
   if (const std::optional<bool> answer = answers_.find(node)) return answer;
   if (node.kind == Node::Kind::leaf) return false;
   const std::optional<bool> has_leaf = leaves_.has_any_of(node.leaves);
-  return are_all_leaves_ || has_leaf == true ? has_leaf : std::nullopt;
+  return all_have_leaves_ || has_leaf == true ? has_leaf : std::nullopt;
 }
 
 bool Targets::look_up(const Edge& edge) {
   if (answers_.find(*edge.node) == true) return true;
-  if (answers_.find(*edge.node->anchor) != true) return search(edge);
+  if (known({edge.node->anchor, {no_output}}) != true) return search(edge);
   wanted_anchor_ = edge.node->anchor;
   return true;
 }
@@ -127,13 +141,18 @@ bool Targets::search(const Edge& edge) {
   return !path_.empty();
 }
 
-void Targets::capture_inputs(const Node& node, std::span<const TensorRef> grads) {
+bool Targets::capture_inputs(const Node& node, std::span<const TensorRef> grads) {
   while (next_input_ < inputs_.size() && inputs_[next_input_].order > node.order) ++next_input_;
   next_order_ = next_input_ < inputs_.size() ? inputs_[next_input_].order : 0;
+  bool goes_on = true;
   // Nodes of different threads may have one order.
   for (std::size_t i = next_input_; i < inputs_.size() && inputs_[i].order == node.order; ++i) {
-    if (inputs_[i].node == &node) grads_[inputs_[i].position] = grads[inputs_[i].output];
+    if (inputs_[i].node != &node) continue;
+    grads_[inputs_[i].position] = grads[inputs_[i].output];
+    // Such a leaf only stands for the input, and is not wanted itself.
+    goes_on = inputs_[i].leaf == 0;
   }
+  return goes_on;
 }
 
 void Targets::write_results(bp_tensor** results) {

@@ -27,10 +27,11 @@ class Targets {
     return !is_out_of_reach(node) && look_up(edge);
   }
 
-  /// For each node of the pass in turn: keeps those of its complete gradients that were asked for.
-  void capture(const Node& node, std::span<const TensorRef> grads) {
+  /// For each node of the pass in turn: keeps those of its complete gradients that were asked for. Returns whether the
+  /// pass may go on to its edges.
+  bool capture(const Node& node, std::span<const TensorRef> grads) {
     answers_.allow_forgetting_above(node.order);
-    if (node.order <= next_order_) capture_inputs(node, grads);
+    return node.order > next_order_ || capture_inputs(node, grads);
   }
 
   /// Fills in all of `results`, or none.
@@ -43,6 +44,8 @@ class Targets {
     uint32_t output;
     /// In the request.
     uint32_t position;
+    /// The number of a leaf that is under exactly those nodes that lead to this input, or 0.
+    uint64_t leaf;
   };
   struct SearchStep {
     const Node* node;
@@ -58,7 +61,7 @@ class Targets {
   std::optional<bool> known(const Edge& edge) const;
   [[gnu::noinline]] bool look_up(const Edge& edge);
   [[gnu::noinline]] bool search(const Edge& edge);
-  [[gnu::noinline]] void capture_inputs(const Node& node, std::span<const TensorRef> grads);
+  [[gnu::noinline]] bool capture_inputs(const Node& node, std::span<const TensorRef> grads);
   void require_all_used(std::span<const Edge> roots, const LeafSummary& reached) const;
 
   /// Newest first, as a pass meets them.
@@ -67,7 +70,7 @@ class Targets {
   uint64_t next_order_ = UINT64_MAX;
 
   LeafSet leaves_;
-  bool are_all_leaves_ = true;
+  bool all_have_leaves_ = true;
   /// A node whose summary has one of the first bits leads to an input. One that has none of the second does not.
   uint64_t sure_bits_ = 0;
   uint64_t possible_bits_ = 0;

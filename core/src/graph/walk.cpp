@@ -19,7 +19,7 @@ const char* input_name(const Node& node, std::size_t input) {
   return name ? name->c_str() : "";
 }
 
-const Node* node_of(const bp_tensor* tensor) {
+Node* node_of(const bp_tensor* tensor) {
   return tensor != nullptr && impl(tensor)->requires_grad() ? impl(tensor)->node : nullptr;
 }
 
@@ -75,7 +75,7 @@ bool has_other_leaves(std::span<bp_tensor* const> results, std::span<bp_tensor* 
   // The results' summaries nearly always settle it.
   Sweep sweep;
   for (const bp_tensor* result : results) {
-    if (const Node* node = node_of(result)) sweep.add(*node);
+    if (Node* node = node_of(result)) sweep.add(*node);
   }
   while (const Node* node = sweep.next()) {
     const std::optional<bool> are_own = own.has_all_of(node->leaves);
