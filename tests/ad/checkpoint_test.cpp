@@ -34,7 +34,7 @@ struct Pendulum {
     BOOST_TEST_CONTEXT(steps << " steps in " << bytes << " bytes") {
       const Vector x{0.4, 2};
       const Vector wanted = reverse_gradient([&](auto at) { return whole(at); }, x);
-      const double value = whole<double>(x);
+      const auto value = whole<double>(x);
       Vector got(2);
       calls = 0;
       BOOST_TEST(checkpointed_gradient(start, *this, finish, steps, x, got, {bytes}) == value);

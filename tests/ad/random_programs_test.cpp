@@ -55,7 +55,7 @@ BOOST_AUTO_TEST_CASE(random_scalar_programs_agree_in_both_modes_and_as_tensors) 
       const Vector direction{1, -2, 0.5};
 
       const Tensor input = tensor(x).requires_grad(true);
-      const Tensor y = random_program<Tensor>(seed, std::vector{input[0], input[1], input[2]}, scalar(0.7));
+      const auto y = random_program<Tensor>(seed, std::vector{input[0], input[1], input[2]}, scalar(0.7));
       const Tensor slopes = grad(y, input, {.create_graph = true});
       const Vector curvature = grad(sum(slopes * tensor(direction)), input).to_vector();
 

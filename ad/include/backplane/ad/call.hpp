@@ -32,7 +32,7 @@ struct NumberOfCall<First, Rest...> {
 /// An operator with its constant arguments, which it owns, since a derivative may call it again much later.
 class BoundOperator {
  public:
-  explicit BoundOperator(OwnedOperator op) : op_(std::move(op)) {}
+  explicit BoundOperator(const OwnedOperator& op) : op_(op) {}
 
   template <class T, class Given>
   void add(const Given& given, Packed<T>& inputs) {

@@ -85,5 +85,6 @@ using Real = BasicReal<double>;
 }  // namespace backplane::ad
 
 template <class V>
+// NOLINTNEXTLINE(bugprone-std-namespace-modification): a specialisation for a type of ours is allowed
 class std::numeric_limits<backplane::ad::BasicReal<V>>
     : public backplane::ad::detail::Limits<backplane::ad::BasicReal<V>> {};

@@ -48,8 +48,8 @@ inline std::vector<Tensor> broadcast_together(TensorList tensors) {
 }
 
 inline std::vector<Tensor> saved_tensors(const Context& context, std::size_t count) {
-  std::vector<Tensor> tensors;
-  for (std::size_t i = 0; i < count; ++i) tensors.push_back(context.saved(i));
+  std::vector<Tensor> tensors(count);
+  for (std::size_t i = 0; i < count; ++i) tensors[i] = context.saved(i);
   return tensors;
 }
 

@@ -34,7 +34,7 @@ class InputSet {
   const std::vector<uint32_t>& sorted() {
     if (sorted_count_ == items_.size()) return items_;
     std::ranges::sort(items_);
-    items_.erase(std::unique(items_.begin(), items_.end()), items_.end());
+    items_.erase(std::ranges::unique(items_).begin(), items_.end());
     sorted_count_ = items_.size();
     return items_;
   }
