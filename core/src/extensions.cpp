@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "operators/interception.hpp"
 #include "random.hpp"
 
 namespace backplane::core {
@@ -20,6 +21,7 @@ const void* find_extension(std::string_view name) noexcept {
   for (const HostExtension* each = newest_extension.load(); each != nullptr; each = each->previous) {
     if (each->name == name) return each->table;
   }
+  if (name == BP_INTERCEPTION_EXTENSION) return &interception_extension;
   return name == BP_RANDOM_SOURCE_EXTENSION ? &random_source_extension : nullptr;
 }
 

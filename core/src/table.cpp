@@ -5,6 +5,7 @@
 #include <clocale>
 
 #include "errors.hpp"
+#include "graph/annotations.hpp"
 #include "graph/anomaly.hpp"
 #include "graph/captures.hpp"
 #include "graph/checkpoint.hpp"
@@ -17,6 +18,7 @@
 #include "loading/registry.hpp"
 #include "operators/callback.hpp"
 #include "operators/dispatch.hpp"
+#include "operators/interception.hpp"
 #include "operators/primitives.hpp"
 #include "random.hpp"
 #include "sized_struct.hpp"
@@ -50,6 +52,11 @@ T& given(T* pointer, const char* what) {
 }
 
 TensorImpl& tensor_of(bp_tensor* handle) { return given(impl(handle), "the tensor"); }
+
+TensorImpl& to_be_hooked(bp_tensor* handle) {
+  announce_hook(tensor_of(handle));
+  return *impl(handle);
+}
 
 Dims dims_of(int32_t rank, const int64_t* items) {
   require(rank >= 0 && rank <= BP_MAX_RANK, "a tensor has from 0 to ", BP_MAX_RANK, " dims, not ", rank);
@@ -173,16 +180,21 @@ constexpr void fill_engine_functions(bp_api& table) {
     return guarded([&] { clear_leaf_grads(tensor_of(result)); });
   };
   table.backward = [](const bp_backward_request* request) noexcept {
-    return guarded([&] { run_backward(read_sized(given(request, "the request"), "bp_backward_request")); });
+    return guarded([&] {
+      const bp_backward_request whole = read_sized(given(request, "the request"), "bp_backward_request");
+      if (this_thread.interceptor != nullptr) announce_pass(whole);
+      if (whole.input_count > 0) require_inputs_have_history(whole);
+      run_backward(whole);
+    });
   };
 }
 
 constexpr void fill_inspection_functions(bp_api& table) {
   table.add_hook = [](bp_tensor* tensor, bp_hook_fn hook, void* user, void (*destroy)(void*)) noexcept {
-    return or_null([&] { return add_hook(tensor_of(tensor), &given(hook, "the hook"), user, destroy); });
+    return or_null([&] { return add_hook(to_be_hooked(tensor), &given(hook, "the hook"), user, destroy); });
   };
   table.release_hook = [](bp_hook* hook, int32_t remove) noexcept { release_hook(hook, remove != 0); };
-  table.retain_grad = [](bp_tensor* tensor) noexcept { return guarded([&] { retain_grad(tensor_of(tensor)); }); };
+  table.retain_grad = [](bp_tensor* tensor) noexcept { return guarded([&] { retain_grad(to_be_hooked(tensor)); }); };
   table.checkpoint = [](bp_status (*body)(void*), void* user, void (*destroy)(void*)) noexcept {
     State owned(user, destroy);
     return guarded([&] { run_checkpointed(&given(body, "the function"), std::move(owned)); });

@@ -8,6 +8,7 @@
 namespace backplane::core {
 
 struct BlockCache;
+struct InterceptorLink;
 struct Node;
 class CaptureWatch;
 class CheckpointRun;
@@ -35,6 +36,8 @@ struct ThreadState {
   /// The innermost forward whose captures are being watched, and how many such forwards are running.
   CaptureWatch* capture_watch = nullptr;
   uint8_t watch_depth = 0;
+  /// The innermost interceptor that is in force.
+  const InterceptorLink* interceptor = nullptr;
   /// Where the host's current call stands; known only while anomalies are being detected.
   const char* site_file = nullptr;
   uint32_t site_line = 0;
@@ -45,6 +48,8 @@ struct ThreadState {
   /// How many operators that are not thread-safe are running on this thread.
   uint32_t serial_calls = 0;
   bool detects_anomalies = false;
+  /// Whether it does that or has an interceptor, so that one test tells a small call that neither concerns it.
+  bool watches_calls = false;
   bool freeing_nodes = false;
   bool in_parallel_loop = false;
   /// Whether that loop is part of an operator that is not thread-safe.
@@ -53,6 +58,8 @@ struct ThreadState {
   bool is_forked_child = false;
   /// See CuttableScope.
   bool makes_cuttable_nodes = false;
+
+  void update_watches_calls() { watches_calls = detects_anomalies || interceptor != nullptr; }
 };
 
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadState this_thread;

@@ -1,4 +1,5 @@
 #include <backplane/kernels/elementwise.hpp>
+#include <functional>
 
 #include "kernels/family.hpp"
 #include "kernels/tensor_reuse.hpp"
@@ -21,6 +22,9 @@ struct Add : Function<Add> {
     return {sum_gradient(ctx, 0, grad), sum_gradient(ctx, 1, grad)};
   }
   static Tensors<2> differentiable_backward(const Context& /*ctx*/, const Tensor& grad) { return {grad, grad}; }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& /*a*/, const Tensor& /*b*/) {
+    return ctx.sum_of_terms(std::identity(), std::identity());
+  }
 };
 
 struct Sub : Function<Sub> {
@@ -40,6 +44,10 @@ struct Sub : Function<Sub> {
     if (!ctx.needs_grad(1)) return {grad, Tensor()};
     // Summing first leaves less to negate.
     return {grad, grad.shape() == ctx.input_shape(1) ? -grad : -grad.sum_to(ctx.input_shape(1))};
+  }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& /*a*/, const Tensor& /*b*/) {
+    if (!ctx.tangent(1).defined()) return ctx.tangent(0);
+    return ctx.tangent(0).defined() ? ctx.tangent(0) - ctx.tangent(1) : -ctx.tangent(1);
   }
 };
 
@@ -67,6 +75,9 @@ struct Mul : Function<Mul> {
   static Tensors<2> differentiable_backward(const Context& ctx, const Tensor& grad) {
     if (is_square(ctx)) return {doubled(grad, ctx.saved(0)), Tensor()};
     return {ctx.needs_grad(0) ? grad * ctx.saved(1) : Tensor(), ctx.needs_grad(1) ? grad * ctx.saved(0) : Tensor()};
+  }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& a, const Tensor& b) {
+    return ctx.sum_of_terms([&](const Tensor& da) { return da * b; }, [&](const Tensor& db) { return a * db; });
   }
 
  private:
@@ -96,12 +107,17 @@ struct Div : Function<Div> {
     return {ctx.needs_grad(0) ? grad / ctx.saved(1) : Tensor(),
             ctx.needs_grad(1) ? of_divisor(grad, ctx.saved(0), ctx.saved(1)) : Tensor()};
   }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& a, const Tensor& b) {
+    return ctx.sum_of_terms([&](const Tensor& da) { return da / b; },
+                            [&](const Tensor& db) { return of_divisor(db, a, b); });
+  }
 };
 
 struct Neg : Function<Neg> {
   static constexpr auto signature = "neg(Tensor x) -> Tensor";
   static constexpr auto description = "-x";
   static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true, .refuses = boolean};
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& x) { return map_value<Neg>(ctx, negated, x); }
   static Tensor backward(const Context& ctx, const Tensor& grad) {

@@ -11,6 +11,7 @@ struct Cast : Function<Cast> {
   static constexpr auto signature = "cast(Tensor x, str dtype) -> Tensor";
   static constexpr auto description = "x as float32, float64, int64 (truncated) or bool (whether it is not zero)";
   static constexpr Traits traits = takes_anything;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, std::string_view dtype) {
     const std::optional<DType> target = dtype_named(dtype);

@@ -17,6 +17,7 @@ struct PiecewiseConstant : Function<Op> {
   static Tensor backward(const Context& /*ctx*/, const Tensor& grad) {
     return scalar(0.0, grad.dtype()).broadcast_to(grad.shape());
   }
+  static Tensor jvp(const JvpContext& /*ctx*/, const Tensor& /*x*/) { return {}; }
 };
 
 constexpr Traits rounds{.dtypes = numeric_dtypes, .strided = true, .refuses = boolean};

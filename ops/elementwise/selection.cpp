@@ -27,6 +27,7 @@ struct Where : Function<Where> {
   static constexpr auto signature = "where(Tensor<bool> condition, Tensor a, Tensor b) -> Tensor";
   static constexpr auto description = "a where the condition is true, and b elsewhere";
   static constexpr Traits traits = selects;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& condition, const Tensor& a, const Tensor& b) {
     ctx.save(condition);
@@ -56,6 +57,9 @@ struct MaskedFill : Function<MaskedFill> {
     return masked_gradient(ctx, 0, Recycle::yes, grad, ctx.saved(0), false);
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad) { return where(ctx.saved(0), 0, grad); }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& /*x*/, const Tensor& mask, Scalar /*value*/) {
+    return where(mask, 0, ctx.tangent(0));
+  }
 };
 
 /// One side's gradient: none where it loses, and half on a tie. If either side is NaN, both get all of it.
@@ -126,6 +130,9 @@ struct Clamp : Unary<Clamp, Bound, Bound> {
     const double low = min ? min->real() : -simd::infinity<double>;
     // With min >= max the result is constant. Comparing with NaN is always false, which gives its gradient of 0.
     return where((x >= (low < high ? low : simd::not_a_number<double>)) & (x <= high), g, 0);
+  }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& x, Bound min, Bound max) {
+    return gradient(ctx.tangent(0), x, min, max);
   }
 
  private:

@@ -69,6 +69,11 @@ struct Matmul : Function<Matmul> {
     }
     return grads;
   }
+
+  static Tensor jvp(const JvpContext& ctx, const Tensor& a, const Tensor& b) {
+    return ctx.sum_of_terms([&](const Tensor& da) { return matmul(da, b); },
+                            [&](const Tensor& db) { return matmul(a, db); });
+  }
 };
 
 struct Dot : Function<Dot> {

@@ -55,6 +55,13 @@ struct Solve : Function<Solve> {
     return {ctx.needs_grad(0) ? matmul(-b_grad, as_matrices(ctx.saved(1)).T()) : Tensor(),
             is_vector ? squeeze(b_grad, -1) : b_grad};
   }
+
+  static Tensor jvp(const JvpContext& ctx, const Tensor& a, const Tensor& b) {
+    const auto as_matrices = [&](const Tensor& x) { return b.rank() == 1 ? unsqueeze(x, -1) : x; };
+    const Tensor tangent = solve(
+        a, ctx.sum_of_terms([&](const Tensor& da) { return -matmul(da, as_matrices(ctx.output())); }, as_matrices));
+    return b.rank() == 1 ? squeeze(tangent, -1) : tangent;
+  }
 };
 
 struct SolveTriangular : Function<SolveTriangular> {
@@ -121,6 +128,10 @@ struct Inv : Function<Inv> {
   static Tensor backward(const Context& ctx, const Tensor& grad) {
     const Tensor transposed = ctx.saved(0).T();
     return -matmul(transposed, matmul(grad, transposed));
+  }
+
+  static Tensor jvp(const JvpContext& ctx, const Tensor& /*a*/) {
+    return -matmul(ctx.output(), matmul(ctx.tangent(0), ctx.output()));
   }
 };
 

@@ -21,6 +21,7 @@ struct Cumsum : Function<Cumsum> {
   static constexpr auto signature = "cumsum(Tensor x, int dim) -> Tensor";
   static constexpr auto description = "The running sum along dim; bools count as int64";
   static constexpr Traits traits{.dtypes = numeric_dtypes};
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& x, int64_t dim) {
     return running_sum(ctx, x, dim, Direction::forwards);

@@ -27,6 +27,7 @@ struct Mean : Reduction<Mean, Fold::mean> {
     constexpr double scale = 0x1p-64;
     return where(isfinite(means), means, Reduction::forward(ctx, x * scale, dim, keepdim) / scale);
   }
+  static constexpr bool offers_jvp() { return true; }
   static const void* extension(const char* name) { return offer_shapes<Mean>(name); }
 };
 

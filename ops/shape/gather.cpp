@@ -83,6 +83,7 @@ struct BySlice {
 template <class Op, class By, auto Adjoint>
 struct ReadAlongDim : Function<Op> {
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& x, int64_t dim, const Tensor& index) {
     dim = normalize_dim(dim, x.rank());
@@ -122,6 +123,7 @@ struct ScatterAdd : Function<ScatterAdd> {
   static constexpr auto signature = "scatter_add(Tensor x, int dim, Tensor<int64> index, Tensor source) -> Tensor";
   static constexpr auto description = "x with each element of source added at the position along dim that index gives";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
     dim = normalize_dim(dim, x.rank());
@@ -153,6 +155,7 @@ struct IndexAdd : Function<IndexAdd> {
   static constexpr auto signature = "index_add(Tensor x, int dim, Tensor<int64> index, Tensor source) -> Tensor";
   static constexpr auto description = "x with the slices of source added at a vector of positions along dim";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
     dim = normalize_dim(dim, x.rank());

@@ -14,6 +14,7 @@ struct AddAtIndices : Function<AddAtIndices> {
   static constexpr auto signature =
       "add_at_indices(Tensor total, Tensor terms, Tensor<int64|bool>[] indices) -> Tensor";
   static constexpr Traits traits{.strided = true};
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& total, const Tensor& terms, TensorList indices) {
     save_indices(ctx, indices);
@@ -31,6 +32,7 @@ struct IndexByTensors : Function<IndexByTensors> {
   static constexpr auto description =
       "NumPy's x[i, j, ...] on the leading dims, with positions or masks that broadcast";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& x, TensorList indices) {
     save_indices(ctx, indices);
@@ -58,6 +60,7 @@ struct AddAtSubscript : Function<AddAtSubscript> {
   static constexpr auto signature =
       "add_at_subscript(Tensor total, Tensor terms, str items, Tensor<int64|bool>[] indices) -> Tensor";
   static constexpr Traits traits{.strided = true};
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& total, const Tensor& terms, std::string_view items,
                         TensorList indices) {
@@ -77,6 +80,7 @@ struct Subscript : Function<Subscript> {
   static constexpr auto description =
       "NumPy's x[items], such as \"0, 1:4, ..., None, ?\", where ? is the next of indices; a view if there is no ?";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& x, std::string_view items, TensorList indices) {
     const auto [window, destination] = apply_items(Layout::of(x), items, indices);

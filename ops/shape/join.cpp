@@ -33,6 +33,7 @@ struct Cat : Function<Cat> {
   static constexpr auto signature = "cat(Tensor[] tensors, int dim=0) -> Tensor";
   static constexpr auto description = "The tensors end to end along dim; one of shape [0] goes with any others";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, TensorList tensors, int64_t dim) {
     require(!tensors.empty(), "needs at least one tensor");
@@ -84,6 +85,7 @@ struct Stack : Function<Stack> {
   static constexpr auto signature = "stack(Tensor[] tensors, int dim=0) -> Tensor";
   static constexpr auto description = "Tensors of one shape, side by side along a new dim";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, TensorList tensors, int64_t dim) {
     require(!tensors.empty(), "needs at least one tensor");
@@ -116,6 +118,7 @@ struct Split : Function<Split> {
   static constexpr auto signature = "split(Tensor x, int[] sizes, int dim=0) -> Tensor[]";
   static constexpr auto description = "Views of consecutive parts of x, with these sizes along dim";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static std::vector<Tensor> forward(Context& /*ctx*/, const Tensor& x, Dims sizes, int64_t dim) {
     dim = existing_dim(dim, x.rank());

@@ -65,6 +65,9 @@ struct Pad : Function<Pad> {
     std::ranges::transform(widths, opposite.begin(), [](int64_t width) { return -width; });
     return pad(grad, Dims(opposite.data(), widths.size()));
   }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& /*x*/, Dims widths, Scalar /*value*/) {
+    return apply(ctx.tangent(0), widths);
+  }
 };
 
 const Registered<Pad> padding;

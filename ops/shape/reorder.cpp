@@ -12,6 +12,7 @@ struct Permute : Function<Permute> {
   static constexpr auto signature = "permute(Tensor x, int[] dims) -> Tensor";
   static constexpr auto description = "A view of x whose dim i is dims[i] of x";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims dims) {
     require(dims.rank() == x.rank(), "dims must list all ", x.rank(), " dims of x, but is ", dims);
@@ -31,6 +32,7 @@ struct Transpose : Function<Transpose> {
   static constexpr auto signature = "transpose(Tensor x, int dim0=-2, int dim1=-1) -> Tensor";
   static constexpr auto description = "A view of x with two dims swapped";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, int64_t dim0, int64_t dim1) {
     dim0 = normalize_dim(dim0, x.rank());
@@ -51,6 +53,7 @@ struct Flip : Function<Flip> {
   static constexpr auto signature = "flip(Tensor x, int[] dims) -> Tensor";
   static constexpr auto description = "A view of x reversed along dims";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims dims) {
     const DimSet flipped = DimSet::of(dims, x.rank());
@@ -67,6 +70,7 @@ struct Roll : Function<Roll> {
   static constexpr auto signature = "roll(Tensor x, int[] shifts, int[] dims) -> Tensor";
   static constexpr auto description = "x shifted along dims, wrapping around; with no dims, in row-major order";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims shifts, Dims dims) {
     require(!shifts.empty() && shifts.size() == std::max<std::size_t>(dims.size(), 1),

@@ -11,6 +11,7 @@ struct Expand : Function<Expand> {
   static constexpr auto signature = "expand(Tensor x, int[] shape) -> Tensor";
   static constexpr auto description = "A view of x broadcast to shape, in which -1 keeps a size";
   static constexpr Traits traits{.dtypes = all_dtypes, .strided = true, .broadcasts = true};
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims shape) {
     const int64_t added = shape.rank() - x.rank();
@@ -30,6 +31,7 @@ struct Tile : Function<Tile> {
   static constexpr auto signature = "tile(Tensor x, int[] reps) -> Tensor";
   static constexpr auto description = "x repeated reps times along its last dims, with new leading dims as needed";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims reps) {
     const int64_t rank = std::max(x.rank(), reps.rank());

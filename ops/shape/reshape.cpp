@@ -58,6 +58,7 @@ Tensor reshaped(const Tensor& x, Dims shape) {
 template <class Op>
 struct Reshaping : Function<Op> {
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor backward(const Context& ctx, const Tensor& grad) { return reshaped(grad, ctx.input_shape(0)); }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad) {

@@ -52,6 +52,7 @@ struct TakeSubscript : Function<TakeSubscript> {
   static constexpr auto signature =
       "take_subscript(Tensor x, str items, Tensor<int64|bool>[] indices) -> (Tensor rest, Tensor part)";
   static constexpr Traits traits{.strided = true};
+  static constexpr auto jvp = linear_jvp;
 
   static Tensors<2> forward(Context& ctx, const Tensor& x, std::string_view items, TensorList indices) {
     save_indices(ctx, indices);
@@ -72,6 +73,7 @@ struct SetSubscript : Function<SetSubscript> {
   static constexpr auto description =
       "x with the part that subscript reads set to value, which broadcasts; the last write to a position wins";
   static constexpr Traits traits{.dtypes = all_dtypes, .strided = true, .broadcasts = true};
+  static constexpr auto jvp = linear_jvp;
 
   static const void* extension(const char* name) { return offer_shapes<SetSubscript>(name); }
   /// A trial run would fail, since the values of a mask decide which shapes `value` may have.

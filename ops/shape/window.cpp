@@ -14,6 +14,7 @@ template <class Op, class... Settings>
 struct AddToWindow : Function<AddToWindow<Op, Settings...>> {
   static constexpr auto signature = Op::adjoint_signature;
   static constexpr Traits traits{.strided = true};
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& total, const Tensor& part, Settings... settings) {
     Tensor sum = recycle_or_clone(ctx, total);
@@ -33,6 +34,7 @@ struct AddToWindow : Function<AddToWindow<Op, Settings...>> {
 template <class Op, class... Settings>
 struct Window : Function<Op> {
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Settings... settings) {
     Layout window = Layout::of(x);
@@ -107,6 +109,7 @@ struct DiagEmbed : Function<DiagEmbed> {
   static constexpr auto signature = "diag_embed(Tensor x, int offset=0, int dim1=-2, int dim2=-1) -> Tensor";
   static constexpr auto description = "Square matrices in two dims, zero but for the last dim of x on a diagonal";
   static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
     require(x.rank() >= 1, "x must have at least 1 dim, but has rank 0");

@@ -83,6 +83,40 @@ void check_same(const std::vector<bp::Tensor>& got, const std::vector<bp::Tensor
   }
 }
 
+enum class Moving { all, first, last };
+
+/// jvp, with a result that is recorded and one that is not, against the transposed backward.
+void check_forward_mode(gc::Call call, Moving moving, const std::string& context) {
+  using Tensors = std::vector<bp::Tensor>;
+  std::vector<bp::Tensor*> slots;
+  for (const gc::TensorSlot& slot : gc::tensors_of(call)) {
+    if (bp::is_floating(slot.tensor->dtype())) slots.push_back(slot.tensor);
+  }
+  if (moving != Moving::all && slots.size() < 2) return;
+  if (moving != Moving::all) slots = {moving == Moving::first ? slots.front() : slots.back()};
+  Tensors point;
+  Tensors leaves;
+  Tensors direction;
+  bp::Generator random(1);
+  for (const bp::Tensor* slot : slots) {
+    point.push_back(*slot);
+    leaves.push_back(slot->detach().requires_grad(true));
+    direction.push_back(gc::laid_out(bp::randn(slot->shape(), slot->dtype(), random), gc::Layout::transposed));
+  }
+  const auto function = [&](const Tensors& arguments) {
+    for (std::size_t i = 0; i < slots.size(); ++i) *slots[i] = arguments[i];
+    return gc::run(call);
+  };
+  const auto [value, tangent] = bp::jvp(function, point, direction, {.keep_graph = true});
+  for (const Tensors& x : {point, leaves}) {
+    int runs = 0;
+    const auto pushed = bp::jvp([&](const Tensors& arguments) { return ++runs, function(arguments); }, x, direction);
+    BOOST_TEST(runs == 1, context);
+    check_same(pushed.value, value, context + ", value");
+    check_same(pushed.tangent, tangent, context + ", tangent");
+  }
+}
+
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(every_operator_gives_the_same_results_in_every_layout_and_from_both_backwards) {
@@ -104,6 +138,21 @@ BOOST_AUTO_TEST_CASE(every_operator_gives_the_same_results_in_every_layout_and_f
     }
   }
   BOOST_TEST(covered == standard_operators(Which::all), boost::test_tools::per_element());
+}
+
+BOOST_AUTO_TEST_CASE(every_operator_pushes_forward_what_it_pulls_back) {
+  std::set<std::string> covered;
+  for (const auto& [name, cases] : reference_cases()) {
+    for (const gc::ReferenceCase& reference : cases) {
+      if (!reference.has_gradients) continue;
+      const gc::Call call = call_of(reference);
+      for (const Moving moving : {Moving::all, Moving::first, Moving::last}) {
+        check_forward_mode(call, moving, bp::message(name, " at ", reference.place, ", ", static_cast<int>(moving)));
+      }
+      covered.insert(name);
+    }
+  }
+  for (const std::string& name : standard_operators(Which::with_gradient)) BOOST_TEST(covered.contains(name), name);
 }
 
 BOOST_AUTO_TEST_CASE(every_operator_can_be_checkpointed) {

@@ -91,3 +91,15 @@ BOOST_AUTO_TEST_CASE(a_second_derivative_is_an_error_and_not_zero) {
   BOOST_TEST(is_close(slope, {-0.25}));
   CHECK_FAILS(bp::grad(bp::sum(slope), diagonal), "tridiagonal_solve", "first-order");
 }
+
+BOOST_AUTO_TEST_CASE(forward_mode_needs_no_rule_of_it) {
+  using Tensors = std::vector<bp::Tensor>;
+  const auto draw = [] { return Tensors{random_leaf({3}), random_leaf({4}), random_leaf({3}), random_leaf({2, 4})}; };
+  bp::api().seed_random(1);
+  const Tensors x = draw();
+  const Tensors direction = draw();
+  const auto tangent_of = [&](auto solver) {
+    return bp::jvp([&](const Tensors& in) { return solver(in[0], in[1], in[2], in[3]); }, x, direction).tangent;
+  };
+  BOOST_TEST(is_close(tangent_of(solve), tangent_of(solve_dense), 1e-9, 1e-11));
+}

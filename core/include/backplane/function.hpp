@@ -3,6 +3,7 @@
 #include <array>
 #include <backplane/context.hpp>
 #include <backplane/detail/adapter.hpp>
+#include <backplane/detail/jvp_adapter.hpp>
 #include <backplane/operator.hpp>
 #include <backplane/tensors.hpp>
 
@@ -23,6 +24,9 @@ namespace backplane {
 /// A backward made of operators can be differentiated again. One that reads elements, or is a template, is first-order:
 /// add a `differentiable_backward` of the same form, which takes over while gradients are being recorded. An operator
 /// made only of others has `compose(arguments...)` in place of forward and backward.
+///
+/// Forward mode is faster with the optional `jvp(const JvpContext&, the forward's arguments...)`, which returns the
+/// tangent of each result. It too is first-order if it reads elements, or is a template.
 template <class Derived>
 struct Function {
   /// Runs the operator, without registering it.
@@ -59,8 +63,8 @@ struct Function {
     bp_operator_def def = detail::declare_operator(Derived::signature, declared);
     if constexpr (requires { Derived::description; }) def.description = Derived::description;
     if constexpr (detail::Composite<Derived>) def.flags |= BP_OPERATOR_COMPOSITE;
-    if constexpr (detail::HasExtensions<Derived>) {
-      def.extension = [](void* /*user*/, const char* name) noexcept { return Derived::extension(name); };
+    if constexpr (detail::HasExtensions<Derived> || detail::HasJvp<Derived>) {
+      def.extension = detail::find_extension<Derived>;
     }
     def.forward = detail::run_forward<Derived>;
     if constexpr (detail::Has<Derived, detail::Backward>) {

@@ -20,9 +20,6 @@ inline TensorType type_of(const Tensor& tensor) { return {tensor.shape(), tensor
 
 namespace detail {
 
-template <class Result, class... Params>
-auto parameters_of(Prototype<Result, Params...> /*prototype*/) -> std::tuple<std::remove_cvref_t<Params>...>;
-
 template <class Op>
 bp_status describe_results(void* /*user*/, const bp_call* call, bp_add_result_fn add, void* results) noexcept {
   using Parameters = decltype(parameters_of(PrototypeOf<Op>()));

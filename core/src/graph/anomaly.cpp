@@ -19,6 +19,7 @@ constinit uint32_t anomaly_threads = 0;
 void set_detect_anomalies(bool on) noexcept {
   if (std::exchange(this_thread.detects_anomalies, on) != on)
     __atomic_add_fetch(&anomaly_threads, on ? 1 : -1, __ATOMIC_RELAXED);
+  this_thread.update_watches_calls();
 }
 
 void set_call_site(const char* file, uint32_t line) noexcept {

@@ -51,6 +51,8 @@ class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
 
   void drop_saved(Node& node, std::size_t place) {
     Extras& extras = extras_of(node);
+    // No pass runs it, and it would keep the function's arguments, and through them every earlier checkpoint.
+    if (extras.has_forgotten) return;
     for (const bp_tensor* handle : node.saved) {
       const TensorImpl* tensor = impl(handle);
       const auto is_its_edge = [&](const Edge& edge) {

@@ -1,5 +1,5 @@
-// Data that few nodes have, kept apart so that the others stay small: hooks, retained gradients, names and places in
-// the source.
+// Data that few nodes have, kept apart so that the others stay small: hooks, retained gradients, annotations, names and
+// places in the source.
 #pragma once
 
 #include <map>
@@ -12,14 +12,24 @@ namespace backplane::core {
 struct Hook;
 class Checkpoint;
 
+struct Annotation {
+  const void* key;
+  uint32_t output;
+  State data;
+};
+
 struct Extras {
-  /// Guards the next three, which may change while passes run on other threads.
+  /// Guards the next four, which may change while passes run on other threads.
   ShortMutex mutex;
   std::vector<std::shared_ptr<Hook>> hooks;
   /// How many were left when those that had been removed were last cleared out.
   std::size_t live_hooks = 0;
   /// By output. Null until a gradient has arrived.
   std::map<uint32_t, TensorRef> retained;
+  std::vector<Annotation> annotations;
+
+  /// Whether forget_history has cut the node's edges.
+  bool has_forgotten = false;
 
   std::vector<std::shared_ptr<const std::string>> input_names;
   /// "FILE:LINE", if the node was recorded in anomaly mode.

@@ -184,10 +184,7 @@ class BackwardFrame final : public Frame {
     }
     saved = reattached.data();
 
-    struct Counted {
-      Counted() { __atomic_add_fetch(&recorded_backwards, 1, __ATOMIC_RELAXED); }
-      ~Counted() { __atomic_sub_fetch(&recorded_backwards, 1, __ATOMIC_RELAXED); }
-    } const counted;
+    const RecordedBackwardScope counted;
     invoke(op().def.differentiable_backward, {true, true, false, &first_order_}, grads);
   }
 

@@ -16,4 +16,11 @@ void run_node(Node& node, std::span<TensorRef> upstream, std::span<const uint8_t
 /// How many differentiable backwards are being recorded in the process.
 extern uint32_t recorded_backwards;
 
+struct RecordedBackwardScope {
+  RecordedBackwardScope() { __atomic_add_fetch(&recorded_backwards, 1, __ATOMIC_RELAXED); }
+  RecordedBackwardScope(const RecordedBackwardScope&) = delete;
+  RecordedBackwardScope& operator=(const RecordedBackwardScope&) = delete;
+  ~RecordedBackwardScope() { __atomic_sub_fetch(&recorded_backwards, 1, __ATOMIC_RELAXED); }
+};
+
 }  // namespace backplane::core

@@ -13,6 +13,7 @@
 #include "graph/node.hpp"
 #include "operators/arguments.hpp"
 #include "operators/callback.hpp"
+#include "operators/interception.hpp"
 #include "operators/prefix_override.hpp"
 #include "operators/serial_scope.hpp"
 
@@ -230,6 +231,19 @@ bool call_if_ready(const Implementation& op, std::span<const bp_value> given, bp
   }
 }
 
+/// Kept apart from the general path, whose errors name the operator: those of an interceptor's own call do so already.
+[[gnu::noinline]] void call_intercepted(const Implementation& op, std::span<const bp_value> args, Handles& outputs) {
+  std::optional<CallSiteScope> site;
+  if (this_thread.detects_anomalies) site.emplace();
+  Arguments arguments;
+  try {
+    arguments.bind(op, args);
+  } catch (const Error& error) {
+    fail(error.kind(), op.name(), ": ", error.what());
+  }
+  call_interceptor(op, arguments.values(), outputs);
+}
+
 [[gnu::noinline]] void call_for_count(const Implementation& op, std::span<const bp_value> args,
                                       std::span<bp_tensor*> results) {
   Handles outputs;
@@ -246,6 +260,8 @@ void call_operator(const Implementation& op, std::span<const bp_value> args, Han
     const RoutedCall routed = route_call(op, args);
     return call_operator(routed.op, routed.args, outputs);
   }
+  if (this_thread.interceptor != nullptr && !op.has(BP_OPERATOR_COMPOSITE)) [[unlikely]]
+    return call_intercepted(op, args, outputs);
   try {
     std::optional<CallSiteScope> site;
     if (this_thread.detects_anomalies) site.emplace();
@@ -269,7 +285,7 @@ void call_operator(const Implementation& op, std::span<const bp_value> args, Han
 }
 
 void call_operator(const Implementation& op, std::span<const bp_value> args, std::span<bp_tensor*> results) {
-  if (results.size() == 1 && op.fixed_output_count == 1 && !this_thread.detects_anomalies) {
+  if (results.size() == 1 && op.fixed_output_count == 1 && !this_thread.watches_calls) {
     if (op.leading_tensors == 2 && call_if_ready<2>(op, args, results[0])) return;
     if (op.leading_tensors == 1 && call_if_ready<1>(op, args, results[0])) return;
     if (op.leading_tensors == 3 && call_if_ready<3>(op, args, results[0])) return;

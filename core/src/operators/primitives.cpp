@@ -41,6 +41,7 @@ constexpr Traits takes_strides{.strided = true};
 struct Copy : Function<Copy> {
   static constexpr auto signature = "copy(Tensor x, str dtype) -> Tensor";
   static constexpr Traits traits = takes_strides;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, std::string_view dtype) {
     return outer(dense_copy(inner(x), dtype_named(dtype).value_or(x.dtype())));
@@ -51,6 +52,7 @@ struct Copy : Function<Copy> {
 struct Broadcast : Function<Broadcast> {
   static constexpr auto signature = "broadcast_to(Tensor x, int[] shape) -> Tensor";
   static constexpr Traits traits{.strided = true, .broadcasts = true};
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims shape) {
     return outer(broadcast_view(inner(x), shape));
@@ -61,6 +63,7 @@ struct Broadcast : Function<Broadcast> {
 struct SumTo : Function<SumTo> {
   static constexpr auto signature = "sum_to(Tensor x, int[] shape) -> Tensor";
   static constexpr Traits traits = takes_strides;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims shape) {
     return outer(sum_elements_to(inner(x), shape));
@@ -71,6 +74,7 @@ struct SumTo : Function<SumTo> {
 struct Accumulate : Function<Accumulate> {
   static constexpr auto signature = "accumulate(Tensor a, Tensor b) -> Tensor";
   static constexpr Traits traits = takes_strides;
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& a, const Tensor& b) {
     return is_repeated_zero(inner(a)) ? b : outer(new_sum(inner(a), inner(b)));

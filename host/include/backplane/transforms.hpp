@@ -5,6 +5,7 @@
 #pragma once
 
 #include <backplane/autograd.hpp>
+#include <backplane/detail/forward_mode.hpp>
 #include <backplane/detail/tape.hpp>
 
 namespace backplane {
@@ -25,6 +26,12 @@ template <class Value, class Pullback>
 struct ValueAndPullback {
   Value value;
   Pullback pullback;
+};
+
+struct JvpOptions {
+  /// Records the whole function and differentiates its backward, which jvp otherwise does in a second run, and only for
+  /// a function that uses its own graph.
+  bool keep_graph = false;
 };
 
 struct JacobianOptions {
@@ -50,19 +57,29 @@ struct Run {
 };
 
 template <class Function, class X>
-auto record(const char* who, Function& function, const X& x) {
+using ResultOf = Plain<std::invoke_result_t<Function&, Traced<X>&>>;
+
+/// `function` as a function of leaves, which keeps its whole result in `result`.
+template <class Function, class X>
+FlatFunction flattened(const char* who, Function& function, const X& x, std::optional<ResultOf<Function, X>>& result) {
   // Inside a structure, what has no gradient is returned unchanged. As the whole argument, it would be mistaken for
   // its own derivative.
   static_assert(!std::integral<X>, "an integer cannot be differentiated: write 2.0 for 2");
   if constexpr (std::derived_from<X, Tensor>) {
     require(can_have_gradient(x.dtype()), who, ": the argument must be floating, but is ", x.dtype());
   }
-  std::optional<Plain<std::invoke_result_t<Function&, Traced<X>&>>> result;
-  Tape tape(who, leaves(x), [&](const Leaves& inputs) {
+  return [&](const Leaves& inputs) {
     auto traced = with_leaves<Traced<X>>(x, inputs);
     return leaves(result.emplace(std::invoke(function, traced)));
-  });
-  return Run<typename decltype(result)::value_type>{std::move(*result), std::move(tape)};
+  };
+}
+
+template <class Function, class X>
+auto record(const char* who, Function& function, const X& x) {
+  std::optional<ResultOf<Function, X>> result;
+  const FlatFunction flat = flattened(who, function, x, result);
+  Tape tape(who, leaves(x), flat);
+  return Run<ResultOf<Function, X>>{std::move(*result), std::move(tape)};
 }
 
 /// Calls body(a function of the chosen arguments alone, those arguments). Several come as one tuple.
@@ -171,14 +188,17 @@ auto vjp(Function&& function, const X& x) {
   return ValueAndPullback<decltype(value), decltype(pullback)>{std::move(value), std::move(pullback)};
 }
 
-/// f(x), and Jacobian · tangent for a tangent like x. It needs backwards that can be differentiated.
+/// f(x), and Jacobian · tangent for a tangent like x. Each call's tangent is computed with its value, and no graph is
+/// kept unless the results can be differentiated.
 template <class Function, class X, class Tangent = X>
-auto jvp(Function&& function, const X& x, const Tangent& tangent) {
+auto jvp(Function&& function, const X& x, const Tangent& tangent, JvpOptions options = {}) {
   detail::require_same_structure("jvp", "the tangent", tangent, "the argument", x);
-  const auto run = detail::record("jvp", function, x);
-  using Result = decltype(run.result);
-  return ValueAndTangent<Result, Result>{
-      run.value(), detail::with_leaves<Result>(run.result, run.tape.push_forward(leaves(tangent)))};
+  using Result = detail::ResultOf<std::remove_reference_t<Function>, X>;
+  std::optional<Result> result;
+  const detail::FlatFunction flat = detail::flattened("jvp", function, x, result);
+  const auto [values, tangents] = detail::push_forward(leaves(x), leaves(tangent), flat, options.keep_graph);
+  return ValueAndTangent<Result, Result>{detail::with_leaves<Result>(*result, values),
+                                         detail::with_leaves<Result>(*result, tangents)};
 }
 
 /// Hessian · vector of a scalar function, for a vector like x, at the cost of two gradients.

@@ -1,5 +1,6 @@
 #include "transforms/nesting.hpp"
 
+#include <backplane/autograd.hpp>
 #include <backplane/function.hpp>
 
 namespace backplane::host {
@@ -11,18 +12,33 @@ struct AsArgument : Function<AsArgument> {
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x) { return x; }
   static Tensor backward(const Context& /*ctx*/, const Tensor& grad) { return grad; }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& /*x*/) { return ctx.tangent(0); }
 };
 
 }  // namespace
 
 Tensor as_argument(const Tensor& tensor) { return AsArgument::apply(tensor); }
 
+bool is_argument_operator(Operator op) { return op.handle() == AsArgument::as_operator().handle(); }
+
+Tensor without_history(const Tensor& tensor) {
+  Tensor result = as_argument(tensor);
+  if (Trace* trace = trace_of(result)) forget_history(result, *trace);
+  return result;
+}
+
+Tensor unpinned_since(Pin first, Tensor result) {
+  if (!RunningLevel::any() || !is_recording()) return result;
+  const Pin pin = pin_of(trace_of(result), pinned_for_ever);
+  return pin >= first && pin != unpinned ? without_history(result) : result;
+}
+
 bool has_other_leaves(TensorList results, TensorList own_leaves) {
   int32_t found = 0;
   detail::check(api<2>().has_other_leaves(detail::as_handles(results.data()), static_cast<uint32_t>(results.size()),
                                           detail::as_handles(own_leaves.data()),
                                           static_cast<uint32_t>(own_leaves.size()), &found));
-  return found != 0;
+  return found != 0 || RunningLevel::perturbs_any(results);
 }
 
 }  // namespace backplane::host

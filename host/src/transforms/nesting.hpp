@@ -1,6 +1,9 @@
 #pragma once
 
+#include <backplane/operator.hpp>
 #include <backplane/structure.hpp>
+
+#include "transforms/trace.hpp"
 
 namespace backplane::host {
 
@@ -12,12 +15,14 @@ class RunningTransform {
   RunningTransform& operator=(const RunningTransform&) = delete;
   ~RunningTransform() { innermost = outer_; }
 
-  static bool any() { return innermost != nullptr; }
+  static bool any() { return innermost != nullptr || RunningLevel::any(); }
 
-  /// The leaf belongs to this transform and to those around it, so none of them takes it for a captured parameter.
-  Tensor make_leaf(const Tensor& values) {
+  /// The leaf belongs to all the transforms that are running, so none of them takes it for a captured parameter.
+  static Tensor make_leaf(const Tensor& values) {
     Tensor leaf = values.detach().requires_grad(true);
-    for (RunningTransform* owner = this; owner != nullptr; owner = owner->outer_) owner->own_leaves_.push_back(leaf);
+    for (RunningTransform* owner = innermost; owner != nullptr; owner = owner->outer_)
+      owner->own_leaves_.push_back(leaf);
+    RunningLevel::note_leaf(leaf);
     return leaf;
   }
   const detail::Leaves& own_leaves() const { return own_leaves_; }
@@ -32,6 +37,13 @@ class RunningTransform {
 /// The same values with a node of their own. Where a function has also captured that tensor, only its uses as the
 /// argument are then differentiated. And since it is no leaf, the function may rebind it with `+=`.
 Tensor as_argument(const Tensor& tensor);
+bool is_argument_operator(Operator op);
+
+/// The same values, with the tangents that running levels have given them and no other history.
+Tensor without_history(const Tensor& tensor);
+/// For a result of a reverse transform inside jvp, which lets go of its graph if only the arguments from `first` on
+/// have pinned that. A loop that takes a gradient in each step then runs in constant memory too.
+Tensor unpinned_since(Pin first, Tensor result);
 
 /// Whether any of `results` was computed from something that needs gradients, other than `own_leaves`.
 bool has_other_leaves(TensorList results, TensorList own_leaves);

@@ -18,12 +18,14 @@ Leaves zeros_like(const Leaves& models) {
 
 }  // namespace
 
-Tape::Tape(const char* who, const Leaves& inputs, const FlatFunction& function) : who_(who) {
+Tape::Tape(const char* who, const Leaves& inputs, const FlatFunction& function)
+    : who_(who), first_pin_(host::RunningLevel::any() ? host::new_pin() : host::unpinned) {
   const bool caller_records = is_recording();
   const GradMode recording(true);
-  host::RunningTransform running;
+  const host::RunningTransform running;
   for (const Tensor& input : inputs) {
-    inputs_.push_back(host::as_argument(caller_records && input.requires_grad() ? input : running.make_leaf(input)));
+    inputs_.push_back(
+        host::as_argument(caller_records && input.requires_grad() ? input : host::RunningTransform::make_leaf(input)));
   }
   outputs_ = function(inputs_);
   is_connected_ =
@@ -31,10 +33,15 @@ Tape::Tape(const char* who, const Leaves& inputs, const FlatFunction& function) 
 }
 
 Leaves Tape::values() const {
-  if (is_connected_) return outputs_;
+  if (is_connected_) return handed_out(outputs_);
   Leaves constants;
   for (const Tensor& output : outputs_) constants.push_back(output.detach());
   return constants;
+}
+
+Leaves Tape::handed_out(Leaves results) const {
+  for (Tensor& result : results) result = host::unpinned_since(first_pin_, std::move(result));
+  return results;
 }
 
 bool Tape::is_recorded(const Leaves& seeds) const {
@@ -52,7 +59,9 @@ Leaves Tape::pass(const Leaves& seeds, BackwardOptions options) const {
   if (roots.empty() || inputs_.empty()) return zeros_like(inputs_);
   options.allow_unused = true;
   try {
-    return grad(roots, inputs_, upstream, options);
+    Leaves gradients = grad(roots, inputs_, upstream, options);
+    // A seed may come from a later transform, which still needs the graph.
+    return any_requires_grad(upstream) ? gradients : handed_out(std::move(gradients));
   } catch (const Error& error) {
     fail(error.kind(), who_, ": ", error.what());
   }

@@ -32,6 +32,7 @@ struct LeakyRelu : Unary<LeakyRelu, double> {
   }
   static auto value(auto x, double slope) { return where(x > 0, x, slope * x); }
   static auto gradient(auto g, auto x, double slope) { return where(x > 0, g, slope * g); }
+  static constexpr bool offers_jvp() { return true; }
 };
 
 struct Elu : Unary<Elu, double> {
@@ -116,6 +117,9 @@ struct Gelu : Function<Gelu> {
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, std::string_view approximate) {
     return approximate == "none" ? Exact::differentiable_backward(ctx, grad)
                                  : Approximate::differentiable_backward(ctx, grad);
+  }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& x, std::string_view approximate) {
+    return approximate == "none" ? Exact::jvp(ctx, x) : Approximate::jvp(ctx, x);
   }
 };
 

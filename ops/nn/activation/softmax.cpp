@@ -82,6 +82,10 @@ struct Softmax : SoftmaxBase<Softmax> {
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, int64_t dim) {
     return differentiable_softmax_gradient(grad, ctx.saved(0), dim);
   }
+  /// The Jacobian is symmetric.
+  static Tensor jvp(const JvpContext& ctx, const Tensor& /*x*/, int64_t dim) {
+    return differentiable_softmax_gradient(ctx.tangent(0), ctx.output(), dim);
+  }
 };
 
 struct LogSoftmax : SoftmaxBase<LogSoftmax> {
@@ -103,6 +107,9 @@ struct LogSoftmax : SoftmaxBase<LogSoftmax> {
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, int64_t dim) {
     return grad - exp(ctx.saved(0)) * sum(grad, dim, true);
+  }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& /*x*/, int64_t dim) {
+    return ctx.tangent(0) - sum(exp(ctx.output()) * ctx.tangent(0), dim, true);
   }
 };
 

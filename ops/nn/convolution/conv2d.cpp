@@ -109,6 +109,18 @@ struct Conv2d : Function<Conv2d> {
     if (ctx.needs_grad(2)) grads[2] = reshape(grad.sum_to({grad.size(-3), 1, 1}), ctx.input_shape(2));
     return grads;
   }
+
+  static Tensor jvp(const JvpContext& ctx, const Tensor& x, const Tensor& weight, const Tensor& /*bias*/, Dims stride,
+                    Dims padding, Dims dilation, int64_t groups) {
+    const auto convolved = [&](const Tensor& images, const Tensor& filters) {
+      return conv2d(images, filters, std::nullopt, stride, padding, dilation, groups);
+    };
+    return ctx.sum_of_terms([&](const Tensor& dx) { return convolved(dx, weight); },
+                            [&](const Tensor& dweight) { return convolved(x, dweight); },
+                            [](const Tensor& dbias) {
+                              return reshape(dbias, {dbias.numel(), 1, 1});
+                            });
+  }
 };
 
 const Registered<Conv2d> convolutions;

@@ -23,6 +23,7 @@ struct Embedding : Function<Embedding> {
   static constexpr auto signature = "embedding(Tensor<int64> index, Tensor weight) -> Tensor";
   static constexpr auto description = "The rows of weight that index names";
   static constexpr Traits traits{.dtypes = all_dtypes};
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& index, const Tensor& weight) {
     require(weight.rank() == 2, "weight must be [rows, width], but is ", weight.shape());

@@ -106,6 +106,12 @@ struct Linear : Function<Linear> {
     }
     return grads;
   }
+
+  static Tensor jvp(const JvpContext& ctx, const Tensor& x, const Tensor& weight, const Tensor& /*bias*/) {
+    return ctx.sum_of_terms([&](const Tensor& dx) { return linear(dx, weight); },
+                            [&](const Tensor& dweight) { return linear(x, dweight); },
+                            [](const Tensor& dbias) { return dbias; });
+  }
 };
 
 const Registered<Linear> linear_layer;

@@ -91,6 +91,7 @@ struct AvgPool2d : Function<AvgPool2d> {
   static constexpr auto description =
       "The mean of each window over the last two dims, in which padding counts as zeros";
   static constexpr Traits traits{.dtypes = numeric_dtypes};
+  static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims kernel, std::optional<Dims> stride, Dims padding) {
     const Pooling pool(x.shape(), kernel, stride, padding);

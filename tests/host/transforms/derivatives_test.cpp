@@ -122,7 +122,8 @@ BOOST_AUTO_TEST_CASE(every_transform_can_be_differentiated) {
 BOOST_AUTO_TEST_CASE(a_first_order_operator_is_named_and_differences_get_past_it) {
   const auto f = [](const Tensor& x) { return RawCube::apply(x) + x * x; };
   BOOST_TEST(bp::grad(f)(2.0) == 16);
-  CHECK_FAILS(bp::jvp(f, 2.0, 1.0), "jvp: raw_cube", "first-order");
+  BOOST_TEST(bp::jvp(f, 2.0, 1.0).tangent.item() == 16);
+  CHECK_FAILS(bp::jvp(f, 2.0, 1.0, {.keep_graph = true}), "jvp: raw_cube", "first-order");
   CHECK_FAILS(bp::hvp(f, 2.0, 1.0), "hvp: raw_cube");
   CHECK_FAILS(bp::hessian(f)(2.0), "hessian: raw_cube", ".differences = true");
   BOOST_TEST(is_close(bp::hessian(f, {.differences = true})(2.0), 14.0, 1e-9));

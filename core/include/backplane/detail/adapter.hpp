@@ -128,6 +128,8 @@ Prototype<Result, Params...> prototype_of_forward(Result (*)(Context&, Params...
 template <class Result, class... Params>
 Prototype<Result, Params...> prototype_of_compose(Result (*)(Params...));
 
+template <class Result, class... Params>
+std::tuple<std::remove_cvref_t<Params>...> parameters_of(Prototype<Result, Params...>);
 template <class Result, class Upstream, class... Params>
 std::tuple<std::remove_cvref_t<Params>...> settings_of_backward(Result (*)(const Context&, Upstream, Params...));
 

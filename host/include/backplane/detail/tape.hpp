@@ -28,12 +28,15 @@ class Tape {
   Tensor jacobian_by_columns() const;
 
  private:
+  Leaves handed_out(Leaves results) const;
   bool is_recorded(const Leaves& seeds = {}) const;
   /// The pull-back as a recorded function of the cotangents. It is linear, so its own pull-back pushes forward.
   Tape transposed() const;
   Leaves pass(const Leaves& seeds, BackwardOptions options) const;
 
   const char* who_;
+  /// Inside jvp: no argument of this tape has a lower pin.
+  uint64_t first_pin_;
   Leaves inputs_;
   Leaves outputs_;
   bool is_connected_ = false;

@@ -8,6 +8,7 @@
 //
 // Each formula is written once, generically. On SIMD packs it is a fused loop. On tensors the gradient is made of
 // operators, so it can be differentiated again. The bases handle strides, broadcasting, threads and reuse of memory.
+// They derive the forward rule too: an elementwise Jacobian is diagonal, so it is the gradient with a tangent for `g`.
 //
 // A formula is a pure function of its arguments, and a gradient is linear in `g`, the gradient of the result.
 // `Settings` are the C++ types of the arguments after the tensors, and every formula takes them last. An optional
@@ -38,16 +39,25 @@ struct Unary : Function<Op>, kernels::OptionalFormulas {
     return y;
   }
   static Tensor backward(const Context& ctx, const Tensor& grad, Settings... settings) {
-    const auto formula = [=](auto g, auto saved) { return gradient_from_saved(g, saved, settings...); };
-    return kernels::map_gradient(ctx, 0, kernels::Recycle::yes, formula, grad, ctx.saved(0));
+    return kernels::map_gradient(ctx, 0, kernels::Recycle::yes, gradient_formula(settings...), grad, ctx.saved(0));
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, Settings... settings) {
     return gradient_from_saved(grad, ctx.saved(0), settings...);
   }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& x, Settings... settings) {
+    const Tensor& saved = kernels::HasGradientFromResult<Op> ? ctx.output() : x;
+    return kernels::map_or_record(gradient_formula(settings...), ctx.tangent(0), saved);
+  }
+  static constexpr bool offers_jvp() { return kernels::has_valid_jvp<Op, Unary>(); }
   static TensorType shapes(const Tensor& x, Settings... /*settings*/) { return type_of(x); }
   static const void* extension(const char* name) { return kernels::offer_derived_shapes<Op, Unary>(name); }
 
  private:
+  /// One type for the backward and the forward rule, so that they share one loop.
+  static auto gradient_formula(Settings... settings) {
+    return [=](auto g, auto saved) { return gradient_from_saved(g, saved, settings...); };
+  }
+
   template <class Value>
   static Value gradient_from_saved(const Value& g, const Value& saved, Settings... settings) {
     if constexpr (kernels::HasGradientFromResult<Op>) {
@@ -71,8 +81,8 @@ struct Binary : Function<Op>, kernels::OptionalFormulas {
     return kernels::map_value<Op>(ctx, formula, a, b);
   }
   static Tensors<2> backward(const Context& ctx, const Tensor& grad, Settings... settings) {
-    const auto of_a = [=](auto g, auto a, auto b) { return Op::gradient_a(g, a, b, settings...); };
-    const auto of_b = [=](auto g, auto a, auto b) { return Op::gradient_b(g, a, b, settings...); };
+    const auto of_a = formula_a(settings...);
+    const auto of_b = formula_b(settings...);
     const std::array operands{&grad, &ctx.saved(0), &ctx.saved(1)};
     return kernels::run_gradient_maps(ctx, {0, kernels::pack_loop<3>(grad.dtype(), of_a), operands},
                                       {1, kernels::pack_loop<3>(grad.dtype(), of_b), operands});
@@ -81,10 +91,23 @@ struct Binary : Function<Op>, kernels::OptionalFormulas {
     return {ctx.needs_grad(0) ? Op::gradient_a(grad, ctx.saved(0), ctx.saved(1), settings...) : Tensor(),
             ctx.needs_grad(1) ? Op::gradient_b(grad, ctx.saved(0), ctx.saved(1), settings...) : Tensor()};
   }
+  static Tensor jvp(const JvpContext& ctx, const Tensor& a, const Tensor& b, Settings... settings) {
+    return ctx.sum_of_terms([&](const Tensor& da) { return kernels::map_or_record(formula_a(settings...), da, a, b); },
+                            [&](const Tensor& db) { return kernels::map_or_record(formula_b(settings...), db, a, b); });
+  }
+  static constexpr bool offers_jvp() { return kernels::has_valid_jvp<Op, Binary>(); }
   static TensorType shapes(const Tensor& a, const Tensor& b, Settings... /*settings*/) {
     return {broadcast_shapes(a.shape(), b.shape()), a.dtype()};
   }
   static const void* extension(const char* name) { return kernels::offer_derived_shapes<Op, Binary>(name); }
+
+ private:
+  static auto formula_a(Settings... settings) {
+    return [=](auto g, auto a, auto b) { return Op::gradient_a(g, a, b, settings...); };
+  }
+  static auto formula_b(Settings... settings) {
+    return [=](auto g, auto a, auto b) { return Op::gradient_b(g, a, b, settings...); };
+  }
 };
 
 }  // namespace backplane

@@ -83,6 +83,24 @@ struct Reduction : Function<Op>, kernels::OptionalFormulas {
     }
   }
 
+  static Tensor jvp(const JvpContext& ctx, const Tensor& x, [[maybe_unused]] Settings... settings,
+                    std::optional<Dims> dim, bool keepdim) {
+    if (x.numel() == 0) return {};
+    [[maybe_unused]] const ReducedDims reduced(x.shape(), dim, keepdim);
+    Tensor terms = ctx.tangent(0);  // NOLINT(performance-unnecessary-copy-initialization): replaced by a formula's
+    if constexpr (has_formulas()) {
+      terms = element_gradient(settings..., terms, x, reduced.with_kept_dims(ctx.output())).broadcast_to(x.shape());
+    }
+    if constexpr (selects) {
+      const Tensor ties = kernels::is_tied(x, reduced.with_kept_dims(ctx.output()));
+      return sum(where(ties, terms, 0), dim, keepdim) / sum(ties, dim, keepdim);
+    } else {
+      return Kind == Fold::mean ? mean(terms, dim, keepdim) : sum(terms, dim, keepdim);
+    }
+  }
+  /// Which terms of an extreme tie is known only from what the forward saves, unless they are x itself.
+  static constexpr bool offers_jvp() { return !(selects && has_formulas()) && kernels::has_valid_jvp<Op, Reduction>(); }
+
   static TensorType shapes(const Tensor& x, Settings... /*settings*/, std::optional<Dims> dim, bool keepdim) {
     return {ReducedDims(x.shape(), dim, keepdim).result_shape(), selects ? x.dtype() : promote(x.dtype(), int64)};
   }

@@ -1,5 +1,8 @@
 #include "calls/call.hpp"
 
+#include <backplane/jvp_rule.hpp>
+
+#include "calls/jvp_rule.hpp"
 #include "calls/shape_rule.hpp"
 #include "calls/steps.hpp"
 #include "probe/text.hpp"
@@ -47,6 +50,19 @@ std::vector<Tensor> run_with(const std::shared_ptr<const Call>& call, std::span<
   if (!call->generator) return call_with(call->op, *call, tensors, ownership, nullptr, checks_shapes);
   return call_with(call->op, *call, run_generator(*call->generator, *call, tensors), Ownership::borrowed, nullptr,
                    checks_shapes);
+}
+
+/// `tangents`, which has one for each tensor of the call, with a gap for each other input: a number, or none.
+std::vector<Tensor> by_input(const Call& call, std::span<const Tensor> tangents) {
+  std::vector<Tensor> spread;
+  for (std::size_t i = 0; i < call.op.parameters().size(); ++i) {
+    const Value* value = i < call.args.size() && call.args[i] ? &*call.args[i] : nullptr;
+    const auto* list = std::get_if<std::vector<Tensor>>(value);
+    const std::size_t count = list != nullptr ? list->size() : std::get_if<Tensor>(value) != nullptr ? 1 : 0;
+    std::ranges::copy(std::exchange(tangents, tangents.subspan(count)).first(count), std::back_inserter(spread));
+    if (count == 0 && call.op.parameters()[i]->kind == BP_KIND_TENSOR) spread.emplace_back();
+  }
+  return spread;
 }
 
 }  // namespace
@@ -136,6 +152,13 @@ Problem problem_of(Call call) {
   if (shared->traits.jvp && !shared->generator) {
     problem.jvp = [shared](const std::vector<Tensor>& tensors, const std::vector<Tensor>& tangents) {
       return call_with(*shared->traits.jvp, *shared, tensors, Ownership::borrowed, &tangents);
+    };
+  } else if (jvp_rule(shared->op) != nullptr && (shared->op.info().flags & BP_OPERATOR_COMPOSITE) == 0 &&
+             !shared->generator) {
+    problem.jvp_takes_undefined = true;
+    problem.jvp = [shared](const std::vector<Tensor>& tensors, const std::vector<Tensor>& tangents) {
+      return tangents_from_rule([&] { call_with(shared->op, *shared, tensors, Ownership::borrowed); },
+                                by_input(*shared, tangents));
     };
   }
   if (shared->traits.reference && !shared->generator) {

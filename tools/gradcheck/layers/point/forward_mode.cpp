@@ -32,8 +32,8 @@ std::size_t follow_gap(std::size_t begin, std::size_t end, const std::function<d
 
 class ForwardModeCheck {
  public:
-  ForwardModeCheck(Probe& probe, const Segment& input, Generator& random)
-      : probe_(probe), input_(input), random_(random), tape_(record_at_point(probe)) {}
+  ForwardModeCheck(Probe& probe, const Segment& input, ZeroTangents zero_tangents, Generator& random)
+      : probe_(probe), input_(input), zero_tangents_(zero_tangents), random_(random), tape_(record_at_point(probe)) {}
 
   void run() {
     const Vector upstream = random_upstream(probe_, random_);
@@ -71,7 +71,7 @@ class ForwardModeCheck {
     if (is_simplex) std::ranges::transform(part, base, part.begin(), std::plus<>());
     impose_constraints(input, base, part);
     if (is_simplex) std::ranges::transform(part, base, part.begin(), std::minus<>());
-    return probe_.push_forward(probe_.point(), direction);
+    return probe_.push_forward(probe_.point(), direction, zero_tangents_);
   }
 
   void judge(std::size_t output, std::size_t coordinate, double slope, double largest_slope) {
@@ -101,6 +101,7 @@ class ForwardModeCheck {
 
   Probe& probe_;
   const Segment& input_;
+  ZeroTangents zero_tangents_;
   Generator& random_;
   Tape tape_;
 };
@@ -109,8 +110,11 @@ class ForwardModeCheck {
 
 void check_forward_mode(Probe& probe, const KnownFaults& known, Generator& random) {
   for (const Segment& input : probe.inputs()) {
-    if (input.count > 0 && !probe.value().empty() && !known.has_wrong_formula(input))
-      ForwardModeCheck(probe, input, random).run();
+    if (input.count == 0 || probe.value().empty() || known.has_wrong_formula(input)) continue;
+    ForwardModeCheck(probe, input, ZeroTangents::filled, random).run();
+    // A rule has one path for several tangents, and another for each alone.
+    if (probe.problem().jvp_takes_undefined && probe.inputs().size() > 1)
+      ForwardModeCheck(probe, input, ZeroTangents::undefined, random).run();
   }
 }
 

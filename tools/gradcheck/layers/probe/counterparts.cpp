@@ -41,12 +41,16 @@ std::optional<Vector> Probe::evaluate_reference(const Vector& x) {
   }
 }
 
-std::optional<Vector> Probe::push_forward(const Vector& x, const Vector& direction) {
+std::optional<Vector> Probe::push_forward(const Vector& x, const Vector& direction, ZeroTangents zero_tangents) {
   const InferenceMode unrecorded;
   std::vector<Tensor> tangents;
   tangents.reserve(problem_.inputs.size());
-  for (const Input& input : problem_.inputs) tangents.push_back(zeros(input.value.shape(), input.value.dtype()));
-  for (const Segment& input : inputs_) tangents[input.position] = input.tensor_from(direction);
+  for (const Input& input : problem_.inputs)
+    tangents.push_back(problem_.jvp_takes_undefined ? Tensor() : zeros(input.value.shape(), input.value.dtype()));
+  for (const Segment& input : inputs_) {
+    if (zero_tangents == ZeroTangents::filled || norm(input.of(direction)) != 0)
+      tangents[input.position] = input.tensor_from(direction);
+  }
   prepare_forward();
   std::string problem = "its results have other shapes than the outputs";
   try {

@@ -138,7 +138,7 @@ class Probe {
   /// The same by the problem's reference, at an `x` that is not rounded.
   std::optional<Vector> evaluate_reference(const Vector& x);
   /// Forward mode: the outputs' derivative along `direction`. None if it has no rule for this call.
-  std::optional<Vector> push_forward(const Vector& x, const Vector& direction);
+  std::optional<Vector> push_forward(const Vector& x, const Vector& direction, ZeroTangents zero_tangents);
   /// The first time that this shows the forward to be random, it throws NotRepeatable.
   std::optional<Tape> record(const Vector& unconstrained, const Variation& variation = {});
   /// Runs the forward often enough for randomness to show, and throws NotRepeatable if it does.

@@ -56,10 +56,15 @@ struct FunctionTraits {
 /// Whether the caller still needs the inputs (borrowed), or the function may reuse their memory (expiring).
 enum class Ownership : bool { borrowed, expiring };
 
+/// How forward mode is given the tangent of an input that does not move.
+enum class ZeroTangents : bool { filled, undefined };
+
 struct Problem {
   std::function<std::vector<Tensor>(const std::vector<Tensor>&, Ownership)> function;
   /// Forward mode, with a tangent for each input; empty if there is none.
   std::function<std::vector<Tensor>(const std::vector<Tensor>&, const std::vector<Tensor>& tangents)> jvp;
+  /// Whether `jvp` also takes an undefined tangent for zero, as an operator's forward rule does.
+  bool jvp_takes_undefined = false;
   /// The same function in float64, of which the differences are then taken; empty if there is none.
   std::function<std::vector<Tensor>(const std::vector<Tensor>&)> reference;
   std::vector<Input> inputs;

@@ -1,6 +1,7 @@
 // Finds which of its optional formulas an operator states, and runs one over tensors of the operator's dtypes.
 #pragma once
 
+#include <backplane/autograd.hpp>
 #include <backplane/kernels/detail/map.hpp>
 #include <backplane/shapes.hpp>
 #include <concepts>
@@ -45,6 +46,27 @@ const void* offer_derived_shapes([[maybe_unused]] const char* name) {
   }
 }
 
+template <class Base>
+struct Unchanged : Base {};
+/// A name that `Op` declares anew is ambiguous in this. Comparing addresses would compile the base's function.
+template <class Op, class Base>
+struct BesideBase : Op, Unchanged<Base> {};
+
+/// Whether `Op` has a forward rule of its own, or keeps all the functions that its base's rule describes.
+template <class Op, class Base>
+constexpr bool has_valid_jvp() {
+  if constexpr (std::is_final_v<Op>) {
+    return false;
+  } else {
+    using Both = BesideBase<Op, Base>;
+    return !requires { &Both::jvp; } || requires {
+      &Both::forward;
+      &Both::backward;
+      &Both::differentiable_backward;
+    };
+  }
+}
+
 /// Runs a formula over the broadcast inputs: on packs if they are floating, else on plain numbers. It is compiled only
 /// for the dtypes that `Op` declares.
 template <class Op, class... Inputs, class Formula>
@@ -60,6 +82,12 @@ Tensor map_value(const Context& ctx, const Formula& formula, const Tensor& first
     }
   }
   return map(ctx, formula, first, more...);
+}
+
+/// A formula of floating tensors: made of operators while recording, and else one loop.
+template <class Formula, class... Inputs>
+Tensor map_or_record(const Formula& formula, const Inputs&... inputs) {
+  return is_recording() ? Tensor(formula(inputs...)) : map_new(formula, inputs...);
 }
 
 }  // namespace backplane::kernels

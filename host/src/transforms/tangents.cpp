@@ -1,0 +1,138 @@
+#include "transforms/tangents.hpp"
+
+#include <backplane/autograd.hpp>
+#include <backplane/function.hpp>
+
+#include "transforms/nesting.hpp"
+
+namespace backplane::host {
+namespace {
+
+using detail::Leaves;
+
+/// The identity, for a tangent that depends on `sources` in a way that was not recorded.
+struct FirstOrderTangent : Function<FirstOrderTangent> {
+  static constexpr auto signature =
+      "tangent(Tensor<float32|float64> x, Tensor<float32|float64>[] sources, str op) -> Tensor";
+  static constexpr Traits traits{.strided = true};
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, TensorList /*sources*/, std::string_view /*op*/) {
+    return x;
+  }
+  static Leaves backward(const Context& /*ctx*/, const Tensor& /*grad*/, std::string_view op) {
+    fail(ErrorKind::first_order_only, op, " is first-order only, so its tangent cannot be differentiated");
+  }
+};
+
+Leaves as_first_order(Leaves tangents, const PerturbedCall& perturbed) {
+  if (!perturbed.is_recorded) return tangents;
+  Leaves sources;
+  for (const TensorList& tensors : {perturbed.inputs, perturbed.tangents}) {
+    std::ranges::copy_if(tensors, std::back_inserter(sources),
+                         [](const Tensor& each) { return each.defined() && each.requires_grad(); });
+  }
+  run_aside(perturbed.call.op, true, [&] {
+    for (Tensor& tangent : tangents) {
+      if (tangent.defined()) tangent = FirstOrderTangent::apply(tangent.detach(), sources, perturbed.call.op.name());
+    }
+  });
+  return tangents;
+}
+
+bool is_made_of_operators(const bp_jvp_extension& rule) {
+  return (rule.flags & (BP_JVP_DIFFERENTIABLE | BP_JVP_LINEAR)) != 0;
+}
+
+/// The inputs that have a tangent, and those tangents.
+struct Direction {
+  explicit Direction(const PerturbedCall& perturbed) {
+    for (std::size_t i = 0; i < perturbed.inputs.size(); ++i) {
+      if (!perturbed.tangents[i].defined()) continue;
+      variables.push_back(perturbed.inputs[i]);
+      tangents.push_back(perturbed.tangents[i]);
+    }
+  }
+
+  Leaves variables;
+  Leaves tangents;
+};
+
+/// The pull-back is linear in its cotangents, so its own pull-back pushes forward.
+Leaves transpose_pull_back(const Direction& direction, TensorList outputs, bool is_recorded) {
+  const GradMode recording(true);
+  Leaves cotangents;
+  for (const Tensor& output : outputs) {
+    const Tensor zero = scalar(0.0, output.dtype());
+    const Tensor leaf = is_recorded ? RunningTransform::make_leaf(zero) : zero.requires_grad(true);
+    cotangents.push_back(as_argument(leaf.broadcast_to(output.shape())));
+  }
+  const Leaves gradients = grad(outputs, direction.variables, cotangents, {.create_graph = true, .allow_unused = true});
+  return grad(gradients, cotangents, direction.tangents, {.create_graph = is_recorded, .allow_unused = true});
+}
+
+/// One backward for each element of the output gives that row of the Jacobian.
+Tensor multiply_rows(const Direction& direction, const Tensor& output) {
+  std::vector<std::vector<double>> steps;
+  for (const Tensor& tangent : direction.tangents) steps.push_back(tangent.to_vector());
+  std::vector<double> slopes(static_cast<std::size_t>(output.numel()));
+  const Tensor unit = zeros(output.shape(), output.dtype());
+  const auto set_unit = [&](std::size_t at, int value) {
+    dispatch_floating(unit.dtype(), [&]<class T> { unit.mutable_data<T>()[at] = static_cast<T>(value); });
+  };
+  for (std::size_t i = 0; i < slopes.size(); ++i) {
+    set_unit(i, 1);
+    const Leaves row = grad({output}, direction.variables, {unit}, {.retain_graph = true, .allow_unused = true});
+    for (std::size_t input = 0; input < row.size(); ++input) {
+      dispatch_floating(row[input].dtype(), [&]<class T> {
+        const T* entries = row[input].data<T>();
+        // An infinite slope along an element that does not move must not spoil the others.
+        for (std::size_t j = 0; j < steps[input].size(); ++j)
+          slopes[i] += steps[input][j] != 0 ? entries[j] * steps[input][j] : 0;
+      });
+    }
+    set_unit(i, 0);
+  }
+  return tensor(slopes, output.shape(), output.dtype());
+}
+
+}  // namespace
+
+const bp_jvp_extension* usable_rule(Operator op, bool is_recorded) {
+  const bp_jvp_extension* rule = jvp_rule(op);
+  const bool loses_an_order = rule != nullptr && is_recorded && !is_made_of_operators(*rule);
+  return loses_an_order && op.info().order == BP_ORDER_ANY ? nullptr : rule;
+}
+
+Leaves tangents_from_rule(const bp_jvp_extension& rule, const PerturbedCall& perturbed) {
+  Leaves tangents;
+  const bool is_whole = run_aside(perturbed.call.op, perturbed.is_recorded && is_made_of_operators(rule), [&] {
+    tangents = run_jvp_rule(rule, perturbed.call, perturbed.outputs,
+                            Leaves(perturbed.tangents.begin(), perturbed.tangents.end()));
+  });
+  if (is_whole) return tangents;
+  for (Tensor& tangent : tangents) {
+    if (tangent.defined() && tangent.requires_grad()) tangent = tangent.detach();
+  }
+  return as_first_order(std::move(tangents), perturbed);
+}
+
+Leaves tangents_from_backward(const PerturbedCall& perturbed, TensorList wanted) {
+  const Operator op = perturbed.call.op;
+  const Direction direction(perturbed);
+  Leaves tangents;
+  if (op.info().order == BP_ORDER_ANY) {
+    try {
+      run_aside(op, false, [&] { tangents = transpose_pull_back(direction, wanted, perturbed.is_recorded); });
+      return tangents;
+    } catch (const Error& error) {
+      // Whether a backward keeps its claim shows only when it runs.
+      if (error.kind() != ErrorKind::first_order_only) throw;
+    }
+  }
+  run_aside(op, false, [&] {
+    for (const Tensor& output : wanted) tangents.push_back(multiply_rows(direction, output));
+  });
+  return as_first_order(std::move(tangents), perturbed);
+}
+
+}  // namespace backplane::host
