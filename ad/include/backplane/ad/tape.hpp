@@ -121,7 +121,8 @@ class BasicTape {
   static std::vector<Number> external_call(std::span<const Number> arguments, std::span<const V> values,
                                            PullBack pull_back) {
     std::vector<Number> results(values.begin(), values.end());
-    if (values.empty() || std::ranges::all_of(arguments, &Number::is_constant)) return results;
+    if (values.empty() || std::ranges::all_of(arguments, [](const Number& x) { return x.is_constant(); }))
+      return results;
     BasicTape* const tape = detail::recording<V>.tape;
     if (tape == nullptr) detail::fail_for_foreign_number();
     tape->require_own(arguments);
@@ -216,7 +217,7 @@ class BasicTape {
 
   static void pull_back(const ExternalCall& call, V* adjoints) {
     const std::span<V> upstream(adjoints + call.first_result, call.result_count);
-    if (std::ranges::all_of(upstream, detail::is_zero<V>)) return;
+    if (std::ranges::all_of(upstream, [](const V& each) { return detail::is_zero(each); })) return;
     std::vector<V> gradient(call.arguments.size());
     call.pull_back(upstream, gradient);
     std::ranges::fill(upstream, V());

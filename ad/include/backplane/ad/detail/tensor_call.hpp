@@ -150,7 +150,7 @@ Packed<Dual<T, N, Tag>> evaluate(const TensorFunction& function, const Packed<Du
   std::vector<typename Number::Tangents> tangents(y.elements.size());
   for (std::size_t direction = 0; direction < N; ++direction) {
     const Packed<T> along = x.map([&](const Number& each) { return each.tangent(direction); });
-    if (std::ranges::all_of(along.elements, is_zero<T>)) continue;
+    if (std::ranges::all_of(along.elements, [](const T& each) { return is_zero(each); })) continue;
     Packed<T> arguments = at;
     arguments.append(along);
     const Packed<T> product = evaluate(pushed_forward, arguments);
