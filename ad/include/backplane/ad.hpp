@@ -7,7 +7,9 @@
 #include <backplane/ad/drivers.hpp>
 #include <backplane/ad/dual.hpp>
 #include <backplane/ad/math.hpp>
+#include <backplane/ad/odeint.hpp>
 #include <backplane/ad/operators.hpp>
 #include <backplane/ad/real.hpp>
 #include <backplane/ad/sparse.hpp>
+#include <backplane/ad/standard_library.hpp>
 #include <backplane/ad/tape.hpp>

@@ -1,8 +1,10 @@
-// <cmath>, and min, max and clamp, for active numbers.
+// <cmath> and <complex>, and min, max and clamp, for active numbers.
 #pragma once
 
+#include <backplane/ad/complex_functions.hpp>
 #include <backplane/ad/kinked_functions.hpp>
 #include <backplane/ad/smooth_functions.hpp>
+#include <backplane/ad/special_functions.hpp>
 #include <backplane/ad/step_functions.hpp>
 
 // Argument-dependent look-up finds all of these. But much code says `std::exp(x)` or `std::max(x, 0.0)`, which it does
@@ -30,6 +32,19 @@ using backplane::ad::remquo, backplane::ad::rint, backplane::ad::round, backplan
 using backplane::ad::scalbn, backplane::ad::signbit, backplane::ad::sin, backplane::ad::sinh;
 using backplane::ad::sqrt, backplane::ad::tan, backplane::ad::tanh, backplane::ad::tgamma;
 using backplane::ad::trunc;
+
+using backplane::ad::arg, backplane::ad::norm, backplane::ad::polar, backplane::ad::proj;
+using backplane::ad::as_complex::arg, backplane::ad::as_complex::conj, backplane::ad::as_complex::imag;
+using backplane::ad::as_complex::norm, backplane::ad::as_complex::real;
+
+#ifdef __cpp_lib_math_special_functions
+using backplane::ad::assoc_laguerre, backplane::ad::assoc_legendre, backplane::ad::beta;
+using backplane::ad::comp_ellint_1, backplane::ad::comp_ellint_2, backplane::ad::comp_ellint_3;
+using backplane::ad::cyl_bessel_i, backplane::ad::cyl_bessel_j, backplane::ad::cyl_bessel_k;
+using backplane::ad::cyl_neumann, backplane::ad::ellint_1, backplane::ad::ellint_2, backplane::ad::ellint_3;
+using backplane::ad::expint, backplane::ad::hermite, backplane::ad::laguerre, backplane::ad::legendre;
+using backplane::ad::riemann_zeta, backplane::ad::sph_bessel, backplane::ad::sph_legendre, backplane::ad::sph_neumann;
+#endif
 
 }  // namespace std
 // NOLINTEND(bugprone-std-namespace-modification,misc-unused-using-decls)
