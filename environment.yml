@@ -26,6 +26,7 @@ dependencies:
   - rust
   # Examples and tests
   - dlpack
+  - eigen=3.4
   - numpy
   - pkg-config
   - python>=3.11

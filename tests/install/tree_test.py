@@ -78,6 +78,7 @@ class InstalledTree(PrefixTest):
         foreign = {
             header.name
             for header in self.prefix.rglob("include/**/*.h*")
+            if header.parent.name != "eigen"
             for name in re.findall(r'#include [<"](.*)[>"]', header.read_text())
             if name == "armadillo" or not re.fullmatch(r"\w+|std\w+\.h|backplane/.*", name)
         }

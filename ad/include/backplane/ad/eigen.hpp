@@ -1,0 +1,16 @@
+// Lets Eigen 3.4 compute with active numbers. Every file that uses Eigen with such numbers must include it.
+// docs/scalar-libraries.md is the guide.
+//
+// Eigen skips work where a value is zero, and stops iterating once values have converged. Either loses derivatives, so
+// the parts in eigen/ take the place of Eigen's for active numbers. They are all specialisations of class templates,
+// which, unlike overloads, count wherever they are declared.
+#pragma once
+
+#include <backplane/ad.hpp>
+#include <backplane/ad/eigen/householder.hpp>
+#include <backplane/ad/eigen/iterative_solvers.hpp>
+#include <backplane/ad/eigen/products.hpp>
+#include <backplane/ad/eigen/scalars.hpp>
+#include <backplane/ad/eigen/singular_values.hpp>
+#include <backplane/ad/eigen/substitution.hpp>
+#include <backplane/ad/eigen/symmetric_eigenvalues.hpp>
