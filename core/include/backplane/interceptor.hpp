@@ -46,7 +46,7 @@ struct BoundCall {
 
   std::vector<Tensor> run() const { return run_on(args); }
 
-  /// With the same settings, and other inputs.
+  /// With the same settings, and other inputs. That of an expiring input expires too, unless it is shared.
   std::vector<Tensor> run_with(TensorList replacements) const {
     std::vector<bp_value> values(args.begin(), args.end());
     bp_tensor* const* next = detail::as_handles(replacements.data());

@@ -241,7 +241,15 @@ bool call_if_ready(const Implementation& op, std::span<const bp_value> given, bp
   } catch (const Error& error) {
     fail(error.kind(), op.name(), ": ", error.what());
   }
-  call_interceptor(op, arguments.values(), outputs);
+  SmallVector<bp_value> values;
+  for (const bp_value& value : arguments.values()) values.push_back(value);
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (args[i].kind != BP_KIND_TENSOR || (args[i].flags & BP_VALUE_EXPIRING) == 0) continue;
+    // What an interceptor keeps on the node must expire with the tensor.
+    const Node* node = impl(values[i].as.tensor)->node;
+    if (node == nullptr || node->refs.is_one()) values[i].flags = BP_VALUE_EXPIRING;
+  }
+  call_interceptor(op, {values.data(), values.size()}, outputs);
 }
 
 [[gnu::noinline]] void call_for_count(const Implementation& op, std::span<const bp_value> args,

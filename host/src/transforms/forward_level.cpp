@@ -12,6 +12,12 @@ struct UnseenCall : std::exception {};
 
 bool is_variable(const Tensor& tensor) { return tensor.defined() && tensor.requires_grad(); }
 
+bool is_expiring(const bp_value& value) {
+  return value.kind == BP_KIND_TENSOR && (value.flags & BP_VALUE_EXPIRING) != 0;
+}
+
+uint64_t version_of(const bp_value& value) { return __atomic_load_n(value.as.tensor->version, __ATOMIC_RELAXED); }
+
 /// An operator that captured a tensor has its outputs behind one more node, whose inputs the interceptor was not shown.
 bool was_recorded_by(Operator op, TensorList outputs) {
   const auto first = std::ranges::find_if(outputs, is_variable);
@@ -141,7 +147,10 @@ void ForwardLevel::keep(const Tensor& tensor, Trace& trace, Perturbation perturb
 Leaves ForwardLevel::call(const BoundCall& call) {
   if (!is_recording()) return call.run();
   Leaves inputs = call.inputs();
-  if (std::ranges::none_of(inputs, is_variable)) return call.run();
+  if (std::ranges::none_of(inputs, is_variable)) {
+    inputs.clear();
+    return call.run();
+  }
 
   Perturbation shared;
   Pin pin = is_argument_operator(call.op) ? new_pin() : unpinned;
@@ -162,13 +171,25 @@ Leaves ForwardLevel::call(const BoundCall& call) {
     if (tangents[i].defined()) inputs[i] = make_variable(inputs[i]);
   }
 
+  // A linear rule reads no input, so the call may overwrite its first. That keeps a loop of writes linear.
+  const bool lends_first = rule != nullptr && (rule->flags & BP_JVP_LINEAR) != 0 && !is_recorded && pin == unpinned &&
+                           is_expiring(call.args[0]) && tangents[0].defined();
+  const uint64_t version = lends_first ? version_of(call.args[0]) : 0;
+  if (lends_first) inputs[0] = {};
+
   Leaves outputs = uses_backward ? call.run_with(inputs) : call.run();
   if (!was_recorded_by(call.op, outputs)) return outputs;
 
   std::vector<Perturbation> results(outputs.size(), shared);
   const PerturbedCall perturbed{call, inputs, tangents, outputs, is_recorded};
-  if (rule != nullptr)
+  if (lends_first && version_of(call.args[0]) != version) {
+    // Nobody can see that input any more, so its tangent may be overwritten too.
+    trace_of(*detail::as_tensors(&call.args[0].as.tensor))->at(level())->tangent = {};
+    store_tangents(results.data(), results.size(),
+                   [&] { return tangents_in_place(*rule, call, outputs, std::move(tangents)); });
+  } else if (rule != nullptr) {
     store_tangents(results.data(), results.size(), [&] { return tangents_from_rule(*rule, perturbed); });
+  }
   if (uses_backward) store_from_backward(perturbed, results);
 
   // The variables pinned all that was computed from them, in the eyes of the levels around this one.

@@ -116,6 +116,11 @@ Leaves tangents_from_rule(const bp_jvp_extension& rule, const PerturbedCall& per
   return as_first_order(std::move(tangents), perturbed);
 }
 
+Leaves tangents_in_place(const bp_jvp_extension& rule, const BoundCall& call, TensorList outputs, Leaves tangents) {
+  run_aside(call.op, false, [&] { tangents = run_jvp_rule(rule, call, outputs, std::move(tangents)); });
+  return tangents;
+}
+
 Leaves tangents_from_backward(const PerturbedCall& perturbed, TensorList wanted) {
   const Operator op = perturbed.call.op;
   const Direction direction(perturbed);

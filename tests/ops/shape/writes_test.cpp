@@ -104,6 +104,40 @@ BOOST_AUTO_TEST_CASE(without_a_graph_the_value_is_the_same_and_the_start_is_not_
   }
 }
 
+BOOST_AUTO_TEST_CASE(forward_mode_allocates_linear_memory_and_leaves_its_direction_alone) {
+  const bp::Tensor x = some_rows(step_count);
+  const bp::Tensor direction = some_rows(step_count);
+  const bp::Tensor want = bp::jvp(by_stacking, x, direction).tangent;
+  for (const Step step : steps) {
+    const CountedMemory memory;
+    const bp::Tensor got = bp::jvp([step](const bp::Tensor& z) { return by_writes(step, z); }, x, direction).tangent;
+    BOOST_TEST(memory.allocated_bytes() < step_count / 5 * x.numel() * 8);
+    BOOST_TEST(is_close(got, want, 1e-10));
+    BOOST_TEST(is_close(bp::stack({x, direction}), bp::stack({some_rows(step_count), some_rows(step_count)})));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_write_leaves_the_tangent_of_what_a_checkpoint_or_a_snapshot_still_needs) {
+  const auto outer = [](const bp::Tensor& x) {
+    const auto inner = [&](const bp::Tensor& w) {
+      auto [product, saved] = bp::checkpoint(
+          [&](const bp::Tensor& v) {
+            const bp::Tensor doubled = 2 * x;
+            return std::pair(bp::sum(v * doubled), doubled);
+          },
+          w);
+      bp::MutableTensor y(std::move(saved));
+      y[0] = 0;
+      const bp::Tensor snapshot = y.tensor();
+      y[1] = x[0];
+      return product + bp::sum(w * (snapshot + y.tensor()));
+    };
+    return bp::grad(inner)(bp::ones({3}, bp::float64));
+  };
+  BOOST_TEST(
+      is_close(bp::jvp(outer, bp::tensor({1.0, 2.0, 3.0}), bp::tensor({1.0, 10.0, 100.0})).tangent, {2, 41, 600}));
+}
+
 BOOST_AUTO_TEST_CASE(checkpoints_transforms_and_anomaly_mode_agree_with_stacking) {
   const bp::Tensor x = some_rows(5);
   const bp::Tensor tracked = some_rows(5).requires_grad(true);
@@ -113,6 +147,11 @@ BOOST_AUTO_TEST_CASE(checkpoints_transforms_and_anomaly_mode_agree_with_stacking
     const std::vector<bp::Tensor> want = derivatives(by_stacking(tracked), tracked);
     check_same_derivatives(derivatives(bp::checkpoint(written, tracked), tracked), want);
     BOOST_TEST(is_close(bp::jvp(written, x, x).tangent, bp::jvp(by_stacking, x, x).tangent, 1e-10));
+    const auto slope = [&](auto function) {
+      return [=](const bp::Tensor& z) { return bp::jvp(function, z, x).tangent; };
+    };
+    BOOST_TEST(is_close(bp::jvp(slope(written), x, x).tangent, bp::jvp(slope(by_stacking), x, x).tangent, 1e-10));
+    BOOST_TEST(is_close(bp::hvp(loss(written), x, x), bp::hvp(loss(by_stacking), x, x), 1e-10));
     BOOST_TEST(is_close(bp::jacobian(written)(x), bp::jacobian(by_stacking)(x), 1e-10));
     BOOST_TEST(is_close(bp::hessian(loss(written))(x), bp::hessian(loss(by_stacking))(x), 1e-10));
     BOOST_TEST(is_close(x, some_rows(5)));

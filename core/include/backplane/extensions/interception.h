@@ -18,7 +18,9 @@ typedef struct bp_interceptor {
   void* user;
   /* Takes the place of a call, and hands the results to receive(receiver, ...). `args` are those that the forward would
    * get. It sees the calls that composites, backwards and hooks make, but no composite itself, and no call inside a
-   * forward. It sees `copy`, `broadcast_to` and `sum_to` only where they are recorded. */
+   * forward. It sees `copy`, `broadcast_to` and `sum_to` only where they are recorded.
+   * A tensor is BP_VALUE_EXPIRING if the caller said so and nothing else leads to its place in the graph. Passing that
+   * on lets the operator overwrite it, so hold a reference to one that is read afterwards. */
   bp_status (*call)(void* user, const bp_operator* op, const bp_value* args, uint32_t arg_count, bp_receive_fn receive,
                     void* receiver);
   /* These two may be NULL. They are told of a pass, and of add_hook or retain_grad, beforehand, and may refuse. */
