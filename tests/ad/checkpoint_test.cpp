@@ -65,6 +65,14 @@ BOOST_AUTO_TEST_CASE(a_budget_below_one_step_says_what_is_needed) {
   CHECK_FAILS((Pendulum{5, 3}.expect_same_within(2000)), "step 4", "memory_bytes must be at least");
 }
 
+BOOST_AUTO_TEST_CASE(a_step_with_hidden_state_is_an_error) {
+  double hidden = 0;
+  const auto step = [&](int64_t /*step*/, auto x, auto state) { state[0] += x[0] * x[1] * ++hidden; };
+  Vector got(2);
+  CHECK_FAILS(checkpointed_gradient(Pendulum::start, step, Pendulum::finish, 1000, Vector{1, 2}, got, {10000}),
+              "not in the state");
+}
+
 BOOST_AUTO_TEST_CASE(a_checkpointed_gradient_can_be_differentiated) {
   const Pendulum run{200};
   const auto slopes = [&](auto x, auto y) {

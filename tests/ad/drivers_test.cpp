@@ -97,6 +97,24 @@ BOOST_AUTO_TEST_CASE(an_inner_derivative_in_double_may_not_use_an_outer_number) 
 }
 
 template <class T>
+T kept = 0;
+
+BOOST_AUTO_TEST_CASE(a_dual_number_of_an_earlier_call_is_an_error) {
+  const auto f = []<class T>(std::span<const T> x) { return x[0] * x[1] + std::exchange(kept<T>, x[0] * x[0]); };
+  std::array<double, 2> slopes{};
+  gradient(f, std::array{3.0, 4.0}, slopes);
+  expect_close(slopes, Vector{4, 3});
+  CHECK_FAILS(gradient(f, std::array{3.0, 4.0}, slopes), "another call of the function");
+}
+
+BOOST_AUTO_TEST_CASE(the_upstream_gradient_may_share_memory_with_the_values) {
+  Vector both{1};
+  Vector product(2);
+  ad::vjp([](auto x, auto y) { y[0] = x[0] * x[1]; }, Vector{3, 4}, both, both, product);
+  expect_close(product, Vector{4, 3});
+}
+
+template <class T>
 T rosenbrock(std::span<const T> x) {
   T sum = 0;
   for (std::size_t i = 0; i + 1 < x.size(); ++i) sum += 100 * pow(x[i + 1] - x[i] * x[i], 2) + pow(1 - x[i], 2);

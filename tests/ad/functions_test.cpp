@@ -4,6 +4,9 @@
 #include "ad/support.hpp"
 #include "support/expect.hpp"
 
+// Code outside backplane's namespaces, whose unqualified abs must not be that of an int.
+static_assert(std::is_same_v<decltype(abs(0.5)), double>);
+
 namespace backplane::ad::testing {
 namespace {
 
@@ -131,6 +134,24 @@ BOOST_AUTO_TEST_CASE(zero_times_an_infinite_slope_is_not_taken_for_zero) {
   const auto identity = [](auto x) { return cbrt(x[0] * x[0] * x[0]); };
   BOOST_TEST(std::isnan(reverse_gradient(identity, {0})[0]));
   BOOST_TEST(std::isnan(forward_gradient(identity, {0})[0]));
+
+  const auto by_columns = [](auto x, auto y) { std::ranges::fill(y, cbrt(pow(x[0], 3) + pow(x[1], 3))); };
+  Vector y(3);
+  Vector matrix(6);
+  jacobian(by_columns, Vector{0, 0}, y, matrix);
+  BOOST_TEST(std::isnan(matrix[0]));
+}
+
+BOOST_AUTO_TEST_CASE(the_length_of_three_numbers_is_smooth_on_every_axis) {
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    Vector x(3);
+    x[axis] = 2;
+    Vector wanted{0.5, 0, 0, 0, 0.5, 0, 0, 0, 0.5};
+    wanted[4 * axis] = 0;
+    Vector matrix(9);
+    hessian([](auto at) { return hypot(at[0], at[1], at[2]); }, x, matrix);
+    expect_close(matrix, wanted);
+  }
 }
 
 static_assert(!std::is_convertible_v<Real, double> && !std::is_convertible_v<Dual<>, double>);

@@ -51,6 +51,22 @@ BOOST_AUTO_TEST_CASE(a_hessian_with_a_full_row_and_column_takes_few_directions) 
                Vector{mixed, mixed, 2 * std::exp(x[0]), mixed + 3});
 }
 
+BOOST_AUTO_TEST_CASE(outputs_that_share_a_long_computation_get_their_pattern) {
+  const auto g = [](auto x, auto y) {
+    auto shared = x[0];
+    for (int i = 0; i < 5000; ++i) shared = 0.5 * sin(shared) + x[1];
+    shared += ad::call("cumsum", x.first(2), 0)[1];
+    for (std::size_t i = 0; i < y.size(); ++i) y[i] = shared * x[i + 2];
+  };
+  const Vector x = ramp(102);
+  Vector y(100);
+  Vector wanted(x.size() * y.size());
+  jacobian(g, x, y, wanted);
+  const SparseMatrix<> matrix = sparse_jacobian(g, x, y);
+  BOOST_TEST(matrix.values.size() == 300U);
+  expect_close(dense(matrix), wanted);
+}
+
 BOOST_AUTO_TEST_CASE(an_entry_that_is_zero_only_here_is_in_the_pattern) {
   Vector slopes(3);
   const SparseMatrix<> matrix = sparse_hessian([](auto x) { return x[0] * x[1] * x[2]; }, Vector{0, 0, 0}, slopes);

@@ -98,12 +98,13 @@ BOOST_AUTO_TEST_CASE(an_operator_in_scalar_code_has_its_derivatives_in_every_num
   BOOST_TEST((both_ways.passed() && both_ways.order == 2), both_ways);
 }
 
-BOOST_AUTO_TEST_CASE(an_operators_work_is_not_on_the_tape) {
+BOOST_AUTO_TEST_CASE(an_operators_memory_counts_and_its_work_is_not_on_the_tape) {
   Tape tape;
   const std::vector<Real> a = tape.inputs(Vector(2500, 0.5));
   const std::size_t before = tape.bytes();
   const Array<Real> product = ad::call("matmul", Array(a, {50, 50}), Vector(50, 2.0));
-  BOOST_TEST(tape.bytes() - before == 50U * 32);
+  BOOST_TEST(tape.bytes() - before > a.size() * sizeof(double));
+  BOOST_TEST(tape.bytes() - before < a.size() * 40);
   BOOST_TEST(tape.gradient(product[1])[50] == 2);
 
   const auto largest = ad::call_list("topk", std::array<Real, 2>{a[0], 3 * a[1]}, 1);

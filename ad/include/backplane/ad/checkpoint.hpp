@@ -85,7 +85,7 @@ class CheckpointedRun {
       const int64_t segments = (end - from.step + length_ - 1) / length_;
       // Segments are counted back from the end, so only the first may be short.
       const int64_t stop = end - (segments - segments_before_next_state(segments, slots)) * length_;
-      for (; from.step < stop; ++from.step) step_(from.step, x_, std::span<V>(from.state));
+      advance(from, stop);
       if (slots > 0) saved_.push_back(from);
     }
     return reverse(from, end) ? from.step : end;
@@ -122,6 +122,7 @@ class CheckpointedRun {
       return false;
     }
     if (value_) {
+      require_repeatable(from, end, state);
       pull_back(tape, state, state_adjoint_);
     } else {
       const T y = finish_(std::span<const T>(x), std::span<const T>(state));
@@ -129,7 +130,25 @@ class CheckpointedRun {
       pull_back(tape, {&y, 1}, {&one, 1});
       value_ = y.value();
     }
+    later_state_ = from.state;
     return true;
+  }
+
+  /// The segment must end where the next one began. Another number type may round differently, so only a run in the
+  /// plain type can show that it does not.
+  void require_repeatable(Saved from, int64_t end, std::span<const T> recorded) {
+    const auto bits = [](const auto& number) { return std::bit_cast<uint64_t>(ad::value(number)); };
+    if (std::ranges::equal(recorded, later_state_, {}, bits, bits)) return;
+    const int64_t first = from.step;
+    advance(from, end);
+    require(std::ranges::equal(from.state, later_state_, {}, bits, bits), ErrorKind::stale_saved_tensor,
+            "ad::checkpointed_gradient: steps ", first, " to ", end - 1,
+            " gave another state when they were run again: ",
+            "they are random, or depend on something that is not in the state");
+  }
+
+  void advance(Saved& from, int64_t end) {
+    for (; from.step < end; ++from.step) step_(from.step, x_, std::span<V>(from.state));
   }
 
   /// The tape's inputs are x and then a state.
@@ -153,6 +172,8 @@ class CheckpointedRun {
   std::vector<Saved> saved_;
   std::optional<V> value_;
   std::vector<V> gradient_;
+  /// The state from which the adjoint is known, and that adjoint.
+  std::vector<V> later_state_;
   std::vector<V> state_adjoint_;
 };
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <array>
+#include <backplane/ad/detail/perturbation.hpp>
 #include <backplane/ad/detail/ranges.hpp>
 #include <backplane/ad/dual.hpp>
 #include <backplane/ad/tape.hpp>
@@ -26,17 +27,17 @@ template <class Range, std::size_t Most>
 concept FewInputs = SpanOf<Range>::extent >= 1 && SpanOf<Range>::extent <= Most;
 
 template <class T, class V, std::size_t N>
-[[gnu::always_inline]] inline std::array<T, N> variables(std::span<V, N> x) {
+[[gnu::always_inline]] inline std::array<T, N> variables(std::span<V, N> x, const Perturbation& run) {
   return [&]<std::size_t... I>(std::index_sequence<I...>) {
-    return std::array<T, N>{T::variable(x[I], I)...};
+    return std::array<T, N>{run.input(T::variable(x[I], I))...};
   }(std::make_index_sequence<N>());
 }
 
 template <class T, class V>
-std::vector<T> along(std::span<const V> x, std::span<const V> direction) {
+std::vector<T> along(std::span<const V> x, std::span<const V> direction, const Perturbation& run) {
   std::vector<T> moving;
   moving.reserve(x.size());
-  for (std::size_t i = 0; i < x.size(); ++i) moving.push_back(T(x[i], {direction[i]}));
+  for (std::size_t i = 0; i < x.size(); ++i) moving.push_back(run.input(T(x[i], {direction[i]})));
   return moving;
 }
 
@@ -96,7 +97,9 @@ template <class Function, class X>
   requires Active<X> || detail::Plain<X>
 auto derivative(Function&& f, const X& x) {
   using T = Dual<decltype(detail::widened(x)), 1, std::remove_cvref_t<Function>>;
-  const T y = f(T::variable(detail::widened(x)));
+  const detail::Perturbation run;
+  const T y = f(run.input(T::variable(detail::widened(x))));
+  run.require_own(y);
   return y.tangent();
 }
 
@@ -110,7 +113,9 @@ detail::ElementOf<X> gradient(Function&& f, const X& x, Gradient&& gradient) {
                   requires std::invocable<Function&, std::span<const WideDual<const X, Function>>>;
                 }) {
     using T = WideDual<const X, Function>;
-    const T y = scalar_result<T>(f, variables<T>(span_of(x)));
+    const Perturbation run;
+    const T y = scalar_result<T>(f, variables<T>(span_of(x), run));
+    run.require_own(y);
     std::ranges::copy(y.tangents(), span_of(gradient).begin());
     return y.value();
   } else {
@@ -132,7 +137,9 @@ void jacobian(Function&& g, const X& x, Y&& y, Matrix&& matrix) {
                 }) {
     using T = WideDual<const X, Function>;
     auto outputs = room_for<T, SpanOf<Y>::extent>(values.size());
-    write_results<T>(g, variables<T>(span_of(x)), outputs);
+    const Perturbation run;
+    write_results<T>(g, variables<T>(span_of(x), run), outputs);
+    for (const T& output : outputs) run.require_own(output);
     for (std::size_t i = 0; i < values.size(); ++i) {
       values[i] = outputs[i].value();
       std::copy_n(outputs[i].tangents().begin(), columns, span_of(matrix).data() + i * columns);
@@ -151,7 +158,9 @@ void jvp(Function&& g, const X& x, const Direction& direction, Y&& y, Product&& 
   require_size("jvp", "the direction", span_of(direction).size(), span_of(x).size());
   require_size("jvp", "the product", span_of(product).size(), span_of(y).size());
   std::vector<T> outputs(span_of(y).size());
-  write_results<T>(g, along<T, ElementOf<X>>(span_of(x), span_of(direction)), outputs);
+  const Perturbation run;
+  write_results<T>(g, along<T, ElementOf<X>>(span_of(x), span_of(direction), run), outputs);
+  for (const T& output : outputs) run.require_own(output);
   std::ranges::transform(outputs, span_of(y).begin(), [](const T& each) { return each.value(); });
   std::ranges::transform(outputs, span_of(product).begin(), [](const T& each) { return each.tangent(); });
 }
@@ -164,8 +173,10 @@ void vjp(Function&& g, const X& x, const Upstream& upstream, Y&& y, Product&& pr
   using V = ElementOf<X>;
   require_size("vjp", "the upstream gradient", span_of(upstream).size(), span_of(y).size());
   require_size("vjp", "the product", span_of(product).size(), span_of(x).size());
+  // A copy, since it may be the same memory as y.
+  const std::vector<V> weights(span_of(upstream).begin(), span_of(upstream).end());
   BasicTape<V> tape;
-  tape.vjp(record<V>(tape, g, span_of(x), span_of(y)), span_of(upstream), span_of(product));
+  tape.vjp(record<V>(tape, g, span_of(x), span_of(y)), weights, span_of(product));
 }
 
 /// Writes the Hessian of f times `direction`, and returns f's value. It is the derivative of the gradient along that
@@ -177,7 +188,9 @@ detail::ElementOf<X> hvp(Function&& f, const X& x, const Direction& direction, P
   require_size("hvp", "the direction", span_of(direction).size(), span_of(x).size());
   require_size("hvp", "the product", span_of(product).size(), span_of(x).size());
   std::vector<T> slopes(span_of(x).size());
-  const T y = taped_gradient<T>(f, along<T, ElementOf<X>>(span_of(x), span_of(direction)), slopes);
+  const Perturbation run;
+  const T y = taped_gradient<T>(f, along<T, ElementOf<X>>(span_of(x), span_of(direction), run), slopes);
+  for (const T& slope : slopes) run.require_own(slope);
   std::ranges::transform(slopes, span_of(product).begin(), [](const T& each) { return each.tangent(); });
   return y.value();
 }

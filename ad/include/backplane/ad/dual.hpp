@@ -10,6 +10,11 @@
 #include <utility>
 
 namespace backplane::ad {
+namespace detail {
+
+class Perturbation;
+
+}  // namespace detail
 
 /// T is double, or another number type for higher derivatives. Numbers with different tags do not mix, so the drivers
 /// give each function a tag of its own: a derivative that is taken inside another cannot take that one's tangents for
@@ -38,7 +43,7 @@ class Dual : public detail::Arithmetic<Dual<T, N, Tag>, T> {
   [[gnu::always_inline]] constexpr const T& tangent(std::size_t direction = 0) const { return tangents_.at(direction); }
   constexpr const Tangents& tangents() const { return tangents_; }
   /// Whether it was computed from constants alone.
-  [[gnu::always_inline]] constexpr bool is_constant() const { return depends_ == 0; }
+  constexpr bool is_constant() const { return depends_ == 0; }
 
   /// A function of x, given its value and its derivative.
   template <class Slope>
@@ -53,6 +58,7 @@ class Dual : public detail::Arithmetic<Dual<T, N, Tag>, T> {
   }
 
  private:
+  friend class detail::Perturbation;
   using Directions = std::make_index_sequence<N>;
   enum class Depends : uint64_t {};
 
@@ -60,7 +66,7 @@ class Dual : public detail::Arithmetic<Dual<T, N, Tag>, T> {
   [[gnu::always_inline]] constexpr Dual(Depends depends, const T& value, const Each&... tangents)
       : tangents_{tangents...}, value_(value), depends_(static_cast<uint64_t>(depends)) {}
 
-  static constexpr uint64_t bit_of(std::size_t direction) { return uint64_t{1} << direction % 64; }
+  static constexpr uint64_t bit_of(std::size_t direction) { return uint64_t{1} << direction % 32; }
 
   template <class Slope>
   [[gnu::always_inline]] constexpr T scaled(const Slope& slope, std::size_t direction) const {
@@ -86,12 +92,13 @@ class Dual : public detail::Arithmetic<Dual<T, N, Tag>, T> {
   Tangents tangents_{};
   T value_{};
   /// A bit for each direction that it was computed from. A tangent of 0 cannot tell that: x * x * x has one at 0, and
-  /// the cube root of that must not get the derivative 0.
+  /// the cube root of that must not get the derivative 0. The upper half belongs to detail::Perturbation.
   uint64_t depends_ = 0;
 };
 
 }  // namespace backplane::ad
 
 template <class T, std::size_t N, class Tag>
+// NOLINTNEXTLINE(bugprone-std-namespace-modification): a specialisation for a type of ours is allowed
 class std::numeric_limits<backplane::ad::Dual<T, N, Tag>>
     : public backplane::ad::detail::Limits<backplane::ad::Dual<T, N, Tag>> {};

@@ -2,6 +2,9 @@
 // derivative 0 at 0, a tie of min or max gives each side half, and clamp passes the derivative on at its bounds.
 #pragma once
 
+// Drivers also run a function in double. Without this header, its unqualified abs(x) would then be C's, of an int.
+#include <math.h>  // NOLINT(modernize-deprecated-headers)
+
 #include <algorithm>
 #include <backplane/ad/detail/chain_rule.hpp>
 #include <cmath>

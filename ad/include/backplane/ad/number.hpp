@@ -53,7 +53,7 @@ template <class C>
 /// The plain value, without any derivative. Whatever is computed from it is a constant.
 template <class T>
   requires Active<T> || detail::Plain<T>
-[[gnu::always_inline]] constexpr double value(const T& x) {
+constexpr double value(const T& x) {
   if constexpr (Active<T>) {
     return ad::value(x.value());
   } else {
@@ -65,7 +65,7 @@ namespace detail {
 
 /// Whether x is a zero that does not depend on any input.
 template <Differentiable T>
-[[gnu::always_inline]] constexpr bool is_zero(const T& x) {
+constexpr bool is_zero(const T& x) {
   if constexpr (Active<T>) {
     return x.is_constant() && is_zero(x.value());
   } else {
@@ -82,11 +82,11 @@ struct Singular {
 };
 
 template <class Slope>
-[[gnu::always_inline]] constexpr const Slope& slope_of(const Slope& slope) {
+[[gnu::always_inline]] constexpr Slope slope_of(const Slope& slope) {
   return slope;
 }
 template <class V>
-[[gnu::always_inline]] constexpr const V& slope_of(const Singular<V>& singular) {
+[[gnu::always_inline]] constexpr V slope_of(const Singular<V>& singular) {
   return singular.slope;
 }
 

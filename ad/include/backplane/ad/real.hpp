@@ -32,7 +32,7 @@ class BasicReal : public detail::Arithmetic<BasicReal<V>, V> {
 
   [[gnu::always_inline]] constexpr const V& value() const { return value_; }
   /// Whether it was computed from constants alone.
-  [[gnu::always_inline]] constexpr bool is_constant() const { return origin_.id == Id::constant; }
+  constexpr bool is_constant() const { return origin_.id == Id::constant; }
 
   /// A function of x, given its value and its derivative.
   template <class Slope>

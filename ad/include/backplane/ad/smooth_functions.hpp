@@ -79,7 +79,10 @@ inline detail::Joint<A, B> hypot(const A& a, const B& b) {
 template <class A, class B, class C>
   requires detail::MixedThree<A, B, C>
 auto hypot(const A& a, const B& b, const C& c) {
-  return detail::with_value(hypot(hypot(a, b), c), std::hypot(ad::value(a), ad::value(b), ad::value(c)));
+  const double length = std::hypot(ad::value(a), ad::value(b), ad::value(c));
+  // The inner hypot has a kink where both its arguments are 0, so it gets one that is not, if there is one.
+  if (a == 0 && b == 0) return detail::with_value(hypot(hypot(a, c), b), length);
+  return detail::with_value(hypot(hypot(a, b), c), length);
 }
 
 template <Active T>

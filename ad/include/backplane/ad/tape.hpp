@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace backplane::ad {
@@ -107,19 +108,25 @@ class BasicTape {
             ", and room for ", tangents.size());
     require(!has_external_calls(), "ad: a tape with external calls can only be swept backward");
     V* const all = begin_sweep(outputs);
-    for_each_input([&](std::size_t i, std::size_t entry) { all[entry] = direction[i]; });
-    detail::sweep_forward(state().entries, all, state().size());
+    std::vector<uint8_t> moves(state().size());
+    for_each_input([&](std::size_t i, std::size_t entry) {
+      all[entry] = direction[i];
+      moves[entry] = detail::is_zero(direction[i]) ? 0 : 1;
+    });
+    detail::sweep_forward(state().entries, all, moves.data(), state().size());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      tangents[i] = detail::passed_on(outputs[i].origin_.slope, all[index_of(outputs[i].origin_.id)]);
+      const std::size_t entry = entry_of(outputs[i]);
+      tangents[i] = moves[entry] != 0 ? outputs[i].origin_.slope * all[entry] : V();
     }
     std::fill_n(all, state().size(), V());
     is_sweeping_ = false;
   }
 
   /// Records a function that was evaluated elsewhere as one step, on the thread's current tape, and returns its
-  /// results. `pull_back` is kept as long as the recording, so it must own what it uses.
+  /// results. `pull_back` is kept as long as the recording, so it must own what it uses. `kept_bytes` is how much that
+  /// is.
   static std::vector<Number> external_call(std::span<const Number> arguments, std::span<const V> values,
-                                           PullBack pull_back) {
+                                           PullBack pull_back, std::size_t kept_bytes = 0) {
     std::vector<Number> results(values.begin(), values.end());
     if (values.empty() || std::ranges::all_of(arguments, [](const Number& x) { return x.is_constant(); }))
       return results;
@@ -130,6 +137,7 @@ class BasicTape {
     for (const Number& argument : arguments) call.arguments.push_back(argument.origin_);
     for (Number& result : results) result.origin_ = {1.0, append_variable()};
     tape->calls_.push_back(std::move(call));
+    tape->call_bytes_ += sizeof call + arguments.size() * sizeof(detail::Origin<V>) + kept_bytes;
     return results;
   }
   bool has_external_calls() const { return !calls_.empty(); }
@@ -141,12 +149,13 @@ class BasicTape {
     input_runs_.clear();
     input_count_ = 0;
     calls_.clear();
+    call_bytes_ = 0;
     append_variable();
   }
 
-  /// The memory of the recording and of a pass over it, without what external calls keep.
+  /// The memory of the recording and of a pass over it.
   std::size_t bytes() const {
-    return state().size() * (sizeof(Entry) + sizeof(V)) + input_runs_.size() * sizeof(InputRun);
+    return state().size() * (sizeof(Entry) + sizeof(V)) + input_runs_.size() * sizeof(InputRun) + call_bytes_;
   }
 
  private:
@@ -249,6 +258,7 @@ class BasicTape {
   std::vector<InputRun> input_runs_;
   std::size_t input_count_ = 0;
   std::vector<ExternalCall> calls_;
+  std::size_t call_bytes_ = 0;
   bool is_sweeping_ = false;
 };
 

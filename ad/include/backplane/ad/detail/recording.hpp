@@ -1,7 +1,7 @@
 // What a number needs of the tape in order to record an operation: the entries, and the place of the next one.
 #pragma once
 
-#include <atomic>
+#include <backplane/ad/detail/serial_number.hpp>
 #include <backplane/ad/detail/tape_memory.hpp>
 #include <backplane/ad/number.hpp>
 #include <backplane/error.hpp>
@@ -22,18 +22,8 @@ constexpr uint64_t bits_of(Id id) { return static_cast<uint64_t>(id); }
 constexpr uint32_t index_of(Id id) { return static_cast<uint32_t>(id); }
 constexpr bool are_of_one_recording(Id a, Id b) { return (bits_of(a) ^ bits_of(b)) >> 32 == 0; }
 
-[[gnu::visibility("default")]] inline constinit std::atomic<uint32_t> serial_numbers_taken = 0;
-
-/// The first Id of a new recording. Threads take serial numbers in blocks, so that short recordings do not contend.
-[[gnu::visibility("default")]] inline Id new_recording() {
-  constexpr uint32_t block = 64;
-  static constinit thread_local uint32_t next = 0;
-  while (true) {
-    if (next % block == 0) next = serial_numbers_taken.fetch_add(block, std::memory_order_relaxed);
-    const auto first = static_cast<Id>(uint64_t{next++} << 32);
-    if (first != Id::constant && first != Id::no_tape) return first;
-  }
-}
+/// The first Id of a new recording.
+inline Id new_recording() { return static_cast<Id>(uint64_t{new_serial_number()} << 32); }
 
 /// A number that depends on two earlier entries, with its partial derivatives by them.
 template <class V>
@@ -84,7 +74,8 @@ template <class V>
   fail(ErrorKind::stale_saved_tensor,
        "ad: a number is not from the tape that is recording. Its own tape has ended or was cleared, belongs to another "
        "thread, or encloses this one. ad::value(x) makes it a constant; to differentiate through an inner derivative, "
-       "give that one its inputs in the outer number type");
+       "give that one its inputs in the outer number type. A library from dlopen sees the program's tape only if that "
+       "was linked with -rdynamic");
 }
 
 /// `id` is the current recording's next, and both operands must be of that recording.

@@ -2,8 +2,8 @@
 // derivatives.
 #pragma once
 
+#include <backplane/ad/detail/perturbation.hpp>
 #include <backplane/ad/detail/scalar_operator.hpp>
-#include <backplane/ad/dual.hpp>
 #include <backplane/ad/tape.hpp>
 #include <backplane/parallel.hpp>
 
@@ -203,7 +203,9 @@ class ElementwiseKernel final : public ScalarKernel {
     for (double*& each : out) each = results.emplace_back(empty_like(upstream)).template mutable_data<double>();
     const auto* const weights = upstream.data<double>();
     for_each_element(upstream, [&](int64_t at) {
-      const T y = run<T>([&](std::size_t i) { return T::variable(input(i, at), i); }, settings);
+      const Perturbation element;
+      const T y = run<T>([&](std::size_t i) { return element.input(T::variable(input(i, at), i)); }, settings);
+      element.require_own(y);
       for (std::size_t i = 0; i < count; ++i) out[i][at] = weights[at] * read(y.tangent(i));
       out[count][at] = read(y.value());
     });

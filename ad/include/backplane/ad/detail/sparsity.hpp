@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <backplane/ad/tape.hpp>
 #include <map>
+#include <optional>
 
 namespace backplane::ad::detail {
 
@@ -44,29 +45,23 @@ class InputSet {
   std::size_t sorted_count_ = 0;
 };
 
-/// Each entry's set is the union of its operands' sets. It is freed, or moved on, when its last user has taken it.
+/// There are two ways, and each is quadratic where the other is linear. Searching back from each output is slow if many
+/// outputs share a long computation. Passing sets of inputs forward is slow along a recurrence, whose sets keep
+/// growing. So it searches first, and changes over if that takes more than a few passes' work.
 template <class V>
 class TapeSparsity {
  public:
   static Pattern of(const BasicTape<V>& tape, std::span<const BasicReal<V>> outputs) {
     tape.require_own(outputs);
-    TapeSparsity sets(tape);
-    for (const BasicReal<V>& output : outputs) ++sets.users_[Tape::entry_of(output)];
-    sets.count_users();
-    sets.propagate();
-    Pattern rows;
-    for (const BasicReal<V>& output : outputs) rows.push_back(sets.take(Tape::entry_of(output)).sorted());
-    return rows;
+    TapeSparsity sparsity(tape);
+    std::optional<Pattern> rows = sparsity.by_searching(outputs);
+    return rows ? *std::move(rows) : sparsity.by_sets(outputs);
   }
 
  private:
   using Tape = BasicTape<V>;
 
-  explicit TapeSparsity(const Tape& tape)
-      : tape_(tape),
-        entries_(tape.state().entries, tape.state().size()),
-        users_(entries_.size()),
-        sets_(entries_.size()) {
+  explicit TapeSparsity(const Tape& tape) : tape_(tape), entries_(tape.state().entries, tape.state().size()) {
     for (const auto& call : tape.calls_) call_at_.emplace(call.first_result, &call);
   }
 
@@ -86,6 +81,43 @@ class TapeSparsity {
     } else if (entry < call.first_result + call.result_count) {
       visit(call.first_result);
     }
+  }
+
+  std::optional<Pattern> by_searching(std::span<const BasicReal<V>> outputs) const {
+    constexpr uint32_t none = UINT32_MAX;
+    constexpr std::size_t most_passes = 16;
+    std::vector<uint32_t> input_at(entries_.size(), none);
+    tape_.for_each_input([&](std::size_t input, std::size_t entry) { input_at[entry] = static_cast<uint32_t>(input); });
+    std::vector<uint32_t> last_seen_from(entries_.size(), none);
+    std::vector<std::size_t> waiting;
+    std::size_t work = 0;
+    Pattern rows(outputs.size());
+    for (uint32_t row = 0; row < rows.size(); ++row) {
+      const auto visit = [&](std::size_t entry) {
+        if (std::exchange(last_seen_from[entry], row) != row) waiting.push_back(entry);
+      };
+      for (visit(Tape::entry_of(outputs[row])); !waiting.empty(); ++work) {
+        const std::size_t entry = waiting.back();
+        waiting.pop_back();
+        if (input_at[entry] != none) rows[row].push_back(input_at[entry]);
+        for_each_operand(entry, visit);
+      }
+      if (work > most_passes * (entries_.size() + rows.size())) return std::nullopt;
+      std::ranges::sort(rows[row]);
+    }
+    return rows;
+  }
+
+  /// Each entry's set is the union of its operands' sets. It is freed, or moved on, when its last user has taken it.
+  Pattern by_sets(std::span<const BasicReal<V>> outputs) {
+    users_.resize(entries_.size());
+    sets_.resize(entries_.size());
+    for (const BasicReal<V>& output : outputs) ++users_[Tape::entry_of(output)];
+    count_users();
+    propagate();
+    Pattern rows;
+    for (const BasicReal<V>& output : outputs) rows.push_back(take(Tape::entry_of(output)).sorted());
+    return rows;
   }
 
   /// An entry that no output depends on has no users, and uses nothing.

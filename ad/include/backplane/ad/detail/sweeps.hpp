@@ -46,12 +46,18 @@ V passed_on(const V& slope, const V& derivative) {
   return is_zero(derivative) ? V() : slope * derivative;
 }
 
-/// Computes the tangents of the entries [1, end) from those of the inputs.
+/// Computes the tangents of the entries [1, end) from those of the inputs. `moves` says of each entry whether it
+/// depends on an input that moves. Only then does its tangent meet a slope, which may be infinite: 0 times that is not
+/// 0.
 template <class V>
-[[gnu::noinline]] void sweep_forward(const Entry<V>* entries, V* tangents, std::size_t end) {
+[[gnu::noinline]] void sweep_forward(const Entry<V>* entries, V* tangents, uint8_t* moves, std::size_t end) {
   for (std::size_t i = 1; i < end; ++i) {
     const Entry<V>& entry = entries[i];
-    tangents[i] = passed_on(entry.slope_a, tangents[entry.a()]) + passed_on(entry.slope_b, tangents[entry.b()]);
+    const std::size_t a = entry.a();
+    const std::size_t b = entry.b();
+    tangents[i] =
+        (moves[a] != 0 ? entry.slope_a * tangents[a] : V()) + (moves[b] != 0 ? entry.slope_b * tangents[b] : V());
+    moves[i] = moves[a] | moves[b];
   }
 }
 

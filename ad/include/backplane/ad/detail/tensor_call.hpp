@@ -3,7 +3,7 @@
 #pragma once
 
 #include <backplane/ad/array.hpp>
-#include <backplane/ad/dual.hpp>
+#include <backplane/ad/detail/perturbation.hpp>
 #include <backplane/ad/tape.hpp>
 #include <backplane/autograd.hpp>
 #include <numeric>
@@ -105,6 +105,13 @@ struct RecordedRun {
   }
 };
 
+/// An estimate of what a call keeps for its backward: its arguments and results, as much again that the operator may
+/// save, and the small objects around them.
+template <class V>
+std::size_t kept_bytes(const Packed<V>& x, const Packed<V>& y) {
+  return 2 * (x.elements.size() + y.elements.size()) * sizeof(V) + 1024 * (x.shapes.size() + y.shapes.size());
+}
+
 inline Packed<double> evaluate(const TensorFunction& function, const Packed<double>& x) {
   return pack(function(unpack(x)));
 }
@@ -126,7 +133,7 @@ Packed<BasicReal<V>> evaluate(const TensorFunction& function, const Packed<Basic
       arguments.append({{upstream.begin(), upstream.end()}, shapes});
       std::ranges::copy(evaluate(pulled_back, arguments).elements, gradient.begin());
     };
-    return {BasicTape<V>::external_call(x.elements, y.elements, pull_back), y.shapes};
+    return {BasicTape<V>::external_call(x.elements, y.elements, pull_back, kept_bytes(at, y)), y.shapes};
   } else {
     // At first order the graph is kept, so the function runs once.
     const RecordedRun run(function, unpack(at), count);
@@ -135,7 +142,7 @@ Packed<BasicReal<V>> evaluate(const TensorFunction& function, const Packed<Basic
       const TensorVector found = run.pull_back(unpack({{upstream.begin(), upstream.end()}, shapes}), false);
       std::ranges::copy(pack(found).elements, gradient.begin());
     };
-    return {BasicTape<V>::external_call(x.elements, y.elements, pull_back), y.shapes};
+    return {BasicTape<V>::external_call(x.elements, y.elements, pull_back, kept_bytes(at, y)), y.shapes};
   }
 }
 
@@ -158,6 +165,7 @@ Packed<Dual<T, N, Tag>> evaluate(const TensorFunction& function, const Packed<Du
   }
   Packed<Number> result{{}, y.shapes};
   for (std::size_t i = 0; i < tangents.size(); ++i) result.elements.emplace_back(y.elements[i], tangents[i]);
+  Perturbation::pass_on(x.elements, result.elements);
   return result;
 }
 
