@@ -1,6 +1,7 @@
 #include <Eigen/Dense>
 #include <Eigen/SparseCholesky>
 #include <backplane/ad/eigen.hpp>
+#include <unsupported/Eigen/MatrixFunctions>
 
 #include "second_order.hpp"
 
@@ -88,8 +89,14 @@ BOOST_AUTO_TEST_CASE(direct_solvers_keep_the_derivatives_of_zeros) {
 
 BOOST_AUTO_TEST_CASE(sparse_matrices_and_solvers_keep_the_derivatives_of_zeros) {
   expect_right_slopes_at(all_points, []<class T>(const System<T>& s) -> Column<T> {
-    return Eigen::SimplicialLDLT<Eigen::SparseMatrix<T>>(s.symmetric.sparseView()).solve(s.b);
+    const Eigen::SparseMatrix<T> sparse = s.symmetric.sparseView();
+    const Eigen::SparseMatrix<T> square = (sparse * sparse).pruned();
+    return Eigen::SimplicialLDLT<Eigen::SparseMatrix<T>>(square).solve(s.b);
   });
+}
+
+BOOST_AUTO_TEST_CASE(the_exponential_of_a_diagonal_matrix_has_all_its_derivatives) {
+  expect_right_slopes_at(all_points, []<class T>(const System<T>& s) -> Matrix<T> { return s.a.exp(); });
 }
 
 BOOST_AUTO_TEST_CASE(an_iterative_solver_is_right_where_it_stops_at_once) {

@@ -9,6 +9,7 @@
 #include <backplane/ad.hpp>
 #include <backplane/ad/eigen/householder.hpp>
 #include <backplane/ad/eigen/iterative_solvers.hpp>
+#include <backplane/ad/eigen/matrix_exponential.hpp>
 #include <backplane/ad/eigen/products.hpp>
 #include <backplane/ad/eigen/scalars.hpp>
 #include <backplane/ad/eigen/singular_values.hpp>

@@ -1,7 +1,8 @@
-// Products of large dense matrices. Eigen's kernels cannot mix double with active numbers, or convert a factor to
-// double on the way, and under OpenMP they would leave the tape's thread.
+// Products of matrices. Eigen's kernels for large dense ones cannot mix double with active numbers, or convert a factor
+// to double on the way, and under OpenMP they would leave the tape's thread.
 #pragma once
 
+#include <Eigen/SparseCore>
 #include <backplane/ad/eigen/scalars.hpp>
 
 namespace backplane::ad::detail {
@@ -101,6 +102,25 @@ template <class Lhs, class Rhs, int Size>
   requires backplane::ad::detail::MixedFactors<Lhs, Rhs>
 struct generic_product_impl<Lhs, Rhs, DenseShape, SelfAdjointShape, Size>
     : backplane::ad::detail::LoopProduct<Lhs, Rhs> {};
+
+/// A sparse product that is pruned. Eigen's own would drop the zeros that have derivatives as it multiplies.
+template <class Lhs, class Rhs, int Options>
+  requires backplane::ad::detail::ActiveFactors<Lhs, Rhs>
+struct unary_evaluator<SparseView<Product<Lhs, Rhs, Options>>, IteratorBased>
+    : evaluator<typename SparseView<Product<Lhs, Rhs, Options>>::PlainObject> {
+  using XprType = SparseView<Product<Lhs, Rhs, Options>>;
+  using Base = evaluator<typename XprType::PlainObject>;
+
+  explicit unary_evaluator(const XprType& view) {
+    result_ = view.nestedExpression();
+    result_.prune(view.reference(), view.epsilon());
+    // The base can refer to the result only now.
+    ::new (static_cast<Base*>(this)) Base(result_);
+  }
+
+ private:
+  typename XprType::PlainObject result_;
+};
 
 /// Any other kernel that would turn an active factor into a double must not compile.
 template <backplane::ad::Active From>
