@@ -158,6 +158,28 @@ T bounce(Point<T> velocity, T restitution) {
   return std::hypot(position.x, position.y);
 }
 
+/// Functions of its own whose names the library uses too.
+template <class T>
+T hermite(unsigned degree, const T& x) {
+  return degree == 0 ? T(1) : degree == 1 ? x : x * hermite(degree - 1, x) - (degree - 1) * hermite(degree - 2, x);
+}
+template <class T>
+T digamma(T x) {
+  return std::log(x) - 0.5 / x;
+}
+template <class T>
+bool is_zero(const T& x) {
+  return std::abs(x) < 0.1;
+}
+template <class T>
+T value(const T& x) {
+  return is_zero(x) ? x : hermite(3U, x) + digamma(x);
+}
+template <class T>
+T portfolio(const T& a, const T& b) {
+  return value(a) * value(b);
+}
+
 /// Text in and out.
 template <class T>
 std::string doubled_in_words(const std::string& text) {

@@ -46,6 +46,10 @@ BOOST_AUTO_TEST_CASE(a_vector_type_of_its_own_and_casts_work) {
   expect_right_gradient(distance, {0.9, 1.1, 0.7});
 }
 
+BOOST_AUTO_TEST_CASE(a_programs_own_functions_are_not_displaced) {
+  expect_right_gradient([](auto x) { return programs::portfolio(x[0], x[1]); }, {0.05, 2});
+}
+
 BOOST_AUTO_TEST_CASE(text_is_as_for_double) {
   BOOST_TEST(programs::doubled_in_words<Real>("1.2345") == programs::doubled_in_words<double>("1.2345"));
 }

@@ -129,10 +129,13 @@ detail::JointComplex<A, B> operator/(const A& a, const B& b) {
   return detail::JointComplex<A, B>(a) /= b;
 }
 
+namespace qualified {
+
 /// The plain value, without any derivative.
 template <Differentiable T>
 constexpr std::complex<double> value(const std::complex<T>& z) {
   return {ad::value(z.real()), ad::value(z.imag())};
 }
 
+}  // namespace qualified
 }  // namespace backplane::ad

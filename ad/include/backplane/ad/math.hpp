@@ -7,7 +7,7 @@
 #include <backplane/ad/special_functions.hpp>
 #include <backplane/ad/step_functions.hpp>
 
-// Argument-dependent look-up finds all of these. But much code says `std::exp(x)` or `std::max(x, 0.0)`, which it does
+// Argument-dependent look-up finds most of these. But much code says `std::exp(x)` or `std::max(x, 0.0)`, which it does
 // not serve. The standard does not allow for overloads in its namespace; these take only our types, so they change the
 // meaning of no other call. A qualified call sees them only if this header comes before it.
 // NOLINTBEGIN(bugprone-std-namespace-modification,misc-unused-using-decls)

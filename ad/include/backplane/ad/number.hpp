@@ -15,10 +15,19 @@ namespace detail {
 template <class T>
 concept Plain = std::is_arithmetic_v<T> || (std::is_enum_v<T> && std::is_convertible_v<T, double>);
 
+// A base class opens its namespace to argument-dependent look-up, so it has one of its own.
+namespace base {
 template <class T, class V>
 class Arithmetic;
+}
+using base::Arithmetic;
 
 }  // namespace detail
+
+/// What argument-dependent look-up must not find, since it could take the place of a caller's own function of that
+/// name, such as a `value` or a `hermite`. These are still called as `ad::value(x)`.
+namespace qualified {}
+using namespace qualified;
 
 /// A number that carries derivatives: a BasicReal or a Dual. Its `Value` is double, or again such a number.
 template <class T>
@@ -50,6 +59,8 @@ template <class C>
 
 }  // namespace detail
 
+namespace qualified {
+
 /// The plain value, without any derivative. Whatever is computed from it is a constant.
 template <class T>
   requires Active<T> || detail::Plain<T>
@@ -60,6 +71,8 @@ constexpr double value(const T& x) {
     return static_cast<double>(x);
   }
 }
+
+}  // namespace qualified
 
 namespace detail {
 
@@ -98,7 +111,7 @@ template <class V>
 /// Every result is a T, and never an expression template. So `auto`, `?:` and the deduction of template arguments work
 /// as they do for double.
 template <class T, class V>
-class Arithmetic {
+class base::Arithmetic {
  public:
   using Value = V;
 

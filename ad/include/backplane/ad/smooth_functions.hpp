@@ -150,6 +150,8 @@ inline T erfc(const T& x) {
   return detail::unary(x, erfc(x.value()), formulas::erfc_gradient);
 }
 
+namespace qualified {
+
 /// The n-th derivative of digamma.
 template <class T>
   requires Active<T> || detail::Plain<T>
@@ -166,6 +168,9 @@ template <class T>
 auto digamma(const T& x) {
   return polygamma(x, 0);
 }
+
+}  // namespace qualified
+
 using std::lgamma;
 template <Active T>
 T lgamma(const T& x) {

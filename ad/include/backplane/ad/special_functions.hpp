@@ -9,39 +9,6 @@
 #ifdef __cpp_lib_math_special_functions
 
 namespace backplane::ad {
-
-using std::assoc_laguerre, std::beta, std::cyl_bessel_i, std::cyl_bessel_j, std::cyl_bessel_k, std::cyl_neumann;
-using std::expint, std::hermite, std::sph_bessel, std::sph_neumann;
-
-template <class A, class B>
-  requires detail::Mixed<A, B>
-detail::Joint<A, B> beta(const A& a, const B& b) {
-  const auto function = [](const auto& left, const auto& right) { return beta(left, right); };
-  const auto by_a = [](double g, auto p, auto q) { return g * beta(p, q) * (digamma(p) - digamma(p + q)); };
-  return detail::binary(a, b, function, by_a, [&](double g, auto p, auto q) { return by_a(g, q, p); });
-}
-
-template <Active T>
-T expint(const T& x) {
-  return detail::unary(x, expint(x.value()), [](double g, auto at) { return g * exp(at) / at; });
-}
-
-template <Active T>
-T hermite(unsigned n, const T& x) {
-  if (n == 0) return 1;
-  return detail::unary(x, hermite(n, x.value()), [n](double g, auto at) { return g * 2 * n * hermite(n - 1, at); });
-}
-template <Active T>
-T assoc_laguerre(unsigned n, unsigned m, const T& x) {
-  if (n == 0) return 1;
-  const auto gradient = [=](double g, auto at) { return -g * assoc_laguerre(n - 1, m + 1, at); };
-  return detail::unary(x, assoc_laguerre(n, m, x.value()), gradient);
-}
-template <Active T>
-T laguerre(unsigned n, const T& x) {
-  return detail::with_value(assoc_laguerre(n, 0, x), std::laguerre(n, ad::value(x)));
-}
-
 namespace detail {
 
 /// The m-th derivative of the Legendre polynomial of degree l.
@@ -95,6 +62,40 @@ T zeta_series(const T& s) {
 }
 
 }  // namespace detail
+
+namespace qualified {
+
+using std::assoc_laguerre, std::beta, std::cyl_bessel_i, std::cyl_bessel_j, std::cyl_bessel_k, std::cyl_neumann;
+using std::expint, std::hermite, std::sph_bessel, std::sph_neumann;
+
+template <class A, class B>
+  requires detail::Mixed<A, B>
+detail::Joint<A, B> beta(const A& a, const B& b) {
+  const auto function = [](const auto& left, const auto& right) { return beta(left, right); };
+  const auto by_a = [](double g, auto p, auto q) { return g * beta(p, q) * (digamma(p) - digamma(p + q)); };
+  return detail::binary(a, b, function, by_a, [&](double g, auto p, auto q) { return by_a(g, q, p); });
+}
+
+template <Active T>
+T expint(const T& x) {
+  return detail::unary(x, expint(x.value()), [](double g, auto at) { return g * exp(at) / at; });
+}
+
+template <Active T>
+T hermite(unsigned n, const T& x) {
+  if (n == 0) return 1;
+  return detail::unary(x, hermite(n, x.value()), [n](double g, auto at) { return g * 2 * n * hermite(n - 1, at); });
+}
+template <Active T>
+T assoc_laguerre(unsigned n, unsigned m, const T& x) {
+  if (n == 0) return 1;
+  const auto gradient = [=](double g, auto at) { return -g * assoc_laguerre(n - 1, m + 1, at); };
+  return detail::unary(x, assoc_laguerre(n, m, x.value()), gradient);
+}
+template <Active T>
+T laguerre(unsigned n, const T& x) {
+  return detail::with_value(assoc_laguerre(n, 0, x), std::laguerre(n, ad::value(x)));
+}
 
 template <Active T>
 T legendre(unsigned l, const T& x) {
@@ -190,6 +191,7 @@ T riemann_zeta(const T& s) {
   return detail::with_value(result, std::riemann_zeta(ad::value(s)));
 }
 
+}  // namespace qualified
 }  // namespace backplane::ad
 
 #endif

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <string>
 
-namespace backplane::ad {
+namespace backplane::ad::qualified {
 
 template <Active T>
 constexpr T midpoint(const T& a, const T& b) {
@@ -19,7 +19,7 @@ std::string to_string(const T& x) {
   return std::to_string(ad::value(x));
 }
 
-}  // namespace backplane::ad
+}  // namespace backplane::ad::qualified
 
 // NOLINTBEGIN(bugprone-std-namespace-modification,misc-unused-using-decls): math.hpp says why
 namespace std {
