@@ -7,6 +7,7 @@
 #include "ad/support.hpp"
 
 namespace backplane::ad::testing {
+namespace {
 BOOST_AUTO_TEST_SUITE(boost_libraries)
 
 namespace ode = boost::numeric::odeint;
@@ -61,4 +62,5 @@ BOOST_AUTO_TEST_CASE(boost_math_finds_a_root) {
 }
 
 BOOST_AUTO_TEST_SUITE_END()
+}  // namespace
 }  // namespace backplane::ad::testing

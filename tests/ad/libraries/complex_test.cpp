@@ -1,6 +1,7 @@
 #include "second_order.hpp"
 
 namespace backplane::ad::testing {
+namespace {
 BOOST_AUTO_TEST_SUITE(complex_numbers)
 
 using namespace std::complex_literals;
@@ -69,4 +70,5 @@ BOOST_AUTO_TEST_CASE(large_numbers_do_not_overflow) {
 }
 
 BOOST_AUTO_TEST_SUITE_END()
+}  // namespace
 }  // namespace backplane::ad::testing

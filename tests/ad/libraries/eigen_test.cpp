@@ -6,6 +6,7 @@
 #include "second_order.hpp"
 
 namespace backplane::ad::testing {
+namespace {
 BOOST_AUTO_TEST_SUITE(eigen)
 
 template <class T>
@@ -143,4 +144,5 @@ BOOST_AUTO_TEST_CASE(quaternions_rotate_a_vector) {
 }
 
 BOOST_AUTO_TEST_SUITE_END()
+}  // namespace
 }  // namespace backplane::ad::testing

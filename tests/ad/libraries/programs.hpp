@@ -41,7 +41,7 @@ class Bond {
 /// Float literals, integers, `?:` and qualified calls: an American put on a binomial tree.
 template <class T>
 T american_put(T spot, T strike, T volatility, T rate) {
-  constexpr std::size_t steps = 12;
+  constexpr int steps = 12;
   const T up = std::exp(volatility * std::sqrt(1.0F / steps));
   const auto growth = std::exp(rate / steps);
   const T chance = (growth - 1 / up) / (up - 1 / up);
@@ -145,7 +145,8 @@ template <class T>
 T bounce(Point<T> velocity, T restitution) {
   static constexpr std::array floor_heights{0.0, 0.1, -0.05, 0.2};
   Point<T> position{0, 1};
-  for (T time = 0; time < 40; ++time) {
+  T time = 0;
+  while (time++ < 40) {
     velocity += 0.05F * Point<T>{0, -9.81};
     position += 0.05 * velocity;
     const T along = std::fmod(position.x, 3);

@@ -3,6 +3,7 @@
 #include "programs.hpp"
 
 namespace backplane::ad::testing {
+namespace {
 BOOST_AUTO_TEST_SUITE(other_styles)
 
 BOOST_AUTO_TEST_CASE(a_class_is_instantiated_in_another_file) {
@@ -55,4 +56,5 @@ BOOST_AUTO_TEST_CASE(text_is_as_for_double) {
 }
 
 BOOST_AUTO_TEST_SUITE_END()
+}  // namespace
 }  // namespace backplane::ad::testing

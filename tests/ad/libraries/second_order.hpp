@@ -15,8 +15,8 @@ void expect_right_derivatives(const Function& f, const Vector& x) {
   const gradcheck::Result first = gradcheck::check(plain, slopes, x);
   BOOST_TEST(first.passed(), first);
 
-  Vector direction;
-  for (std::size_t i = 0; i < x.size(); ++i) direction.push_back(std::sin(1.0 + 2.3 * static_cast<double>(i * i)));
+  Vector direction(x.size());
+  for (std::size_t i = 0; i < x.size(); ++i) direction[i] = std::sin(1.0 + 2.3 * static_cast<double>(i * i));
   const auto slope_along = [&](std::span<const double> at) {
     slopes(at, room);
     return std::inner_product(room.begin(), room.end(), direction.begin(), 0.0);
@@ -25,6 +25,7 @@ void expect_right_derivatives(const Function& f, const Vector& x) {
   const auto product = [&](std::span<const double> at, std::span<double> out) {
     BasicTape<Dual<>> tape;
     std::vector<BasicReal<Dual<>>> inputs;
+    inputs.reserve(at.size());
     for (std::size_t i = 0; i < at.size(); ++i) inputs.push_back(tape.input(Dual<>(at[i], {direction[i]})));
     const std::vector<Dual<>> moving = tape.gradient(f(std::span<const BasicReal<Dual<>>>(inputs)));
     for (std::size_t i = 0; i < at.size(); ++i) out[i] = moving[i].tangent();

@@ -1,6 +1,7 @@
 #include "second_order.hpp"
 
 namespace backplane::ad::testing {
+namespace {
 BOOST_AUTO_TEST_SUITE(special_functions)
 
 BOOST_AUTO_TEST_CASE(polynomials_are_right) {
@@ -43,4 +44,5 @@ BOOST_AUTO_TEST_CASE(beta_expint_and_zeta_are_right) {
 }
 
 BOOST_AUTO_TEST_SUITE_END()
+}  // namespace
 }  // namespace backplane::ad::testing

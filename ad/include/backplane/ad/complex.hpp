@@ -37,8 +37,9 @@ concept FitsIn = Absorbs<T, U>;
 
 }  // namespace backplane::ad::detail
 
+// NOLINTBEGIN(bugprone-std-namespace-modification): a specialisation for a type of ours is allowed
 template <backplane::ad::Active T>
-class std::complex<T> {  // NOLINT(readability-identifier-naming)
+class std::complex<T> {
  public:
   using value_type = T;
 
@@ -95,6 +96,7 @@ class std::complex<T> {  // NOLINT(readability-identifier-naming)
   T real_;
   T imag_;
 };
+// NOLINTEND(bugprone-std-namespace-modification)
 
 namespace backplane::ad {
 

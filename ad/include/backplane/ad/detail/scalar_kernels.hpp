@@ -81,7 +81,7 @@ class ArrayKernel final : public ScalarKernel {
     std::vector<Constant> x;
     for (const Tensor& input : inputs) std::ranges::copy(as_span<const double>(input), std::back_inserter(x));
     const Array<Constant> y = run<Constant>(x, inputs, settings);
-    return tensor_of<Constant>(y, y.shape(), ad::value<Constant>);
+    return tensor_of<Constant>(y, y.shape(), [](const Constant& each) { return ad::value(each); });
   }
 
   std::vector<Tensor> gradients(TensorList inputs, const Settings& settings, const Tensor& upstream) const override {

@@ -86,7 +86,7 @@ class ImplicitSolver : public Eigen::IterativeSolverBase<Derived> {
 
   template <class Rhs, class Result>
   void _solve_vector_with_guess_impl(const Rhs& rhs, Result& result) const {
-    const DenseVector<T> b = rhs;
+    const DenseVector<T>& b = rhs;
     const double tolerance = ad::value(this->tolerance());
     PlainSolver& solver = plain_->solver.setTolerance(tolerance).setMaxIterations(this->maxIterations());
     const Eigen::VectorXd solution = solver.solveWithGuess(Eigen::VectorXd(b.template cast<double>()),
