@@ -82,8 +82,18 @@ struct ExpOfMin : bp::Reduction<ExpOfMin, bp::Fold::min, double> {
   static auto gradient_from_result(auto g, auto /*x*/, auto y, double rate) { return g * rate * y; }
 };
 
+/// Its formula is only the start of its gradient.
+struct OwnBackward : bp::Unary<OwnBackward> {
+  static constexpr auto signature = "own_backward(Tensor x) -> Tensor";
+
+  static auto value(auto x) { return 3 * x; }
+  static auto gradient(auto g, auto /*x*/) { return g; }
+  static bp::Tensor backward(const bp::Context& ctx, const bp::Tensor& grad) { return 3 * Unary::backward(ctx, grad); }
+  static bp::Tensor differentiable_backward(const bp::Context& /*ctx*/, const bp::Tensor& grad) { return 3 * grad; }
+};
+
 }  // namespace
 
 BACKPLANE_PLUGIN(plugin) {
-  plugin.add<Blend, EveryFunction, SumOfSquares, ScaledSum, SoftenedRms, MaxLog, MaxExp, ExpOfMin>();
+  plugin.add<Blend, EveryFunction, SumOfSquares, ScaledSum, SoftenedRms, MaxLog, MaxExp, ExpOfMin, OwnBackward>();
 }
