@@ -38,6 +38,7 @@ DenseVector<T> mapped(const LinearMap& map, bool is_transposed, const DenseVecto
       for (Eigen::Index i = 0; i < along.size(); ++i) tangents[i][k] = along[i];
     }
     for (Eigen::Index i = 0; i < values.size(); ++i) result[i] = T(values[i], tangents[i]);
+    Perturbation::pass_on(x, result);
   }
   return result;
 }
@@ -52,6 +53,9 @@ struct InDouble<Eigen::IncompleteLUT<T, Position>> : std::type_identity<Eigen::I
 template <class T, int Triangle, class Ordering>
 struct InDouble<Eigen::IncompleteCholesky<T, Triangle, Ordering>>
     : std::type_identity<Eigen::IncompleteCholesky<double>> {};
+
+/// It is no template, because Clang 16 can leave make_shared's virtual functions undefined below generic lambdas.
+inline std::shared_ptr<void> shared(void* object, void (*destroy)(void*)) { return {object, destroy}; }
 
 /// A matrix with elements, as opposed to an operator that can only be applied.
 template <class Matrix>
@@ -139,7 +143,7 @@ class ImplicitSolver : public Eigen::IterativeSolverBase<Derived> {
     if constexpr (Triangle != (Eigen::Lower | Eigen::Upper)) {
       matrix_ = Eigen::SparseMatrix<T>(matrix_.template selfadjointView<Triangle>());
     }
-    plain_ = std::make_shared<Plain>();
+    plain_ = std::static_pointer_cast<Plain>(shared(new Plain, [](void* plain) { delete static_cast<Plain*>(plain); }));
     plain_->matrix = matrix_.template cast<double>();
     this->m_info = plain_->solver.compute(plain_->matrix).info();
     this->m_isInitialized = this->m_analysisIsOk = this->m_factorizationIsOk = true;
