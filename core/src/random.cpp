@@ -29,6 +29,7 @@ uint64_t next_random() noexcept { return draw_within(this_thread.checkpoint); }
 
 constinit const bp_random_source_extension random_source_extension{
     sizeof(bp_random_source_extension),
-    [](const bp_random_source* source) noexcept { return std::exchange(thread_source, source); }};
+    [](const bp_random_source* source) noexcept { return std::exchange(thread_source, source); },
+    []() noexcept { return random_state.load(); }};
 
 }  // namespace backplane::core

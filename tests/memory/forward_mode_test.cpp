@@ -80,6 +80,11 @@ BOOST_AUTO_TEST_CASE(parameters_keep_a_graph_only_for_a_caller_who_records_and_o
   const bp::InferenceMode inference;
   bp::jvp(chain, 1.0, 1.0);
   BOOST_TEST(std::abs(chain.growth) <= slack);
+
+  Tensor unperturbed = bp::tensor(0.3);
+  Chain beside{1000, [&](const Tensor& x) { return bp::sin(x) + (unperturbed = bp::sin(unperturbed * weight) + 0.3); }};
+  bp::jvp(beside, 1.0, 1.0);
+  BOOST_TEST(std::abs(beside.growth) <= slack);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

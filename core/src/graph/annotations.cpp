@@ -67,7 +67,7 @@ void require_inputs_have_history(const bp_backward_request& request) {
     const Node* node = recorded_node_of(impl(request.inputs[i]));
     const Extras* extras = node != nullptr ? node->extras.load(std::memory_order_acquire) : nullptr;
     require(extras == nullptr || !extras->has_forgotten, "grad: input ", i,
-            " was made inside a transform that keeps no graph, such as jvp");
+            " was made inside a transform that keeps no graph, such as jvp without keep_graph");
   }
 }
 

@@ -3,6 +3,7 @@
 #include <backplane/ops.hpp>
 
 #include "checks.hpp"
+#include "transforms/first_run.hpp"
 
 namespace backplane::nn {
 
@@ -45,6 +46,7 @@ Tensor BatchNorm::forward(Tensor x) const {
   const Tensor mean = (1 - share) * running_mean + share * batch_mean;
   const Tensor variance = (1 - share) * running_var + share * count / (count - 1) * batch_var;
   const Tensor batches = num_batches_tracked + 1;
+  for (const Tensor& state : {running_mean, running_var, num_batches_tracked}) host::FirstRun::note_write(state);
   running_mean.copy_from(mean);
   running_var.copy_from(variance);
   num_batches_tracked.copy_from(batches);

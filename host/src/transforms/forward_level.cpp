@@ -24,6 +24,23 @@ bool was_recorded_by(Operator op, TensorList outputs) {
   return first != outputs.end() && api().grad_fn(first->handle()) == op.info().name;
 }
 
+bool detects_anomalies() {
+  return (api().mode() & (BP_MODE_DETECTS_ANOMALIES | BP_MODE_IN_OPERATOR)) == BP_MODE_DETECTS_ANOMALIES;
+}
+
+bool has_nan(TensorList tensors) {
+  return std::ranges::any_of(tensors, [](const Tensor& each) {
+    return each.defined() && std::ranges::any_of(each.detach().to_vector(), [](double x) { return std::isnan(x); });
+  });
+}
+
+void require_no_nan(Operator op, std::span<const Perturbation> results) {
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    require(!has_nan({results[i].tangent}), op.name(), ": the tangent of result ", i,
+            " has a NaN, though its inputs and their tangents have none");
+  }
+}
+
 /// Runs compute() for the tangents of `count` outputs, from `first` on.
 template <class Compute>
 void store_tangents(Perturbation* first, std::size_t count, const Compute& compute) {
@@ -171,6 +188,7 @@ Leaves ForwardLevel::call(const BoundCall& call) {
     if (tangents[i].defined()) inputs[i] = make_variable(inputs[i]);
   }
 
+  const bool checks_tangents = has_tangents && detects_anomalies() && !has_nan(tangents) && !has_nan(inputs);
   // A linear rule reads no input, so the call may overwrite its first. That keeps a loop of writes linear.
   const bool lends_first = rule != nullptr && (rule->flags & BP_JVP_LINEAR) != 0 && !is_recorded && pin == unpinned &&
                            is_expiring(call.args[0]) && tangents[0].defined();
@@ -191,6 +209,7 @@ Leaves ForwardLevel::call(const BoundCall& call) {
     store_tangents(results.data(), results.size(), [&] { return tangents_from_rule(*rule, perturbed); });
   }
   if (uses_backward) store_from_backward(perturbed, results);
+  if (checks_tangents) require_no_nan(call.op, results);
 
   // The variables pinned all that was computed from them, in the eyes of the levels around this one.
   const auto is_pinned = [](const Tensor& each) {
@@ -204,7 +223,7 @@ Leaves ForwardLevel::call(const BoundCall& call) {
     Trace& trace = running_.is_outermost() ? add_trace(outputs[i]) : trace_for(outputs[i]);
     trace.pin = uses_backward ? pin : std::min(trace.pin, pin);
     keep(outputs[i], trace, std::move(results[i]));
-    if (pin != unpinned || !shared.is_perturbed) continue;
+    if (pin != unpinned || (!shared.is_perturbed && caller_records_)) continue;
     if (!std::exchange(has_forgotten, true)) forget_history(outputs[i], trace);
     trace.has_forgotten = true;
   }
@@ -212,8 +231,9 @@ Leaves ForwardLevel::call(const BoundCall& call) {
 }
 
 void ForwardLevel::before_pass(TensorList inputs) {
+  // It adds to gradients, which it must not do in two runs.
+  if (inputs.empty()) give_up("it calls backward");
   // For a caller who is not recording, what comes from parameters is forgotten too.
-  if (inputs.empty() && !caller_records_) give_up("it calls backward");
   for (const Tensor& input : inputs) {
     if (!is_variable(input)) continue;
     const Seen seen = inspect(input);

@@ -1,5 +1,6 @@
 #include <backplane/detail/forward_mode.hpp>
 
+#include "transforms/first_run.hpp"
 #include "transforms/forward_level.hpp"
 
 namespace backplane::detail {
@@ -8,9 +9,11 @@ ValuesAndTangents push_forward(const Leaves& inputs, const Leaves& tangents, con
                                bool keep_graph) {
   const char* reason = "keep_graph is set";
   if (!keep_graph) {
+    const host::FirstRun first_run;
     host::ForwardLevel level;
     if (std::optional<ValuesAndTangents> results = level.run(inputs, tangents, function)) return std::move(*results);
     reason = level.need_for_graph();
+    first_run.undo();
   }
   const Tape tape("jvp", inputs, function);
   try {

@@ -2,6 +2,7 @@
 
 #include <backplane/autograd.hpp>
 #include <backplane/function.hpp>
+#include <backplane/random.hpp>
 
 #include "transforms/nesting.hpp"
 
@@ -57,6 +58,19 @@ struct Direction {
   Leaves tangents;
 };
 
+bool is_all_zero(const Tensor& tensor) {
+  return std::ranges::all_of(tensor.to_vector(), [](double element) { return element == 0; });
+}
+
+/// Tells a gradient that is zero from one whose backward has detached its upstream gradient.
+bool has_zero_gradient(const Direction& direction, TensorList outputs) {
+  Generator generator(1);
+  Leaves upstream;
+  for (const Tensor& output : outputs) upstream.push_back(rand(output.shape(), output.dtype(), generator));
+  return std::ranges::all_of(grad(outputs, direction.variables, upstream, {.retain_graph = true, .allow_unused = true}),
+                             is_all_zero);
+}
+
 /// The pull-back is linear in its cotangents, so its own pull-back pushes forward.
 Leaves transpose_pull_back(const Direction& direction, TensorList outputs, bool is_recorded) {
   const GradMode recording(true);
@@ -67,7 +81,20 @@ Leaves transpose_pull_back(const Direction& direction, TensorList outputs, bool 
     cotangents.push_back(as_argument(leaf.broadcast_to(output.shape())));
   }
   const Leaves gradients = grad(outputs, direction.variables, cotangents, {.create_graph = true, .allow_unused = true});
-  return grad(gradients, cotangents, direction.tangents, {.create_graph = is_recorded, .allow_unused = true});
+  // Unlike `grad`, the C function leaves out the gradient of what the pass never reaches.
+  Leaves tangents(cotangents.size());
+  const bp_backward_request request{sizeof request,
+                                    BackwardOptions{.create_graph = is_recorded, .allow_unused = true}.flags(),
+                                    detail::as_handles(gradients.data()),
+                                    detail::as_handles(direction.tangents.data()),
+                                    detail::as_handles(cotangents.data()),
+                                    const_cast<bp_tensor**>(detail::as_handles(tangents.data())),
+                                    static_cast<uint32_t>(gradients.size()),
+                                    static_cast<uint32_t>(cotangents.size())};
+  detail::check(api().backward(&request));
+  require(std::ranges::any_of(tangents, &Tensor::defined) || has_zero_gradient(direction, outputs),
+          ErrorKind::first_order_only, "its backward detaches the upstream gradient");
+  return tangents;
 }
 
 /// One backward for each element of the output gives that row of the Jacobian.

@@ -308,6 +308,40 @@ BOOST_AUTO_TEST_CASE(a_function_that_needs_its_graph_runs_again_and_gets_it) {
   BOOST_TEST(slope_of(by_weight, point(), step(), 2).item() == 10);
 }
 
+BOOST_AUTO_TEST_CASE(a_second_run_repeats_no_draw_statistic_or_gradient) {
+  const bp::nn::BatchNorm norm(1);
+  const Tensor weight = leaf(2.0);
+  const auto f = [&](const Tensor& x) {
+    const Tensor y = norm.forward(x * bp::randn(x.shape()));
+    (weight * weight).backward();
+    return y.retain_grad();
+  };
+  const Tensor x = bp::tensor({{1.0F}, {2.0F}, {4.0F}});
+  bp::manual_seed(1);
+  const Tensor value = bp::jvp(f, x, x).value;
+  BOOST_TEST(norm.num_batches_tracked.item() == 1);
+  BOOST_TEST(weight.grad().item() == 4);
+  bp::manual_seed(1);
+  BOOST_TEST(is_close(value, f(x)));
+}
+
+BOOST_AUTO_TEST_CASE(a_backward_that_detaches_its_upstream_gradient_still_gives_the_tangent) {
+  const auto scaled_by = [](double factor) {
+    return bp::make_operator(
+        "scaled(Tensor x) -> Tensor", [=](bp::Context& /*ctx*/, const Tensor& x) { return factor * x; },
+        [=](const bp::Context& /*ctx*/, const Tensor& grad) { return factor * grad.detach(); });
+  };
+  const Tensor x = bp::tensor({1.0, 2.0});
+  for (const double factor : {3.0, 0.0}) {
+    BOOST_TEST(is_close(bp::jvp([&](const Tensor& at) { return scaled_by(factor)(at); }, x, x).tangent, factor * x));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(anomaly_mode_names_the_operator_whose_tangent_is_nan) {
+  const bp::DetectAnomalies anomalies;
+  CHECK_FAILS(bp::jvp([](const Tensor& x) { return bp::sqrt(bp::relu(x)); }, -1.0, 1.0), "sqrt", "tangent", "NaN");
+}
+
 BOOST_AUTO_TEST_CASE(an_exception_keeps_its_type_and_leaves_nothing_behind) {
   Tensor escaped;
   const auto throwing = [&](const Tensor& x) -> Tensor {

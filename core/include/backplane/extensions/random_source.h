@@ -20,6 +20,8 @@ typedef struct bp_random_source_extension {
   /* Makes `source` this thread's, and returns the one before it. NULL is the default stream. A source is borrowed until
    * it is replaced. The other threads of a parallel loop do not inherit it. */
   const bp_random_source* (*exchange)(const bp_random_source* source);
+  /* Where the default stream stands. seed_random with this number brings it back there. */
+  uint64_t (*default_state)(void);
 } bp_random_source_extension;
 /* NOLINTEND(modernize-*,readability-identifier-naming) */
 
