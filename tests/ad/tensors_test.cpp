@@ -38,6 +38,24 @@ BOOST_AUTO_TEST_CASE(a_function_of_arrays_returns_a_shape_and_passes_gradcheck) 
   CHECK_FAILS(scaled_rows(v, v), "scaled_rows: needs a row");
 }
 
+BOOST_AUTO_TEST_CASE(a_scalar_operator_has_its_second_derivatives_in_every_order_of_the_two_modes) {
+  const OwnedOperator of_arrays = ad::make_operator("blend(Tensor a, Tensor b) -> Tensor", [](auto a, auto b) {
+    return std::array{2 * sin(a[0] * b[0]) + 0.5 * a[0], 2 * sin(a[1] * b[1]) + 0.5 * a[1]};
+  });
+  const Tensor x = tensor({0.3, -0.8});
+  const Tensor v = tensor({1.0, 2.0});
+  const auto loss_of = [](auto op) { return [op](const Tensor& at) { return sum(square(op(at, bp::exp(at)))); }; };
+  const auto by_tensors = [](const Tensor& a, const Tensor& b) { return 2 * bp::sin(a * b) + 0.5 * a; };
+  const auto slope_of = [&](auto f) { return [=](const Tensor& at) { return bp::jvp(f, at, v).tangent; }; };
+  const Tensor wanted = grad(slope_of(loss_of(by_tensors)))(x);
+  for (const OwnedOperator& op : {blend(), of_arrays}) {
+    const auto f = loss_of(op);
+    BOOST_TEST(is_close(grad(slope_of(f))(x), wanted));
+    BOOST_TEST(is_close(bp::jvp(grad(f), x, v).tangent, wanted));
+    BOOST_TEST(is_close(bp::jvp(slope_of(f), x, v).tangent, sum(wanted * v)));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_derivative_beyond_those_that_were_compiled_is_an_error) {
   const Tensor x = leaf(0.5);
   const Tensor first = grad(blend()(x, x), x, {.create_graph = true});

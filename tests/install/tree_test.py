@@ -80,7 +80,7 @@ class InstalledTree(PrefixTest):
             for header in self.prefix.rglob("include/**/*.h*")
             if header.parent.name != "eigen"
             for name in re.findall(r'#include [<"](.*)[>"]', header.read_text())
-            if name == "armadillo" or not re.fullmatch(r"\w+|std\w+\.h|backplane/.*", name)
+            if name == "armadillo" or not re.fullmatch(r"\w+|(std\w+|math|unistd|sys/\w+)\.h|backplane/.*", name)
         }
         self.assertEqual(foreign, {"armadillo.hpp", "dlpack.hpp", "pack.hpp", "trigonometric.hpp"})
 

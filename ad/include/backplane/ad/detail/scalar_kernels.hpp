@@ -90,21 +90,36 @@ class ArrayKernel final : public ScalarKernel {
     return pull_back<double>(x, inputs, settings, upstream, [](double number) { return number; });
   }
 
+  Tensor tangent(TensorList inputs, const Settings& settings, TensorList directions) const override {
+    if constexpr (form.has_second_order) {
+      const Perturbation perturbation;
+      const Array<Moving> y = run<Moving>(along(inputs, directions, perturbation), inputs, settings);
+      for (const Moving& each : y) perturbation.require_own(each);
+      return tensor_of<Moving>(y, y.shape(), [](const Moving& number) { return number.tangent(); });
+    }
+    fail(ErrorKind::first_order_only, "the function takes only ad::Real");
+  }
+
   std::vector<Tensor> gradient_tangents(TensorList inputs, const Settings& settings, const Tensor& upstream,
                                         TensorList directions) const override {
     if constexpr (form.has_second_order) {
-      std::vector<Moving> x;
-      for (std::size_t i = 0; i < inputs.size(); ++i) {
-        const auto* direction = directions[i].template data<double>();
-        for (const double each : as_span<const double>(inputs[i])) x.push_back(Moving(each, {*direction++}));
-      }
-      return pull_back<Moving>(x, inputs, settings, upstream, [](const Moving& number) { return number.tangent(); });
-    } else {
-      fail(ErrorKind::first_order_only, "the function takes only ad::Real");
+      return pull_back<Moving>(along(inputs, directions, Perturbation()), inputs, settings, upstream,
+                               [](const Moving& number) { return number.tangent(); });
     }
+    fail(ErrorKind::first_order_only, "the function takes only ad::Real");
   }
 
  private:
+  static std::vector<Moving> along(TensorList inputs, TensorList directions, const Perturbation& perturbation) {
+    std::vector<Moving> x;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const auto* direction = directions[i].template data<double>();
+      for (const double each : as_span<const double>(inputs[i]))
+        x.push_back(perturbation.input(Moving(each, {*direction++})));
+    }
+    return x;
+  }
+
   /// `x` has the elements of all the inputs, one after another.
   template <class T>
   Array<T> run(std::span<const T> x, TensorList inputs, const Settings& settings) const {
@@ -158,6 +173,17 @@ class ElementwiseKernel final : public ScalarKernel {
     auto* const y = result.mutable_data<double>();
     for_each_element(result,
                      [&](int64_t at) { y[at] = run<double>([&](std::size_t i) { return x[i][at]; }, settings); });
+    return result;
+  }
+
+  Tensor tangent(TensorList inputs, const Settings& settings, TensorList directions) const override {
+    const Elements x = elements_of(inputs);
+    const Elements along = elements_of(directions);
+    Tensor result = empty_like(inputs[0]);
+    auto* const y = result.mutable_data<double>();
+    for_each_element(result, [&](int64_t at) {
+      y[at] = run<Moving>([&](std::size_t i) { return Moving(x[i][at], {along[i][at]}); }, settings).tangent();
+    });
     return result;
   }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <backplane/ad/array.hpp>
-#include <backplane/closure.hpp>
+#include <backplane/ad/detail/operator_parts.hpp>
 #include <memory>
 
 namespace backplane::ad::detail {
@@ -19,6 +19,8 @@ class ScalarKernel {
   virtual ~ScalarKernel() = default;
 
   virtual Tensor value(TensorList inputs, const Settings& settings) const = 0;
+  /// The derivative of the result, as the inputs move along `directions`.
+  virtual Tensor tangent(TensorList inputs, const Settings& settings, TensorList directions) const = 0;
   /// The gradient by each input, and last the result.
   virtual std::vector<Tensor> gradients(TensorList inputs, const Settings& settings, const Tensor& upstream) const = 0;
   /// The derivatives of all that `gradients` returns, as the inputs move along `directions`.
@@ -47,28 +49,50 @@ inline std::vector<Tensor> broadcast_together(TensorList tensors) {
   return wide;
 }
 
-inline std::vector<Tensor> saved_tensors(const Context& context, std::size_t count) {
-  std::vector<Tensor> tensors(count);
-  for (std::size_t i = 0; i < count; ++i) tensors[i] = context.saved(i);
-  return tensors;
-}
-
 inline std::vector<Tensor> converted(std::vector<Tensor> tensors, DType dtype) {
   for (Tensor& each : tensors) each = each.to(dtype);
   return tensors;
 }
 
-/// One call of the operator, as its backward knows it.
+/// An undefined tensor becomes zeros like the one at its place in `models`.
+inline std::vector<Tensor> with_zeros(TensorList tensors, TensorList models) {
+  std::vector<Tensor> whole(tensors.begin(), tensors.end());
+  for (std::size_t i = 0; i < whole.size(); ++i) {
+    if (!whole[i].defined()) whole[i] = zeros(models[i].shape(), models[i].dtype());
+  }
+  return whole;
+}
+
+inline std::vector<Tensor> joined(TensorList first, TensorList second) {
+  std::vector<Tensor> both(first.begin(), first.end());
+  both.insert(both.end(), second.begin(), second.end());
+  return both;
+}
+
+inline TensorList list_argument(const bp_call* call, std::size_t position) {
+  return backplane::detail::Reader<TensorList>::read(call->args[position]);
+}
+
+inline TensorList saved_by(const bp_call* call) {
+  return {backplane::detail::as_tensors(call->saved), call->saved_count};
+}
+
+inline TensorList upstream_of(const bp_call* call) {
+  return {backplane::detail::as_tensors(call->upstream), call->output_count};
+}
+
+/// The derivatives of one call of the operator. The first ones are operators too, whose own are the second.
+template <uint32_t Level>
 struct KernelCall {
   std::shared_ptr<const ScalarKernel> kernel;
+  std::string name;
   Settings settings;
   Tensor result;
 
-  /// `tensors` are the inputs and then the upstream gradient.
-  std::vector<Tensor> gradients(TensorList tensors) const {
-    const std::vector<Tensor> plain = for_kernel(tensors);
-    const TensorList inputs(plain.data(), plain.size() - 1);
-    std::vector<Tensor> found = converted(kernel->gradients(inputs, settings, plain.back()), result.dtype());
+  std::vector<Tensor> gradients(TensorList given, const Tensor& upstream) const {
+    const std::vector<Tensor> inputs = for_kernel(given);
+    std::vector<Tensor> found =
+        converted(kernel->gradients(inputs, settings, for_kernel({upstream})[0]), result.dtype());
     // Another number type may round differently, so only a run in double can show that the function has changed.
     require(are_identical(found.back(), result) ||
                 are_identical(kernel->value(inputs, settings).to(result.dtype()), result),
@@ -78,33 +102,56 @@ struct KernelCall {
     return found;
   }
 
-  /// The backward of `gradients`. By symmetry of the Hessian, that is their derivative along the gradients that arrive.
-  std::vector<Tensor> second_derivatives(TensorList tensors, TensorList arriving) const {
-    const std::vector<Tensor> plain = for_kernel(tensors);
-    const TensorList inputs(plain.data(), plain.size() - 1);
-    std::vector<Tensor> directions(arriving.begin(), arriving.end());
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (!directions[i].defined()) directions[i] = zeros(inputs[i].shape(), float64);
-    }
-    return converted(kernel->gradient_tangents(inputs, settings, plain.back(), for_kernel(directions)), result.dtype());
+  /// The Hessian of upstream * result times the directions, and last the result's tangent.
+  std::vector<Tensor> second_derivatives(TensorList inputs, const Tensor& upstream, TensorList directions) const {
+    return converted(kernel->gradient_tangents(for_kernel(inputs), settings, for_kernel({upstream})[0],
+                                               for_kernel(with_zeros(directions, inputs))),
+                     result.dtype());
+  }
+
+  /// Of the inputs, and then the upstream gradient.
+  OwnedOperator gradient_operator() const {
+    const auto inputs_in = [](TensorList all) -> TensorList { return all.first(all.size() - 1); };
+    const auto forward = [=, *this](const bp_call* call) {
+      const TensorList all = list_argument(call, 0);
+      for (const Tensor& each : all) Context(call).save(each);
+      return gradients(inputs_in(all), all.back());
+    };
+    // The Hessian is symmetric, so the backward is the derivative along the gradients that arrive.
+    const auto backward = [=, *this](const bp_call* call) {
+      return second_derivatives(inputs_in(saved_by(call)), saved_by(call).back(), upstream_of(call));
+    };
+    const auto jvp = [=, *this](const bp_call* call, TensorList /*outputs*/, TensorList tangents) {
+      const TensorList all = list_argument(call, 0);
+      std::vector<Tensor> moved = second_derivatives(inputs_in(all), all.back(), inputs_in(tangents));
+      moved.pop_back();
+      if (!tangents.back().defined()) return moved;
+      const std::vector<Tensor> by_upstream = gradients(inputs_in(all), tangents.back());
+      for (std::size_t i = 0; i < moved.size(); ++i) moved[i].add_from(by_upstream[i]);
+      return moved;
+    };
+    return OperatorOfParts::create<Level>(name + "_gradient(Tensor[] inputs_and_upstream) -> Tensor[]", {}, {},
+                                          {.forward = forward, .backward = backward, .jvp = jvp});
+  }
+
+  OwnedOperator tangent_operator() const {
+    const auto forward = [*this](const bp_call* call) {
+      const TensorList inputs = list_argument(call, 0);
+      const TensorList directions = list_argument(call, 1);
+      for (const Tensor& each : joined(inputs, directions)) Context(call).save(each);
+      return converted({kernel->tangent(for_kernel(inputs), settings, for_kernel(directions))}, result.dtype());
+    };
+    const auto backward = [*this](const bp_call* call) {
+      const TensorList inputs = saved_by(call).first(call->saved_count / 2);
+      const Tensor& upstream = upstream_of(call)[0];
+      std::vector<Tensor> by_inputs = second_derivatives(inputs, upstream, saved_by(call).last(inputs.size()));
+      by_inputs.pop_back();
+      return joined(by_inputs, gradients(inputs, upstream));
+    };
+    return OperatorOfParts::create<Level>(name + "_tangent(Tensor[] inputs, Tensor[] directions) -> Tensor", {}, {},
+                                          {.forward = forward, .backward = backward});
   }
 };
-
-/// The gradients as an operator, whose backward gives the second derivatives and is itself first-order.
-template <uint32_t Level>
-OwnedOperator gradient_operator(const std::string& name, const KernelCall& call) {
-  const auto forward = [call](Context& context, TensorList tensors) {
-    for (const Tensor& each : tensors) context.save(each);
-    return call.gradients(tensors);
-  };
-  const auto backward = [call](const Context& context, TensorList arriving) {
-    // It detaches the tensors that it reads, so it has to say that it cannot be differentiated.
-    api().note_raw_read();
-    return call.second_derivatives(saved_tensors(context, context.input_count()), arriving);
-  };
-  return backplane::make_operator<decltype(forward), decltype(backward), Level>(
-      name + "_gradient(Tensor[] inputs_and_upstream) -> Tensor[]", forward, backward);
-}
 
 template <uint32_t Level>
 struct ScalarOperator {
@@ -112,39 +159,40 @@ struct ScalarOperator {
   KernelForm form;
   std::string name{};
 
+  KernelCall<Level> made_by(const bp_call* call, const Tensor& result) const {
+    return {kernel, name, settings_of(call), result.detach()};
+  }
   Settings settings_of(const bp_call* call) const {
     return {call->args + form.tensor_count, call->args + call->arg_count};
   }
-  std::vector<Tensor> with_common_shape(std::vector<Tensor> inputs) const {
-    return form.is_elementwise ? broadcast_together(inputs) : inputs;
+  std::vector<Tensor> inputs_of(const bp_call* call) const {
+    std::vector<Tensor> inputs(form.tensor_count);
+    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = backplane::detail::Reader<Tensor>::read(call->args[i]);
+    return inputs;
+  }
+  std::vector<Tensor> with_common_shape(TensorList tensors) const {
+    return form.is_elementwise ? broadcast_together(tensors) : joined(tensors, {});
   }
 
-  Tensor forward(const bp_call* call) const {
-    Context context(call);
-    std::vector<Tensor> inputs;
-    for (std::size_t i = 0; i < form.tensor_count; ++i) {
-      context.save(inputs.emplace_back(backplane::detail::Reader<Tensor>::read(call->args[i])));
-    }
-    Tensor result = kernel->value(for_kernel(with_common_shape(inputs)), settings_of(call)).to(inputs[0].dtype());
-    context.save(result);
-    return result;
+  std::vector<Tensor> forward(const bp_call* call) const {
+    const std::vector<Tensor> inputs = inputs_of(call);
+    const Tensor result = kernel->value(for_kernel(with_common_shape(inputs)), settings_of(call)).to(inputs[0].dtype());
+    for (const Tensor& each : joined(inputs, {result})) Context(call).save(each);
+    return {result};
   }
 
   std::vector<Tensor> backward(const bp_call* call, bool is_recorded) const {
-    const Context context(call);
-    std::vector<Tensor> tensors = with_common_shape(saved_tensors(context, form.tensor_count));
-    tensors.push_back(*backplane::detail::as_tensors(call->upstream));
-    const KernelCall made{kernel, settings_of(call), context.saved(form.tensor_count).detach()};
-    return is_recorded ? gradient_operator<Level>(name, made).call_list(tensors) : made.gradients(tensors);
+    const std::vector<Tensor> inputs = with_common_shape(saved_by(call).first(form.tensor_count));
+    const KernelCall<Level> made = made_by(call, saved_by(call).back());
+    if (is_recorded) return made.gradient_operator().call_list(joined(inputs, upstream_of(call)));
+    return made.gradients(inputs, upstream_of(call)[0]);
   }
 
-  template <bool IsRecorded>
-  static bp_status run_backward(void* user, const bp_call* call, bp_tensor** grads) noexcept {
-    return backplane::detail::guarded([&] {
-      for (Tensor& each : static_cast<const ScalarOperator*>(user)->backward(call, IsRecorded)) {
-        *grads++ = each.release();
-      }
-    });
+  std::vector<Tensor> jvp(const bp_call* call, const Tensor& result, TensorList tangents) const {
+    const std::vector<Tensor> inputs = inputs_of(call);
+    return made_by(call, result)
+        .tangent_operator()
+        .call_list(with_common_shape(inputs), with_common_shape(with_zeros(tangents, inputs)));
   }
 };
 
@@ -169,21 +217,19 @@ inline void require_matching_signature(Operator op, const KernelForm& form) {
 template <uint32_t Level>
 OwnedOperator create_operator(const std::string& signature, const std::string& description,
                               std::shared_ptr<const ScalarKernel> kernel, const KernelForm& form) {
-  using Made = ScalarOperator<Level>;
-  auto made = std::make_unique<Made>(Made{std::move(kernel), form});
-  bp_operator_def def =
-      backplane::detail::declare_operator(signature.c_str(), {.strided = true, .broadcasts = form.is_elementwise});
-  def.description = description.c_str();
-  def.user = made.get();
-  def.forward = [](void* user, const bp_call* call, bp_tensor** outputs) noexcept {
-    return backplane::detail::guarded([&] { *outputs = static_cast<const Made*>(user)->forward(call).release(); });
-  };
-  def.backward = Made::template run_backward<false>;
-  if (form.has_second_order) def.differentiable_backward = Made::template run_backward<true>;
-  OwnedOperator op(backplane::detail::check(
-      api<Level>().create_operator(&def, [](void* user) { delete static_cast<Made*>(user); })));
-  Made* const owned_by_core = made.release();
-  owned_by_core->name = op.name();
+  const auto made = std::make_shared<ScalarOperator<Level>>(ScalarOperator<Level>{std::move(kernel), form});
+  OperatorParts parts{.forward = [made](const bp_call* call) { return made->forward(call); },
+                      .backward = [made](const bp_call* call) { return made->backward(call, false); }};
+  if (form.has_second_order) {
+    parts.differentiable_backward = [made](const bp_call* call) { return made->backward(call, true); };
+    parts.jvp = [made](const bp_call* call, TensorList outputs, TensorList tangents) {
+      return made->jvp(call, outputs[0], tangents);
+    };
+    parts.jvp_is_differentiable = true;
+  }
+  const Traits traits{.strided = true, .broadcasts = form.is_elementwise};
+  OwnedOperator op = OperatorOfParts::create<Level>(signature, description, traits, std::move(parts));
+  made->name = op.name();
   require_matching_signature(op, form);
   return op;
 }
