@@ -10,7 +10,7 @@ target_link_libraries(backplane_bench_start_up PRIVATE backplane::backplane)
 set_target_properties(backplane_bench_start_up PROPERTIES OUTPUT_NAME bench_start_up)
 add_dependencies(backplane_bench backplane_bench_start_up)
 
-# science/compare.py builds its programs itself. This target lets the linter and editors see ours.
+# science/compare_adolc.py builds its programs itself. This target lets the linter and editors see ours.
 add_executable(backplane_bench_science EXCLUDE_FROM_ALL science/with_backplane.cpp)
 add_executable(backplane_bench_scalar_growth EXCLUDE_FROM_ALL science/growth.cpp)
 foreach(name science scalar_growth)
