@@ -28,5 +28,6 @@ dependencies:
   - dlpack
   - eigen=3.4
   - numpy
+  - pcre2
   - pkg-config
   - python>=3.11

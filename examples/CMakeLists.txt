@@ -17,3 +17,9 @@ backplane_add_example(ode_fit)
 
 find_package(Eigen3 3.4 CONFIG REQUIRED)
 backplane_add_example(thermography Eigen3::Eigen)
+
+# Debian's PCRE2 has no CMake package.
+find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
+find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
+backplane_add_example(gpt2 CLI11::CLI11 nlohmann_json::nlohmann_json ${PCRE2_LIBRARY})
+target_include_directories(example_gpt2 SYSTEM PRIVATE ${PCRE2_INCLUDE_DIR})

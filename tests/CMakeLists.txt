@@ -25,12 +25,15 @@ function(backplane_add_test_folder folder)
 endfunction()
 
 # One CTest test for each *_test.py file of a folder. They run programs as users do, on every core.
+# A second argument names another Python than the default.
 function(backplane_add_test_scripts folder)
+  set(python ${ARGN} Python3::Interpreter)
+  list(GET python 0 python)
   file(GLOB scripts CONFIGURE_DEPENDS ${folder}/*_test.py)
   foreach(script IN LISTS scripts)
     get_filename_component(name ${script} NAME_WE)
     string(REPLACE "_test" "" name ${folder}_${name})
-    add_test(NAME ${name} COMMAND Python3::Interpreter -B ${script})
+    add_test(NAME ${name} COMMAND ${python} -B ${script})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT BUILD_DIR=${PROJECT_BINARY_DIR} RUN_SERIAL ON TIMEOUT 1500)
   endforeach()
 endfunction()
@@ -114,7 +117,7 @@ add_subdirectory(fuzz)
 backplane_add_test_folder(fuzz backplane_fuzz_targets)
 
 if(BACKPLANE_BUILD_EXAMPLES)
-  backplane_add_test_scripts(examples)
+  backplane_add_test_scripts(examples ${BACKPLANE_PYTHON_WITH_NUMPY})
 endif()
 
 backplane_add_test_folder(mpi backplane::mpi)

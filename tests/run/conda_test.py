@@ -9,7 +9,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 FILES = """bin/c++ bin/pkg-config bin/python3 include/armadillo include/CLI include/hwy include/nlohmann
-    include/eigen3/Eigen include/toml++ include/xxhash.h include/zlib.h
+    include/eigen3/Eigen include/pcre2.h include/toml++ include/xxhash.h include/zlib.h
     lib/cmake/Boost-1.91.0 lib/liblapack.so lib/python3.14/site-packages/numpy
     conda-meta/libhwy-1.3.json""".split()
 PROJECT = """cmake_minimum_required(VERSION 3.25)
