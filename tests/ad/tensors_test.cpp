@@ -147,6 +147,15 @@ BOOST_AUTO_TEST_CASE(a_first_order_operator_serves_both_modes_but_no_hessian) {
   CHECK_FAILS_AS(ad::hvp(f, Vector{2, 3}, Vector{1, 0}, std::span(out).first(2)), first_order_only);
 }
 
+BOOST_AUTO_TEST_CASE(an_operator_whose_backward_detaches_its_upstream_gradient_still_serves_forward_mode) {
+  for (const double factor : {3.0, 0.0}) {
+    const OwnedOperator scaled = backplane::make_operator(
+        "scaled(Tensor x) -> Tensor", [=](Context& /*context*/, const Tensor& x) { return factor * x; },
+        [=](const Context& /*context*/, const Tensor& upstream) { return factor * upstream.detach(); });
+    expect_close(forward_gradient([&](auto x) { return ad::call(scaled, x)[1]; }, {2, 5}), Vector{0, factor});
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_random_operator_keeps_its_draw_or_is_refused) {
   const OwnedOperator noisy = backplane::make_operator(
       "noisy(Tensor x) -> Tensor",

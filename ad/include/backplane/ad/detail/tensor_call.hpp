@@ -6,6 +6,7 @@
 #include <backplane/ad/detail/perturbation.hpp>
 #include <backplane/ad/tape.hpp>
 #include <backplane/autograd.hpp>
+#include <backplane/random.hpp>
 #include <numeric>
 
 namespace backplane::ad::detail {
@@ -77,12 +78,19 @@ struct RecordedRun {
 
   /// The pull-back is linear in its upstream gradient, and pulling back through that gives the Jacobian's own product.
   TensorVector push_forward() const {
+    Generator generator(1);
     TensorVector upstream;
-    for (const Tensor& output : outputs) upstream.push_back(ones(output.shape(), float64).requires_grad(true));
+    for (const Tensor& output : outputs)
+      upstream.push_back(rand(output.shape(), float64, generator).requires_grad(true));
     const GradMode recording(true);
     const TensorVector gradients = pull_back(upstream, true);
     try {
-      return grad(gradients, upstream, vector, {.retain_graph = true, .create_graph = is_nested, .allow_unused = true});
+      TensorVector tangents =
+          grad(gradients, upstream, vector, {.retain_graph = true, .create_graph = is_nested, .allow_unused = true});
+      // If the product is zero, so is any gradient along the direction, unless the pass could not reach `upstream`.
+      require(!std::ranges::all_of(tangents, is_constant_zero) || along_direction(gradients) == 0,
+              ErrorKind::first_order_only, "ad::call: the operator's backward detaches its upstream gradient");
+      return tangents;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::first_order_only || is_nested) throw;
       return push_forward_by_rows();
@@ -91,17 +99,24 @@ struct RecordedRun {
 
   /// For a first-order operator: one backward for each element of the results.
   TensorVector push_forward_by_rows() const {
-    const std::vector<double> direction = pack(vector).elements;
     Packed<double> unit = pack(outputs).map([](double /*element*/) { return 0.0; });
     Packed<double> product = unit;
     for (std::size_t i = 0; i < unit.elements.size(); ++i) {
       unit.elements[i] = 1;
-      const std::vector<double> row = pack(pull_back(unpack(unit), false)).elements;
+      product.elements[i] = along_direction(pull_back(unpack(unit), false));
       unit.elements[i] = 0;
-      product.elements[i] =
-          std::inner_product(row.begin(), row.end(), direction.begin(), 0.0, std::plus(), passed_on<double>);
     }
     return unpack(product);
+  }
+
+  double along_direction(const TensorVector& gradients) const {
+    const std::vector<double> slopes = pack(gradients).elements;
+    const std::vector<double> direction = pack(vector).elements;
+    return std::inner_product(slopes.begin(), slopes.end(), direction.begin(), 0.0, std::plus(), passed_on<double>);
+  }
+
+  static bool is_constant_zero(const Tensor& tensor) {
+    return !tensor.requires_grad() && std::ranges::all_of(tensor.to_vector(), is_zero<double>);
   }
 };
 
