@@ -7,10 +7,6 @@
 namespace backplane::core {
 namespace {
 
-Node* recorded_node_of(const TensorImpl* tensor) {
-  return tensor != nullptr && tensor->requires_grad() ? tensor->node : nullptr;
-}
-
 void* annotation_at(const Node& node, uint32_t output, const void* key) {
   Extras* extras = node.extras.load(std::memory_order_acquire);
   if (extras == nullptr) return nullptr;

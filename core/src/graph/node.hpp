@@ -146,6 +146,11 @@ void make_leaf(TensorImpl& tensor);
 /// The user's own leaf tensor is never saved: see Leaf.
 TensorRef stand_in_for(const TensorImpl& leaf);
 
+/// Null for a tensor that is null or needs no gradient.
+inline Node* recorded_node_of(const bp_tensor* tensor) {
+  return tensor != nullptr && impl(tensor)->requires_grad() ? impl(tensor)->node : nullptr;
+}
+
 /// Makes a tensor that has no node yet an output of `node`.
 inline void attach(TensorImpl& tensor, Ref<Node> node, std::size_t output) {
   tensor.node = node.detach();

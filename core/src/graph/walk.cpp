@@ -19,10 +19,6 @@ const char* input_name(const Node& node, std::size_t input) {
   return name ? name->c_str() : "";
 }
 
-Node* node_of(const bp_tensor* tensor) {
-  return tensor != nullptr && impl(tensor)->requires_grad() ? impl(tensor)->node : nullptr;
-}
-
 }  // namespace
 
 void walk_graph(const TensorImpl& result, bp_status (*visit)(void*, const bp_graph_node*), void* user) {
@@ -61,7 +57,7 @@ bool has_other_leaves(std::span<bp_tensor* const> results, std::span<bp_tensor* 
   std::vector<uint64_t> numbers;
   uint64_t oldest = UINT64_MAX;
   for (const bp_tensor* leaf : leaves) {
-    const Node* node = node_of(leaf);
+    const Node* node = recorded_node_of(leaf);
     if (node == nullptr) continue;
     oldest = std::min(oldest, node->order);
     if (node->kind == Node::Kind::leaf) {
@@ -75,7 +71,7 @@ bool has_other_leaves(std::span<bp_tensor* const> results, std::span<bp_tensor* 
   // The results' summaries nearly always settle it.
   Sweep sweep;
   for (const bp_tensor* result : results) {
-    if (Node* node = node_of(result)) sweep.add(*node);
+    if (Node* node = recorded_node_of(result)) sweep.add(*node);
   }
   while (const Node* node = sweep.next()) {
     const std::optional<bool> are_own = own.has_all_of(node->leaves);

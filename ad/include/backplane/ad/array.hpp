@@ -63,10 +63,8 @@ inline Tensor tensor_of(std::span<const double> numbers, Dims shape) {
   return tensor_of(numbers, shape, [](double number) { return number; });
 }
 
-/// Whether two tensors hold the same bits, so that NaN equals itself.
 inline bool are_identical(const Tensor& a, const Tensor& b) {
-  const auto bits = [](double number) { return std::bit_cast<uint64_t>(number); };
-  return a.shape() == b.shape() && std::ranges::equal(a.detach().to_vector(), b.detach().to_vector(), {}, bits, bits);
+  return a.shape() == b.shape() && have_same_bits(a.detach().to_vector(), b.detach().to_vector());
 }
 
 }  // namespace detail

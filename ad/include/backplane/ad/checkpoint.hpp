@@ -50,8 +50,8 @@ class CheckpointedRun {
         gradient_(x.size()) {}
 
   V differentiate(int64_t steps, std::span<V> gradient) {
-    steps_ = steps;
     saved_.push_back({0, as_state<V>(start_(x_))});
+    if (steps > 0) measure_first_step();
     for (int64_t end = steps; end > 0 || !value_;) end = reverse_segment_before(end);
 
     BasicTape<V> tape;
@@ -76,7 +76,6 @@ class CheckpointedRun {
 
   /// Returns the step from which the adjoint is now known.
   int64_t reverse_segment_before(int64_t end) {
-    if (length_ == 0) measure_first_step();
     while (saved_.size() > 1 && saved_.back().step >= end) saved_.pop_back();
     Saved from = saved_.back();
     while (end - from.step > length_) {
@@ -92,8 +91,6 @@ class CheckpointedRun {
   }
 
   void measure_first_step() {
-    length_ = 1;
-    if (steps_ == 0) return;
     BasicTape<V> tape;
     const std::vector<T> x = tape.inputs(x_);
     std::vector<T> state = tape.inputs(saved_.front().state);
@@ -137,11 +134,10 @@ class CheckpointedRun {
   /// The segment must end where the next one began. Another number type may round differently, so only a run in the
   /// plain type can show that it does not.
   void require_repeatable(Saved from, int64_t end, std::span<const T> recorded) {
-    const auto bits = [](const auto& number) { return std::bit_cast<uint64_t>(ad::value(number)); };
-    if (std::ranges::equal(recorded, later_state_, {}, bits, bits)) return;
+    if (have_same_bits(recorded, later_state_)) return;
     const int64_t first = from.step;
     advance(from, end);
-    require(std::ranges::equal(from.state, later_state_, {}, bits, bits), ErrorKind::stale_saved_tensor,
+    require(have_same_bits(from.state, later_state_), ErrorKind::stale_saved_tensor,
             "ad::checkpointed_gradient: steps ", first, " to ", end - 1,
             " gave another state when they were run again: ",
             "they are random, or depend on something that is not in the state");
@@ -166,9 +162,8 @@ class CheckpointedRun {
   /// A tape's memory grows by doubling, so it is given half of what it may come to hold.
   std::size_t tape_bytes_;
   std::size_t state_bytes_;
-  int64_t steps_ = 0;
   /// The steps in a segment.
-  int64_t length_ = 0;
+  int64_t length_ = 1;
   std::vector<Saved> saved_;
   std::optional<V> value_;
   std::vector<V> gradient_;

@@ -1,6 +1,7 @@
 // How the drivers take their arguments, and call the function.
 #pragma once
 
+#include <algorithm>
 #include <backplane/ad/number.hpp>
 #include <backplane/error.hpp>
 #include <span>
@@ -41,6 +42,12 @@ concept Numbers = (
 
 template <class Range, class Like>
 concept NumbersLike = Numbers<Range> && std::same_as<ElementOf<Range>, ElementOf<Like>>;
+
+/// Whether two ranges have the same values bit for bit, so that NaN equals itself.
+bool have_same_bits(const auto& a, const auto& b) {
+  const auto bits = [](const auto& number) { return std::bit_cast<uint64_t>(ad::value(number)); };
+  return std::ranges::equal(a, b, {}, bits, bits);
+}
 
 inline void require_size(const char* driver, const char* argument, std::size_t size, std::size_t wanted) {
   require(size == wanted, "ad::", driver, ": ", argument, " has ", size, " elements, but needs ", wanted);

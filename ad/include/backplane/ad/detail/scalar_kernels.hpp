@@ -78,16 +78,13 @@ class ArrayKernel final : public ScalarKernel {
   explicit ArrayKernel(Function function) : function_(std::move(function)) {}
 
   Tensor value(TensorList inputs, const Settings& settings) const override {
-    std::vector<Constant> x;
-    for (const Tensor& input : inputs) std::ranges::copy(as_span<const double>(input), std::back_inserter(x));
-    const Array<Constant> y = run<Constant>(x, inputs, settings);
+    const Array<Constant> y = run<Constant>(elements_of<Constant>(inputs), inputs, settings);
     return tensor_of<Constant>(y, y.shape(), [](const Constant& each) { return ad::value(each); });
   }
 
   std::vector<Tensor> gradients(TensorList inputs, const Settings& settings, const Tensor& upstream) const override {
-    std::vector<double> x;
-    for (const Tensor& input : inputs) std::ranges::copy(as_span<const double>(input), std::back_inserter(x));
-    return pull_back<double>(x, inputs, settings, upstream, [](double number) { return number; });
+    return pull_back<double>(elements_of<double>(inputs), inputs, settings, upstream,
+                             [](double number) { return number; });
   }
 
   Tensor tangent(TensorList inputs, const Settings& settings, TensorList directions) const override {
@@ -110,6 +107,13 @@ class ArrayKernel final : public ScalarKernel {
   }
 
  private:
+  template <class T>
+  static std::vector<T> elements_of(TensorList inputs) {
+    std::vector<T> x;
+    for (const Tensor& input : inputs) std::ranges::copy(as_span<const double>(input), std::back_inserter(x));
+    return x;
+  }
+
   static std::vector<Moving> along(TensorList inputs, TensorList directions, const Perturbation& perturbation) {
     std::vector<Moving> x;
     for (std::size_t i = 0; i < inputs.size(); ++i) {

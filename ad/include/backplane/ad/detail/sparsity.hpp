@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <backplane/ad/tape.hpp>
-#include <map>
 #include <optional>
 
 namespace backplane::ad::detail {
@@ -61,9 +60,7 @@ class TapeSparsity {
  private:
   using Tape = BasicTape<V>;
 
-  explicit TapeSparsity(const Tape& tape) : tape_(tape), entries_(tape.state().entries, tape.state().size()) {
-    for (const auto& call : tape.calls_) call_at_.emplace(call.first_result, &call);
-  }
+  explicit TapeSparsity(const Tape& tape) : tape_(tape), entries_(tape.state().entries, tape.state().size()) {}
 
   /// The first result of an external call depends on all its arguments, and the other results on the first.
   template <class Visit>
@@ -73,9 +70,9 @@ class TapeSparsity {
       visit(entries_[entry].b());
       return;
     }
-    const auto after = call_at_.upper_bound(entry);
-    if (after == call_at_.begin()) return;
-    const auto& call = *std::prev(after)->second;
+    const auto after = std::ranges::upper_bound(tape_.calls_, entry, {}, &Tape::ExternalCall::first_result);
+    if (after == tape_.calls_.begin()) return;
+    const auto& call = *std::prev(after);
     if (entry == call.first_result) {
       for (const Origin<V>& argument : call.arguments) visit(index_of(argument.id));
     } else if (entry < call.first_result + call.result_count) {
@@ -145,7 +142,6 @@ class TapeSparsity {
   std::span<const Entry<V>> entries_;
   std::vector<std::size_t> users_;
   std::vector<InputSet> sets_;
-  std::map<std::size_t, const typename Tape::ExternalCall*> call_at_;
 };
 
 }  // namespace backplane::ad::detail
