@@ -75,9 +75,8 @@ BOOST_AUTO_TEST_CASE(every_scalar_function_passes_gradcheck_to_second_order) {
 }
 
 void expect_same(double got, double wanted) {
-  BOOST_TEST(
-      (got == wanted || (std::isnan(got) && std::isnan(wanted)) || std::abs(got - wanted) <= 1e-12 * std::abs(wanted)),
-      got << " is not " << wanted);
+  const bool is_near = std::isfinite(wanted) && std::abs(got - wanted) <= 1e-12 * std::abs(wanted);
+  BOOST_TEST((got == wanted || (std::isnan(got) && std::isnan(wanted)) || is_near), got << " is not " << wanted);
 }
 
 /// `order` says which of a and b the tensor operator takes.
