@@ -26,38 +26,43 @@ constexpr std::size_t max_iterations = 300;
 Tensor iterate(const Workload& workload) {
   for (const Tensor& parameter : workload.parameters) parameter.clear_grad();
   const Tensor loss = workload.loss();
-  loss.backward();
+  loss.backward(workload.upstream);
   if (workload.optimizer) workload.optimizer->step();
   return loss.detach();
 }
 
 /// Of the second iteration, so that it covers one step of the optimiser.
 double checksum(const Workload& workload) {
+  const auto magnitude = [](const Tensor& x) { return sum(abs(x.to(float64))).item(); };
   iterate(workload);
-  double total = iterate(workload).item();
-  for (const Tensor& parameter : workload.parameters) total += sum(abs(parameter.grad().to(float64))).item();
+  const Tensor result = iterate(workload);
+  double total = workload.upstream.defined() ? magnitude(result) : result.item();
+  for (const Tensor& parameter : workload.parameters) total += magnitude(parameter.grad());
   return total;
 }
 
-double median_seconds(const Workload& workload, double budget) {
+double median_seconds(const std::function<void()>& iteration, double budget) {
   using Clock = std::chrono::steady_clock;
   std::vector<double> times;
   double spent = 0;
   while (times.size() < min_iterations || (spent < budget && times.size() < max_iterations)) {
     const Clock::time_point start = Clock::now();
-    iterate(workload);
+    iteration();
     spent += times.emplace_back(std::chrono::duration<double>(Clock::now() - start).count());
   }
   std::ranges::sort(times);
   return times[times.size() / 2];
 }
 
-void measure(const NamedWorkload& named) {
+void measure(const NamedWorkload& named, bool only_forward) {
   const Workload workload = named.make();
   for (const Tensor& parameter : workload.parameters) parameter.requires_grad(true);
   const double check = checksum(workload);
-  median_seconds(workload, warm_up_seconds);
-  const double seconds = median_seconds(workload, measured_seconds);
+  std::optional<NoGrad> unrecorded;
+  if (only_forward) unrecorded.emplace();
+  const auto iteration = [&] { only_forward ? workload.loss() : iterate(workload); };
+  median_seconds(iteration, warm_up_seconds);
+  const double seconds = median_seconds(iteration, measured_seconds);
   std::printf("{\"workload\":\"%s\",\"threads\":%d,\"seconds\":%.6g,\"checksum\":%.12g}\n",
               std::string(named.name).c_str(), threads(), seconds, check);
   std::fflush(stdout);
@@ -69,9 +74,9 @@ struct Task {
   std::function<bool()> run;
 };
 
-enum class Mode : uint8_t { workloads, sweep, scaling };
+enum class Mode : uint8_t { workloads, operators, sweep, scaling };
 
-std::vector<Task> tasks_of(Mode mode) {
+std::vector<Task> tasks_of(Mode mode, bool only_forward = false) {
   std::vector<Task> tasks;
   if (mode == Mode::scaling) {
     tasks.push_back({"training", show_training_memory});
@@ -84,9 +89,9 @@ std::vector<Task> tasks_of(Mode mode) {
   } else if (mode == Mode::sweep) {
     for (const Family& family : all_families()) tasks.push_back({family.name, [family] { return sweep(family); }});
   } else {
-    for (const NamedWorkload& workload : all_workloads()) {
-      tasks.push_back({workload.name, [workload] {
-                         measure(workload);
+    for (const NamedWorkload& workload : mode == Mode::operators ? operator_workloads() : all_workloads()) {
+      tasks.push_back({workload.name, [=] {
+                         measure(workload, only_forward);
                          return true;
                        }});
     }
@@ -99,20 +104,26 @@ std::vector<Task> read_arguments(const std::vector<std::string_view>& words) {
   Mode mode = Mode::workloads;
   std::vector<std::string_view> names;
   int count = 1;
+  bool only_forward = false;
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (*word == "--threads") {
       require(++word != words.end(), "--threads needs a number");
       const auto [end, error] = std::from_chars(word->begin(), word->end(), count);
       require(error == std::errc() && end == word->end(), "--threads needs a number, but got ", *word);
-    } else if (*word == "--sweep" || *word == "--scaling") {
-      require(mode == Mode::workloads, "give one of --sweep and --scaling, once");
-      mode = *word == "--sweep" ? Mode::sweep : Mode::scaling;
+    } else if (*word == "--operators" || *word == "--sweep" || *word == "--scaling") {
+      require(mode == Mode::workloads, "give one of --operators, --sweep and --scaling, once");
+      mode = *word == "--operators" ? Mode::operators : *word == "--sweep" ? Mode::sweep : Mode::scaling;
+    } else if (*word == "--forward") {
+      only_forward = true;
     } else {
       names.push_back(*word);
     }
   }
   set_threads(count);
-  const std::vector<Task> known = tasks_of(mode);
+  require(!only_forward || mode == Mode::workloads || mode == Mode::operators, "--forward is only for workloads");
+  std::vector<Task> known = tasks_of(mode, only_forward);
+  if (names.empty()) return known;
+  if (mode == Mode::workloads) std::ranges::move(tasks_of(Mode::operators, only_forward), std::back_inserter(known));
   std::vector<Task> chosen;
   for (const std::string_view name : names) {
     const auto found = std::ranges::find(known, name, &Task::name);
@@ -121,15 +132,19 @@ std::vector<Task> read_arguments(const std::vector<std::string_view>& words) {
             " nor an option");
     chosen.push_back(*found);
   }
-  return names.empty() ? known : chosen;
+  return chosen;
 }
 
 void print_usage(std::ostream& out) {
   out << "usage: bench [--threads N] [WORKLOAD...]         time each workload\n"
+         "       bench [--threads N] --operators           time the workloads of one operator each\n"
          "       bench [--threads N] --sweep [FAMILY...]   look for shapes at under half their neighbours' rate\n"
          "       bench [--threads N] --scaling             see time and memory as the work grows\n"
+         "With --forward, a workload is timed without its backward.\n"
          "workloads:";
   for (const Task& task : tasks_of(Mode::workloads)) out << ' ' << task.name;
+  out << "\noperators:";
+  for (const Task& task : tasks_of(Mode::operators)) out << ' ' << task.name;
   out << "\nfamilies:";
   for (const Task& task : tasks_of(Mode::sweep)) out << ' ' << task.name;
   out << '\n';

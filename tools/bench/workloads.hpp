@@ -12,6 +12,8 @@ struct Workload {
   std::vector<Tensor> parameters;
   std::function<Tensor()> loss;
   std::unique_ptr<Optimizer> optimizer = nullptr;
+  /// If it is defined, `loss` gives a result of any shape, and this is its gradient.
+  Tensor upstream = {};
 };
 
 struct NamedWorkload {
@@ -21,5 +23,8 @@ struct NamedWorkload {
 
 /// In the order of README.md, which defines them.
 std::span<const NamedWorkload> all_workloads();
+
+/// Those of one operator each, which run only when they are asked for.
+std::span<const NamedWorkload> operator_workloads();
 
 }  // namespace backplane::bench
