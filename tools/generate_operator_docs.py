@@ -16,15 +16,19 @@ def cell(text: str) -> str:
     return text.replace("|", "\\|")
 
 
+def dtype_words(dtypes: list[str]) -> str:
+    real = " ".join(name for name in dtypes if not name.startswith("complex"))
+    return ", ".join(filter(None, [DTYPE_WORDS.get(real, real), "complex" if "complex128" in dtypes else ""]))
+
+
 def tables(build: Path) -> str:
     lines = []
     for family, members in operators_by_family(build).items():
         lines += ["", f"## {family}", "", "| Signature | Meaning | Dtypes | Gradient |", "| --- | --- | --- | --- |"]
         for op in members:
-            dtypes = " ".join(op["dtypes"])
             meaning = cell(op["description"]).replace("*", "\\*").replace("<", "&lt;")
             gradient = "none" if op["differentiable"] == "no gradient" else op["differentiable"]
-            lines.append(f"| `{cell(op['signature'])}` | {meaning} | {DTYPE_WORDS.get(dtypes, dtypes)} | {gradient} |")
+            lines.append(f"| `{cell(op['signature'])}` | {meaning} | {dtype_words(op['dtypes'])} | {gradient} |")
     return "\n".join(lines) + "\n"
 
 

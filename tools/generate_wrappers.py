@@ -25,17 +25,20 @@ CPP_TYPES = {
     "float": "double",
     "float?": "std::optional<double>",
     "float[]": "List<double>",
+    "float[]?": "const FloatList&",
     "int": "int64_t",
     "int?": "std::optional<int64_t>",
     "int[]": "const IntList&",
     "int[]?": "const IntList&",
     "bool": "bool",
+    "bool?": "std::optional<bool>",
     "str": "std::string_view",
+    "str?": "std::optional<std::string_view>",
 }
 INFINITY = "std::numeric_limits<double>::infinity()"
 NOT_FINITE = {"inf": INFINITY, "-inf": "-" + INFINITY, "nan": "std::numeric_limits<double>::quiet_NaN()"}
-# A function named `std` would hide that namespace.
-CPP_NAMES = {"std": "std_dev"}
+# A function named `std` would hide that namespace, and one named `complex` the class.
+CPP_NAMES = {"std": "std_dev", "complex": "make_complex"}
 
 
 def cpp_literal(value: Any, kind: str) -> str:

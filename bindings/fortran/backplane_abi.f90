@@ -488,6 +488,16 @@ module backplane_abi
       type(c_ptr), value :: found
       integer(c_int32_t) :: bp_api_has_other_leaves
     end function
+    function bp_api_view_as(base, dtype, rank, shape, strides, offset) bind(C)
+      import
+      type(c_ptr), value :: base
+      integer(c_int32_t), value :: dtype
+      integer(c_int32_t), value :: rank
+      type(c_ptr), value :: shape
+      type(c_ptr), value :: strides
+      integer(c_int64_t), value :: offset
+      type(c_ptr) :: bp_api_view_as
+    end function
     function bp_plugin_init(api, registrar) bind(C)
       import
       type(c_ptr), value :: api

@@ -20,6 +20,8 @@ module backplane_abi_data
   integer(c_int32_t), parameter :: BP_INT64 = 256
   integer(c_int32_t), parameter :: BP_FLOAT32 = 65536
   integer(c_int32_t), parameter :: BP_FLOAT64 = 1048576
+  integer(c_int32_t), parameter :: BP_COMPLEX64 = 16777216
+  integer(c_int32_t), parameter :: BP_COMPLEX128 = 268435456
   integer(c_int32_t), parameter :: BP_DEVICE_CPU = 0
   integer(c_int32_t), parameter :: BP_TENSOR_CONTIGUOUS = 1
   integer(c_int32_t), parameter :: BP_TENSOR_REQUIRES_GRAD = 2
@@ -36,6 +38,7 @@ module backplane_abi_data
   integer(c_int32_t), parameter :: BP_KIND_DEFAULT = 9
   integer(c_int32_t), parameter :: BP_VALUE_EXPIRING = 1
   integer(c_int32_t), parameter :: BP_VALUE_INTEGER = 2
+  integer(c_int32_t), parameter :: BP_VALUE_COMPLEX_NUMBER = 4
   integer(c_int32_t), parameter :: BP_OPERATOR_STRIDED = 1
   integer(c_int32_t), parameter :: BP_OPERATOR_BROADCASTS = 2
   integer(c_int32_t), parameter :: BP_OPERATOR_COMPOSITE = 4
@@ -254,6 +257,7 @@ module backplane_abi_data
     type(c_funptr) :: set_inference
     type(c_funptr) :: note_read
     type(c_funptr) :: has_other_leaves
+    type(c_funptr) :: view_as
   end type
 
   type, bind(C) :: bp_plugin

@@ -84,6 +84,13 @@ LoadReport load_in_plain_locale(const char* path) {
   return load_target(path);
 }
 
+const TensorImpl& viewed_tensor(bp_tensor* base) {
+  require(!tensor_of(base).requires_grad() || note_unrecorded_use() || !this_thread.mode.recording,
+          "as_strided has no gradient, and this tensor is being recorded: detach() it first");
+  note_use(*impl(base));
+  return *impl(base);
+}
+
 void write_entry(bp_tensor* target, bp_tensor* source, Write how) {
   note_use(tensor_of(source));
   write(tensor_of(target), *impl(source), how);
@@ -122,16 +129,24 @@ constexpr void fill_tensor_functions(bp_api& table) {
   };
   table.view = [](bp_tensor* base, int32_t rank, const int64_t* shape, const int64_t* strides,
                   int64_t offset) noexcept {
+    return or_null([&] { return view(viewed_tensor(base), dims_of(rank, shape), dims_of(rank, strides), offset); });
+  };
+  table.view_as = [](bp_tensor* base, bp_dtype dtype, int32_t rank, const int64_t* shape, const int64_t* strides,
+                     int64_t offset) noexcept {
     return or_null([&] {
-      require(!tensor_of(base).requires_grad() || note_unrecorded_use() || !this_thread.mode.recording,
-              "as_strided has no gradient, and this tensor is being recorded: detach() it first");
-      note_use(*impl(base));
-      return view(*impl(base), dims_of(rank, shape), dims_of(rank, strides), offset);
+      const TensorImpl& tensor = viewed_tensor(base);
+      const DType target = dtype_from(dtype);
+      require(real_dtype(target) == real_dtype(tensor.type()), "as_strided: ", tensor.type(), " cannot be viewed as ",
+              target);
+      return view_as(tensor, target, dims_of(rank, shape), dims_of(rank, strides), offset);
     });
   };
   table.detach = [](bp_tensor* tensor) noexcept { return or_null([&] { return alias(tensor_of(tensor)); }); };
   table.copy = [](bp_tensor* tensor, bp_dtype dtype) noexcept {
-    return or_null([&] { return recorded_copy(tensor_of(tensor), dtype_from(dtype)); });
+    return or_null([&] {
+      require_convertible(tensor_of(tensor).type(), dtype_from(dtype));
+      return recorded_copy(*impl(tensor), static_cast<DType>(dtype));
+    });
   };
   table.broadcast_to = [](bp_tensor* tensor, int32_t rank, const int64_t* shape) noexcept {
     return or_null([&] { return recorded_broadcast(tensor_of(tensor), dims_of(rank, shape)); });

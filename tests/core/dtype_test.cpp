@@ -24,10 +24,10 @@ BOOST_AUTO_TEST_CASE(two_dtypes_are_promoted_to_the_later_one) {
 
 BOOST_AUTO_TEST_CASE(the_table_agrees_with_the_element_types) {
   for (const bp::DTypeInfo& each : bp::dtype_table) {
-    bp::dispatch(each.dtype, [&]<class T> {
+    bp::dispatch_any(each.dtype, [&]<class T> {
       BOOST_TEST(bp::dtype_of<T> == each.dtype);
       BOOST_TEST(sizeof(T) == bp::element_size(each.dtype));
-      BOOST_TEST(std::is_floating_point_v<T> == bp::can_have_gradient(each.dtype));
+      BOOST_TEST((std::is_floating_point_v<T> || bp::ComplexNumber<T>) == bp::can_have_gradient(each.dtype));
     });
     BOOST_TEST(bp::dtype_named(each.name).value() == each.dtype);
   }

@@ -1,5 +1,8 @@
 #include "fuzz/call_spec.hpp"
 
+#include <algorithm>
+#include <filesystem>
+
 #include "inputs/files.hpp"
 
 namespace backplane::fuzz {
@@ -26,9 +29,10 @@ CallSpec spec_of(const gradcheck::Call& call) {
 const std::vector<std::vector<CallSpec>>& valid_calls() {
   static const auto calls = [] {
     std::vector<std::string> files;
-    for (const char* family : {"elementwise", "reduce", "shape", "linalg", "nn"}) {
-      files.push_back(message(SOURCE_DIR "/tests/reference/", family, ".jsonl"));
+    for (const auto& entry : std::filesystem::directory_iterator(SOURCE_DIR "/tests/reference")) {
+      if (entry.path().extension() == ".jsonl" && entry.path().stem() != "pitfalls") files.push_back(entry.path());
     }
+    std::ranges::sort(files);
     std::map<std::string, std::vector<CallSpec>> by_operator;
     for (const gradcheck::ReferenceCase& reference : gradcheck::read_case_files(files)) {
       if (reference.has_outputs)

@@ -34,7 +34,8 @@ class ReferenceCases(GradcheckTest):
         run = self.gradcheck(*(word for path in FILES for word in ("--reference", path)), status=0)
         lines = sum(len(path.read_text().splitlines()) for path in FILES)
         self.assertEqual(sum(op["cases"] for op in run.operators.values()), lines)
-        self.assertEqual(len(run.operators), 148)
+        named = {json.loads(line)["op"] for path in FILES for line in path.read_text().splitlines()}
+        self.assertEqual(len(run.operators), len(named))
 
     def test_each_way_of_spoiling_a_case_fails_it(self):
         spoiled = [copy.deepcopy(SQUARE) for _ in range(5)]

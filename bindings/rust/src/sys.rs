@@ -20,6 +20,8 @@ pub const BP_BOOL: u32 = 1;
 pub const BP_INT64: u32 = 256;
 pub const BP_FLOAT32: u32 = 65536;
 pub const BP_FLOAT64: u32 = 1048576;
+pub const BP_COMPLEX64: u32 = 16777216;
+pub const BP_COMPLEX128: u32 = 268435456;
 pub const BP_DEVICE_CPU: i32 = 0;
 pub const BP_TENSOR_CONTIGUOUS: u32 = 1;
 pub const BP_TENSOR_REQUIRES_GRAD: u32 = 2;
@@ -36,6 +38,7 @@ pub const BP_KIND_FLOAT_LIST: u16 = 8;
 pub const BP_KIND_DEFAULT: u16 = 9;
 pub const BP_VALUE_EXPIRING: u16 = 1;
 pub const BP_VALUE_INTEGER: u16 = 2;
+pub const BP_VALUE_COMPLEX_NUMBER: u16 = 4;
 pub const BP_OPERATOR_STRIDED: u32 = 1;
 pub const BP_OPERATOR_BROADCASTS: u32 = 2;
 pub const BP_OPERATOR_COMPOSITE: u32 = 4;
@@ -360,6 +363,9 @@ pub struct bp_api {
     pub has_other_leaves: unsafe extern "C" fn(
         results: *const *mut bp_tensor, result_count: u32, leaves: *const *mut bp_tensor, leaf_count: u32, found: *mut i32,
     ) -> bp_status,
+    pub view_as: unsafe extern "C" fn(
+        base: *mut bp_tensor, dtype: bp_dtype, rank: i32, shape: *const i64, strides: *const i64, offset: i64,
+    ) -> *mut bp_tensor,
 }
 
 #[repr(C)]

@@ -1,8 +1,8 @@
 // C++ values as operators' arguments. All of these borrow, and are meant to last for one call.
 #pragma once
 
+#include <backplane/create.hpp>
 #include <backplane/scalar.hpp>
-#include <backplane/tensor.hpp>
 #include <optional>
 #include <string_view>
 
@@ -60,6 +60,10 @@ class Operand {
   }
   template <Number N>
   Operand(N number, CallSite site = CallSite::here()) : value_(detail::number_value(number)), site_(site) {}
+  template <ComplexNumber N>
+  Operand(N number, CallSite site = CallSite::here()) : Operand(scalar(number), site) {
+    value_.flags |= BP_VALUE_COMPLEX_NUMBER;
+  }
   Operand(Operand&&) = default;
 
   const bp_value& value() const { return value_; }
@@ -113,6 +117,27 @@ class IntList {
   bp_value value_{};
 };
 
+/// What a `float[]?` parameter takes: a list, one number, or std::nullopt.
+class FloatList {
+ public:
+  FloatList(std::nullopt_t) {}
+  FloatList(std::span<const double> items) : value_(detail::make_value(BP_KIND_FLOAT_LIST, items.size())) {
+    value_.as.reals = items.data();
+  }
+  FloatList(std::initializer_list<double> items) : FloatList(std::span(items)) {}
+  template <std::convertible_to<std::span<const double>> Range>
+  FloatList(const Range& items) : FloatList(std::span<const double>(items)) {}
+  FloatList(const std::optional<List<double>>& items)
+      : FloatList(items ? FloatList(*items) : FloatList(std::nullopt)) {}
+  template <Number N>
+  FloatList(N item) : value_(detail::number_value(item)) {}
+
+  const bp_value& value() const { return value_; }
+
+ private:
+  bp_value value_{};
+};
+
 /// Any argument, by position or, through `arg`, by name.
 class Argument {
  public:
@@ -121,8 +146,9 @@ class Argument {
   Argument(const Tensor& tensor) : value_(Operand(tensor).value()) {}
   Argument(const Operand& operand) : value_(operand.value()) {}
   Argument(const IntList& list) : value_(list.value()) {}
-  template <std::same_as<Scalar> Exact>
-  Argument(const Exact& number) : value_(number.value()) {}
+  template <class Exact>
+    requires std::same_as<Exact, Scalar> || std::same_as<Exact, FloatList>
+  Argument(const Exact& given) : value_(given.value()) {}
   Argument(std::initializer_list<int64_t> items) : Argument(IntList(items)) {}
   template <Number N>
   Argument(N number) : value_(detail::number_value(number)) {}

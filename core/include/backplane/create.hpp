@@ -34,13 +34,13 @@ Tensor generate(Dims shape, Generator&& element) {
 }  // namespace detail
 
 /// Rank 0.
-template <Number N>
+template <AnyNumber N>
 Tensor scalar(N value, DType dtype = dtype_of<N>) {
   return detail::generate({}, [=](int64_t) { return value; }).to(dtype);
 }
 
-template <Number N>
-Tensor full(Dims shape, N value, DType dtype = float32) {
+template <AnyNumber N>
+Tensor full(Dims shape, N value, DType dtype = ComplexNumber<N> ? complex64 : float32) {
   Tensor result = empty(shape, dtype);
   result.copy_from(scalar(value, dtype));
   return result;
@@ -56,6 +56,8 @@ class NestedList {
   NestedList(N value) : dtype_(dtype_of<N>), real_(static_cast<double>(value)) {
     if constexpr (std::is_integral_v<N>) integer_ = static_cast<int64_t>(value);
   }
+  template <ComplexNumber N>
+  NestedList(N value) : dtype_(dtype_of<N>), real_(value.real()), imaginary_(value.imag()) {}
   NestedList(std::initializer_list<NestedList> items) : items_(items), is_list_(true) {
     for (const NestedList& item : items) dtype_ = promote(dtype_, item.dtype_);
   }
@@ -68,6 +70,10 @@ class NestedList {
     }
     std::vector<const NestedList*> numbers;
     collect(shape, numbers);
+    if (is_complex(dtype_)) {
+      const auto element = [&](int64_t i) { return std::complex(numbers[i]->real_, numbers[i]->imaginary_); };
+      return detail::generate(shape, element).to(dtype.value_or(dtype_));
+    }
     const Tensor wide = is_floating(dtype_) ? detail::generate(shape, [&](int64_t i) { return numbers[i]->real_; })
                                             : detail::generate(shape, [&](int64_t i) { return numbers[i]->integer_; });
     return wide.to(dtype.value_or(numbers.empty() ? float32 : dtype_));
@@ -84,6 +90,7 @@ class NestedList {
   std::vector<NestedList> items_;
   DType dtype_ = boolean;
   double real_ = 0;
+  double imaginary_ = 0;
   int64_t integer_ = 0;
   bool is_list_ = false;
 };
@@ -92,14 +99,14 @@ class NestedList {
 inline Tensor tensor(const NestedList& values, std::optional<DType> dtype = {}) { return values.to_tensor(dtype); }
 
 /// A copy of `values`, which are in row-major order.
-template <Number N>
+template <AnyNumber N>
 Tensor tensor(const std::vector<N>& values, Dims shape, DType dtype = dtype_of<N>) {
   require(shape.product() == static_cast<int64_t>(values.size()), "tensor: shape ", shape, " does not hold ",
           values.size(), " values");
   return detail::generate(shape, [&](int64_t i) -> N { return values[i]; }).to(dtype);
 }
 
-template <Number N>
+template <AnyNumber N>
 Tensor tensor(const std::vector<N>& values, DType dtype = dtype_of<N>) {
   return tensor(values, {static_cast<int64_t>(values.size())}, dtype);
 }

@@ -51,9 +51,16 @@ inline Tensor rand(Dims shape, DType dtype, Generator& generator) {
   return detail::generate(shape, [&](int64_t) { return static_cast<float>(generator() >> 40) * 0x1p-24F; });
 }
 
-/// Standard normal.
+/// Standard normal. Each part of a complex number has half the variance.
 inline Tensor randn(Dims shape, DType dtype, Generator& generator) {
-  require(is_floating(dtype), "randn: dtype must be floating, but is ", dtype);
+  require(can_have_gradient(dtype), "randn: dtype must be floating or complex, but is ", dtype);
+  if (is_complex(dtype)) {
+    // Braces draw the two in order.
+    const auto draw = [&](int64_t) {
+      return std::complex{generator.normal(), generator.normal()} / std::numbers::sqrt2;
+    };
+    return detail::generate(shape, draw).to(dtype);
+  }
   return dispatch_floating(dtype, [&]<class T> {
     return detail::generate(shape, [&](int64_t) { return static_cast<T>(generator.normal()); });
   });

@@ -99,7 +99,7 @@ class Tensor {
   }
 
   /// The only element, converted.
-  template <Number N = double>
+  template <AnyNumber N = double>
   N item() const {
     require(numel() == 1, "item: needs a tensor of one element, but this one is ", shape());
     const auto value = *to(dtype_of<N>).template stored_as<N>();
@@ -107,7 +107,7 @@ class Tensor {
     return static_cast<N>(value);
   }
   /// The elements in row-major order, converted.
-  template <Number N = double>
+  template <AnyNumber N = double>
   std::vector<N> to_vector() const {
     const Tensor dense = to(dtype_of<N>).contiguous();
     const auto* first = dense.stored_as<N>();
@@ -131,6 +131,13 @@ class Tensor {
     require(sizes.size() == steps.size(), "as_strided: shape ", sizes, " and strides ", steps, " differ in length");
     return checked(api().view(get(), rank_of(sizes), sizes.data(), steps.data(), offset));
   }
+  /// The same, between a complex dtype and that of its parts. `steps` and `offset` count elements of `target`.
+  template <uint32_t Level = 2>
+  Tensor as_strided(DType target, Dims sizes, Dims steps, int64_t offset = 0) const {
+    require(sizes.size() == steps.size(), "as_strided: shape ", sizes, " and strides ", steps, " differ in length");
+    return checked(
+        api<Level>().view_as(get(), static_cast<bp_dtype>(target), rank_of(sizes), sizes.data(), steps.data(), offset));
+  }
 
   /// These two write the elements, with `source` broadcast and converted. They refuse tensors being recorded.
   void copy_from(const Tensor& source) const& { detail::check(api().assign(get(), source.get())); }
@@ -153,7 +160,7 @@ class Tensor {
   }
 
   bool requires_grad() const { return (get()->flags & BP_TENSOR_REQUIRES_GRAD) != 0; }
-  /// For a floating leaf.
+  /// For a floating or complex leaf.
   Tensor requires_grad(bool on) const {
     detail::check(api().set_requires_grad(get(), on ? 1 : 0));
     return *this;
@@ -209,7 +216,7 @@ class Tensor {
             "be lost; for an index that is a tensor, use where, index_add or scatter_add");
     return *this;
   }
-  template <Number N, class Stored>
+  template <AnyNumber N, class Stored>
   static void require_in_range([[maybe_unused]] const char* action, [[maybe_unused]] const Stored* values,
                                [[maybe_unused]] int64_t count) {
     if constexpr (std::is_integral_v<N> && !Element<N>) {
@@ -219,7 +226,7 @@ class Tensor {
       }
     }
   }
-  template <Number N>
+  template <AnyNumber N>
   auto stored_as() const {
     using Wide = std::conditional_t<std::is_integral_v<N>, int64_t, double>;
     return data<std::conditional_t<Element<N>, N, Wide>>();

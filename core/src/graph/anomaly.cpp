@@ -32,7 +32,7 @@ bool has_nan(std::span<bp_tensor* const> tensors) {
   bool found = false;
   for (const bp_tensor* handle : tensors) {
     const TensorImpl* tensor = impl(handle);
-    if (tensor == nullptr || !is_floating(tensor->type())) continue;
+    if (tensor == nullptr || !can_have_gradient(tensor->type())) continue;
     for_each_element(*tensor, [&](auto value) { found |= std::isnan(value); });
   }
   return found;

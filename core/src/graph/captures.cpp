@@ -7,7 +7,8 @@ namespace {
 
 struct CaptureGuard : Function<CaptureGuard> {
   static constexpr auto signature =
-      "captures(Tensor<float32|float64> output, Tensor<float32|float64>[] captured, str op) -> Tensor";
+      "captures(Tensor<float32|float64|complex64|complex128> output, "
+      "Tensor<float32|float64|complex64|complex128>[] captured, str op) -> Tensor";
   static constexpr Traits traits{.strided = true};
 
   static Tensor forward(Context& /*ctx*/, const Tensor& output, TensorList /*captured*/, std::string_view /*op*/) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/anomaly.hpp"
+#include "operators/arguments.hpp"
 #include "tensor/kernels.hpp"
 
 namespace backplane::core {
@@ -25,11 +26,6 @@ bool has_lost_digits(const TensorImpl& tensor) {
   bool found = tensor.storage->precision == Precision::by_default_and_rounded;
   for_each_element(tensor, [&](auto value) { found |= seems_rounded(static_cast<float>(value)); });
   return found;
-}
-
-std::span<bp_tensor* const> tensors_of(const bp_value& value) {
-  if (value.kind == BP_KIND_TENSOR) return {&value.as.tensor, 1};
-  return {value.as.tensors, value.kind == BP_KIND_TENSOR_LIST ? value.count : 0};
 }
 
 bool has_dtype(std::span<bp_tensor* const> tensors, DType dtype) {

@@ -31,12 +31,15 @@ TensorRef seed_for(const TensorImpl& output, TensorImpl* given) {
   if (given == nullptr) {
     require(output.numel == 1, "backward: the result is ", output.dims(),
             ", not a scalar; take its sum first, or pass its gradient");
+    require(!is_complex(output.type()), "backward: the result is ", output.type(),
+            ", but a loss must be real; take its real() or abs() first, or pass its gradient");
     TensorRef one = allocate(output.type(), output.dims());
     dispatch_floating(output.type(), [&]<class T> { *static_cast<T*>(one->data) = 1; });
     return one;
   }
   require(given->dims() == output.dims(), "backward: the result is ", output.dims(), ", but its gradient is ",
           given->dims());
+  require_convertible(given->type(), output.type());
   if (given->dtype != output.dtype) return recorded_copy(*given, output.type());
   return given->is_being_recorded() ? TensorRef(given) : alias(*given);
 }

@@ -22,7 +22,8 @@ inline void accumulate(TensorRef& total, TensorRef grad) {
   if (!total) {
     total = std::move(grad);
   } else if (total->numel == 1 && total->node == nullptr && !this_thread.mode.recording && total->is_exclusive()) {
-    dispatch_floating(total->type(), [&]<class T> { *static_cast<T*>(total->data) += *static_cast<T*>(grad->data); });
+    dispatch_differentiable(total->type(),
+                            [&]<class T> { *static_cast<T*>(total->data) += *static_cast<T*>(grad->data); });
   } else {
     add_any(total, std::move(grad));
   }

@@ -14,8 +14,8 @@ Leaf& ensure_leaf(TensorImpl& tensor, const char* action) {
   if (const char* producer = producer_name(tensor)) {
     fail(action, ": the tensor is a result of ", producer, ", not a leaf; detach() makes a leaf of it");
   }
-  require(can_have_gradient(tensor.type()), action, ": only floating tensors have gradients, but this one is ",
-          tensor.type());
+  require(can_have_gradient(tensor.type()), action,
+          ": only floating and complex tensors have gradients, but this one is ", tensor.type());
   if (tensor.node == nullptr) make_leaf(tensor);
   return *leaf_of(tensor.node);
 }

@@ -63,6 +63,7 @@ class Ancestry {
     const TensorImpl* tensor = impl(handle);
     if (tensor != nullptr && tensor->requires_grad()) return edge_to(tensor->node, tensor->output);
     if (tensor == nullptr || tensor->rank > 0) return {nullptr, {.constant = 0}};
+    if (is_complex(tensor->type())) return {nullptr, {.constant = 0}};
     const auto value = [&]<class T> { return static_cast<double>(*static_cast<T*>(tensor->data)); };
     return {nullptr, {.constant = dispatch(tensor->type(), value)}};
   }

@@ -125,7 +125,7 @@ class BackwardFrame final : public Frame {
   /// A backward that has saved only indices and masks can only move the upstream gradient about.
   [[gnu::noinline]] bool may_compute_nan() const {
     const auto is_values = [](const bp_tensor* tensor) {
-      return tensor != nullptr && is_floating(impl(tensor)->type());
+      return tensor != nullptr && can_have_gradient(impl(tensor)->type());
     };
     return (restored_ ? restored_->state : node_.state).get() != nullptr ||
            std::any_of(saved, saved + saved_count, is_values);
@@ -138,7 +138,7 @@ class BackwardFrame final : public Frame {
     const TensorRef taken = std::move(partial);
     if (taken->node != nullptr) {
       const TensorRef zero = allocate(taken->type(), {});
-      dispatch_floating(zero->type(), [&]<class T> { *static_cast<T*>(zero->data) = 0; });
+      dispatch_differentiable(zero->type(), [&]<class T> { *static_cast<T*>(zero->data) = 0; });
       partial = broadcast_view(*zero, taken->dims());
       attach(*partial, Ref<Node>(taken->node), taken->output);
     }

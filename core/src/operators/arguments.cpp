@@ -15,7 +15,7 @@ class Promotion {
  public:
   void add(const bp_value& value) {
     if (value.kind == BP_KIND_TENSOR) {
-      tensors_ |= value.as.tensor->dtype;
+      ((value.flags & BP_VALUE_COMPLEX_NUMBER) != 0 ? numbers_ : tensors_) |= value.as.tensor->dtype;
     } else if (value.kind == BP_KIND_TENSOR_LIST) {
       for (uint32_t i = 0; i < value.count; ++i) tensors_ |= value.as.tensors[i]->dtype;
     } else if (is_number(value.kind)) {
@@ -25,7 +25,8 @@ class Promotion {
 
   DType result(const bp_operator_def& def) const {
     // A number takes the tensors' dtype if that can hold its like: 0.5 makes integers float32, and leaves floats alone.
-    const bp_dtype weak = (numbers_ & BP_FLOAT64) != 0 ? bp_dtype{BP_FLOAT32} : numbers_;
+    bp_dtype weak = (numbers_ & BP_FLOAT64) != 0 ? bp_dtype{BP_FLOAT32} : numbers_;
+    if ((numbers_ & complex_dtypes.bits) != 0) weak = BP_COMPLEX64;
     const DType given = common_dtype(DTypes(tensors_ != 0 ? tensors_ | weak : numbers_)).value();
     const DTypes declared(def.dtypes);
     if (declared.contains(given)) return given;
@@ -55,7 +56,7 @@ void require_present(const bp_parameter& parameter, const bp_value& value) {
 
 [[gnu::noinline, gnu::flatten]] TensorRef number_tensor(const bp_value& number, DType dtype) {
   TensorRef tensor = allocate(dtype, {});
-  dispatch(dtype, [&]<class T> {
+  dispatch_any(dtype, [&]<class T> {
     *static_cast<T*>(tensor->data) =
         number.kind == BP_KIND_FLOAT ? static_cast<T>(number.as.real) : static_cast<T>(number.as.integer);
   });
@@ -87,6 +88,9 @@ void Arguments::coerce(const bp_parameter& parameter, bp_value& value) {
     value = Scalar(value.as.integer).value();
   } else if (parameter.kind == BP_KIND_INT_LIST && value.kind == BP_KIND_INT) {
     value = Argument(Dims(static_cast<int64_t*>(keep(number_tensor(value, int64))->data), 1)).value();
+  } else if (parameter.kind == BP_KIND_FLOAT_LIST && (value.kind == BP_KIND_INT || value.kind == BP_KIND_FLOAT)) {
+    value =
+        Argument(std::span<const double>(static_cast<double*>(keep(number_tensor(value, float64))->data), 1)).value();
   } else if (parameter.kind == BP_KIND_FLOAT_LIST && value.kind == BP_KIND_INT_LIST) {
     auto* reals = static_cast<double*>(keep(allocate(float64, {value.count}))->data);
     std::copy_n(value.as.integers, value.count, reals);

@@ -18,6 +18,11 @@ constexpr InputSet only_input(std::size_t input) { return input < 64 ? InputSet{
 constexpr bool is_number(bp_kind kind) { return kind == BP_KIND_FLOAT || kind == BP_KIND_INT || kind == BP_KIND_BOOL; }
 TensorRef number_tensor(const bp_value& number, DType dtype);
 
+inline std::span<bp_tensor* const> tensors_of(const bp_value& value) {
+  if (value.kind == BP_KIND_TENSOR) return {&value.as.tensor, 1};
+  return {value.as.tensors, value.kind == BP_KIND_TENSOR_LIST && value.as.tensors != nullptr ? value.count : 0};
+}
+
 /// The general path, which takes any call.
 class Arguments {
  public:

@@ -231,6 +231,16 @@ bool call_if_ready(const Implementation& op, std::span<const bp_value> given, bp
   }
 }
 
+/// An override that declares no complex dtype leaves complex tensors to the operator that it replaced.
+[[gnu::noinline]] bool leaves_complex_call(const Implementation& op, std::span<const bp_value> args) {
+  const auto is_complex_tensor = [](const bp_tensor* each) {
+    return each != nullptr && is_complex(impl(each)->type());
+  };
+  return (op.def.dtypes & complex_dtypes.bits) == 0 && std::ranges::any_of(args, [&](const bp_value& value) {
+           return std::ranges::any_of(tensors_of(value), is_complex_tensor);
+         });
+}
+
 /// Kept apart from the general path, whose errors name the operator: those of an interceptor's own call do so already.
 [[gnu::noinline]] void call_intercepted(const Implementation& op, std::span<const bp_value> args, Handles& outputs) {
   std::optional<CallSiteScope> site;
@@ -264,6 +274,8 @@ bool call_if_ready(const Implementation& op, std::span<const bp_value> given, bp
 }  // namespace
 
 void call_operator(const Implementation& op, std::span<const bp_value> args, Handles& outputs) {
+  if (op.info.replaced != nullptr && leaves_complex_call(op, args)) [[unlikely]]
+    return call_operator(op.info.replaced->get(), args, outputs);
   if (op.prefix_override != nullptr) [[unlikely]] {
     const RoutedCall routed = route_call(op, args);
     return call_operator(routed.op, routed.args, outputs);

@@ -27,7 +27,8 @@ bool is_repeated_zero(const TensorImpl& x) {
   for (int32_t dim = 0; dim < x.rank; ++dim) {
     if (x.shape[dim] > 1 && x.strides[dim] != 0) return false;
   }
-  return x.numel > 1 && dispatch_floating(x.type(), [&]<class T> { return *static_cast<const T*>(x.data) == 0; });
+  return x.numel > 1 &&
+         dispatch_differentiable(x.type(), [&]<class T> { return *static_cast<const T*>(x.data) == T(); });
 }
 
 /// Whether to go through the operator, as against straight to its kernel.
@@ -36,7 +37,7 @@ bool needs_operator(const TensorImpl& x) {
                                this_thread.capture_watch != nullptr);
 }
 
-constexpr Traits takes_strides{.strided = true};
+constexpr Traits takes_strides{.dtypes = gradient_dtypes, .strided = true};
 
 struct Copy : Function<Copy> {
   static constexpr auto signature = "copy(Tensor x, str dtype) -> Tensor";
@@ -46,12 +47,14 @@ struct Copy : Function<Copy> {
   static Tensor forward(Context& /*ctx*/, const Tensor& x, std::string_view dtype) {
     return outer(dense_copy(inner(x), dtype_named(dtype).value_or(x.dtype())));
   }
-  static Tensor backward(const Context& ctx, const Tensor& grad) { return grad.to(ctx.input_dtype(0)); }
+  static Tensor backward(const Context& ctx, const Tensor& grad) {
+    return grad.dtype() == ctx.input_dtype(0) ? grad : outer(recorded_copy(inner(grad), ctx.input_dtype(0)));
+  }
 };
 
 struct Broadcast : Function<Broadcast> {
   static constexpr auto signature = "broadcast_to(Tensor x, int[] shape) -> Tensor";
-  static constexpr Traits traits{.strided = true, .broadcasts = true};
+  static constexpr Traits traits{.dtypes = gradient_dtypes, .strided = true, .broadcasts = true};
   static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims shape) {

@@ -75,7 +75,10 @@ std::string non_finite_text(T value) {
 
 template <class T>
 std::string scalar_text(T value) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (ComplexNumber<T>) {
+    const std::string imaginary = scalar_text(value.imag());
+    return message('(', scalar_text(value.real()), imaginary.starts_with('-') ? "" : "+", imaginary, "j)");
+  } else if constexpr (std::is_floating_point_v<T>) {
     if (!std::isfinite(value)) return non_finite_text(value);
     const bool plain = value == 0 || (std::abs(value) >= T(1e-4) && std::abs(value) < T(1e16));
     const Digits digits = digits_of(value, plain ? std::chars_format::fixed : std::chars_format::scientific, SIZE_MAX);
@@ -119,19 +122,44 @@ Cells floating_cells(const std::vector<T>& values) {
   return cells;
 }
 
+void align_right(Cells& cells, std::size_t width = 0) {
+  for (const std::string& cell : cells) width = std::max(width, cell.size());
+  for (std::string& cell : cells) cell.insert(0, width - cell.size(), ' ');
+}
+
+/// The real parts line up, and so do the imaginary ones.
+template <class T>
+Cells complex_cells(const std::vector<std::complex<T>>& values) {
+  std::vector<T> real;
+  std::vector<T> imaginary;
+  for (const std::complex<T> value : values) {
+    real.push_back(value.real());
+    imaginary.push_back(value.imag());
+  }
+  Cells cells = floating_cells(imaginary);
+  for (std::string& cell : cells) {
+    if (!cell.starts_with('-')) cell.insert(0, 1, '+');
+    cell.insert(cell.find_last_not_of(' ') + 1, 1, 'j');
+  }
+  align_right(cells);
+  const Cells real_cells = floating_cells(real);
+  for (std::size_t i = 0; i < cells.size(); ++i) cells[i].insert(0, real_cells[i]);
+  return cells;
+}
+
 template <class T>
 Cells aligned_cells(const TensorImpl& tensor) {
   std::vector<T> values;
   collect(tensor, 0, static_cast<const T*>(tensor.data), values);
   Cells cells;
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (ComplexNumber<T>) {
+    cells = complex_cells(values);
+  } else if constexpr (std::is_floating_point_v<T>) {
     cells = floating_cells(values);
   } else {
     for (const T value : values) cells.push_back(scalar_text(value));
   }
-  std::size_t width = std::is_same_v<T, bool> ? scalar_text(false).size() : 0;
-  for (const std::string& cell : cells) width = std::max(width, cell.size());
-  for (std::string& cell : cells) cell.insert(0, width - cell.size(), ' ');
+  align_right(cells, std::is_same_v<T, bool> ? scalar_text(false).size() : 0);
   return cells;
 }
 
@@ -167,7 +195,7 @@ void lay_out(const TensorImpl& tensor, int64_t dim, Cells::const_iterator& cell,
 
 std::string format_tensor(const TensorImpl& tensor) {
   if (tensor.numel == 0) return "[]";
-  return dispatch(tensor.type(), [&]<class T> {
+  return dispatch_any(tensor.type(), [&]<class T> {
     if (tensor.rank == 0) return scalar_text(*static_cast<const T*>(tensor.data));
     const Cells cells = aligned_cells<T>(tensor);
     auto next = cells.begin();

@@ -15,7 +15,11 @@ namespace {
 
 template <class To, class From>
 To convert(From value) {
-  if constexpr (std::is_same_v<To, int64_t> && std::is_floating_point_v<From>) {
+  if constexpr (ComplexNumber<To> && !ComplexNumber<From>) {
+    return static_cast<typename To::value_type>(value);
+  } else if constexpr (ComplexNumber<From> && !ComplexNumber<To>) {
+    return std::is_same_v<To, bool> ? static_cast<To>(value != From()) : convert<To>(value.real());
+  } else if constexpr (std::is_same_v<To, int64_t> && std::is_floating_point_v<From>) {
     // C++ leaves NaN and numbers out of range undefined. INT64_MIN is what x86, and so NumPy, gives.
     return value >= From(-0x1p63) && value < From(0x1p63) ? static_cast<int64_t>(value) : INT64_MIN;
   } else {
@@ -63,8 +67,8 @@ void copy_run(To* out, int64_t out_step, const From* in, int64_t in_step, int64_
 void copy_elements(const TensorImpl& target, const TensorImpl& source) {
   const auto* tuned = target.is_contiguous() && source.is_contiguous() ? nullptr : tuned_loops_for(target);
   if (tuned != nullptr && tuned->copy(&target, &source) != 0) return;
-  dispatch(target.type(), [&]<class To> {
-    dispatch(source.type(), [&]<class From> {
+  dispatch_any(target.type(), [&]<class To> {
+    dispatch_any(source.type(), [&]<class From> {
       auto* out = static_cast<To*>(target.data);
       const auto* in = static_cast<const From*>(source.data);
       for_each_run<2>(target.dims(), {target.steps(), source.steps()},
@@ -107,7 +111,8 @@ Sum sum_run(const T* in, int64_t step, int64_t count) {
 /// Floats add up in double, so that a long sum does not stall at 2^24.
 template <class T>
 void sum_elements(const TensorImpl& target, const TensorImpl& source) {
-  using Sum = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
+  using Sum = std::conditional_t<ComplexNumber<T>, std::complex<double>,
+                                 std::conditional_t<std::is_floating_point_v<T>, double, int64_t>>;
   const Shape sum_strides = broadcast_strides(target.dims(), target.steps(), source.rank);
   const StridedRuns<2> runs(source.dims(), {sum_strides, source.steps()});
   const auto [sum_step, in_step] = runs.steps();
@@ -145,6 +150,11 @@ bool may_overlap(const Storage& a, const Storage& b) {
 
 }  // namespace
 
+void require_convertible(DType from, DType to) {
+  require(!is_complex(from) || !numeric_dtypes.contains(to), "converting ", from, " to ", to,
+          " would drop the imaginary parts: take real(), imag() or abs() first");
+}
+
 TensorRef dense_copy(const TensorImpl& source, DType dtype) {
   TensorRef copy = allocate(dtype, source.dims());
   if (dtype == source.type() && source.is_contiguous() && source.numel <= default_grain) {
@@ -157,7 +167,7 @@ TensorRef dense_copy(const TensorImpl& source, DType dtype) {
 }
 
 void add_elements(const TensorImpl& out, const TensorImpl& a, const TensorImpl& b) {
-  dispatch(out.type(), [&]<class T> {
+  dispatch_any(out.type(), [&]<class T> {
     auto* sums = static_cast<T*>(out.data);
     const auto* left = static_cast<const T*>(a.data);
     const auto* right = static_cast<const T*>(b.data);
@@ -175,11 +185,17 @@ void add_elements(const TensorImpl& out, const TensorImpl& a, const TensorImpl& 
 TensorRef sum_elements_to(const TensorImpl& source, Dims shape) {
   require(broadcasts_to(shape, source.dims()), "shape ", source.dims(), " cannot be summed to ", shape);
   TensorRef sums = allocate(source.type(), shape);
-  dispatch_numeric(source.type(), [&]<class T> { sum_elements<T>(*sums, source); });
+  const auto sum = [&]<class T> { sum_elements<T>(*sums, source); };
+  if (is_complex(source.type())) {
+    dispatch_complex(source.type(), sum);
+  } else {
+    dispatch_numeric(source.type(), sum);
+  }
   return sums;
 }
 
 void write(TensorImpl& target, TensorImpl& source, Write how) {
+  require_convertible(source.type(), target.type());
   const bool needs_gradients = target.requires_grad() || source.requires_grad();
   require(!needs_gradients || note_unrecorded_use() || !this_thread.mode.recording,
           "cannot write in place to or from a tensor that needs gradients while recording: use NoGrad or detach()");

@@ -166,7 +166,8 @@ TensorRef wrap(void* data, DType dtype, Dims shape, Dims strides, bool read_only
   TensorRef tensor = make_with_storage(dtype, shape, kept_strides(strides, numel), numel, 0);
   const auto size = static_cast<int64_t>(element_size(dtype));
   require(data != nullptr || tensor->numel == 0, "wrap: the data is null, but the shape is ", shape);
-  require(reinterpret_cast<uintptr_t>(data) % element_size(dtype) == 0, "wrap: the data is not aligned for ", dtype);
+  require(reinterpret_cast<uintptr_t>(data) % element_size(real_dtype(dtype)) == 0,
+          "wrap: the data is not aligned for ", dtype);
   const auto [low, high] = tensor->numel == 0 ? std::pair<int64_t, int64_t>{0, -1} : offset_range(*tensor);
   Storage& storage = *tensor->storage;
   storage.source = Storage::Source::host;
@@ -179,15 +180,18 @@ TensorRef wrap(void* data, DType dtype, Dims shape, Dims strides, bool read_only
   return tensor;
 }
 
-[[gnu::flatten]] TensorRef view(const TensorImpl& base, Dims shape, Dims strides, int64_t offset) {
+[[gnu::flatten]] TensorRef view_as(const TensorImpl& base, DType dtype, Dims shape, Dims strides, int64_t offset) {
   const int64_t numel = element_count(shape);
   TensorRef tensor = share_storage(base, shape, kept_strides(strides, numel), numel);
+  tensor->dtype = static_cast<bp_dtype>(dtype);
   if (tensor->numel == 0) return tensor;
   const auto [low, high] = offset_range(*tensor);
   // Dividing by the size would take as long as all the rest.
-  const int size_bits = std::countr_zero(element_size(base.type()));
-  const int64_t start = (static_cast<std::byte*>(base.data) - base.storage->begin) >> size_bits;
-  const auto capacity = static_cast<int64_t>(base.storage->bytes >> size_bits);
+  const int size_bits = std::countr_zero(element_size(dtype));
+  // Counted from the view's origin both ways, since a complex element may begin at an odd float of its storage.
+  const int64_t bytes_before = static_cast<std::byte*>(base.data) - base.storage->begin;
+  const int64_t start = bytes_before >> size_bits;
+  const int64_t capacity = start + ((static_cast<int64_t>(base.storage->bytes) - bytes_before) >> size_bits);
   require(offset >= -(start + low) && offset < capacity - (start + high), "a view of shape ", shape, ", strides ",
           strides, " and offset ", offset, " reaches outside its ", capacity, " elements of storage");
   tensor->data = static_cast<std::byte*>(base.data) + (offset << size_bits);

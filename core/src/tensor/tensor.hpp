@@ -79,7 +79,10 @@ inline bp_tensor** as_handles(TensorRef* tensors) { return reinterpret_cast<bp_t
 TensorRef allocate(DType dtype, Dims shape);
 TensorRef wrap(void* data, DType dtype, Dims shape, Dims strides, bool read_only, void (*release)(void*), void* owner);
 /// Refuses a layout that leaves the storage.
-TensorRef view(const TensorImpl& base, Dims shape, Dims strides, int64_t offset);
+TensorRef view_as(const TensorImpl& base, DType dtype, Dims shape, Dims strides, int64_t offset);
+inline TensorRef view(const TensorImpl& base, Dims shape, Dims strides, int64_t offset) {
+  return view_as(base, base.type(), shape, strides, offset);
+}
 /// The same elements, outside any graph.
 TensorRef alias(const TensorImpl& base);
 /// A stride-0 view. `shape` must be one that the tensor broadcasts to.

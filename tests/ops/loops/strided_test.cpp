@@ -93,8 +93,10 @@ std::vector<std::pair<std::string, std::string>> results_from_the_core() {
   std::vector<std::pair<std::string, std::string>> results;
   for (const Case& each : cases()) {
     for (const bp::DTypeInfo& from : bp::dtype_table) {
+      if (bp::is_complex(from.dtype)) continue;
       const Buffer in(each.shape, each.in, from.dtype, 1);
       for (const bp::DTypeInfo& to : bp::dtype_table) {
+        if (bp::is_complex(to.dtype)) continue;
         const Buffer out(each.shape, each.out, to.dtype, 2);
         if (to.dtype == from.dtype) {
           out.tensor.add_from(in.tensor);

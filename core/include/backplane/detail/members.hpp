@@ -76,13 +76,19 @@ concept HasPlain = requires { Member::template plain<F>(); };
 template <class F, class T>
 inline constexpr bool declares = traits_of<F>().dtypes.contains(dtype_of<T>);
 
-/// T if F declares it, and else the widest type that it does. A template member need not compile for any other.
+template <class F, class First, class... Others>
+constexpr auto first_declared() {
+  if constexpr (declares<F, First> || sizeof...(Others) == 0) {
+    return First{};
+  } else {
+    return first_declared<F, Others...>();
+  }
+}
+
+/// T if F declares it, and else another type that it does. A template member need not compile for any other.
 template <class F, class T = double>
 using Declared =
-    std::conditional_t<declares<F, T>, T,
-                       std::conditional_t<declares<F, double>, double,
-                                          std::conditional_t<declares<F, float>, float,
-                                                             std::conditional_t<declares<F, int64_t>, int64_t, bool>>>>;
+    decltype(first_declared<F, T, double, float, int64_t, std::complex<double>, std::complex<float>, bool>());
 
 template <class F, class Member>
 concept Has = HasPlain<F, Member> || requires { Member::template typed<F, Declared<F>>(); };
@@ -93,8 +99,8 @@ auto member_for([[maybe_unused]] const bp_call* call) {
   if constexpr (HasPlain<F, Member>) {
     return Member::template plain<F>();
   } else {
-    return dispatch(promoted_dtype(F::as_operator(), call),
-                    []<class T> { return Member::template typed<F, Declared<F, T>>(); });
+    return dispatch_any(promoted_dtype(F::as_operator(), call),
+                        []<class T> { return Member::template typed<F, Declared<F, T>>(); });
   }
 }
 

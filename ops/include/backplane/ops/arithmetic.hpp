@@ -37,9 +37,10 @@ inline Tensor& assign_result(Tensor& target, Tensor (*compute)(const Operand&, c
     return target = compute(target, other);
   }
   const Tensor result = compute(target, other);
-  require(result.shape() == target.shape() && (is_floating(target.dtype()) || result.dtype() == target.dtype()), symbol,
-          ": a result of ", result.dtype(), ' ', result.shape(), " does not fit in ", target.dtype(), ' ',
-          target.shape());
+  const bool is_same_kind = can_have_gradient(target.dtype()) ? is_complex(result.dtype()) == is_complex(target.dtype())
+                                                              : result.dtype() == target.dtype();
+  require(result.shape() == target.shape() && is_same_kind, symbol, ": a result of ", result.dtype(), ' ',
+          result.shape(), " does not fit in ", target.dtype(), ' ', target.shape());
   target.copy_from(result);
   return target;
 }

@@ -48,6 +48,9 @@ enum {
 /* One bit each, so that they also form sets. Promotion goes in this order. A bool is one byte, 0 or 1. */
 typedef uint32_t bp_dtype;
 enum { BP_BOOL = 1 << 0, BP_INT64 = 1 << 8, BP_FLOAT32 = 1 << 16, BP_FLOAT64 = 1 << 20 };
+/* Level 2: a real part and then an imaginary one, aligned as one part is. Only an operator that declares them gets
+ * them. The gradient of a real loss L by x + iy is dL/dx + i dL/dy. float64 with complex64 promotes to complex128. */
+enum { BP_COMPLEX64 = 1 << 24, BP_COMPLEX128 = 1 << 28 };
 
 enum { BP_DEVICE_CPU = 0 };
 
@@ -102,10 +105,12 @@ enum {
   /* The caller will only release this tensor after the call, so the operator may recycle its memory. */
   BP_VALUE_EXPIRING = 1 << 0,
   /* Level 2. This float was given as an int, which a double may have rounded: that int is `real` + (int32_t)`count`. */
-  BP_VALUE_INTEGER = 1 << 1
+  BP_VALUE_INTEGER = 1 << 1,
+  /* Level 2. This complex tensor of rank 0 stands for a number, so it takes the precision of the other tensors. */
+  BP_VALUE_COMPLEX_NUMBER = 1 << 2
 };
 
-/* A caller may give a number for a Tensor, an int for a float or a one-element int[], and an int[] for a float[].
+/* A caller may give a number for a Tensor, an int for a float, a number for a list of one, and an int[] for a float[].
  * An operator receives exactly the kind that its signature names, or BP_KIND_NONE where that allows it. */
 typedef struct bp_value {
   bp_kind kind;
@@ -155,8 +160,8 @@ typedef struct bp_call {
 typedef bp_status (*bp_forward_fn)(void* user, const bp_call* call, bp_tensor** outputs);
 
 /* Stores in grads[i] the gradient of input i, with that input's shape and dtype. Each starts as NULL, which means
- * zero, and stays so for an input that is not floating. On failure the core releases them. It must not write to the
- * upstream gradients or the saved tensors. */
+ * zero, and stays so for an input that is an integer or a bool. On failure the core releases them. It must not write
+ * to the upstream gradients or the saved tensors. */
 typedef bp_status (*bp_backward_fn)(void* user, const bp_call* call, bp_tensor** grads);
 
 enum {
@@ -178,7 +183,7 @@ enum {
  *
  *   TYPE    Tensor, float, int, bool, str, Tensor[], int[] or float[]. A final `?` also allows None.
  *   RESULT  Tensor, Tensor[], or several: `(Tensor values, Tensor<int64> indices)`.
- *           `const Tensor` declares that a result has no gradient; only floating results ever have one.
+ *           `const Tensor` declares that a result has no gradient; only floating and complex results ever have one.
  *
  * Plain Tensor arguments are promoted to their highest dtype, and then to the lowest one from there on that is in
  * `dtypes`. `Tensor<bool>` or `Tensor<int64|bool>[]` stands apart from promotion and must have a dtype listed. */
@@ -280,7 +285,7 @@ typedef struct bp_graph_input {
   int64_t node;    /* its position in the walk; -1 for an input that needs no gradient */
   bp_input layout;
   const char* name; /* the tensor's name when it was used; may be empty */
-  double value;     /* of an input of rank 0 that needs no gradient */
+  double value;     /* of a real input of rank 0 that needs no gradient */
 } bp_graph_input;
 
 typedef struct bp_graph_node {
@@ -334,7 +339,8 @@ typedef struct bp_api {
   bp_tensor* (*view)(bp_tensor* base, int32_t rank, const int64_t* shape, const int64_t* strides, int64_t offset);
   /* The same memory, outside any graph. */
   bp_tensor* (*detach)(bp_tensor* tensor);
-  /* These three are differentiable. `copy` is dense and new, and `broadcast_to` is a view. */
+  /* These three are differentiable. `copy` is dense and new, and `broadcast_to` is a view. Here and in the next two
+   * functions, a conversion that would drop imaginary parts is refused. */
   bp_tensor* (*copy)(bp_tensor* tensor, bp_dtype dtype);
   bp_tensor* (*broadcast_to)(bp_tensor* tensor, int32_t rank, const int64_t* shape);
   bp_tensor* (*sum_to)(bp_tensor* tensor, int32_t rank, const int64_t* shape);
@@ -479,6 +485,9 @@ typedef struct bp_api {
    * what was recorded before the oldest of those. */
   bp_status (*has_other_leaves)(bp_tensor* const* results, uint32_t result_count, bp_tensor* const* leaves,
                                 uint32_t leaf_count, int32_t* found);
+  /* As `view`, between a complex dtype and that of its parts. Strides and `offset` count elements of `dtype`. */
+  bp_tensor* (*view_as)(bp_tensor* base, bp_dtype dtype, int32_t rank, const int64_t* shape, const int64_t* strides,
+                        int64_t offset);
 } bp_api;
 
 /* For hosts: the core's table, or NULL if `level` is beyond it. */
