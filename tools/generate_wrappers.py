@@ -30,6 +30,7 @@ CPP_TYPES = {
     "int?": "std::optional<int64_t>",
     "int[]": "const IntList&",
     "int[]?": "const IntList&",
+    "int[]|str": "const IntListOrString&",
     "bool": "bool",
     "bool?": "std::optional<bool>",
     "str": "std::string_view",
@@ -54,7 +55,7 @@ def cpp_literal(value: Any, kind: str) -> str:
 
 def cpp_parameter(op: Description, parameter: Description) -> str:
     name = op["name"]
-    kind = parameter["type"] + ("?" if parameter["optional"] else "")
+    kind = parameter["type"] + ("|str" if "or_string" in parameter else "") + ("?" if parameter["optional"] else "")
     if kind not in CPP_TYPES:
         sys.exit(f"{name}: {parameter['name']} is a {kind}, which has no C++ type in {Path(__file__).name} yet")
     default = f" = {cpp_literal(parameter['default'], parameter['type'])}" if "default" in parameter else ""

@@ -129,6 +129,7 @@ module backplane_abi_data
     integer(c_int8_t) :: optional
     integer(c_int8_t) :: differentiable
     type(bp_value) :: default_value
+    integer(c_int8_t) :: or_string
   end type
 
   type, bind(C) :: bp_operator_info

@@ -137,14 +137,16 @@ class CallEditor {
   void replace_argument() {
     auto position = static_cast<std::size_t>(choices_.below(call_.args.size()));
     if (call_.op.parameters()[position]->kind == BP_KIND_TENSOR) position = choices_.below(call_.args.size());
-    const int64_t kind =
-        choices_.one_in(8) ? choices_.below(BP_KIND_DEFAULT + 1) : call_.op.parameters()[position]->kind;
+    const bp_parameter& parameter = *call_.op.parameters()[position];
+    int64_t kind = choices_.one_in(8) ? choices_.below(BP_KIND_DEFAULT + 1) : parameter.kind;
+    if (also_takes_string(parameter) && choices_.one_in(2)) kind = BP_KIND_STRING;
     call_.args[position] = argument_of_kind(kind);
     call_.is_tame &= kind != BP_KIND_FLOAT && kind != BP_KIND_TENSOR && kind != BP_KIND_TENSOR_LIST;
   }
 
   ArgumentSpec argument_of_kind(int64_t kind) {
-    static constexpr std::array words{"none", "mean", "sum", "tanh", "float32", "float64", "int64", "bool", "...,..."};
+    static constexpr std::array words{"none",    "mean",    "sum",   "tanh", "same",   "valid",
+                                      "float32", "float64", "int64", "bool", "...,..."};
     switch (kind) {
       case BP_KIND_NONE:
         return std::monostate{};

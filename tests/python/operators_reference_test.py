@@ -25,8 +25,9 @@ class Case:
     def __init__(self, line):
         self.line = line
         self.name = line["op"]
-        types = {each.name: each.type for each in backplane.Operator(self.name).parameters}
-        given = {name: float(value) if types[name] != "str" and isinstance(value, str) else value
+        takes_string = {each.name: each.type == "str" or each.or_string
+                        for each in backplane.Operator(self.name).parameters}
+        given = {name: float(value) if isinstance(value, str) and not takes_string[name] else value
                  for name, value in line["args"].items()}
         self.tensors = {name: jax.tree.map(to_array, value, is_leaf=is_tensor) for name, value in given.items()
                         if any(map(is_tensor, jax.tree.leaves(value, is_leaf=is_tensor)))}

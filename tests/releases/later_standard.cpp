@@ -24,13 +24,16 @@ struct Quartic : bp::Function<Quartic> {
   }
 };
 
-/// An old operator, whose name is reserved. It has gained all the parameters after `factor`.
+/// An old operator, whose name is reserved. It has gained all the parameters after `factor`, which has come
+/// to take a string.
 struct Stretch : bp::Function<Stretch> {
   static constexpr auto signature =
-      "stretch(Tensor x, float factor=2, float shift=0, int[] dims=[0, 1], str unit='m', Tensor? bias=None) -> Tensor";
+      "stretch(Tensor x, float|str factor=2, float shift=0, int[] dims=[0, 1], str unit='m', Tensor? bias=None) -> "
+      "Tensor";
 
-  static bp::Tensor compose(const bp::Tensor& x, double factor, double shift, bp::Dims /*dims*/,
+  static bp::Tensor compose(const bp::Tensor& x, bp::OrString<double> given, double shift, bp::Dims /*dims*/,
                             std::string_view /*unit*/, const bp::Tensor& bias) {
+    const double factor = given.string ? 0.5 : given.value;
     return bias.defined() ? factor * x + shift + bias : factor * x + shift;
   }
 };

@@ -66,6 +66,7 @@ BOOST_FIXTURE_TEST_CASE(an_override_still_loads_when_its_operator_has_gained_par
   BOOST_TEST(reaches_override({3.0, -6.0}, 3.0, 0.0, default_dims, "m", std::nullopt));
   BOOST_TEST(reaches_override({2.0, -4.0}, bp::arg("shift", 0), bp::arg("unit", "m")));
 
+  BOOST_TEST(!reaches_override({0.5, -1.0}, "half"));
   BOOST_TEST(!reaches_override({3.0, -3.0}, bp::arg("shift", 1)));
   BOOST_TEST(!reaches_override({2.0, -4.0}, bp::arg("dims", {0, 2})));
   BOOST_TEST(!reaches_override({2.0, -4.0}, bp::arg("unit", "s")));

@@ -28,7 +28,7 @@ Json names_of(DTypes dtypes) {
   return names;
 }
 
-/// As a signature writes it, without the dtypes and the "?".
+/// As a signature writes it, without the dtypes, the "|str" and the "?".
 const char* type_name(bp_kind kind) {
   static const std::map<bp_kind, const char*> names{{BP_KIND_TENSOR, "Tensor"}, {BP_KIND_TENSOR_LIST, "Tensor[]"},
                                                     {BP_KIND_FLOAT, "float"},   {BP_KIND_FLOAT_LIST, "float[]"},
@@ -74,6 +74,7 @@ Json description_of(std::span<const bp_parameter* const> parameters) {
               {"type", type_name(parameter->kind)},
               {"optional", parameter->optional != 0},
               {"differentiable", parameter->differentiable != 0}};
+    if (also_takes_string(*parameter)) each["or_string"] = true;
     if (parameter->dtypes != 0) each["dtypes"] = names_of(DTypes(parameter->dtypes));
     if (parameter->default_value.kind != BP_KIND_DEFAULT) each["default"] = default_of(parameter->default_value);
     all.push_back(std::move(each));

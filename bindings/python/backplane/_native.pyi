@@ -15,10 +15,13 @@ class Parameter:
 
     @property
     def type(self) -> str:
-        """As in a signature, but without dtypes and `?`."""
+        """As in a signature, but without dtypes, `|str` and `?`."""
 
     @property
     def takes_none(self) -> bool: ...
+
+    @property
+    def or_string(self) -> bool: ...
 
     @property
     def is_promoted(self) -> bool: ...

@@ -195,6 +195,7 @@ pub struct bp_parameter {
     pub optional: u8,
     pub differentiable: u8,
     pub default_value: bp_value,
+    pub or_string: u8,
 }
 
 #[repr(C)]

@@ -111,7 +111,8 @@ enum {
 };
 
 /* A caller may give a number for a Tensor, an int for a float, a number for a list of one, and an int[] for a float[].
- * An operator receives exactly the kind that its signature names, or BP_KIND_NONE where that allows it. */
+ * An operator receives exactly the kind that its signature names, or BP_KIND_NONE or BP_KIND_STRING where that allows
+ * it. */
 typedef struct bp_value {
   bp_kind kind;
   uint16_t flags;
@@ -182,6 +183,7 @@ enum {
 /* A signature reads `name(TYPE name[=default], ...) -> RESULT`.
  *
  *   TYPE    Tensor, float, int, bool, str, Tensor[], int[] or float[]. A final `?` also allows None.
+ *           Level 2: `|str` after a type of numbers, as in `int[]|str`, also allows a string.
  *   RESULT  Tensor, Tensor[], or several: `(Tensor values, Tensor<int64> indices)`.
  *           `const Tensor` declares that a result has no gradient; only floating and complex results ever have one.
  *
@@ -215,6 +217,8 @@ typedef struct bp_parameter {
   uint8_t optional;       /* takes None */
   uint8_t differentiable; /* a tensor that can have a gradient */
   bp_value default_value; /* BP_KIND_DEFAULT if there is none */
+  /* Level 2. */
+  uint8_t or_string; /* takes a string as well as its kind */
 } bp_parameter;
 
 enum { BP_ORDER_NONE = 0, BP_ORDER_FIRST = 1, BP_ORDER_ANY = 2 };

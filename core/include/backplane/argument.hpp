@@ -27,6 +27,12 @@ bp_value number_value(N number) {
   }
 }
 
+inline bp_value string_value(std::string_view text) {
+  bp_value value = make_value(BP_KIND_STRING, text.size());
+  value.as.string = text.data();
+  return value;
+}
+
 }  // namespace detail
 
 /// Where in the source a call stands. As a default argument, it is the caller's place.
@@ -113,8 +119,30 @@ class IntList {
 
   const bp_value& value() const { return value_; }
 
+ protected:
+  explicit IntList(const bp_value& value) : value_(value) {}
+
  private:
   bp_value value_{};
+};
+
+/// How a Function receives a parameter such as `int|str` or `int[]|str`: as an OrString<int64_t> or an OrString<Dims>.
+template <class T>
+struct OrString {
+  /// Only if there is no string.
+  T value{};
+  std::optional<std::string_view> string;
+};
+
+/// What an `int[]|str` parameter takes: what an `int[]` does, or a string.
+class IntListOrString : public IntList {
+ public:
+  using IntList::IntList;
+  IntListOrString(const IntList& list) : IntList(list) {}
+  template <std::convertible_to<std::string_view> Text>
+  IntListOrString(const Text& text) : IntList(detail::string_value(text)) {}
+  IntListOrString(const OrString<Dims>& given)
+      : IntList(given.string ? detail::string_value(*given.string) : IntList(given.value).value()) {}
 };
 
 /// What a `float[]?` parameter takes: a list, one number, or std::nullopt.
@@ -155,9 +183,9 @@ class Argument {
   template <class Item>
   Argument(const std::optional<Item>& item) : Argument(item ? Argument(*item) : Argument(std::nullopt)) {}
   template <std::convertible_to<std::string_view> Text>
-  Argument(const Text& text) : value_(detail::make_value(BP_KIND_STRING, std::string_view(text).size())) {
-    value_.as.string = std::string_view(text).data();
-  }
+  Argument(const Text& text) : value_(detail::string_value(text)) {}
+  template <class Item>
+  Argument(const OrString<Item>& item) : Argument(item.string ? Argument(*item.string) : Argument(item.value)) {}
   template <std::convertible_to<Dims> Range>
   Argument(const Range& items) : Argument(IntList(items)) {}
   template <std::convertible_to<std::span<const double>> Range>

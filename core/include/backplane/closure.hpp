@@ -59,7 +59,8 @@ OwnedOperator make_operator(const std::string& signature, Forward forward, Backw
   const OwnedOperator op(
       detail::check(api<Level>().create_operator(&def, [](void* user) { delete static_cast<Callables*>(user); })));
   static_cast<void>(kept.release());  // NOLINT(bugprone-unused-return-value): the core owns it now
-  detail::check_prototype(op, Prototype::kinds, Prototype::takes_none, Prototype::result_count);
+  detail::check_prototype(op, Prototype::kinds, Prototype::takes_none, Prototype::takes_string,
+                          Prototype::result_count);
   return op;
 }
 

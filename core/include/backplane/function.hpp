@@ -79,7 +79,8 @@ struct Function {
     constexpr uint32_t level = (declared.refuses.bits | (declared.dtypes.bits & complex_dtypes.bits)) != 0 ? 2 : 1;
     const Operator op(detail::check(api<level>().define_operator(&def)));
     using Prototype = detail::PrototypeOf<Derived>;
-    detail::check_prototype(op, Prototype::kinds, Prototype::takes_none, Prototype::result_count);
+    detail::check_prototype(op, Prototype::kinds, Prototype::takes_none, Prototype::takes_string,
+                            Prototype::result_count);
     return op;
   }
 };

@@ -8,6 +8,11 @@
 #include <vector>
 
 namespace backplane {
+
+/// Whether its type ends in `|str`. A host of ABI level 1 has no such types, and lacks the member.
+inline bool also_takes_string(const bp_parameter& parameter) {
+  return parameter.struct_size > offsetof(bp_parameter, or_string) && parameter.or_string != 0;
+}
 namespace detail {
 
 // A first argument that can be an Operand is taken as one, which learns the caller's place and may be recycled.

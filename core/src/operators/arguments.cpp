@@ -82,6 +82,8 @@ void require_present(const bp_parameter& parameter, const bp_value& value) {
 void Arguments::coerce(const bp_parameter& parameter, bp_value& value) {
   if (value.kind == BP_KIND_NONE && parameter.optional != 0) {
     value = {};
+  } else if (value.kind == BP_KIND_STRING && parameter.or_string != 0) {
+    // The operator tells the two kinds apart.
   } else if (parameter.kind == BP_KIND_TENSOR && is_number(value.kind)) {
     // It becomes a tensor once the dtype is known.
   } else if (parameter.kind == BP_KIND_FLOAT && is_number(value.kind)) {
@@ -97,8 +99,8 @@ void Arguments::coerce(const bp_parameter& parameter, bp_value& value) {
     value = Argument(std::span<const double>(reals, value.count)).value();
   } else {
     const bool undefined = parameter.kind == BP_KIND_TENSOR && value.kind == BP_KIND_NONE;
-    fail(parameter.name, " must be ", internal::kind_name(parameter.kind), ", but is ",
-         undefined ? "None or an undefined tensor" : internal::kind_name(value.kind));
+    fail(parameter.name, " must be ", internal::kind_name(parameter.kind), parameter.or_string != 0 ? " or str" : "",
+         ", but is ", undefined ? "None or an undefined tensor" : internal::kind_name(value.kind));
   }
 }
 

@@ -37,7 +37,8 @@ bp_parameter describe(const internal::Parameter& parameter, bp_dtype promoted_dt
           .kind = parameter.kind,
           .optional = static_cast<uint8_t>(parameter.optional),
           .differentiable = static_cast<uint8_t>(differentiable),
-          .default_value = value_of(parameter.default_value)};
+          .default_value = value_of(parameter.default_value),
+          .or_string = static_cast<uint8_t>(parameter.or_string)};
 }
 
 int32_t order_of(const bp_operator_def& def) {

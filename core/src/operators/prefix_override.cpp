@@ -22,11 +22,16 @@ bool is_default(const bp_value& value, const bp_value& fallback) {
          (bytes == 0 || (value.as.string != nullptr && std::memcmp(value.as.string, fallback.as.string, bytes) == 0));
 }
 
+bool is_same_but_for_strings(internal::Parameter own, const internal::Parameter& earlier) {
+  own.or_string = own.or_string || earlier.or_string;
+  return own == earlier;
+}
+
 }  // namespace
 
 bool can_override(const Implementation& op, const Implementation& earlier) {
   const auto& all = earlier.signature.parameters;
-  const auto [unmatched, later] = std::ranges::mismatch(op.signature.parameters, all);
+  const auto [unmatched, later] = std::ranges::mismatch(op.signature.parameters, all, is_same_but_for_strings);
   const auto is_required = [](const internal::Parameter& each) {
     return std::holds_alternative<internal::NoDefault>(each.default_value);
   };
@@ -37,12 +42,12 @@ bool can_override(const Implementation& op, const Implementation& earlier) {
 Implementation& as_override(Implementation& op, const Implementation& earlier) {
   op.info.replaced = &earlier.own_slot;
   op.info.qualified_name = earlier.info.qualified_name;
-  if (op.parameters.size() == earlier.parameters.size()) return op;
+  if (op.signature.parameters == earlier.signature.parameters) return op;
 
   bp_operator_def def = op.def;
   def.signature = earlier.signature_text.c_str();
   def.description = op.description.c_str();
-  // The override's extensions know nothing of the later parameters.
+  // The override's extensions know nothing of what the signature has gained.
   def.extension = nullptr;
   Implementation& adapter = define_operator(def);
   adapter.prefix_override = &op;
@@ -54,9 +59,14 @@ Implementation& as_override(Implementation& op, const Implementation& earlier) {
 
 RoutedCall route_call(const Implementation& adapter, std::span<const bp_value> args) {
   const std::size_t known = adapter.prefix_override->parameters.size();
-  for (std::size_t i = known; i < args.size(); ++i) {
-    if (i >= adapter.parameters.size() || !is_default(args[i], adapter.parameters[i].default_value))
-      return {adapter.info.replaced->get(), args};
+  const auto is_beyond_override = [&](std::size_t i) {
+    if (i >= adapter.parameters.size()) return true;
+    const bp_parameter& parameter = adapter.parameters[i];
+    if (i >= known) return !is_default(args[i], parameter.default_value);
+    return args[i].kind == BP_KIND_STRING && parameter.or_string > adapter.prefix_override->parameters[i].or_string;
+  };
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (is_beyond_override(i)) return {adapter.info.replaced->get(), args};
   }
   return {*adapter.prefix_override, args.first(std::min(known, args.size()))};
 }

@@ -1,7 +1,8 @@
 // Overrides that were compiled before their operator gained parameters.
 //
 // Suppose that `f(Tensor x)` has become `f(Tensor x, int n=1)`. Its name then finds an adapter with the new signature,
-// which sends f(x) and f(x, 1) to the old override, and f(x, 2) to the operator that it replaced.
+// which sends f(x) and f(x, 1) to the old override, and f(x, 2) to the operator that it replaced. If `int n` has
+// become `int|str n`, strings go to that operator in the same way.
 #pragma once
 
 #include <span>
@@ -10,10 +11,11 @@
 
 namespace backplane::core {
 
-/// Whether the signature of `op` is that of `earlier`, but for any last parameters that have defaults.
+/// Whether the signature of `op` is that of `earlier`, but for any last parameters that have defaults, and
+/// for any `|str`.
 bool can_override(const Implementation& op, const Implementation& earlier);
 
-/// What the name finds once `op` overrides `earlier`: `op` itself if it has all the parameters, else an adapter.
+/// What the name finds once `op` overrides `earlier`: `op` itself if it has the same parameters, else an adapter.
 Implementation& as_override(Implementation& op, const Implementation& earlier);
 
 struct RoutedCall {

@@ -16,6 +16,10 @@ constexpr std::array<std::string_view, BP_KIND_DEFAULT + 1> kind_names{
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_name_character(char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
+bool holds_numbers(bp_kind kind) {
+  return kind == BP_KIND_INT || kind == BP_KIND_FLOAT || kind == BP_KIND_INT_LIST || kind == BP_KIND_FLOAT_LIST;
+}
+
 class SignatureParser {
  public:
   explicit SignatureParser(std::string_view text) : text_(text) {}
@@ -98,6 +102,11 @@ class SignatureParser {
     return values;
   }
 
+  bool at_quote() {
+    skip_spaces();
+    return at_ < text_.size() && (text_[at_] == '\'' || text_[at_] == '"');
+  }
+
   std::string quoted() {
     const char quote = accept("'") ? '\'' : '"';
     if (quote == '"') expect("\"");
@@ -144,6 +153,7 @@ class SignatureParser {
 
   Default default_of(const Parameter& parameter) {
     if (parameter.optional && accept("None")) return std::monostate{};
+    if (parameter.or_string && at_quote()) return quoted();
     switch (parameter.kind) {
       case BP_KIND_FLOAT:
         return number<double>();
@@ -166,6 +176,8 @@ class SignatureParser {
 
   Parameter parameter(const std::vector<Parameter>& earlier) {
     Parameter parameter = type();
+    parameter.or_string = holds_numbers(parameter.kind) && accept("|");
+    if (parameter.or_string) expect("str");
     parameter.optional = parameter.kind != BP_KIND_TENSOR_LIST && accept("?");
     parameter.name = word("a parameter's name");
     if (std::ranges::count(earlier, parameter.name, &Parameter::name) > 0) {
@@ -207,8 +219,8 @@ bool same_default(const Default& a, const Default& b) {
 }  // namespace
 
 bool Parameter::operator==(const Parameter& other) const {
-  return name == other.name && kind == other.kind && dtypes == other.dtypes && optional == other.optional &&
-         constant == other.constant && same_default(default_value, other.default_value);
+  return name == other.name && kind == other.kind && dtypes == other.dtypes && or_string == other.or_string &&
+         optional == other.optional && constant == other.constant && same_default(default_value, other.default_value);
 }
 
 Signature parse_signature(std::string_view text) { return SignatureParser(text).parse(); }

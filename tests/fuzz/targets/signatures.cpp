@@ -31,6 +31,7 @@ std::string parameters_text(const std::vector<internal::Parameter>& parameters) 
       if (DTypes(parameter.dtypes).contains(dtype)) dtypes += message(dtypes.empty() ? '<' : '|', dtype);
     }
     std::string type(internal::kind_name(parameter.kind));
+    if (parameter.or_string) type += "|str";
     if (!dtypes.empty()) type.insert(std::string_view("Tensor").size(), dtypes + '>');
     text += message(text.empty() ? "" : ", ", parameter.constant ? "const " : "", type, parameter.optional ? "? " : " ",
                     parameter.name, default_text(parameter.default_value));

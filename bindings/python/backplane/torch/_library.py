@@ -33,11 +33,22 @@ def define(op: Operator, run: Callable[..., Any]) -> Overloads:
     while hasattr(torch.ops.backplane, name):
         name += "_"
     names = (name, f"{name}_{_build_name(op)}")
+    run = _with_untyped_defaults(op, run)
     for each in names:
         library.define(each + _schema(op), tags=(torch.Tag.pt2_compliant_tag,))
         library.impl(each, run, "CompositeImplicitAutograd")
         library.impl(each, run, BEFORE_TRANSFORMS)
     return Overloads(*(getattr(torch.ops.backplane, each).default for each in names))
+
+
+def _with_untyped_defaults(op: Operator, run: Callable[..., Any]) -> Callable[..., Any]:
+    """A schema says `int[]|str` as `Any?`, which can have no default but None. So that stands for the true one."""
+    defaults = {position: each.default for position, each in enumerate(op.parameters)
+                if each.or_string and not each.takes_none}
+    if not defaults:
+        return run
+    return lambda *args: run(*(defaults.get(position) if value is None else value
+                               for position, value in enumerate(args)))
 
 
 def _build_name(op: Operator) -> str:
@@ -52,10 +63,15 @@ def _schema(op: Operator) -> str:
     for parameter in reversed(op.parameters):
         default = _default_text(parameter) if takes_default else None
         takes_default = default is not None
-        declared.insert(0, f"{_SCHEMA_TYPES.get(parameter.type, parameter.type)}{'?' if parameter.takes_none else ''} "
-                           f"{parameter.name}{f'={default}' if takes_default else ''}")
+        declared.insert(0, f"{_schema_type(parameter)} {parameter.name}{f'={default}' if takes_default else ''}")
     results = ", ".join(result.type for result in op.results)
     return f"({', '.join(declared)}) -> {results if len(op.results) == 1 else f'({results})'}"
+
+
+def _schema_type(parameter: Parameter) -> str:
+    if parameter.or_string:
+        return "Any?"
+    return _SCHEMA_TYPES.get(parameter.type, parameter.type) + ("?" if parameter.takes_none else "")
 
 
 def _default_text(parameter: Parameter) -> str | None:
@@ -63,6 +79,8 @@ def _default_text(parameter: Parameter) -> str | None:
     default: Any = parameter.default
     if not parameter.has_default or (parameter.type.startswith("Tensor") and default is not None):
         return None
+    if parameter.or_string:
+        return "None" if default is None or not parameter.takes_none else None
     if any(isinstance(item, float) and not math.isfinite(item)
            for item in (default if isinstance(default, list) else [default])):
         return None

@@ -110,8 +110,9 @@ std::vector<const bp_parameter*> listed(std::span<const bp_parameter* const> ite
 void bind_registry(nb::module_& module) {
   nb::class_<bp_parameter>(module, "Parameter", "A parameter or a result of an operator.")
       .def_prop_ro("name", [](const bp_parameter& self) { return self.name; })
-      .def_prop_ro("type", type_name, "As in a signature, but without dtypes and `?`.")
+      .def_prop_ro("type", type_name, "As in a signature, but without dtypes, `|str` and `?`.")
       .def_prop_ro("takes_none", [](const bp_parameter& self) { return self.optional != 0; })
+      .def_prop_ro("or_string", also_takes_string)
       .def_prop_ro("is_promoted",
                    [](const bp_parameter& self) { return detail::is_tensor_kind(self.kind) && self.dtypes == 0; })
       .def_prop_ro("has_default", [](const bp_parameter& self) { return self.default_value.kind != BP_KIND_DEFAULT; })

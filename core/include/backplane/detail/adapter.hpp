@@ -16,13 +16,14 @@ template <class T>
 struct Reader {
   static_assert(sizeof(T) == 0,
                 "a parameter must be a Tensor, TensorList, double, Scalar, int64_t, bool, std::string_view, Dims, "
-                "List<double>, or a std::optional of one of the last seven");
+                "List<double>, or an OrString or a std::optional of one of the last seven");
 };
 
-template <bp_kind Kind, bool TakesNone = false>
+template <bp_kind Kind, bool TakesNone = false, bool TakesString = false>
 struct ReaderOf {
   static constexpr bp_kind kind = Kind;
   static constexpr bool takes_none = TakesNone;
+  static constexpr bool takes_string = TakesString;
 };
 
 template <>
@@ -62,7 +63,16 @@ struct Reader<List<double>> : ReaderOf<BP_KIND_FLOAT_LIST> {
   static List<double> read(const bp_value& value) { return std::span(value.as.reals, value.count); }
 };
 template <class T>
-struct Reader<std::optional<T>> : ReaderOf<Reader<T>::kind, true> {
+struct Reader<OrString<T>> : ReaderOf<Reader<T>::kind, false, true> {
+  static OrString<T> read(const bp_value& value) {
+    // It depends on T, so that only a plugin that has such a parameter needs level 2.
+    static_cast<void>(needs_level < sizeof(T) != 0 ? 2 : 1 >);
+    if (value.kind == BP_KIND_STRING) return {{}, Reader<std::string_view>::read(value)};
+    return {Reader<T>::read(value), std::nullopt};
+  }
+};
+template <class T>
+struct Reader<std::optional<T>> : ReaderOf<Reader<T>::kind, true, Reader<T>::takes_string> {
   static std::optional<T> read(const bp_value& value) {
     return value.kind == BP_KIND_NONE ? std::nullopt : std::optional<T>(Reader<T>::read(value));
   }
@@ -79,6 +89,7 @@ template <class Result, class... Params>
 struct Prototype {
   static constexpr std::array<bp_kind, sizeof...(Params)> kinds{ReaderFor<Params>::kind...};
   static constexpr std::array<bool, sizeof...(Params)> takes_none{ReaderFor<Params>::takes_none...};
+  static constexpr std::array<bool, sizeof...(Params)> takes_string{ReaderFor<Params>::takes_string...};
 
   /// 0 for a list.
   static constexpr std::size_t result_count = [] {
@@ -243,13 +254,14 @@ inline bp_operator_def declare_operator(const char* signature, const Traits& tra
 
 /// Refuses C++ parameters that would misread what the signature delivers.
 inline void check_prototype(Operator op, std::span<const bp_kind> kinds, std::span<const bool> takes_none,
-                            std::size_t result_count) {
+                            std::span<const bool> takes_string, std::size_t result_count) {
   require(op.parameters().size() == kinds.size(), op.name(), ": the signature has ", op.parameters().size(),
           " parameters, but the C++ function takes ", kinds.size());
   for (std::size_t i = 0; i < kinds.size(); ++i) {
     const bp_parameter& parameter = *op.parameters()[i];
-    require(parameter.kind == kinds[i] && (parameter.optional == 0 || takes_none[i]), op.name(), ": the C++ type of ",
-            parameter.name, " does not match its type in ", op.signature());
+    require(parameter.kind == kinds[i] && (parameter.optional == 0 || takes_none[i]) &&
+                (!also_takes_string(parameter) || takes_string[i]),
+            op.name(), ": the C++ type of ", parameter.name, " does not match its type in ", op.signature());
   }
   const std::size_t declared = op.results()[0]->kind == BP_KIND_TENSOR_LIST ? 0 : op.results().size();
   require(declared == result_count, op.name(), ": the C++ return type does not match the results of ", op.signature());

@@ -23,6 +23,7 @@ struct Parameter {
   std::string name;
   bp_kind kind = BP_KIND_NONE;
   bp_dtype dtypes = 0;
+  bool or_string = false;
   bool optional = false;
   bool constant = false;
   Default default_value;

@@ -46,11 +46,13 @@ std::vector<T> list_from_json(const Json& json) {
 }
 
 /// A value of the wrong kind is passed on where it can be, so that a case can expect the operator to refuse it.
-Value value_from_json(const Json& json, bp_kind kind) {
+Value value_from_json(const Json& json, const bp_parameter& parameter) {
+  const bp_kind kind = parameter.kind;
   if (json.is_null()) return std::monostate{};
   if (json.is_object()) return tensor_from_json(json);
   if (json.is_boolean()) return json.get<bool>();
-  if (json.is_string() && kind != BP_KIND_FLOAT) return json.get<std::string>();
+  const bool spells_number = json == "nan" || json == "inf" || json == "-inf" || !also_takes_string(parameter);
+  if (json.is_string() && (kind != BP_KIND_FLOAT || !spells_number)) return json.get<std::string>();
   if (!json.is_array()) {
     // An integer for a `float` stays one, since a double would round it. Only one beyond int64 is a float there.
     const bool beyond_int64 = json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX;
@@ -164,7 +166,7 @@ Call call_from_json(Operator op, const Json& args) {
   for (const auto& [name, json] : args.items()) {
     const std::size_t position = op.position_of(name);
     try {
-      call.args[position] = value_from_json(json, op.parameters()[position]->kind);
+      call.args[position] = value_from_json(json, *op.parameters()[position]);
     } catch (const Error& error) {
       fail(error.kind(), "args.", name, ": ", error.what());
     }

@@ -141,7 +141,8 @@ Setting ArgumentReader::setting(const bp_parameter& parameter, const SettingHint
     if (!std::holds_alternative<bool>(given)) refuse_hint(path, "expected true or false");
     return {std::get<bool>(given)};
   }
-  if (parameter.kind == BP_KIND_STRING) {
+  if (parameter.kind == BP_KIND_STRING ||
+      (also_takes_string(parameter) && std::holds_alternative<std::string>(given))) {
     if (!std::holds_alternative<std::string>(given)) refuse_hint(path, "expected a string");
     return {std::get<std::string>(given)};
   }

@@ -12,6 +12,7 @@ bool has_default(const bp_parameter& parameter) { return parameter.default_value
 bool is_value_for(const bp_parameter& parameter, const Value& value) {
   const auto holds = [&]<class... T>() { return (std::holds_alternative<T>(value) || ...); };
   if (std::holds_alternative<std::monostate>(value)) return parameter.optional != 0;
+  if (std::holds_alternative<std::string>(value) && also_takes_string(parameter)) return true;
   switch (parameter.kind) {
     case BP_KIND_TENSOR:
       return holds.operator()<Tensor>();
@@ -69,7 +70,8 @@ void require_generator_for(Operator op, Operator generator) {
   require(generator.handle() != op.handle(), op.name(), " cannot be its own generator");
   const auto stands_for = [](const bp_parameter* theirs, const bp_parameter* ours) {
     return std::string_view(theirs->name) == ours->name && theirs->kind == ours->kind &&
-           theirs->optional >= ours->optional && (has_default(*theirs) || !has_default(*ours));
+           theirs->optional >= ours->optional && also_takes_string(*theirs) >= also_takes_string(*ours) &&
+           (has_default(*theirs) || !has_default(*ours));
   };
   require(std::ranges::equal(generator.parameters(), op.parameters(), stands_for),
           "a generator needs the parameters of ", op.signature(), ", but this is ", generator.signature());

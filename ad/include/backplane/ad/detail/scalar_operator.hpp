@@ -204,8 +204,9 @@ inline void require_matching_signature(Operator op, const KernelForm& form) {
     const bool is_tensor = parameter.kind == BP_KIND_TENSOR && parameter.dtypes == 0;
     const bool is_setting =
         parameter.kind == BP_KIND_FLOAT || parameter.kind == BP_KIND_INT || parameter.kind == BP_KIND_BOOL;
-    require((is_tensor || is_setting) && parameter.optional == 0, op.name(), ": scalar code takes a plain Tensor, ",
-            "a float, an int or a bool, but ", parameter.name, " is none of those in ", op.signature());
+    require((is_tensor || is_setting) && parameter.optional == 0 && !also_takes_string(parameter), op.name(),
+            ": scalar code takes a plain Tensor, ", "a float, an int or a bool, but ", parameter.name,
+            " is none of those in ", op.signature());
     require(is_tensor == (i < form.tensor_count), op.name(), ": the C++ type of ", parameter.name,
             " does not match its type in ", op.signature(),
             ". Tensors come first and are generic; the others are declared as double, int64_t or bool");
