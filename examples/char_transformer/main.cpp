@@ -47,9 +47,7 @@ void train(const Transformer& model, const bp::Tensor& tokens, int steps, bp::Ge
   bp::AdamW optimizer(model.parameters(), {.beta2 = 0.99});
   const bp::Schedule rate = bp::schedule::warmup(steps / 20, bp::schedule::cosine(5e-3, 2e-4, steps - steps / 20));
   for (int step = 1; step <= steps; ++step) {
-    std::vector<int64_t> starts(batch_size);
-    for (int64_t& start : starts) start = random.below(tokens.numel() - context);
-    const bp::Tensor places = bp::tensor(starts, {batch_size, 1}) + bp::arange(context);
+    const bp::Tensor places = bp::randint(tokens.numel() - context, {batch_size, 1}, random) + bp::arange(context);
     const bp::Tensor logits = bp::reshape(model(tokens[places]), {places.numel(), -1});
     const bp::Tensor loss = bp::cross_entropy(logits, bp::reshape(tokens[places + 1], {-1}));
 
@@ -65,9 +63,9 @@ void train(const Transformer& model, const bp::Tensor& tokens, int steps, bp::Ge
 int64_t sample_next(const Transformer& model, const std::vector<int64_t>& so_far, double temperature) {
   const bp::InferenceMode inference;
   const bp::Tensor logits = model(bp::tensor(so_far)[bp::Slice(-model.positions.size(0))])[-1];
-  // With Gumbel noise added, the largest logit is a draw from their softmax.
-  const bp::Tensor gumbel = -bp::log(-bp::log(bp::rand(logits.shape(), bp::float64)));
-  return bp::argmax(logits + temperature * gumbel).item<int64_t>();
+  if (temperature == 0) return bp::argmax(logits).item<int64_t>();
+  const bp::Tensor below_best = (logits - bp::amax(logits)).to(bp::float64);
+  return bp::multinomial(bp::softmax(below_best / temperature), 1).item<int64_t>();
 }
 
 }  // namespace

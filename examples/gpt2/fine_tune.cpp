@@ -2,6 +2,7 @@
 
 #include <backplane/clip.hpp>
 #include <backplane/optimizer.hpp>
+#include <backplane/sampling.hpp>
 #include <chrono>
 #include <cinttypes>
 #include <cstdio>
@@ -18,9 +19,8 @@ void fine_tune(Gpt2& model, const Adapters& adapters, const bp::Tensor& tokens, 
   const int64_t length = std::min({options.length, model.config.n_positions, tokens.numel() - 1});
   for (int64_t step = 1; step <= options.steps; ++step) {
     const auto began = std::chrono::steady_clock::now();
-    std::vector<int64_t> starts(options.batch_size);
-    std::ranges::generate(starts, [&] { return random.below(tokens.numel() - length); });
-    const bp::Tensor batch = tokens[bp::tensor(starts, {options.batch_size, 1}) + bp::arange(length + 1)];
+    const bp::Tensor starts = bp::randint(tokens.numel() - length, {options.batch_size, 1}, random);
+    const bp::Tensor batch = tokens[starts + bp::arange(length + 1)];
 
     optimizer.zero_grad();
     const bp::Tensor loss = model.loss(batch);

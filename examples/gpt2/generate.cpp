@@ -1,7 +1,7 @@
 #include "generate.hpp"
 
 #include <backplane/autograd.hpp>
-#include <backplane/random.hpp>
+#include <backplane/sampling.hpp>
 
 namespace {
 
@@ -10,9 +10,7 @@ int64_t choose_token(const bp::Tensor& logits, const GenerateOptions& options) {
   if (options.temperature == 0) return bp::argmax(logits).item<int64_t>();
   const int64_t count = options.top_k == 0 ? logits.numel() : std::min(options.top_k, logits.numel());
   const auto [best, ids] = bp::topk(logits.to(bp::float64), count);
-  // torch.multinomial: the first token at which the running sum of probabilities reaches a uniform draw.
-  const bp::Tensor sums = bp::cumsum(bp::softmax((best - best[0]) / options.temperature), 0);
-  return ids[bp::sum(sums < bp::rand({}, bp::float64) * sums[-1])].item<int64_t>();
+  return ids[bp::multinomial(bp::softmax((best - best[0]) / options.temperature), 1)].item<int64_t>();
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include <backplane/batches.hpp>
-#include <backplane/random.hpp>
+#include <backplane/sampling.hpp>
 
 #include "checks.hpp"
 
@@ -16,15 +16,10 @@ int64_t Batches::per_epoch() const {
 
 std::vector<Tensor> Batches::epoch(int64_t number) const {
   host::require_at_least("Batches", "an epoch's number", number, 0);
-  const Tensor order = arange(rows_);
-  if (options_.shuffle) {
-    Generator seeds(options_.seed);
-    seeds.discard(number);
-    Generator generator(seeds());
-    // std::shuffle differs between standard libraries.
-    auto* rows = order.mutable_data<int64_t>();
-    for (int64_t left = rows_; left > 1; --left) std::swap(rows[left - 1], rows[generator.below(left)]);
-  }
+  Generator seeds(options_.seed);
+  seeds.discard(number);
+  Generator generator(seeds());
+  const Tensor order = options_.shuffle ? randperm(rows_, generator) : arange(rows_);
   std::vector<Tensor> batches;
   for (int64_t first = 0; std::ssize(batches) < per_epoch(); first += batches.back().numel()) {
     batches.push_back(order.as_strided({std::min(options_.size, rows_ - first)}, {1}, first));

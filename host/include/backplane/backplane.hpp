@@ -11,6 +11,7 @@
 #include <backplane/ops.hpp>
 #include <backplane/optimizer.hpp>
 #include <backplane/safetensors.hpp>
+#include <backplane/sampling.hpp>
 #include <backplane/schedule.hpp>
 #include <backplane/transforms.hpp>
 #include <iostream>
