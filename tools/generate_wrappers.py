@@ -89,13 +89,21 @@ def wrapper(op: Description) -> str:
     return "\n".join(lines)
 
 
+def overloads(op: Description) -> list[str]:
+    """Only with its flag does nonzero give several tensors, so without it a C++ call gives one, as in PyTorch."""
+    if op["name"] != "nonzero":
+        return [wrapper(op)]
+    alone = "/// That one matrix.\ninline Tensor nonzero(const Operand& x) { return nonzero(x, false).at(0); }"
+    return [wrapper(op).replace("as_tuple = false", "as_tuple"), alone]
+
+
 def header(family: str, operators: list[Description]) -> str:
     return "\n\n".join(
         [
             f"// Generated from ops/{family} by `./run generate`. Do not edit.\n// clang-format off\n#pragma once",
             "#include <backplane/ops/names.hpp>",
             "namespace backplane {",
-            *map(wrapper, operators),
+            *(text for op in operators for text in overloads(op)),
             "}  // namespace backplane\n",
         ]
     )

@@ -34,7 +34,7 @@ struct Settings {
   }
 };
 
-bp::Tensor flatten(const bp::Tensor& x) { return bp::reshape(x, {x.size(0), -1}); }
+bp::Tensor flatten(const bp::Tensor& x) { return bp::flatten(x, 1); }
 bp::Tensor halve(const bp::Tensor& x) { return bp::max_pool2d(x, {2, 2}); }
 
 nn::Sequential make_model(const Settings& settings, int64_t height, int64_t width) {

@@ -114,7 +114,19 @@ struct Isfinite : Predicate<Isfinite> {
   }
 };
 
-const Registered<Eq, Ne, Lt, Le, Gt, Ge, LogicalAnd, LogicalOr, LogicalNot, Isnan, Isfinite> comparison;
+struct Isinf : Predicate<Isinf> {
+  static constexpr auto signature = "isinf(Tensor x) -> Tensor<bool>";
+  static constexpr auto description = "Whether x is infinite, with either sign";
+  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+
+  static Tensor forward(Context& ctx, const Tensor& x) {
+    if (!is_floating(x.dtype())) return zeros(x.shape(), boolean);
+    static constexpr auto infinite = []<class T>(T value) { return std::abs(value) > std::numeric_limits<T>::max(); };
+    return run_map(&ctx, dispatch_floating(x.dtype(), []<class T> { return scalar_loop<bool, T>(infinite); }), {&x});
+  }
+};
+
+const Registered<Eq, Ne, Lt, Le, Gt, Ge, LogicalAnd, LogicalOr, LogicalNot, Isnan, Isfinite, Isinf> comparison;
 
 }  // namespace
 }  // namespace backplane::kernels

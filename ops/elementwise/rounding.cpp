@@ -49,6 +49,15 @@ struct Round : PiecewiseConstant<Round> {
   static auto value(std::integral auto x) { return x; }
 };
 
+struct Trunc : PiecewiseConstant<Trunc> {
+  static constexpr auto signature = "trunc(Tensor x) -> Tensor";
+  static constexpr auto description = "The nearest integer towards zero";
+  static constexpr Traits traits = rounds;
+
+  static auto value(auto x) { return copy_sign(floor(abs(x)), x); }
+  static auto value(std::integral auto x) { return x; }
+};
+
 struct Sign : PiecewiseConstant<Sign> {
   static constexpr auto signature = "sign(Tensor x) -> Tensor";
   static constexpr auto description = "-1, 0 or 1, as x is negative, zero or positive. NaN stays NaN";
@@ -57,7 +66,7 @@ struct Sign : PiecewiseConstant<Sign> {
   static auto value(std::integral auto x) { return x > 0 ? 1 : x == 0 ? 0 : -1; }
 };
 
-const Registered<Floor, Ceil, Round, Sign> rounding;
+const Registered<Floor, Ceil, Round, Trunc, Sign> rounding;
 
 }  // namespace
 }  // namespace backplane::kernels

@@ -1,5 +1,6 @@
 #include <backplane/kernels/elementwise.hpp>
 
+#include "elementwise/zero_gradient.hpp"
 #include "kernels/element_argument.hpp"
 #include "kernels/family.hpp"
 
@@ -97,6 +98,39 @@ struct Abs : Unary<Abs> {
   static auto gradient(auto g, auto x) { return g * sign(x); }
 };
 
+struct Copysign : Binary<Copysign> {
+  static constexpr auto signature = "copysign(Tensor a, Tensor b) -> Tensor";
+  static constexpr auto description = "The magnitude of a with the sign of b, which a zero has too";
+
+  static auto value(auto a, auto b) { return copy_sign(a, b); }
+  static Tensor value(const Tensor& a, const Tensor& b) { return copysign(a, b); }
+  static auto gradient_a(auto g, auto a, auto b) { return g * (sign(a) * sign(value(a, b))); }
+  static auto gradient_b(auto g, auto /*a*/, auto /*b*/) { return zero_gradient(g); }
+};
+
+using Replacement = std::optional<double>;
+
+struct NanToNum : Unary<NanToNum, Replacement, Replacement, Replacement> {
+  static constexpr auto signature =
+      "nan_to_num(Tensor x, float? nan=0, float? posinf=None, float? neginf=None) -> Tensor";
+  static constexpr auto description =
+      "x with numbers in place of NaN and the infinities: by default 0, and the largest that the dtype holds";
+  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+
+  template <class T>
+  static auto value(simd::Pack<T> x, Replacement nan, Replacement posinf, Replacement neginf) {
+    constexpr double largest = std::numeric_limits<T>::max();
+    const auto finite = where(x > 0, simd::Pack<T>(posinf.value_or(largest)), neginf.value_or(-largest));
+    return where(isfinite(x), x, where(isnan(x), nan.value_or(0), finite));
+  }
+  static auto value(std::integral auto x, Replacement /*nan*/, Replacement /*posinf*/, Replacement /*neginf*/) {
+    return x;
+  }
+  static auto gradient(auto g, auto x, Replacement /*nan*/, Replacement /*posinf*/, Replacement /*neginf*/) {
+    return where(isfinite(x), g, 0);
+  }
+};
+
 using Bound = std::optional<Scalar>;
 
 struct Clamp : Unary<Clamp, Bound, Bound> {
@@ -147,7 +181,7 @@ struct Clamp : Unary<Clamp, Bound, Bound> {
   }
 };
 
-const Registered<Where, MaskedFill, Maximum, Minimum, Abs, Clamp> selection;
+const Registered<Where, MaskedFill, Maximum, Minimum, Abs, Copysign, NanToNum, Clamp> selection;
 
 }  // namespace
 }  // namespace backplane::kernels

@@ -144,6 +144,17 @@ struct Sort : Function<Sort> {
   }
 };
 
+struct Argsort : Function<Argsort> {
+  static constexpr auto signature =
+      "argsort(Tensor x, int dim=-1, bool descending=False, bool stable=False) -> Tensor<int64>";
+  static constexpr auto description = "The indices that sort gives, so the order is always stable";
+  static constexpr Traits traits{.dtypes = all_dtypes};
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, int64_t dim, bool descending, bool /*stable*/) {
+    return sorted_positions(x, dim, Lines::along(x.shape(), dim).length, descending);
+  }
+};
+
 struct Topk : Function<Topk> {
   static constexpr auto signature =
       "topk(Tensor x, int k, int dim=-1, bool largest=True) -> (Tensor values, Tensor<int64> indices)";
@@ -160,7 +171,7 @@ struct Topk : Function<Topk> {
   }
 };
 
-const Registered<Sort, Topk> sorts;
+const Registered<Sort, Argsort, Topk> sorts;
 
 }  // namespace
 }  // namespace backplane::kernels

@@ -1,5 +1,7 @@
 // NumPy's indexing: by tensors on the leading dims, and by a whole subscript.
 #include <backplane/ops/shape.hpp>
+#include <backplane/shapes.hpp>
+#include <string>
 
 #include "kernels/family.hpp"
 #include "kernels/tensor_reuse.hpp"
@@ -13,17 +15,18 @@ namespace {
 struct AddAtIndices : Function<AddAtIndices> {
   static constexpr auto signature =
       "add_at_indices(Tensor total, Tensor terms, Tensor<int64|bool>[] indices) -> Tensor";
-  static constexpr Traits traits{.strided = true};
+  static constexpr Traits traits{.dtypes = any_tensor.dtypes, .strided = true, .broadcasts = true};
   static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& total, const Tensor& terms, TensorList indices) {
     save_indices(ctx, indices);
     Tensor sum = recycle_or_clone(ctx, total);
-    add_at(sum, lookup_of_indices(sum, indices), terms);
+    const Lookup lookup = lookup_of_indices(sum, indices);
+    add_at(sum, lookup, terms.shape() == lookup.shape ? terms : terms.broadcast_to(lookup.shape));
     return sum;
   }
   static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
-    return {grad, index(grad, saved_indices(ctx, 2))};
+    return {grad, ctx.needs_grad(1) ? index(grad, saved_indices(ctx, 2)) : Tensor()};
   }
 };
 
@@ -45,6 +48,28 @@ struct IndexByTensors : Function<IndexByTensors> {
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad) {
     return AddAtIndices::apply(ctx.take_partial_gradient_or_zeros(0), grad, saved_indices(ctx));
+  }
+};
+
+struct IndexPut : Function<IndexPut> {
+  static constexpr auto signature =
+      "index_put(Tensor x, Tensor<int64|bool>[] indices, Tensor values, bool accumulate=False) -> Tensor";
+  static constexpr auto description =
+      "x with the part that index reads set to values, which broadcast, or with them added; the last write wins";
+  static constexpr Traits traits = any_tensor;
+
+  static const void* extension(const char* name) { return offer_shapes<IndexPut>(name); }
+  /// A trial run would fail, since the values of a mask decide which shapes `values` may have.
+  static TensorType shapes(const Tensor& x, TensorList /*indices*/, const Tensor& /*values*/, bool /*accumulate*/) {
+    return type_of(x);
+  }
+
+  static Tensor compose(const Tensor& x, TensorList indices, const Tensor& values, bool accumulate) {
+    require(!indices.empty(), "needs at least one index");
+    if (accumulate) return AddAtIndices::apply(x, values, indices);
+    std::string items = "?";
+    for (std::size_t i = 1; i < indices.size(); ++i) items += ",?";
+    return set_subscript(x, values, items, indices);
   }
 };
 
@@ -99,7 +124,7 @@ struct Subscript : Function<Subscript> {
   }
 };
 
-const Registered<IndexByTensors, Subscript> tensor_indexing;
+const Registered<IndexByTensors, IndexPut, Subscript> tensor_indexing;
 
 }  // namespace
 }  // namespace backplane::kernels

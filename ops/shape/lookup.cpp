@@ -2,6 +2,7 @@
 
 #include <backplane/parallel.hpp>
 #include <backplane/strided.hpp>
+#include <cmath>
 #include <cstring>
 
 namespace backplane::kernels {
@@ -128,6 +129,21 @@ void put_at(const Tensor& table, const Lookup& lookup, const Tensor& values) {
   dispatch(table.dtype(), [&]<class T> {
     for_each_pair(values.data<T>(), values.strides(), table.mutable_data<T>(), lookup, 0,
                   [](const T& value, T& element) { element = value; });
+  });
+}
+
+void keep_extremes_at(const Tensor& table, const Lookup& lookup, const Tensor& values, bool largest) {
+  if (values.numel() == 0) return;
+  dispatch(table.dtype(), [&]<class T> {
+    const auto keep = [largest](T value, T& element) {
+      // These keep a NaN that is their first argument.
+      element = largest ? std::max(element, value) : std::min(element, value);
+      if constexpr (std::is_floating_point_v<T>) {
+        if (std::isnan(value)) [[unlikely]]
+          element = value;
+      }
+    };
+    for_each_pair(values.data<T>(), values.strides(), table.mutable_data<T>(), lookup, 0, keep);
   });
 }
 

@@ -26,6 +26,9 @@ void add_at(const Tensor& table, const Lookup& lookup, const Tensor& terms);
 /// As add_at, but overwrites. Of repeats, the last stays.
 void put_at(const Tensor& table, const Lookup& lookup, const Tensor& values);
 
+/// As add_at, but keeps the larger or the smaller of each pair, or a NaN.
+void keep_extremes_at(const Tensor& table, const Lookup& lookup, const Tensor& values, bool largest);
+
 /// The adjoint of put_at: moves the paired elements into a new dense tensor, and leaves zeros. Of repeats, the last
 /// gets the element and the others get 0.
 Tensor take_at(const Tensor& table, const Lookup& lookup);

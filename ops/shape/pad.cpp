@@ -4,6 +4,7 @@
 
 #include "kernels/element_argument.hpp"
 #include "kernels/family.hpp"
+#include "shape/borders.hpp"
 #include "shape/layout.hpp"
 
 namespace backplane::kernels {
@@ -19,15 +20,34 @@ bool dtype_holds(DType dtype, const Scalar& value) {
   });
 }
 
+/// The adjoint of `pad` in the modes that repeat elements.
+struct FoldBorders : Function<FoldBorders> {
+  static constexpr auto signature = "fold_borders(Tensor padded, int[] pad, str mode) -> Tensor";
+  static constexpr Traits traits{.dtypes = gradient_dtypes, .strided = true};
+  static constexpr auto jvp = linear_jvp;
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& padded, Dims widths, std::string_view mode) {
+    return fold_borders(padded, widths, mode);
+  }
+  static Tensor backward(const Context& /*ctx*/, const Tensor& grad, Dims widths, std::string_view mode) {
+    return pad(grad, widths, 0, mode);
+  }
+};
+
 struct Pad : Function<Pad> {
-  static constexpr auto signature = "pad(Tensor x, int[] pad, float value=0) -> Tensor";
+  static constexpr auto signature = R"(pad(Tensor x, int[] pad, float value=0, str mode="constant") -> Tensor)";
   static constexpr auto description =
-      "x with a constant border; pad has the widths before and after each dim, last dim first, and negative ones crop";
+      "x with a border in mode constant, reflect, replicate or circular; pad has the widths before and after each "
+      "dim, last dim first, and negative ones crop";
   static constexpr Traits traits = any_tensor;
 
-  static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims widths, Scalar value) {
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims widths, Scalar value, std::string_view mode) {
     require(widths.rank() % 2 == 0 && widths.rank() <= 2 * x.rank(), "pad must have two widths for each of at most ",
             x.rank(), " dims, but is ", widths);
+    if (mode != "constant") {
+      require(value.real() == 0, "value is only for mode constant, but is ", value.real(), " in mode \"", mode, '"');
+      return add_borders(x, widths, mode);
+    }
     const bool only_crops = std::ranges::all_of(widths, [](int64_t width) { return width <= 0; });
     require(only_crops || dtype_holds(x.dtype(), value), "value ", value.real(), " does not fit in ", x.dtype());
     Layout kept = Layout::of(x);
@@ -60,13 +80,15 @@ struct Pad : Function<Pad> {
     inside.view_of(result).copy_from(kept.view_of(x));
     return result;
   }
-  static Tensor backward(const Context& /*ctx*/, const Tensor& grad, Dims widths, Scalar /*value*/) {
+  static Tensor backward(const Context& /*ctx*/, const Tensor& grad, Dims widths, Scalar /*value*/,
+                         std::string_view mode) {
+    if (mode != "constant") return FoldBorders::apply(grad, widths, mode);
     std::array<int64_t, 2 * BP_MAX_RANK> opposite{};
     std::ranges::transform(widths, opposite.begin(), [](int64_t width) { return -width; });
     return pad(grad, Dims(opposite.data(), widths.size()));
   }
-  static Tensor jvp(const JvpContext& ctx, const Tensor& /*x*/, Dims widths, Scalar /*value*/) {
-    return apply(ctx.tangent(0), widths);
+  static Tensor jvp(const JvpContext& ctx, const Tensor& /*x*/, Dims widths, Scalar /*value*/, std::string_view mode) {
+    return apply(ctx.tangent(0), widths, 0, mode);
   }
 };
 

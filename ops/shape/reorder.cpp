@@ -49,6 +49,28 @@ struct Transpose : Function<Transpose> {
   }
 };
 
+struct Movedim : Function<Movedim> {
+  static constexpr auto signature = "movedim(Tensor x, int[] source, int[] destination) -> Tensor";
+  static constexpr auto description = "A view of x with each dim of source at its destination, and the rest in order";
+  static constexpr Traits traits = any_tensor;
+
+  static Tensor compose(const Tensor& x, Dims source, Dims destination) {
+    require(source.size() == destination.size(), "source and destination must list as many dims, but are ", source,
+            " and ", destination);
+    const DimSet moved = DimSet::of(source, x.rank());
+    const DimSet taken = DimSet::of(destination, x.rank());
+    Shape order = Shape::filled(x.rank(), 0);
+    for (int64_t i = 0; i < source.rank() && x.rank() > 0; ++i)
+      order[normalize_dim(destination[i], x.rank())] = normalize_dim(source[i], x.rank());
+    for (int64_t place = 0, dim = 0; place < x.rank(); ++place) {
+      if (taken.contains(place)) continue;
+      while (moved.contains(dim)) ++dim;
+      order[place] = dim++;
+    }
+    return permute(x, order);
+  }
+};
+
 struct Flip : Function<Flip> {
   static constexpr auto signature = "flip(Tensor x, int[] dims) -> Tensor";
   static constexpr auto description = "A view of x reversed along dims";
@@ -116,7 +138,7 @@ struct Roll : Function<Roll> {
   }
 };
 
-const Registered<Permute, Transpose, Flip, Roll> reorderings;
+const Registered<Permute, Transpose, Movedim, Flip, Roll> reorderings;
 
 }  // namespace
 }  // namespace backplane::kernels

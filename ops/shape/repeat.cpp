@@ -79,7 +79,55 @@ struct Tile : Function<Tile> {
   }
 };
 
-const Registered<Expand, Tile> repeats;
+struct RepeatInterleave : Function<RepeatInterleave> {
+  static constexpr auto signature =
+      "repeat_interleave(Tensor x, Tensor<int64> repeats, int? dim=None, int? output_size=None) -> Tensor";
+  static constexpr auto description =
+      "Each entry along dim, or each element, several times in a row; repeats is one count, or a count for each";
+  static constexpr Traits traits = any_tensor;
+
+  static Tensor compose(const Tensor& x, const Tensor& repeats, std::optional<int64_t> given_dim,
+                        std::optional<int64_t> output_size) {
+    const Tensor entries = given_dim ? x : reshape(x, x.numel());
+    const int64_t dim = existing_dim(given_dim.value_or(0), entries.rank());
+    const int64_t length = entries.size(dim);
+    require(repeats.rank() <= 1 && (repeats.numel() == 1 || repeats.numel() == length),
+            "repeats must be one count, or a vector of ", length, ", but is ", repeats.shape());
+    const Tensor dense = repeats.contiguous();
+    const Dims counts(dense.data<int64_t>(), static_cast<std::size_t>(dense.numel()));
+    const int64_t total = total_of(counts, length);
+    require(output_size.value_or(total) == total, "output_size is ", output_size.value_or(0),
+            ", but the repeats add up to ", total);
+    if (counts.size() != 1) return index_select(entries, dim, sources_of(counts, total));
+
+    // A broadcast needs no index, and its gradient is a sum.
+    Shape copies = entries.shape();
+    copies.insert(dim + 1, counts[0]);
+    Shape shape = entries.shape();
+    shape[dim] = total;
+    return reshape(unsqueeze(entries, dim + 1).broadcast_to(copies).clone(), shape);
+  }
+
+ private:
+  static int64_t total_of(Dims counts, int64_t length) {
+    int64_t total = 0;
+    for (const int64_t count : counts) {
+      require(count >= 0, "repeats must not be negative, but has ", count);
+      require(!__builtin_add_overflow(total, count, &total), "the result is too large");
+    }
+    return counts.size() == 1 ? Dims{total, length}.product() : total;
+  }
+
+  /// For each entry of the result, the one that it is a copy of.
+  static Tensor sources_of(Dims counts, int64_t total) {
+    Tensor sources = empty({total}, int64);
+    auto* next = sources.mutable_data<int64_t>();
+    for (int64_t i = 0; i < counts.rank(); ++i) next = std::fill_n(next, counts[i], i);
+    return sources;
+  }
+};
+
+const Registered<Expand, Tile, RepeatInterleave> repeats;
 
 }  // namespace
 }  // namespace backplane::kernels

@@ -73,6 +73,22 @@ struct Reshape : Reshaping<Reshape> {
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims shape) { return reshaped(x, resolve_shape(x, shape)); }
 };
 
+struct Flatten : Reshaping<Flatten> {
+  static constexpr auto signature = "flatten(Tensor x, int start_dim=0, int end_dim=-1) -> Tensor";
+  static constexpr auto description = "x with the dims from start_dim to end_dim as one; a view if the strides allow";
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, int64_t start_dim, int64_t end_dim) {
+    const int64_t first = normalize_dim(start_dim, x.rank());
+    const int64_t last = normalize_dim(end_dim, x.rank());
+    require(first <= last, "start_dim must not come after end_dim, but they are dims ", first, " and ", last);
+    if (x.rank() == 0) return reshaped(x, {1});
+    Shape shape = x.shape().first(first);
+    shape.push_back(x.shape().first(last + 1).from(first).product());
+    shape.append(x.shape().from(last + 1));
+    return reshaped(x, shape);
+  }
+};
+
 struct Squeeze : Reshaping<Squeeze> {
   static constexpr auto signature = "squeeze(Tensor x, int dim) -> Tensor";
   static constexpr auto description = "A view of x without dim, if the size of that is 1";
@@ -96,7 +112,7 @@ struct Unsqueeze : Reshaping<Unsqueeze> {
   }
 };
 
-const Registered<Reshape, Squeeze, Unsqueeze> reshapes;
+const Registered<Reshape, Flatten, Squeeze, Unsqueeze> reshapes;
 
 }  // namespace
 }  // namespace backplane::kernels

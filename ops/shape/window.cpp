@@ -18,9 +18,7 @@ struct AddToWindow : Function<AddToWindow<Op, Settings...>> {
 
   static Tensor forward(Context& ctx, const Tensor& total, const Tensor& part, Settings... settings) {
     Tensor sum = recycle_or_clone(ctx, total);
-    Layout window = Layout::of(sum);
-    Op::narrow(window, settings...);
-    add_to_window(sum, window, part);
+    Op::add_part(sum, part, settings...);
     return sum;
   }
   static Tensors<2> backward(const Context& ctx, const Tensor& grad, Settings... settings) {
@@ -43,13 +41,18 @@ struct Window : Function<Op> {
   }
   static Tensor backward(const Context& ctx, const Tensor& grad, Settings... settings) {
     Tensor total = ctx.take_partial_gradient_or_zeros(0);
-    Layout window = Layout::of(total);
-    Op::narrow(window, settings...);
-    add_to_window(total, window, grad);
+    Op::add_part(total, grad, settings...);
     return total;
   }
   static Tensor differentiable_backward(const Context& ctx, const Tensor& grad, Settings... settings) {
     return AddToWindow<Op, Settings...>::apply(ctx.take_partial_gradient_or_zeros(0), grad, settings...);
+  }
+
+  /// A window whose elements overlap has its own.
+  static void add_part(const Tensor& total, const Tensor& part, Settings... settings) {
+    Layout window = Layout::of(total);
+    Op::narrow(window, settings...);
+    add_to_window(total, window, part);
   }
 };
 
@@ -75,6 +78,41 @@ struct Select : Window<Select, int64_t, int64_t> {
     dim = existing_dim(dim, layout.rank());
     layout.offset += normalize_index(index, dim, layout.shape[dim]) * layout.strides[dim];
     layout.erase(dim);
+  }
+};
+
+struct Unfold : Window<Unfold, int64_t, int64_t, int64_t> {
+  static constexpr auto signature = "unfold(Tensor x, int dimension, int size, int step) -> Tensor";
+  static constexpr auto description =
+      "A view of windows of this size, step apart along a dim; a new last dim runs through each window";
+  static constexpr auto adjoint_signature =
+      "add_to_windows(Tensor total, Tensor part, int dimension, int size, int step) -> Tensor";
+
+  static void narrow(Layout& layout, int64_t dim, int64_t size, int64_t step) {
+    dim = normalize_dim(dim, layout.rank());
+    const int64_t length = layout.rank() > 0 ? layout.shape[dim] : 1;
+    require(size >= 0 && size <= length, "size must be from 0 to ", length, ", the size of dim ", dim, ", but is ",
+            size);
+    require(step > 0, "step must be positive, but is ", step);
+    if (layout.rank() == 0) return layout.push_back(size, 1);
+    layout.push_back(size, layout.strides[dim]);
+    layout.narrow(dim, 0, (length - size) / step + 1, step);
+  }
+
+  /// Windows that are `gap` apart do not overlap, so each such set is one addition, which may use threads.
+  static void add_part(const Tensor& total, const Tensor& part, int64_t dim, int64_t size, int64_t step) {
+    Layout windows = Layout::of(total);
+    narrow(windows, dim, size, step);
+    if (part.numel() == 0 || size <= step) return add_to_window(total, windows, part);
+    dim = normalize_dim(dim, total.rank());
+    const int64_t gap = (size - 1) / step + 1;
+    for (int64_t first = 0; first < std::min(gap, windows.shape[dim]); ++first) {
+      Layout to = windows;
+      Layout from = Layout::of(part);
+      to.slice(dim, first, {}, gap);
+      from.slice(dim, first, {}, gap);
+      add_to_window(total, to, from.view_of(part));
+    }
   }
 };
 
@@ -128,7 +166,7 @@ struct DiagEmbed : Function<DiagEmbed> {
   }
 };
 
-const Registered<SliceDim, Select, Diagonal, DiagEmbed> windows;
+const Registered<SliceDim, Select, Unfold, Diagonal, DiagEmbed> windows;
 
 }  // namespace
 }  // namespace backplane::kernels

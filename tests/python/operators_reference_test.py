@@ -1,5 +1,6 @@
 """Every standard operator gives its reference results through the bridges."""
 
+import itertools
 import json
 
 import jax
@@ -76,13 +77,20 @@ def test_in_pytorch(cases):
         case.check_all([each.detach() for each in results], jax.tree.map(lambda tensor: tensor.grad, tensors))
 
 
+def has_shapes_from_values(case):
+    if case.name in ("backplane::index", "backplane::subscript"):
+        return any(each.dtype == bool for each in case.tensors.get("indices", []))
+    if case.name == "backplane::one_hot":
+        return "num_classes" not in case.settings
+    return case.name in ("backplane::nonzero", "backplane::repeat_interleave")
+
+
 def test_rules_and_trial_runs_give_the_real_shapes(cases):
     unknown = set()
     for case in cases:
         tensors = jax.tree.map(lambda array: torch.tensor(array).to("meta"), case.tensors)
-        if case.name in ("backplane::index", "backplane::subscript") and any(
-                each.dtype == bool for each in case.tensors.get("indices", [])):
-            continue  # a mask's values decide the shape
+        if has_shapes_from_values(case):
+            continue
         try:
             results = case.results(backplane.torch.operator(case.name), tensors)
         except backplane.Error as error:
@@ -95,7 +103,7 @@ def test_rules_and_trial_runs_give_the_real_shapes(cases):
 
 def test_one_case_of_each_operator_under_jit(cases):
     chosen = {}
-    for case in cases:
+    for case in itertools.filterfalse(has_shapes_from_values, cases):
         if case.name not in chosen or (case.gradients and not chosen[case.name].gradients):
             chosen[case.name] = case
 

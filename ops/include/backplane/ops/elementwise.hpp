@@ -79,6 +79,12 @@ inline Tensor clamp(const Operand& x, std::optional<Scalar> min = std::nullopt,
   return standard_operator("clamp", cache)(x, min, max);
 }
 
+/// The magnitude of a with the sign of b, which a zero has too.
+inline Tensor copysign(const Operand& a, const Operand& b) {
+  static constinit OperatorCache cache;
+  return standard_operator("copysign", cache)(a, b);
+}
+
 /// The cosine of x in radians.
 inline Tensor cos(const Operand& x) {
   static constinit OperatorCache cache;
@@ -139,6 +145,18 @@ inline Tensor floor(const Operand& x) {
   return standard_operator("floor", cache)(x);
 }
 
+/// The greatest integer that is not above a / b, as Python's a // b.
+inline Tensor floor_divide(const Operand& a, const Operand& b) {
+  static constinit OperatorCache cache;
+  return standard_operator("floor_divide", cache)(a, b);
+}
+
+/// What is left of a after division by b, with the sign of a, as in C.
+inline Tensor fmod(const Operand& a, const Operand& b) {
+  static constinit OperatorCache cache;
+  return standard_operator("fmod", cache)(a, b);
+}
+
 /// a >= b.
 inline Tensor ge(const Operand& a, const Operand& b) {
   static constinit OperatorCache cache;
@@ -163,6 +181,12 @@ inline Tensor isfinite(const Operand& x) {
   return standard_operator("isfinite", cache)(x);
 }
 
+/// Whether x is infinite, with either sign.
+inline Tensor isinf(const Operand& x) {
+  static constinit OperatorCache cache;
+  return standard_operator("isinf", cache)(x);
+}
+
 /// Whether x is NaN.
 inline Tensor isnan(const Operand& x) {
   static constinit OperatorCache cache;
@@ -173,6 +197,12 @@ inline Tensor isnan(const Operand& x) {
 inline Tensor le(const Operand& a, const Operand& b) {
   static constinit OperatorCache cache;
   return standard_operator("le", cache)(a, b);
+}
+
+/// x + weight * (end - x), which is exactly end at a weight of 1.
+inline Tensor lerp(const Operand& x, const Operand& end, const Operand& weight) {
+  static constinit OperatorCache cache;
+  return standard_operator("lerp", cache)(x, end, weight);
 }
 
 /// The logarithm of the absolute value of the gamma function.
@@ -259,6 +289,13 @@ inline Tensor mul(const Operand& a, const Operand& b) {
   return standard_operator("mul", cache)(a, b);
 }
 
+/// x with numbers in place of NaN and the infinities: by default 0, and the largest that the dtype holds.
+inline Tensor nan_to_num(const Operand& x, std::optional<Scalar> nan = 0, std::optional<Scalar> posinf = std::nullopt,
+                         std::optional<Scalar> neginf = std::nullopt) {
+  static constinit OperatorCache cache;
+  return standard_operator("nan_to_num", cache)(x, nan, posinf, neginf);
+}
+
 /// a != b.
 inline Tensor ne(const Operand& a, const Operand& b) {
   static constinit OperatorCache cache;
@@ -293,6 +330,12 @@ inline Tensor pow(const Operand& a, const Operand& b) {
 inline Tensor reciprocal(const Operand& x) {
   static constinit OperatorCache cache;
   return standard_operator("reciprocal", cache)(x);
+}
+
+/// What is left of a after division by b, with the sign of b, as Python's a % b.
+inline Tensor remainder(const Operand& a, const Operand& b) {
+  static constinit OperatorCache cache;
+  return standard_operator("remainder", cache)(a, b);
 }
 
 /// The nearest integer. Halves go to the even one.
@@ -359,6 +402,12 @@ inline Tensor tan(const Operand& x) {
 inline Tensor tanh(const Operand& x) {
   static constinit OperatorCache cache;
   return standard_operator("tanh", cache)(x);
+}
+
+/// The nearest integer towards zero.
+inline Tensor trunc(const Operand& x) {
+  static constinit OperatorCache cache;
+  return standard_operator("trunc", cache)(x);
 }
 
 /// a where the condition is true, and b elsewhere.

@@ -42,6 +42,12 @@ inline Tensor argmin(const Operand& x, std::optional<int64_t> dim = std::nullopt
   return standard_operator("argmin", cache)(x, dim, keepdim);
 }
 
+/// The indices that sort gives, so the order is always stable.
+inline Tensor argsort(const Operand& x, int64_t dim = -1, bool descending = false, bool stable = false) {
+  static constinit OperatorCache cache;
+  return standard_operator("argsort", cache)(x, dim, descending, stable);
+}
+
 /// The running product along dim; bools count as int64.
 inline Tensor cumprod(const Operand& x, int64_t dim) {
   static constinit OperatorCache cache;
