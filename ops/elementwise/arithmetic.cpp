@@ -2,7 +2,9 @@
 #include <functional>
 
 #include "kernels/family.hpp"
+#include "kernels/map_elements.hpp"
 #include "kernels/tensor_reuse.hpp"
+#include "kernels/with_complex.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -25,6 +27,10 @@ struct Add : Function<Add> {
   static Tensor jvp(const JvpContext& ctx, const Tensor& /*a*/, const Tensor& /*b*/) {
     return ctx.sum_of_terms(std::identity(), std::identity());
   }
+
+  struct Complex {
+    static Tensor forward(Context& /*ctx*/, const Tensor& a, const Tensor& b) { return map_complex(std::plus(), a, b); }
+  };
 };
 
 struct Sub : Function<Sub> {
@@ -49,6 +55,12 @@ struct Sub : Function<Sub> {
     if (!ctx.tangent(1).defined()) return ctx.tangent(0);
     return ctx.tangent(0).defined() ? ctx.tangent(0) - ctx.tangent(1) : -ctx.tangent(1);
   }
+
+  struct Complex {
+    static Tensor forward(Context& /*ctx*/, const Tensor& a, const Tensor& b) {
+      return map_complex(std::minus(), a, b);
+    }
+  };
 };
 
 struct Mul : Function<Mul> {
@@ -79,6 +91,21 @@ struct Mul : Function<Mul> {
   static Tensor jvp(const JvpContext& ctx, const Tensor& a, const Tensor& b) {
     return ctx.sum_of_terms([&](const Tensor& da) { return da * b; }, [&](const Tensor& db) { return a * db; });
   }
+
+  struct Complex {
+    static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
+      ctx.save(kept_if(ctx.needs_grad(1), a), kept_if(ctx.needs_grad(0), b));
+      return map_complex([](auto left, auto right) { return complex_product(left, right); }, a, b);
+    }
+    static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
+      const auto times_conjugate = [&](const Tensor& other) {
+        if (is_recording()) return grad * conj(other);
+        return map_complex([](auto g, auto z) { return complex_product(g, std::conj(z)); }, grad, other);
+      };
+      return {ctx.needs_grad(0) ? times_conjugate(ctx.saved(1)) : Tensor(),
+              ctx.needs_grad(1) ? times_conjugate(ctx.saved(0)) : Tensor()};
+    }
+  };
 
  private:
   static constexpr auto doubled = [](auto g, auto x) { return g * x * 2; };
@@ -111,6 +138,18 @@ struct Div : Function<Div> {
     return ctx.sum_of_terms([&](const Tensor& da) { return da / b; },
                             [&](const Tensor& db) { return of_divisor(db, a, b); });
   }
+
+  struct Complex {
+    static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
+      ctx.save(kept_if(ctx.needs_grad(1), a), b);
+      return map_complex(over, a, b);
+    }
+    static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
+      const Tensor b = conj(ctx.saved(1));
+      return {ctx.needs_grad(0) ? grad / b : Tensor(),
+              ctx.needs_grad(1) ? of_divisor(grad, conj(ctx.saved(0)), b) : Tensor()};
+    }
+  };
 };
 
 struct Neg : Function<Neg> {
@@ -124,9 +163,13 @@ struct Neg : Function<Neg> {
     return map_gradient(ctx, 0, Recycle::yes, negated, grad);
   }
   static Tensor differentiable_backward(const Context& /*ctx*/, const Tensor& grad) { return -grad; }
+
+  struct Complex {
+    static Tensor forward(Context& /*ctx*/, const Tensor& x) { return map_complex(negated, x); }
+  };
 };
 
-const Registered<Add, Sub, Mul, Div, Neg> arithmetic;
+const Registered<WithComplex<Add>, WithComplex<Sub>, WithComplex<Mul>, WithComplex<Div>, WithComplex<Neg>> arithmetic;
 
 }  // namespace
 }  // namespace backplane::kernels

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "kernels/family.hpp"
+#include "kernels/map_elements.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -12,9 +13,15 @@ struct Predicate : Function<Op> {
   static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
 };
 
+/// Complex numbers can be equal, but have no order.
+constexpr Traits also_complex{.dtypes = known_dtypes, .strided = true};
+
 template <class Relation>
 Tensor compare(const Context& ctx, const Tensor& a, const Tensor& b) {
   static constexpr Relation relation;
+  if constexpr (std::is_invocable_v<Relation, std::complex<float>, std::complex<float>>) {
+    if (is_complex(a.dtype())) return map_complex(relation, a, b);
+  }
   return run_map(&ctx, dispatch(a.dtype(), []<class T> { return scalar_loop<bool, T, T>(relation); }), {&a, &b});
 }
 
@@ -30,6 +37,7 @@ Tensor connect(const Context& ctx, const Tensor& a, const Tensor& b) {
 struct Eq : Predicate<Eq> {
   static constexpr auto signature = "eq(Tensor a, Tensor b) -> Tensor<bool>";
   static constexpr auto description = "a == b";
+  static constexpr Traits traits = also_complex;
 
   static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) { return compare<std::equal_to<>>(ctx, a, b); }
 };
@@ -37,6 +45,7 @@ struct Eq : Predicate<Eq> {
 struct Ne : Predicate<Ne> {
   static constexpr auto signature = "ne(Tensor a, Tensor b) -> Tensor<bool>";
   static constexpr auto description = "a != b";
+  static constexpr Traits traits = also_complex;
 
   static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
     return compare<std::not_equal_to<>>(ctx, a, b);
@@ -97,6 +106,7 @@ struct LogicalNot : Predicate<LogicalNot> {
 struct Isnan : Predicate<Isnan> {
   static constexpr auto signature = "isnan(Tensor x) -> Tensor<bool>";
   static constexpr auto description = "Whether x is NaN";
+  static constexpr Traits traits = also_complex;
 
   static Tensor forward(Context& ctx, const Tensor& x) { return Ne::forward(ctx, x, x); }
 };
@@ -104,8 +114,11 @@ struct Isnan : Predicate<Isnan> {
 struct Isfinite : Predicate<Isfinite> {
   static constexpr auto signature = "isfinite(Tensor x) -> Tensor<bool>";
   static constexpr auto description = "Whether x is neither infinite nor NaN";
+  static constexpr Traits traits = also_complex;
 
   static Tensor forward(Context& ctx, const Tensor& x) {
+    if (is_complex(x.dtype()))
+      return map_complex([](auto z) { return std::isfinite(z.real()) && std::isfinite(z.imag()); }, x);
     if (!is_floating(x.dtype())) return ones(x.shape(), boolean);
     static constexpr auto finite = []<class T>(T value) {
       return std::abs(value) < std::numeric_limits<T>::infinity();

@@ -1,15 +1,16 @@
-#include <backplane/function.hpp>
+#include <backplane/ops.hpp>
 
 #include "kernels/family.hpp"
 
 namespace backplane::kernels {
 namespace {
 
-constexpr Traits takes_anything{.dtypes = all_dtypes, .strided = true};
+constexpr Traits takes_anything{.dtypes = known_dtypes, .strided = true};
 
 struct Cast : Function<Cast> {
   static constexpr auto signature = "cast(Tensor x, str dtype) -> Tensor";
-  static constexpr auto description = "x as float32, float64, int64 (truncated) or bool (whether it is not zero)";
+  static constexpr auto description =
+      "x in another dtype. int64 truncates, bool is whether it is not zero, and no cast drops imaginary parts";
   static constexpr Traits traits = takes_anything;
   static constexpr auto jvp = linear_jvp;
 
@@ -18,7 +19,9 @@ struct Cast : Function<Cast> {
     require(target.has_value(), "dtype must be ", known_dtypes, ", but is \"", dtype, '"');
     return x.to(*target);
   }
-  static Tensor backward(const Context& ctx, const Tensor& grad) { return grad.to(ctx.input_dtype(0)); }
+  static Tensor backward(const Context& ctx, const Tensor& grad) {
+    return (is_complex(ctx.input_dtype(0)) || !is_complex(grad.dtype()) ? grad : real(grad)).to(ctx.input_dtype(0));
+  }
 };
 
 struct OnesLike : Function<OnesLike> {

@@ -1,5 +1,6 @@
 #include <backplane/formulas/gradients.hpp>
 
+#include "elementwise/holomorphic.hpp"
 #include "kernels/family.hpp"
 #include "kernels/sigmoid_slope.hpp"
 
@@ -19,6 +20,13 @@ struct Expm1 : Unary<Expm1> {
   static constexpr auto description = "exp(x) - 1, accurate near 0";
 
   static auto value(auto x) { return expm1(x); }
+  template <class T>
+  static std::complex<T> complex_value(std::complex<T> z) {
+    if (!(std::abs(z.real()) < 1)) return std::exp(z) - T{1};
+    const T half_sine = std::sin(z.imag() / 2);
+    return {std::expm1(z.real()) * std::cos(z.imag()) - 2 * half_sine * half_sine,
+            std::exp(z.real()) * std::sin(z.imag())};
+  }
   static constexpr auto gradient = formulas::expm1_gradient;
 };
 
@@ -35,6 +43,11 @@ struct Log1p : Unary<Log1p> {
   static constexpr auto description = "log(1 + x), accurate near 0";
 
   static auto value(auto x) { return log1p(x); }
+  template <class T>
+  static std::complex<T> complex_value(std::complex<T> z) {
+    if (!(std::norm(z) < T{0.25})) return std::log(z + T{1});
+    return {std::log1p(2 * z.real() + std::norm(z)) / 2, std::atan2(z.imag(), 1 + z.real())};
+  }
   static constexpr auto gradient = formulas::log1p_gradient;
 };
 
@@ -43,6 +56,10 @@ struct Log2 : Unary<Log2> {
   static constexpr auto description = "The logarithm to base 2";
 
   static auto value(auto x) { return log2(x); }
+  template <class T>
+  static std::complex<T> complex_value(std::complex<T> z) {
+    return std::log(z) * std::numbers::log2e_v<T>;
+  }
   static constexpr auto gradient = formulas::log2_gradient;
 };
 
@@ -59,6 +76,11 @@ struct Sigmoid : Unary<Sigmoid> {
   static constexpr auto description = "The logistic function, 1 / (1 + exp(-x))";
 
   static auto value(auto x) { return sigmoid(x); }
+  template <class T>
+  static std::complex<T> complex_value(std::complex<T> z) {
+    const std::complex<T> decay = std::exp(z.real() < 0 ? z : -z);
+    return (z.real() < 0 ? decay : T{1}) / (T{1} + decay);
+  }
   static auto gradient(auto g, auto x) { return g * sigmoid_slope(x); }
 };
 
@@ -84,7 +106,9 @@ struct XLogY : Binary<XLogY> {
   static auto gradient_b(auto g, auto a, auto b) { return g * (a / where((a == 0) & (b == 0), 1, b)); }
 };
 
-const Registered<Exp, Expm1, Log, Log1p, Log2, Log10, Sigmoid, LogAddExp, XLogY> exponential;
+const Registered<Holomorphic<Exp>, Holomorphic<Expm1>, Holomorphic<Log>, Holomorphic<Log1p>, Holomorphic<Log2>,
+                 Holomorphic<Log10>, Holomorphic<Sigmoid>, LogAddExp, XLogY>
+    exponential;
 
 }  // namespace
 }  // namespace backplane::kernels

@@ -2,6 +2,7 @@
 #include <backplane/formulas/integer_power.hpp>
 #include <backplane/kernels/elementwise.hpp>
 
+#include "elementwise/holomorphic.hpp"
 #include "kernels/family.hpp"
 
 namespace backplane::kernels {
@@ -29,6 +30,7 @@ struct Rsqrt : Unary<Rsqrt> {
   static constexpr auto description = "1 / sqrt(x)";
 
   static auto value(auto x) { return rsqrt(x); }
+  static auto complex_value(auto z) { return decltype(z)(1) / std::sqrt(z); }
   static auto gradient_from_result(auto g, auto y) { return -0.5 * g * y * y * y; }
 };
 
@@ -37,6 +39,7 @@ struct Reciprocal : Unary<Reciprocal> {
   static constexpr auto description = "1 / x";
 
   static auto value(auto x) { return 1 / x; }
+  static auto complex_value(auto z) { return decltype(z)(1) / z; }
   static auto gradient_from_result(auto g, auto y) { return -g * y * y; }
 };
 
@@ -53,6 +56,39 @@ struct Pow : Binary<Pow> {
   }
   static constexpr auto gradient_a = formulas::pow_gradient_a;
   static constexpr auto gradient_b = formulas::pow_gradient_b;
+
+  struct Complex {
+    static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
+      ctx.save(a, b);
+      return map_complex([](auto base, auto exponent) { return power(base, exponent); }, a, b);
+    }
+    static Tensors<2> backward(const Context& ctx, const Tensor& grad) {
+      const Tensor a = conj(ctx.saved(0));
+      const Tensor b = conj(ctx.saved(1));
+      return {ctx.needs_grad(0) ? gradient_a(grad, a, b) : Tensor(),
+              ctx.needs_grad(1) ? by_exponent(grad, a, b) : Tensor()};
+    }
+    static Tensor jvp(const JvpContext& ctx, const Tensor& a, const Tensor& b) {
+      return ctx.sum_of_terms([&](const Tensor& da) { return gradient_a(da, a, b); },
+                              [&](const Tensor& db) { return by_exponent(db, a, b); });
+    }
+
+   private:
+    /// exp(b log a) would round z^2, and has no value at a = 0.
+    template <class T>
+    static std::complex<T> power(std::complex<T> a, std::complex<T> b) {
+      constexpr T max_multiplied = 16;
+      if (b.imag() != 0 || b.real() != std::trunc(b.real()) || std::abs(b.real()) > max_multiplied)
+        return a == T{0} && b.real() > 0 ? std::complex<T>() : std::pow(a, b);
+      const std::complex<T> factor = b.real() < 0 ? T{1} / a : a;
+      std::complex<T> product = 1;
+      for (int left = static_cast<int>(std::abs(b.real())); left > 0; --left) product *= factor;
+      return product;
+    }
+    static Tensor by_exponent(const Tensor& g, const Tensor& a, const Tensor& b) {
+      return g * (pow(a, b) * log(where((a == 0) & (real(b) >= 0), 1, a)));
+    }
+  };
 };
 
 struct Hypot : Binary<Hypot> {
@@ -64,7 +100,9 @@ struct Hypot : Binary<Hypot> {
   static constexpr auto gradient_b = formulas::hypot_gradient_b;
 };
 
-const Registered<Square, Sqrt, Rsqrt, Reciprocal, Pow, Hypot> power;
+const Registered<Holomorphic<Square>, Holomorphic<Sqrt>, Holomorphic<Rsqrt>, Holomorphic<Reciprocal>, WithComplex<Pow>,
+                 Hypot>
+    power;
 
 }  // namespace
 }  // namespace backplane::kernels

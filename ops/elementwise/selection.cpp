@@ -1,16 +1,22 @@
+#include <backplane/formulas/gradients.hpp>
 #include <backplane/kernels/elementwise.hpp>
 
 #include "elementwise/zero_gradient.hpp"
 #include "kernels/element_argument.hpp"
 #include "kernels/family.hpp"
+#include "kernels/map_elements.hpp"
+#include "kernels/with_complex.hpp"
 
 namespace backplane::kernels {
 namespace {
 
 constexpr Traits selects{.dtypes = all_dtypes, .strided = true, .broadcasts = true};
+constexpr Traits selects_any{.dtypes = known_dtypes, .strided = true, .broadcasts = true};
 
 Tensor select(const Context& ctx, const Tensor& condition, const Tensor& a, const Tensor& b) {
   static constexpr auto choose = [](auto left, auto right, bool first) { return first ? left : right; };
+  if (is_complex(a.dtype())) [[unlikely]]
+    return dispatch_complex(a.dtype(), [&]<class T> { return map_elements<T, T, bool>(choose, a, b, condition); });
   const DenseLoop loop = dispatch(a.dtype(), []<class T> { return scalar_loop<T, T, T, bool>(choose); });
   return run_map(&ctx, loop, {&a, &b, &condition});
 }
@@ -19,6 +25,8 @@ Tensor select(const Context& ctx, const Tensor& condition, const Tensor& a, cons
 Tensor masked_gradient(const Context& ctx, std::size_t input, Recycle recycle, const Tensor& grad, const Tensor& mask,
                        bool side) {
   if (!ctx.needs_grad(input)) return {};
+  if (is_complex(grad.dtype())) [[unlikely]]
+    return side ? where(mask, grad, 0) : where(mask, 0, grad);
   const auto keep = [side]<class T>(T g, bool chosen) { return chosen == side ? g : T{0}; };
   const DenseLoop loop = dispatch_floating(grad.dtype(), [&]<class T> { return scalar_loop<T, T, bool>(keep); });
   return run_gradient_map(ctx, input, recycle, loop, {&grad, &mask});
@@ -27,7 +35,7 @@ Tensor masked_gradient(const Context& ctx, std::size_t input, Recycle recycle, c
 struct Where : Function<Where> {
   static constexpr auto signature = "where(Tensor<bool> condition, Tensor a, Tensor b) -> Tensor";
   static constexpr auto description = "a where the condition is true, and b elsewhere";
-  static constexpr Traits traits = selects;
+  static constexpr Traits traits = selects_any;
   static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& condition, const Tensor& a, const Tensor& b) {
@@ -47,7 +55,7 @@ struct Where : Function<Where> {
 struct MaskedFill : Function<MaskedFill> {
   static constexpr auto signature = "masked_fill(Tensor x, Tensor<bool> mask, float value) -> Tensor";
   static constexpr auto description = "x with `value`, converted to its dtype, where the mask is true";
-  static constexpr Traits traits = selects;
+  static constexpr Traits traits = selects_any;
 
   static Tensor forward(Context& ctx, const Tensor& x, const Tensor& mask, Scalar value) {
     require(x.dtype() != int64 || fits_int64(value), "x is int64, which cannot hold the value ", value.real());
@@ -96,6 +104,29 @@ struct Abs : Unary<Abs> {
   static auto value(auto x) { return abs(x); }
   static int64_t value(int64_t x) { return x < 0 ? -x : x; }
   static auto gradient(auto g, auto x) { return g * sign(x); }
+
+  struct Complex {
+    static Tensor forward(Context& ctx, const Tensor& x) {
+      ctx.save(x);
+      return hypot(real(x), imag(x));
+    }
+    static Tensor backward(const Context& ctx, const Tensor& grad) {
+      const auto [cosine, sine] = direction(ctx.saved(0));
+      return make_complex(grad * cosine, grad * sine);
+    }
+    static Tensor jvp(const JvpContext& ctx, const Tensor& x) {
+      const auto [cosine, sine] = direction(x);
+      return real(ctx.tangent(0)) * cosine + imag(ctx.tangent(0)) * sine;
+    }
+    static TensorType shapes(const Tensor& x) { return {x.shape(), real_dtype(x.dtype())}; }
+    static const void* extension(const char* name) { return offer_shapes<Complex>(name); }
+
+   private:
+    static std::array<Tensor, 2> direction(const Tensor& x) {
+      const Tensor length = formulas::length_or_infinity(real(x), imag(x));
+      return {real(x) / length, imag(x) / length};
+    }
+  };
 };
 
 struct Copysign : Binary<Copysign> {
@@ -181,7 +212,7 @@ struct Clamp : Unary<Clamp, Bound, Bound> {
   }
 };
 
-const Registered<Where, MaskedFill, Maximum, Minimum, Abs, Copysign, NanToNum, Clamp> selection;
+const Registered<Where, MaskedFill, Maximum, Minimum, WithComplex<Abs>, Copysign, NanToNum, Clamp> selection;
 
 }  // namespace
 }  // namespace backplane::kernels

@@ -1,5 +1,6 @@
 #include <backplane/formulas/gradients.hpp>
 
+#include "elementwise/holomorphic.hpp"
 #include "kernels/family.hpp"
 #include "kernels/sigmoid_slope.hpp"
 
@@ -16,7 +17,9 @@ struct OneMinusSquare : Unary<OneMinusSquare> {
 }  // namespace
 
 // In the namespace of Tensor, where the formulas look for it.
-inline Tensor one_minus_square(const Tensor& x) { return OneMinusSquare::apply(x); }
+inline Tensor one_minus_square(const Tensor& x) {
+  return is_complex(x.dtype()) ? (1 - x) * (1 + x) : OneMinusSquare::apply(x);
+}
 
 }  // namespace backplane
 
@@ -45,6 +48,10 @@ struct Tan : Unary<Tan> {
 
   static auto value(auto x) { return tan(x); }
   static constexpr auto gradient_from_result = formulas::tan_gradient_from_result;
+  // Far from the real axis, 1 + y^2 would cancel.
+  static Tensor complex_gradient(const Tensor& g, const Tensor& z) {
+    return formulas::tanh_gradient(g, z * std::complex(0.0, 1.0));
+  }
 };
 
 struct Asin : Unary<Asin> {
@@ -69,6 +76,9 @@ struct Atan : Unary<Atan> {
 
   static auto value(auto x) { return atan(x); }
   static constexpr auto gradient = formulas::atan_gradient;
+  static Tensor complex_gradient(const Tensor& g, const Tensor& z) {
+    return formulas::atanh_gradient(g, z * std::complex(0.0, 1.0));
+  }
 };
 
 struct Atan2 : Binary<Atan2> {
@@ -110,6 +120,9 @@ struct Asinh : Unary<Asinh> {
 
   static auto value(auto x) { return asinh(x); }
   static constexpr auto gradient = formulas::asinh_gradient;
+  static Tensor complex_gradient(const Tensor& g, const Tensor& z) {
+    return formulas::asin_gradient(g, z * std::complex(0.0, 1.0));
+  }
 };
 
 struct Acosh : Unary<Acosh> {
@@ -128,7 +141,10 @@ struct Atanh : Unary<Atanh> {
   static constexpr auto gradient = formulas::atanh_gradient;
 };
 
-const Registered<Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh> trigonometry;
+const Registered<Holomorphic<Sin>, Holomorphic<Cos>, Holomorphic<Tan>, Holomorphic<Asin>, Holomorphic<Acos>,
+                 Holomorphic<Atan>, Atan2, Holomorphic<Sinh>, Holomorphic<Cosh>, Holomorphic<Tanh>, Holomorphic<Asinh>,
+                 Holomorphic<Acosh>, Holomorphic<Atanh>>
+    trigonometry;
 
 }  // namespace
 }  // namespace backplane::kernels

@@ -20,6 +20,11 @@ struct SigmoidSlope : Unary<SigmoidSlope> {
 
 }  // namespace kernels
 
-inline Tensor sigmoid_slope(const Tensor& x) { return kernels::SigmoidSlope::apply(x); }
+inline Tensor sigmoid_slope(const Tensor& x) {
+  if (!is_complex(x.dtype())) return kernels::SigmoidSlope::apply(x);
+  // The function is even, so the exponential need not overflow.
+  const Tensor decay = exp(where(real(x) < 0, x, -x));
+  return decay / square(1 + decay);
+}
 
 }  // namespace backplane

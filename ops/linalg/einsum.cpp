@@ -179,7 +179,7 @@ class Contraction {
 struct Einsum : Function<Einsum> {
   static constexpr auto signature = "einsum(str equation, Tensor[] operands) -> Tensor";
   static constexpr auto description = "A sum of products in Einstein's notation, such as \"bij,bjk->bik\"";
-  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+  static constexpr Traits traits{.dtypes = known_dtypes, .strided = true};
 
   static Tensor compose(std::string_view equation, TensorList operands) {
     return Contraction(parse_equation(equation, operands), operands).run();

@@ -3,6 +3,8 @@
 
 #include "kernels/family.hpp"
 #include "kernels/tensor_reuse.hpp"
+#include "kernels/with_complex.hpp"
+#include "linalg/complex_matrices.hpp"
 #include "linalg/stack_product.hpp"
 
 namespace backplane::linalg {
@@ -23,24 +25,33 @@ void require_inner_sizes(const Tensor& a, const Tensor& b) {
           ", b is ", b.shape());
 }
 
+Tensor as_matrices(Tensor x, MatrixDims dims) {
+  if (!dims.columns) x = unsqueeze(x, -1);
+  return dims.rows ? x : unsqueeze(x, -2);
+}
+
+Shape product_shape(const Tensor& a, const Tensor& b) {
+  require(a.rank() > 0 && b.rank() > 0, "both need at least one dim: a is ", a.shape(), ", b is ", b.shape());
+  require_inner_sizes(a, b);
+  const ProductDims has(a.shape(), b.shape());
+  const Stack left(a, has.a);
+  const Stack right(b, has.b);
+  Shape shape = right.batch.empty() ? Shape(left.batch) : broadcast_batches(left, right);
+  if (has.result.rows) shape.push_back(left.rows);
+  if (has.result.columns) shape.push_back(right.columns);
+  return shape;
+}
+
 struct Matmul : Function<Matmul> {
   static constexpr auto signature = "matmul(Tensor a, Tensor b) -> Tensor";
   static constexpr auto description = "The product of matrices or vectors, over batch dims that broadcast";
   static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true, .broadcasts = true};
 
   static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
-    require(a.rank() > 0 && b.rank() > 0, "both need at least one dim: a is ", a.shape(), ", b is ", b.shape());
-    require_inner_sizes(a, b);
+    Tensor result = empty(product_shape(a, b), a.dtype());
     const ProductDims has(a.shape(), b.shape());
-    const Stack left(a, has.a);
-    const Stack right(b, has.b);
-    Shape shape = right.batch.empty() ? Shape(left.batch) : broadcast_batches(left, right);
-    if (has.result.rows) shape.push_back(left.rows);
-    if (has.result.columns) shape.push_back(right.columns);
-
-    Tensor result = empty(shape, a.dtype());
     // If matmul is overridden, a call arrives here only because the override has passed it on.
-    multiply_stacks(Stack(result, has.result), left, right, 1, Store::overwrite, Gemm::standard);
+    multiply_stacks(Stack(result, has.result), Stack(a, has.a), Stack(b, has.b), 1, Store::overwrite, Gemm::standard);
     ctx.save(kernels::kept_if(ctx.needs_grad(1), a), kernels::kept_if(ctx.needs_grad(0), b));
     return result;
   }
@@ -56,15 +67,11 @@ struct Matmul : Function<Matmul> {
 
   static Tensors<2> differentiable_backward(const Context& ctx, const Tensor& grad) {
     const ProductDims has(ctx.input_shape(0), ctx.input_shape(1));
-    const auto as_matrices = [](Tensor x, MatrixDims dims) {
-      if (!dims.columns) x = unsqueeze(x, -1);
-      return dims.rows ? x : unsqueeze(x, -2);
-    };
     const Tensor upstream = as_matrices(grad, has.result);
     Tensors<2> grads;
-    if (ctx.needs_grad(0)) grads[0] = matmul(upstream, as_matrices(ctx.saved(1), has.b).T());
+    if (ctx.needs_grad(0)) grads[0] = matmul(upstream, adjoint(as_matrices(ctx.saved(1), has.b)));
     if (ctx.needs_grad(1)) {
-      grads[1] = matmul(as_matrices(ctx.saved(0), has.a).T(), upstream);
+      grads[1] = matmul(adjoint(as_matrices(ctx.saved(0), has.a)), upstream);
       if (!has.b.columns) grads[1] = squeeze(grads[1], -1);
     }
     return grads;
@@ -74,13 +81,22 @@ struct Matmul : Function<Matmul> {
     return ctx.sum_of_terms([&](const Tensor& da) { return matmul(da, b); },
                             [&](const Tensor& db) { return matmul(a, db); });
   }
+
+  struct Complex {
+    static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
+      const Shape shape = product_shape(a, b);
+      const ProductDims has(a.shape(), b.shape());
+      ctx.save(kernels::kept_if(ctx.needs_grad(1), a), kernels::kept_if(ctx.needs_grad(0), b));
+      return reshape(complex_matmul(as_matrices(a, has.a), as_matrices(b, has.b)), shape);
+    }
+  };
 };
 
 struct Dot : Function<Dot> {
   static constexpr auto signature = "dot(Tensor a, Tensor b) -> Tensor";
   static constexpr auto description =
       "NumPy's dot: sums over the last dim of a and the last but one, or only, dim of b";
-  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+  static constexpr Traits traits{.dtypes = known_dtypes, .strided = true};
 
   static Tensor compose(const Tensor& a, const Tensor& b) {
     if (a.rank() == 0 || b.rank() == 0) return a * b;
@@ -104,7 +120,7 @@ struct Dot : Function<Dot> {
 struct Outer : Function<Outer> {
   static constexpr auto signature = "outer(Tensor a, Tensor b) -> Tensor";
   static constexpr auto description = "The matrix of all products a[i] * b[j] of two vectors";
-  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+  static constexpr Traits traits{.dtypes = known_dtypes, .strided = true};
 
   static Tensor compose(const Tensor& a, const Tensor& b) {
     require(a.rank() == 1 && b.rank() == 1, "both must be vectors: a is ", a.shape(), ", b is ", b.shape());
@@ -116,7 +132,7 @@ struct Outer : Function<Outer> {
 struct Trace : Function<Trace> {
   static constexpr auto signature = "trace(Tensor a) -> Tensor";
   static constexpr auto description = "The sum of each matrix's diagonal; the matrices need not be square";
-  static constexpr Traits traits{.dtypes = numeric_dtypes, .strided = true};
+  static constexpr Traits traits{.dtypes = numeric_dtypes | complex_dtypes, .strided = true};
 
   static Tensor compose(const Tensor& a) {
     require_matrices(a);
@@ -124,7 +140,7 @@ struct Trace : Function<Trace> {
   }
 };
 
-const kernels::Registered<Matmul, Dot, Outer, Trace> matrix_products;
+const kernels::Registered<kernels::WithComplex<Matmul>, Dot, Outer, Trace> matrix_products;
 
 }  // namespace
 }  // namespace backplane::linalg

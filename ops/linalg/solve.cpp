@@ -2,6 +2,8 @@
 
 #include "kernels/family.hpp"
 #include "kernels/tensor_reuse.hpp"
+#include "kernels/with_complex.hpp"
+#include "linalg/complex_matrices.hpp"
 #include "linalg/formulas.hpp"
 #include "linalg/lu.hpp"
 #include "linalg/stack_product.hpp"
@@ -17,6 +19,25 @@ Tensor copy_right_hand_sides(const Stack& a, const Tensor& b) {
   return shape == b.shape() ? b.clone() : b.broadcast_to(shape).clone();
 }
 
+/// Leaves the factors of `a` in `lu`.
+Tensor solve_real(const Tensor& a, const Tensor& b, const LuStack& lu) {
+  const Stack systems(a);
+  Tensor x = copy_right_hand_sides(systems, b);
+  for_each_matrix(systems, [&]<class T>(int64_t item) { lu.factorise_invertible<T>(systems, item); });
+  const Stack solutions(x, column_if_vector(b.shape()));
+  for_each_matrix(solutions,
+                  [&]<class T>(int64_t item) { lu.at<T>(item, solutions.batch).solve(solutions.at<T>(item)); });
+  return x;
+}
+
+/// The real system is as well conditioned as the complex one, and takes twice its work to factorise.
+Tensor solve_complex(const Tensor& a, const Tensor& matrices) {
+  // a x = b is x^T a^T = b^T, in which `a` is the right factor.
+  const Tensor system = as_right_factor(a.T()).T();
+  const LuStack lu = LuStack::like(Stack(system));
+  return from_parts_in_rows(solve_real(system, parts_in_rows(matrices.T()).T(), lu).T()).T().contiguous();
+}
+
 struct Solve : Function<Solve> {
   static constexpr auto signature = "solve(Tensor a, Tensor b) -> Tensor";
   static constexpr auto description =
@@ -26,12 +47,8 @@ struct Solve : Function<Solve> {
   static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
     const Stack systems = square_matrices(a);
     require_right_hand_sides(a, b);
-    Tensor x = copy_right_hand_sides(systems, b);
     const LuStack lu = LuStack::like(systems);
-    for_each_matrix(systems, [&]<class T>(int64_t item) { lu.factorise_invertible<T>(systems, item); });
-    const Stack solutions(x, column_if_vector(b.shape()));
-    for_each_matrix(solutions,
-                    [&]<class T>(int64_t item) { lu.at<T>(item, solutions.batch).solve(solutions.at<T>(item)); });
+    Tensor x = solve_real(a, b, lu);
     ctx.save(a, ctx.needs_grad(0) ? x : Tensor(), lu.factors, lu.pivots);
     return x;
   }
@@ -51,8 +68,8 @@ struct Solve : Function<Solve> {
   static Tensors<2> differentiable_backward(const Context& ctx, const Tensor& grad) {
     const bool is_vector = ctx.input_shape(1).rank() == 1;
     const auto as_matrices = [&](const Tensor& x) { return is_vector ? unsqueeze(x, -1) : x; };
-    const Tensor b_grad = solve(ctx.saved(0).T(), as_matrices(grad));
-    return {ctx.needs_grad(0) ? matmul(-b_grad, as_matrices(ctx.saved(1)).T()) : Tensor(),
+    const Tensor b_grad = solve(adjoint(ctx.saved(0)), as_matrices(grad));
+    return {ctx.needs_grad(0) ? matmul(-b_grad, adjoint(as_matrices(ctx.saved(1)))) : Tensor(),
             is_vector ? squeeze(b_grad, -1) : b_grad};
   }
 
@@ -62,6 +79,16 @@ struct Solve : Function<Solve> {
         a, ctx.sum_of_terms([&](const Tensor& da) { return -matmul(da, as_matrices(ctx.output())); }, as_matrices));
     return b.rank() == 1 ? squeeze(tangent, -1) : tangent;
   }
+
+  struct Complex {
+    static Tensor forward(Context& ctx, const Tensor& a, const Tensor& b) {
+      square_matrices(a);
+      require_right_hand_sides(a, b);
+      Tensor x = b.rank() == 1 ? squeeze(solve_complex(a, unsqueeze(b, -1)), -1) : solve_complex(a, b);
+      ctx.save(a, ctx.needs_grad(0) ? x : Tensor());
+      return x;
+    }
+  };
 };
 
 struct SolveTriangular : Function<SolveTriangular> {
@@ -126,16 +153,24 @@ struct Inv : Function<Inv> {
   }
 
   static Tensor backward(const Context& ctx, const Tensor& grad) {
-    const Tensor transposed = ctx.saved(0).T();
+    const Tensor transposed = adjoint(ctx.saved(0));
     return -matmul(transposed, matmul(grad, transposed));
   }
 
   static Tensor jvp(const JvpContext& ctx, const Tensor& /*a*/) {
     return -matmul(ctx.output(), matmul(ctx.tangent(0), ctx.output()));
   }
+
+  struct Complex {
+    static Tensor forward(Context& ctx, const Tensor& a) {
+      Tensor result = solve_complex(a, eye(square_matrices(a).rows, a.dtype()));
+      ctx.save(result);
+      return result;
+    }
+  };
 };
 
-const kernels::Registered<Solve, SolveTriangular, Inv> solvers;
+const kernels::Registered<kernels::WithComplex<Solve>, SolveTriangular, kernels::WithComplex<Inv>> solvers;
 
 }  // namespace
 }  // namespace backplane::linalg

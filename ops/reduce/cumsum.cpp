@@ -1,6 +1,8 @@
 #include <backplane/ops.hpp>
 
 #include "kernels/family.hpp"
+#include "kernels/with_complex.hpp"
+#include "reduce/by_parts.hpp"
 #include "reduce/scan.hpp"
 
 namespace backplane::kernels {
@@ -32,9 +34,15 @@ struct Cumsum : Function<Cumsum> {
   static Tensor differentiable_backward(const Context& /*ctx*/, const Tensor& grad, int64_t dim) {
     return flip(cumsum(flip(grad, dim), dim), dim);
   }
+
+  struct Complex {
+    static Tensor forward(Context& /*ctx*/, const Tensor& x, int64_t dim) {
+      return by_parts(x, [&](const Tensor& part) { return cumsum(part, dim); });
+    }
+  };
 };
 
-const Registered<Cumsum> running_sums;
+const Registered<WithComplex<Cumsum>> running_sums;
 
 }  // namespace
 }  // namespace backplane::kernels

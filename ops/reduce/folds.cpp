@@ -2,6 +2,8 @@
 #include <backplane/kernels/reduction.hpp>
 
 #include "kernels/family.hpp"
+#include "kernels/with_complex.hpp"
+#include "reduce/by_parts.hpp"
 
 namespace backplane::kernels {
 namespace {
@@ -12,6 +14,12 @@ struct Sum : Reduction<Sum, Fold::sum> {
   static constexpr auto signature = "sum(Tensor x, int[]? dim=None, bool keepdim=False) -> Tensor";
   static constexpr auto description = "The sum over dim; bools count as int64";
   static constexpr Traits traits = of_any_dtype;
+
+  struct Complex {
+    static Tensor forward(Context& /*ctx*/, const Tensor& x, OptionalDims dim, bool keepdim) {
+      return by_parts(x, [&](const Tensor& part) { return sum(part, dim, keepdim); });
+    }
+  };
 };
 
 struct Mean : Reduction<Mean, Fold::mean> {
@@ -29,6 +37,12 @@ struct Mean : Reduction<Mean, Fold::mean> {
   }
   static constexpr bool offers_jvp() { return true; }
   static const void* extension(const char* name) { return offer_shapes<Mean>(name); }
+
+  struct Complex {
+    static Tensor forward(Context& /*ctx*/, const Tensor& x, OptionalDims dim, bool keepdim) {
+      return by_parts(x, [&](const Tensor& part) { return mean(part, dim, keepdim); });
+    }
+  };
 };
 
 struct Amax : Reduction<Amax, Fold::max> {
@@ -43,7 +57,7 @@ struct Amin : Reduction<Amin, Fold::min> {
   static constexpr Traits traits = of_any_dtype;
 };
 
-const Registered<Sum, Mean, Amax, Amin> folds;
+const Registered<WithComplex<Sum>, WithComplex<Mean>, Amax, Amin> folds;
 
 }  // namespace
 }  // namespace backplane::kernels

@@ -84,7 +84,7 @@ void add_at_subscript(const Tensor& total, std::string_view items, TensorList in
 struct AddAtSubscript : Function<AddAtSubscript> {
   static constexpr auto signature =
       "add_at_subscript(Tensor total, Tensor terms, str items, Tensor<int64|bool>[] indices) -> Tensor";
-  static constexpr Traits traits{.strided = true};
+  static constexpr Traits traits = any_gradient;
   static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& total, const Tensor& terms, std::string_view items,

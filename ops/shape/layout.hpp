@@ -8,7 +8,9 @@
 
 namespace backplane::kernels {
 
-inline constexpr Traits any_tensor{.dtypes = all_dtypes, .strided = true};
+inline constexpr Traits any_tensor{.dtypes = known_dtypes, .strided = true};
+/// For the operators that backwards are made of.
+inline constexpr Traits any_gradient{.dtypes = gradient_dtypes, .strided = true};
 
 /// Unlike normalize_dim, it refuses rank 0.
 inline int64_t existing_dim(int64_t dim, int64_t rank) {
@@ -85,7 +87,7 @@ inline void add_to_window(const Tensor& total, const Layout& window, const Tenso
   if (count > default_grain || !terms.is_contiguous() || !window.is_dense())
     return window.view_of(total).add_from(terms);
   // A short row costs less to add than its view would to make.
-  dispatch_floating(terms.dtype(), [&]<class T> {
+  dispatch_differentiable(terms.dtype(), [&]<class T> {
     T* sums = total.mutable_data<T>() + window.offset;
     const T* from = terms.data<T>();
 #pragma omp simd

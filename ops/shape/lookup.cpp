@@ -108,7 +108,7 @@ Tensor look_up(const Tensor& table, const Lookup& lookup) {
   Tensor result = empty(lookup.shape, table.dtype());
   if (result.numel() == 0) return result;
   const LookupRuns runs(lookup.shape, {result.strides(), lookup.table_strides, lookup.position_strides});
-  const auto read = dispatch(table.dtype(), []<class T> { return &read_runs<sizeof(T)>; });
+  const auto read = dispatch_any(table.dtype(), []<class T> { return &read_runs<sizeof(T)>; });
   read(result.raw_mutable_data(), table.raw_data(), lookup, runs);
   return result;
 }
@@ -117,7 +117,7 @@ void add_at(const Tensor& table, const Lookup& lookup, const Tensor& terms) {
   if (terms.numel() == 0) return;
   void* sums = table.raw_mutable_data();
   for_each_block(lookup, terms.strides(), [&](const LookupRuns& runs, const LookupRuns::Offsets& at) {
-    dispatch(table.dtype(), [&]<class T> {
+    dispatch_any(table.dtype(), [&]<class T> {
       add_runs(static_cast<T*>(sums) + at[1], terms.data<T>() + at[0], lookup.positions.data<int64_t>() + at[2],
                lookup.position_scale, runs);
     });
@@ -126,7 +126,7 @@ void add_at(const Tensor& table, const Lookup& lookup, const Tensor& terms) {
 
 void put_at(const Tensor& table, const Lookup& lookup, const Tensor& values) {
   if (values.numel() == 0) return;
-  dispatch(table.dtype(), [&]<class T> {
+  dispatch_any(table.dtype(), [&]<class T> {
     for_each_pair(values.data<T>(), values.strides(), table.mutable_data<T>(), lookup, 0,
                   [](const T& value, T& element) { element = value; });
   });
@@ -134,7 +134,7 @@ void put_at(const Tensor& table, const Lookup& lookup, const Tensor& values) {
 
 void keep_extremes_at(const Tensor& table, const Lookup& lookup, const Tensor& values, bool largest) {
   if (values.numel() == 0) return;
-  dispatch(table.dtype(), [&]<class T> {
+  dispatch_any(table.dtype(), [&]<class T> {
     const auto keep = [largest](T value, T& element) {
       // These keep a NaN that is their first argument.
       element = largest ? std::max(element, value) : std::min(element, value);
@@ -160,7 +160,7 @@ Tensor take_at(const Tensor& table, const Lookup& lookup) {
     return last;
   };
   const LookupRuns::Offsets last{reverse(strides), reverse(reversed.table_strides), reverse(reversed.position_strides)};
-  dispatch_floating(table.dtype(), [&]<class T> {
+  dispatch_differentiable(table.dtype(), [&]<class T> {
     for_each_pair(taken.mutable_data<T>() + last[0], strides, table.mutable_data<T>() + last[1], reversed, last[2],
                   [](T& value, T& element) { value = std::exchange(element, T{}); });
   });

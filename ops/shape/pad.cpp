@@ -11,7 +11,7 @@ namespace backplane::kernels {
 namespace {
 
 bool dtype_holds(DType dtype, const Scalar& value) {
-  return dispatch(dtype, [&]<class T> {
+  return dispatch(real_dtype(dtype), [&]<class T> {
     if constexpr (std::is_floating_point_v<T>) {
       return !std::isfinite(value.real()) || std::abs(value.real()) <= std::numeric_limits<T>::max();
     } else {

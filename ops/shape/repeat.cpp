@@ -10,7 +10,7 @@ namespace {
 struct Expand : Function<Expand> {
   static constexpr auto signature = "expand(Tensor x, int[] shape) -> Tensor";
   static constexpr auto description = "A view of x broadcast to shape, in which -1 keeps a size";
-  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true, .broadcasts = true};
+  static constexpr Traits traits{.dtypes = known_dtypes, .strided = true, .broadcasts = true};
   static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, Dims shape) {

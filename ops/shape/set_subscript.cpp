@@ -51,7 +51,7 @@ Argument for_last_use(const Tensor& grad) {
 struct TakeSubscript : Function<TakeSubscript> {
   static constexpr auto signature =
       "take_subscript(Tensor x, str items, Tensor<int64|bool>[] indices) -> (Tensor rest, Tensor part)";
-  static constexpr Traits traits{.strided = true};
+  static constexpr Traits traits = any_gradient;
   static constexpr auto jvp = linear_jvp;
 
   static Tensors<2> forward(Context& ctx, const Tensor& x, std::string_view items, TensorList indices) {
@@ -72,7 +72,7 @@ struct SetSubscript : Function<SetSubscript> {
       "set_subscript(Tensor x, Tensor value, str items, Tensor<int64|bool>[] indices) -> Tensor";
   static constexpr auto description =
       "x with the part that subscript reads set to value, which broadcasts; the last write to a position wins";
-  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true, .broadcasts = true};
+  static constexpr Traits traits{.dtypes = known_dtypes, .strided = true, .broadcasts = true};
   static constexpr auto jvp = linear_jvp;
 
   static const void* extension(const char* name) { return offer_shapes<SetSubscript>(name); }

@@ -38,7 +38,7 @@ Tensor keep_triangle(const Context& ctx, const Tensor& x, int64_t diagonal, Side
 
 template <class Op, Side Kept>
 struct Triangle : Function<Op> {
-  static constexpr Traits traits{.dtypes = all_dtypes};
+  static constexpr Traits traits{.dtypes = known_dtypes};
   static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& x, int64_t diagonal) {

@@ -13,7 +13,7 @@ namespace {
 template <class Op, class... Settings>
 struct AddToWindow : Function<AddToWindow<Op, Settings...>> {
   static constexpr auto signature = Op::adjoint_signature;
-  static constexpr Traits traits{.strided = true};
+  static constexpr Traits traits = any_gradient;
   static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& total, const Tensor& part, Settings... settings) {

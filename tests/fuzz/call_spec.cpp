@@ -114,7 +114,7 @@ class CallEditor {
     const DType dtype = choices_.dtype();
     const std::vector<TensorSpec*> edited = some_tensors();
     for (TensorSpec* tensor : edited) {
-      if (edited.size() == 1 || is_floating(tensor->dtype)) tensor->dtype = dtype;
+      if (edited.size() == 1 || can_have_gradient(tensor->dtype)) tensor->dtype = dtype;
     }
   }
 

@@ -32,7 +32,7 @@ class Choices {
     return *std::next(std::begin(options), below(std::size(options)));
   }
 
-  DType dtype() { return among(std::array{float64, float32, int64, boolean}); }
+  DType dtype() { return among(std::array{float64, float32, int64, boolean, float64, float32, complex128, complex64}); }
 
   /// Around the widths of vectors and tiles, or far beyond any memory.
   int64_t size() {

@@ -22,7 +22,7 @@ std::vector<int64_t> stored_shape(const TensorSpec& spec) {
 
 Tensor values_of(const TensorSpec& spec, Dims shape) {
   const auto [low, high] = std::ranges::minmax(spec.model);
-  const bool draws = is_floating(spec.dtype) && std::isfinite(high - low);
+  const bool draws = can_have_gradient(spec.dtype) && std::isfinite(high - low);
   const int64_t columns = shape.empty() ? 1 : shape.back();
   const int64_t rows = shape.rank() < 2 ? 1 : shape[shape.rank() - 2];
   Generator random(spec.model.size());
@@ -43,7 +43,12 @@ Tensor values_of(const TensorSpec& spec, Dims shape) {
         return value;
     }
   };
-  return detail::generate(shape, element).to(spec.dtype);
+  if (!is_complex(spec.dtype)) return detail::generate(shape, element).to(spec.dtype);
+  return detail::generate(shape,
+                          [&](int64_t i) {
+                            return std::complex{element(i), element(i + 1) / 4};
+                          })
+      .to(spec.dtype);
 }
 
 Tensor arranged(const Tensor& dense, Arrangement arrangement) {
@@ -71,13 +76,13 @@ Tensor arranged(const Tensor& dense, Arrangement arrangement) {
 
 TensorSpec TensorSpec::like(const Tensor& tensor) {
   TensorSpec spec{{tensor.shape().begin(), tensor.shape().end()}, tensor.dtype()};
-  if (tensor.numel() > 0) spec.model = tensor.to_vector();
+  if (tensor.numel() > 0) spec.model = reals_of(tensor);
   return spec;
 }
 
 TensorSpec TensorSpec::chosen(Choices& choices) {
   TensorSpec spec{choices.shape(), choices.dtype()};
-  if (!is_floating(spec.dtype)) spec.model = {0, 1, 0};
+  if (!can_have_gradient(spec.dtype)) spec.model = {0, 1, 0};
   if (choices.one_in(2)) spec.choose_layout(choices);
   if (choices.one_in(4)) spec.choose_filling(choices);
   return spec;
@@ -118,7 +123,7 @@ bool are_identical(const Tensor& a, const Tensor& b) {
   const Tensor left = a.detach().as_strided(distinct, a.strides()).contiguous();
   const Tensor right = b.detach().as_strided(distinct, b.strides()).contiguous();
   if (std::memcmp(left.raw_data(), right.raw_data(), left.numel() * element_size(a.dtype())) == 0) return true;
-  return is_floating(a.dtype()) && std::ranges::equal(left.to_vector(), right.to_vector(), [](double x, double y) {
+  return can_have_gradient(a.dtype()) && std::ranges::equal(reals_of(left), reals_of(right), [](double x, double y) {
            return x == y || (std::isnan(x) && std::isnan(y));
          });
 }

@@ -4,8 +4,11 @@
 #include <backplane/tensor.hpp>
 
 #include "fuzz/choices.hpp"
+#include "probe/reals.hpp"
 
 namespace backplane::fuzz {
+
+using gradcheck::reals_of;
 
 enum class Arrangement : uint8_t { dense, column_major, reversed, spaced, last_two_swapped, count };
 enum class Filling : uint8_t { like_model, heavy_diagonal, constant, sprinkled, scaled, count };

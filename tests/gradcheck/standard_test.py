@@ -52,7 +52,7 @@ class StandardOperators(GradcheckTest):
                 if report["sensitivity"] is not None:
                     self.assertLessEqual(report["sensitivity"], 1e-5)
                     parameters = op["signature"].split("->")[0]
-                    floating = re.findall(r"Tensor(?:<[^>]*float[^>]*>)?(?:\[\]|\?)? (\w+)", parameters)
+                    floating = re.findall(r"Tensor(?:<[^>]*(?:float|complex)[^>]*>)?(?:\[\]|\?)? (\w+)", parameters)
                     spoilings += [(op["name"], name, 1 + 10 * report["sensitivity"]) for name in floating]
 
         def check_spoiled(spoiling):

@@ -58,7 +58,7 @@ std::vector<bp::Tensor> results_in(gc::Layout layout, gc::Call call, bool create
   std::vector<bp::Tensor> leaves;
   for (const gc::TensorSlot& slot : gc::tensors_of(call)) {
     *slot.tensor = gc::laid_out(slot.tensor->clone(), layout);
-    if (bp::is_floating(slot.tensor->dtype())) leaves.push_back(slot.tensor->requires_grad(true));
+    if (bp::can_have_gradient(slot.tensor->dtype())) leaves.push_back(slot.tensor->requires_grad(true));
   }
   std::vector<bp::Tensor> results = forward(call);
   std::vector<bp::Tensor> roots;
@@ -77,9 +77,10 @@ std::vector<bp::Tensor> results_in(gc::Layout layout, gc::Call call, bool create
 
 void check_same(const std::vector<bp::Tensor>& got, const std::vector<bp::Tensor>& want, const std::string& context) {
   for (std::size_t i = 0; i < want.size(); ++i) {
-    const double rtol = want[i].dtype() == bp::float32 ? 1e-4 : 1e-10;
-    BOOST_TEST(is_close(got.at(i), want[i], rtol, rtol * std::max(gc::largest_of(want[i].detach().to_vector()), 1e-2)),
-               context << ", result " << i);
+    const double rtol = bp::real_dtype(want[i].dtype()) == bp::float32 ? 1e-4 : 1e-10;
+    BOOST_TEST(
+        is_close(got.at(i), want[i], rtol, rtol * std::max(gc::largest_of(gc::reals_of(want[i].detach())), 1e-2)),
+        context << ", result " << i);
   }
 }
 
@@ -90,7 +91,7 @@ void check_forward_mode(gc::Call call, Moving moving, const std::string& context
   using Tensors = std::vector<bp::Tensor>;
   std::vector<bp::Tensor*> slots;
   for (const gc::TensorSlot& slot : gc::tensors_of(call)) {
-    if (bp::is_floating(slot.tensor->dtype())) slots.push_back(slot.tensor);
+    if (bp::can_have_gradient(slot.tensor->dtype())) slots.push_back(slot.tensor);
   }
   if (moving != Moving::all && slots.size() < 2) return;
   if (moving != Moving::all) slots = {moving == Moving::first ? slots.front() : slots.back()};

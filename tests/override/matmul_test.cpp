@@ -53,4 +53,12 @@ BOOST_AUTO_TEST_CASE(an_override_that_calls_linear_does_not_recurse) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(an_override_without_complex_dtypes_gets_only_the_real_products_of_a_complex_call) {
+  bp::call("set_matmul_mode", "gemm_computes");
+  take_counts();
+  const bp::Tensor z = bp::tensor({std::complex(1.0, 2.0)});
+  BOOST_TEST(is_close(bp::matmul(z, z), std::complex(-3.0, 4.0)));
+  BOOST_TEST(take_counts().as_operator == 1);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

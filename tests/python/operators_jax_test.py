@@ -195,3 +195,20 @@ def test_an_operator_that_refuses_made_up_values_can_be_shown_real_ones():
         jax.jit(function)(x)
     backplane.trial_run("picky", x, 50)
     assert_allclose(jax.jit(jax.grad(function))(x), 1 / x)
+
+
+def test_complex_derivatives_follow_the_convention_of_jax():
+    mul, absolute = backplane.jax.operator("mul"), backplane.jax.operator("abs")
+    z = jnp.array([1 + 2j, -0.5j])
+
+    def loss(z, mul=mul, absolute=absolute):
+        return absolute(mul(z, z) + 1j).sum()
+
+    def own(z):
+        return loss(z, jnp.multiply, jnp.abs)
+
+    def curvature(f):
+        return jax.grad(lambda z: jax.grad(f)(z).imag.sum())
+
+    for transform in (jax.grad, curvature, lambda f: lambda z: jax.jvp(f, (z,), (z * 1j,))[1]):
+        np.testing.assert_allclose(jax.jit(transform(loss))(z), transform(own)(z), rtol=1e-4, atol=1e-5)

@@ -53,7 +53,7 @@ def test_arguments_that_do_not_fit_are_type_errors(args, kwargs, message):
         backplane.call("swish", *args, **kwargs)
 
 
-@pytest.mark.parametrize("dtype", ["float16", "int32", "complex128", ">f8", "object"])
+@pytest.mark.parametrize("dtype", ["float16", "int32", "complex256", ">f8", "object"])
 def test_another_dtype_is_named(dtype):
     with pytest.raises(backplane.Error, match=f"swish: .*{dtype}.*float32 or float64"):
         backplane.call("swish", np.ones(2, dtype))

@@ -14,6 +14,8 @@ import backplane.torch
 
 
 def to_array(tensor):
+    if tensor["dtype"].startswith("complex"):
+        return np.array([complex(*map(float, z)) for z in tensor["data"]], tensor["dtype"]).reshape(tensor["shape"])
     numbers = [float(each) if isinstance(each, str) else each for each in tensor["data"]]
     return np.array(numbers, tensor["dtype"]).reshape(tensor["shape"])
 
@@ -42,7 +44,7 @@ class Case:
         return list(results) if isinstance(results, (tuple, list)) else [results]
 
     def check(self, got, want):
-        wide = all(each.dtype != np.float32 for each in jax.tree.leaves((self.tensors, self.outputs)))
+        wide = all(each.real.dtype != np.float32 for each in jax.tree.leaves((self.tensors, self.outputs)))
         np.testing.assert_allclose(np.asarray(got), want, rtol=self.line.get("rtol", 1e-9 if wide else 1e-4),
                                    atol=self.line.get("atol", 1e-11 if wide else 1e-5), strict=True,
                                    err_msg=f"{self.name}: {self.line.get('note')}")
@@ -69,7 +71,7 @@ def cases(source_dir):
 
 def test_in_pytorch(cases):
     for case in cases:
-        tensors = jax.tree.map(lambda array: torch.tensor(array, requires_grad=array.dtype.kind == "f"), case.tensors)
+        tensors = jax.tree.map(lambda array: torch.tensor(array, requires_grad=array.dtype.kind in "fc"), case.tensors)
         results = case.results(backplane.torch.operator(case.name), tensors)
         if case.gradients:
             upstream = [torch.tensor(each) for each in case.upstream.values()]
@@ -110,9 +112,11 @@ def test_one_case_of_each_operator_under_jit(cases):
     def run(case, tensors):
         results, pull_back = jax.vjp(lambda tensors: case.results(backplane.jax.operator(case.name), tensors), tensors)
         zeros = [np.zeros(each.shape, jax.typeof(each).to_tangent_aval().dtype) for each in results]
-        return results, pull_back([case.upstream.get(i, zero) for i, zero in enumerate(zeros)])[0]
+        upstream = [case.upstream[i].conj() if i in case.upstream else zero for i, zero in enumerate(zeros)]
+        return results, pull_back(upstream)[0]
 
     with jax.enable_x64(True):
         answers = jax.jit(lambda inputs: list(map(run, chosen.values(), inputs)))([c.tensors for c in chosen.values()])
     for case, (outputs, gradients) in zip(chosen.values(), answers):
-        case.check_all(outputs, gradients)
+        # JAX's complex gradients are the conjugates of PyTorch's and ours.
+        case.check_all(outputs, jax.tree.map(lambda each: np.conj(each) if np.iscomplexobj(each) else each, gradients))

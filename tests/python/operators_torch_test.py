@@ -370,3 +370,15 @@ def test_an_operator_that_refuses_made_up_values_can_be_shown_real_ones():
         compiled(lambda x: picky(x, 100))(x)
     backplane.trial_run("picky", x.numpy(), 100)
     assert_close(compiled(lambda x: picky(x, 100)[0])(x), x.log())
+
+
+def test_complex_tensors_pass_the_checks_of_pytorch_also_with_a_lazy_conjugate():
+    mul = backplane.torch.operator("mul")
+    z = torch.tensor([1 + 2j, -0.5j], dtype=torch.complex128, requires_grad=True)
+
+    def function(z):
+        return mul(z.conj(), mul(z, z)).conj()
+
+    torch.testing.assert_close(function(z), (z.conj() * z * z).conj())
+    assert torch.autograd.gradcheck(function, z, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(function, z)

@@ -19,6 +19,7 @@ Verdict is_close(const Tensor& got, const Tensor& want, double rtol, double atol
   if (got.shape() != want.shape() || got.dtype() != want.dtype()) {
     return refuted("got ", got.dtype(), ' ', got.shape(), ", want ", want.dtype(), ' ', want.shape());
   }
+  if (is_complex(got.dtype())) return is_close(view_as_real(got.detach()), view_as_real(want.detach()), rtol, atol);
   if (!is_floating(got.dtype())) {
     if (got.to_vector<int64_t>() == want.to_vector<int64_t>()) return true;
     return refuted("got ", to_string(got), ", want ", to_string(want));

@@ -124,16 +124,16 @@ def _refuse_platform(context: Any, *operands: Any, call: str, known: _KnownTypes
 def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, call: str, known: _KnownTypes) -> tuple[Any, Any]:
     parsed = calls.parse(call)
     results = _bind(parsed, primals, known)
-    varied = [i for i, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero) and _is_floating(tangent)]
-    moved = [i for i, result in enumerate(results) if varied and _is_floating(result) and parsed.is_differentiable(i)]
+    varied = [i for i, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero) and _is_inexact(tangent)]
+    moved = [i for i, result in enumerate(results) if varied and _is_inexact(result) and parsed.is_differentiable(i)]
     pushed = _bind(calls.pushforward(parsed, varied, moved), [*primals, *(tangents[i] for i in varied)],
                    _types_of([results[i] for i in moved])) if moved else []
     return results, [ad.Zero(jax.typeof(result).to_tangent_aval()) if tangent is None else tangent
                      for result, tangent in zip(results, calls.spread(pushed, moved, len(results)))]
 
 
-def _is_floating(array: Any) -> bool:
-    return bool(jnp.issubdtype(jax.typeof(array).dtype, jnp.floating))
+def _is_inexact(array: Any) -> bool:
+    return bool(jnp.issubdtype(jax.typeof(array).dtype, jnp.inexact))
 
 
 def _transpose(cotangents: Sequence[Any], *inputs: Any, call: str, known: _KnownTypes) -> list[Any]:
@@ -154,9 +154,14 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, call: str, known: _Known
         # The transpose of a linear map is its pull-back at any point.
         transposed = calls.pullback(parsed, linear, given)
         point = tuple(ad.zeros_like_aval(each.aval) if i in linear else each for i, each in enumerate(inputs))
-    gradients = _bind(transposed, [*point, *(cotangents[i] for i in given)])
-    gradients = [_sharded_like(each, inputs[i].aval) for each, i in zip(gradients, linear)]
+    # JAX's complex cotangents are the conjugates of our gradients.
+    gradients = _bind(transposed, [*point, *(_conjugate(cotangents[i]) for i in given)])
+    gradients = [_sharded_like(_conjugate(each), inputs[i].aval) for each, i in zip(gradients, linear)]
     return calls.spread(gradients, linear, len(inputs))
+
+
+def _conjugate(array: Any) -> Any:
+    return jnp.conj(array) if jnp.iscomplexobj(array) else array
 
 
 def _sharded_like(gradient: Any, model: Any) -> Any:

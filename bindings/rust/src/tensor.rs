@@ -14,6 +14,8 @@ impl DType {
     pub const INT64: Self = Self(sys::BP_INT64);
     pub const FLOAT32: Self = Self(sys::BP_FLOAT32);
     pub const FLOAT64: Self = Self(sys::BP_FLOAT64);
+    pub const COMPLEX64: Self = Self(sys::BP_COMPLEX64);
+    pub const COMPLEX128: Self = Self(sys::BP_COMPLEX128);
 }
 
 impl std::fmt::Debug for DType {
@@ -23,6 +25,8 @@ impl std::fmt::Debug for DType {
             Self::INT64 => "int64",
             Self::FLOAT32 => "float32",
             Self::FLOAT64 => "float64",
+            Self::COMPLEX64 => "complex64",
+            Self::COMPLEX128 => "complex128",
             _ => "an unknown dtype",
         })
     }

@@ -21,7 +21,7 @@ namespace detail {
 inline constexpr uint8_t dlpack_bool = 6;
 
 inline DLDataType dlpack_type(DType dtype) {
-  const auto number = static_cast<uint8_t>(is_floating(dtype) ? kDLFloat : kDLInt);
+  const auto number = static_cast<uint8_t>(is_complex(dtype) ? kDLComplex : is_floating(dtype) ? kDLFloat : kDLInt);
   return {dtype == boolean ? dlpack_bool : number, static_cast<uint8_t>(8 * element_size(dtype)), 1};
 }
 
@@ -59,7 +59,7 @@ inline Tensor wrap_dlpack(const DLTensor& foreign, bool read_only, std::shared_p
   // An empty tensor's pointer may be anything.
   const bool has_data = foreign.data != nullptr && std::ranges::count(shape, 0) == 0;
   void* const first = has_data ? static_cast<std::byte*>(foreign.data) + foreign.byte_offset : nullptr;
-  return dispatch(dtype, [&]<class T> {
+  return dispatch_any(dtype, [&]<class T> {
     return read_only ? wrap(static_cast<const T*>(first), shape, strides, std::move(owner))
                      : wrap(static_cast<T*>(first), shape, strides, std::move(owner));
   });

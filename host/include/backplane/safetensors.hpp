@@ -36,7 +36,7 @@ struct RestoreOptions {
 };
 
 /// Writes a file's tensors into the targets of the same names, unrecorded, and returns its metadata. After a failure
-/// no target has changed. Shapes must be equal, and dtypes of one kind: floating, integer or bool.
+/// no target has changed. Shapes must be equal, and dtypes of one kind: floating, complex, integer or bool.
 /// A target needs no tensor of its own if it is tied to one that is restored, or is a BatchNorm's count of batches.
 Metadata restore(const std::filesystem::path& path, const NamedTensors& targets, const RestoreOptions& options = {});
 /// The same from tensors in memory, such as a file's after they have been renamed or transposed.

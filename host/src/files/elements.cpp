@@ -60,8 +60,10 @@ constexpr StoredType stored_as(std::string_view safetensors_name, std::string_vi
 
 // The types that hold our dtypes unchanged come first, in the order in which a safetensors file stores its tensors.
 constexpr std::array known_types{
+    stored_as<std::complex<double>, std::complex<double>>("", "c16"),
     stored_as<int64_t, int64_t>("I64", "i8"),
     stored_as<double, double>("F64", "f8"),
+    stored_as<std::complex<float>, std::complex<float>>("C64", "c8"),
     stored_as<float, float>("F32", "f4"),
     stored_as<uint8_t, bool>("BOOL", "b1"),
     stored_as<uint16_t, float, from_float16>("F16", "f2"),
@@ -90,8 +92,9 @@ void read_run(const Source& source, const StoredArray& array, int64_t first, int
     const int64_t length = std::min(chunk_elements, count - done);
     chunk.resize(length * type.size);
     source.read(offset + done * type.size, chunk);
-    for (std::size_t at = 0; array.big_endian && at < chunk.size(); at += type.size) {
-      std::reverse(chunk.data() + at, chunk.data() + at + type.size);
+    const std::size_t number_size = is_complex(type.dtype) ? type.size / 2 : type.size;
+    for (std::size_t at = 0; array.big_endian && at < chunk.size(); at += number_size) {
+      std::reverse(chunk.data() + at, chunk.data() + at + number_size);
     }
     type.widen(chunk.data(), length, out + done * element_size(type.dtype));
   }
@@ -121,7 +124,7 @@ using SlabVisit = std::function<void(const Tensor& slab, const Tensor& buffer)>;
 
 void visit_slabs(const Tensor& view, const Tensor& buffer, const SlabVisit& visit) {
   if (view.numel() <= buffer.numel()) {
-    return dispatch(view.dtype(), [&]<class T> { visit(view, wrap(buffer.mutable_data<T>(), view.shape())); });
+    return dispatch_any(view.dtype(), [&]<class T> { visit(view, wrap(buffer.mutable_data<T>(), view.shape())); });
   }
   const int64_t rows = buffer.numel() / (view.numel() / view.size(0));
   for (int64_t first = 0; first < view.size(0); first += std::max<int64_t>(rows, 1)) {
@@ -138,7 +141,7 @@ void visit_slabs(const Tensor& view, const Tensor& buffer, const SlabVisit& visi
 void for_each_slab(const Tensor& view, const SlabVisit& visit) {
   if (view.numel() == 0) return;
   const int64_t count = slab_elements(view);
-  dispatch(view.dtype(), [&]<class T> {
+  dispatch_any(view.dtype(), [&]<class T> {
     const auto memory = std::make_unique_for_overwrite<T[]>(count);  // NOLINT(modernize-avoid-c-arrays): its interface
     visit_slabs(view, wrap(memory.get(), {count}), visit);
   });

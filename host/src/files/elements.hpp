@@ -10,6 +10,7 @@
 namespace backplane::files {
 
 struct StoredType {
+  /// Empty if that format has no such type.
   std::string_view safetensors_name;
   /// Without the byte order; empty if NumPy has no such type.
   std::string_view npy_name;

@@ -26,7 +26,9 @@ constexpr auto npy_spellings = std::to_array<std::pair<std::string_view, std::st
     {"f4", " f float32 single "},
     {"f8", " d float64 float float_ double "},
     {"f16", " g f12 float96 float128 longdouble longfloat "},
-    {"c", " F D G "},
+    {"c8", " F complex64 csingle singlecomplex "},
+    {"c16", " D complex128 complex complex_ cdouble cfloat "},
+    {"c32", " G c24 complex192 complex256 clongdouble clongfloat longcomplex "},
     {"O", " object object_ "},
     {"S", " a c T str str_ bytes bytes_ string_ unicode unicode_ "},
     {"V", " void "},
@@ -46,7 +48,7 @@ std::string usual_spelling(std::string_view code) {
 
 /// What a type stands for, if no tensor can hold it.
 std::string_view foreign_kind(std::string_view code) {
-  if (code.starts_with('c')) return "complex numbers";
+  if (code == "c32") return "complex long doubles";
   if (code.starts_with('O')) return "pickled Python objects";
   if (code.starts_with('M') || code.starts_with("datetime")) return "datetimes";
   if (code.starts_with('m') || code.starts_with("timedelta")) return "timedeltas";
@@ -59,8 +61,9 @@ void set_npy_type(StoredArray& array, std::string_view descr) {
   const std::string code = usual_spelling(descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0));
   const auto found = std::ranges::find(stored_types(), code, &StoredType::npy_name);
   if (code.empty() || found == stored_types().end()) {
-    throw Unreadable(message("the array holds ", foreign_kind(code), " (", in_quotes(descr),
-                             "), but only bools, integers and floats of up to 64 bits can be read"));
+    throw Unreadable(
+        message("the array holds ", foreign_kind(code), " (", in_quotes(descr),
+                "), but only bools, integers, floats of up to 64 bits and complex numbers made of those can be read"));
   }
   array.type = &*found;
   array.big_endian = descr.starts_with('>');

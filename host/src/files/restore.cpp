@@ -96,17 +96,18 @@ void require_restorable(const SavedTensor& saved, const Tensor& target, bool is_
   require(
       Dims(saved.shape) == target.shape() || (is_count && saved.shape == std::vector<int64_t>{1} && target.rank() == 0),
       "its shape is ", saved.shape, ", but the target's is ", target.shape());
-  require(saved.dtype == target.dtype() || (is_floating(saved.dtype) && (is_floating(target.dtype()) || is_count)),
+  require(saved.dtype == target.dtype() || (is_complex(saved.dtype) && is_complex(target.dtype())) ||
+              (is_floating(saved.dtype) && (is_floating(target.dtype()) || is_count)),
           "it reads as ", saved.dtype, ", but the target is ", target.dtype());
   require(host::can_be_written(target), "the target is read-only: it is a broadcast view or wraps const memory");
 }
 
 /// Rounding is what a float32 target asks for, but a finite value must not become infinite.
 Tensor converted_to(DType dtype, const Tensor& values) {
-  if (values.dtype() == float64 && dtype == float32) {
-    for (const double value : std::span(values.data<double>(), values.numel())) {
+  if (real_dtype(values.dtype()) == float64 && real_dtype(dtype) == float32) {
+    for (const double value : std::span(static_cast<const double*>(values.raw_data()), host::real_count(values))) {
       require(std::isinf(value) || !std::isinf(static_cast<float>(value)), "it holds ", value,
-              ", which is too large for the float32 target");
+              ", which is too large for the ", dtype, " target");
     }
   }
   return values.to(dtype);

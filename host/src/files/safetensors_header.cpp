@@ -15,7 +15,9 @@ constexpr std::string_view metadata_key = "__metadata__";
 
 std::string foreign_dtype_text(std::string_view name) {
   std::vector<std::string_view> known;
-  for (const StoredType& type : stored_types()) known.push_back(type.safetensors_name);
+  for (const StoredType& type : stored_types()) {
+    if (!type.safetensors_name.empty()) known.push_back(type.safetensors_name);
+  }
   return message("the dtype is ", in_quotes(name), ", but only these can be read: ", known);
 }
 
@@ -131,7 +133,8 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
     const auto bytes = static_cast<uint64_t>(offsets_[1] - offsets_[0]);
     StoredArray array{nullptr, {shape_.begin(), shape_.end()}, static_cast<uint64_t>(offsets_[0])};
     // The format keeps gaining dtypes. The offsets alone say where a tensor of an unknown one lies.
-    const auto type = std::ranges::find(stored_types(), dtype_, &StoredType::safetensors_name);
+    const auto type = dtype_.empty() ? stored_types().end()
+                                     : std::ranges::find(stored_types(), dtype_, &StoredType::safetensors_name);
     if (type != stored_types().end()) {
       array.type = &*type;
       require(array.bytes() == bytes, dtype_, " of shape ", shape_, " needs ", array.bytes(),
@@ -217,6 +220,8 @@ std::string safetensors_header(const NamedTensors& tensors, const Metadata& meta
   for (const auto& [name, tensor] : tensors) {
     require(name != metadata_key, "no tensor may be named ", metadata_key);
     if (!names.insert(name).second) fail("two tensors are named ", in_quotes(name));
+    require(tensor.dtype() != complex128, in_quotes(name), " is complex128, which safetensors does not have: save its ",
+            "view_as_real, convert it to complex64, or use save_npz");
     const uint64_t begin = std::exchange(end, end + tensor.numel() * element_size(tensor.dtype()));
     members += message(members.empty() ? "" : ",", json_string(name, "the name"), R"(:{"dtype":")",
                        stored_type_of(tensor.dtype()).safetensors_name, R"(","shape":)",

@@ -31,7 +31,7 @@ Input input_of(const bp_graph_input& given) {
     input.layout = message(dtype, Dims(given.layout.shape, static_cast<std::size_t>(given.layout.rank)));
   if (!input.name.empty()) return input;
   const std::string number = dtype == float32 ? message(static_cast<float>(given.value)) : message(given.value);
-  input.constant = given.layout.rank == 0 ? number : input.layout;
+  input.constant = given.layout.rank == 0 && !is_complex(dtype) ? number : input.layout;
   return input;
 }
 

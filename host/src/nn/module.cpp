@@ -132,14 +132,15 @@ void Module::zero_grad() const {
 }
 
 void Module::to(DType dtype) {
-  require(can_have_gradient(dtype), "Module::to: dtype must be floating, but is ", dtype);
+  require(is_floating(dtype), "Module::to: dtype must be floating, but is ", dtype);
   // All are converted before any is replaced: running out of memory changes nothing, and tied tensors stay tied.
   std::map<const bp_tensor*, Tensor> converted;
   std::vector<std::string> paths;
   std::vector<Tensor> tensors;
   for (const auto& [path, tensor] : state()) {
-    if (!is_floating(tensor.dtype()) || tensor.dtype() == dtype) continue;
-    converted[tensor.handle()] = tensor.detach().to(dtype).requires_grad(tensor.requires_grad());
+    if (!can_have_gradient(tensor.dtype()) || real_dtype(tensor.dtype()) == dtype) continue;
+    const DType target = is_complex(tensor.dtype()) ? promote(dtype, complex64) : dtype;
+    converted[tensor.handle()] = tensor.detach().to(target).requires_grad(tensor.requires_grad());
     paths.push_back(path);
     tensors.push_back(tensor);
   }

@@ -24,7 +24,7 @@ Adam::Adam(std::string name, std::vector<Tensor> parameters, const AdamOptions& 
 
 void Adam::apply(const Update& update) {
   const bp_adam_step step{.struct_size = sizeof step,
-                          .dtype = static_cast<bp_dtype>(update.parameter.dtype()),
+                          .dtype = static_cast<bp_dtype>(real_dtype(update.parameter.dtype())),
                           .parameter = update.parameter.raw_mutable_data(),
                           .gradient = update.gradient.raw_data(),
                           .first_moment = update.buffers[0].raw_mutable_data(),
@@ -36,7 +36,7 @@ void Adam::apply(const Update& update) {
                           .eps = options_.eps,
                           .weight_decay = decouples_decay_ ? 0 : options_.weight_decay,
                           .decoupled_decay = decouples_decay_ ? options_.weight_decay : 0};
-  host::run_step(step, update.parameter.numel());
+  host::run_step(step, host::real_count(update.parameter));
 }
 
 }  // namespace backplane

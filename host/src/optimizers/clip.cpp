@@ -30,9 +30,9 @@ void change_gradients(const std::vector<Tensor>& parameters, Change change) {
 /// The ratio of a small limit to a huge norm may underflow where the scaled gradient does not.
 Tensor scaled(const Tensor& gradient, double limit, double norm) {
   const double ratio = limit / norm;
-  if (gradient.dtype() == float32 ? std::isnormal(static_cast<float>(ratio)) : std::isnormal(ratio))
+  if (real_dtype(gradient.dtype()) == float32 ? std::isnormal(static_cast<float>(ratio)) : std::isnormal(ratio))
     return gradient * ratio;
-  return (gradient.to(float64) / norm * limit).to(gradient.dtype());
+  return (gradient.to(promote(gradient.dtype(), float64)) / norm * limit).to(gradient.dtype());
 }
 
 }  // namespace
@@ -45,10 +45,11 @@ double clip_grad_norm(TensorList parameters, double max_norm, double order) {
   if (clipped.empty()) return 0;
   std::vector<double> norms;
   for (const Tensor& parameter : clipped) {
-    const double norm = vector_norm(parameter.grad(), order).item();
+    const Tensor sizes = is_complex(parameter.dtype()) ? abs(parameter.grad().to(complex128)) : parameter.grad();
+    const double norm = vector_norm(sizes, order).item();
     // The norm of float32 gradients may be too large for float32, or so small that it has lost digits.
     const bool is_out_of_range = parameter.dtype() == float32 && norm != 0 && !std::isnormal(static_cast<float>(norm));
-    norms.push_back(is_out_of_range ? vector_norm(parameter.grad().to(float64), order).item() : norm);
+    norms.push_back(is_out_of_range ? vector_norm(sizes.to(float64), order).item() : norm);
   }
   const double total = vector_norm(tensor(norms), order).item();
   if (std::isfinite(total) && total > max_norm) {

@@ -18,6 +18,7 @@ struct Iterate {
 };
 
 double epsilon_of(DType dtype) {
+  require(!is_complex(dtype), "lbfgs: takes only real variables; optimise view_as_real of the complex ones");
   return dispatch_floating(dtype, []<class T>() -> double { return std::numeric_limits<T>::epsilon(); });
 }
 

@@ -19,7 +19,7 @@ Sgd::Sgd(std::vector<Tensor> parameters, const SgdOptions& options)
 
 void Sgd::apply(const Update& update) {
   const bp_sgd_step step{.struct_size = sizeof step,
-                         .dtype = static_cast<bp_dtype>(update.parameter.dtype()),
+                         .dtype = static_cast<bp_dtype>(real_dtype(update.parameter.dtype())),
                          .parameter = update.parameter.raw_mutable_data(),
                          .gradient = update.gradient.raw_data(),
                          .velocity = update.buffers.empty() ? nullptr : update.buffers[0].raw_mutable_data(),
@@ -29,7 +29,7 @@ void Sgd::apply(const Update& update) {
                          .gradient_weight = update.step == 1 ? 1 : 1 - options_.dampening,
                          .nesterov = options_.nesterov ? 1 : 0,
                          .step = update.step};
-  host::run_step(step, update.parameter.numel());
+  host::run_step(step, host::real_count(update.parameter));
 }
 
 }  // namespace backplane

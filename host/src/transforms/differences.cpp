@@ -98,6 +98,8 @@ Tensor difference_gradients(const FlatFunction& gradient, const Leaves& point, d
   require(step >= 0 && std::isfinite(step), "hessian: step must be finite and not negative, but is ", step);
   Leaves rows;
   for (std::size_t leaf = 0; leaf < point.size(); ++leaf) {
+    require(!is_complex(point[leaf].dtype()),
+            "hessian: its entries are real, so pass complex arguments as view_as_real");
     dispatch_floating(point[leaf].dtype(), [&]<class T> {
       const std::vector<T> values = point[leaf].to_vector<T>();
       for (std::size_t i = 0; i < values.size(); ++i) {

@@ -4,6 +4,7 @@
 #include <backplane/function.hpp>
 #include <backplane/random.hpp>
 
+#include "checks.hpp"
 #include "transforms/nesting.hpp"
 
 namespace backplane::host {
@@ -14,7 +15,8 @@ using detail::Leaves;
 /// The identity, for a tangent that depends on `sources` in a way that was not recorded.
 struct FirstOrderTangent : Function<FirstOrderTangent> {
   static constexpr auto signature =
-      "tangent(Tensor<float32|float64> x, Tensor<float32|float64>[] sources, str op) -> Tensor";
+      "tangent(Tensor<float32|float64|complex64|complex128> x, "
+      "Tensor<float32|float64|complex64|complex128>[] sources, str op) -> Tensor";
   static constexpr Traits traits{.strided = true};
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x, TensorList /*sources*/, std::string_view /*op*/) {
@@ -58,15 +60,13 @@ struct Direction {
   Leaves tangents;
 };
 
-bool is_all_zero(const Tensor& tensor) {
-  return std::ranges::all_of(tensor.to_vector(), [](double element) { return element == 0; });
-}
+bool is_all_zero(const Tensor& tensor) { return std::ranges::all_of(tensor.to_vector<bool>(), std::logical_not()); }
 
 /// Tells a gradient that is zero from one whose backward has detached its upstream gradient.
 bool has_zero_gradient(const Direction& direction, TensorList outputs) {
   Generator generator(1);
   Leaves upstream;
-  for (const Tensor& output : outputs) upstream.push_back(rand(output.shape(), output.dtype(), generator));
+  for (const Tensor& output : outputs) upstream.push_back(randn(output.shape(), output.dtype(), generator));
   return std::ranges::all_of(grad(outputs, direction.variables, upstream, {.retain_graph = true, .allow_unused = true}),
                              is_all_zero);
 }
@@ -97,21 +97,27 @@ Leaves transpose_pull_back(const Direction& direction, TensorList outputs, bool 
   return tangents;
 }
 
-/// One backward for each element of the output gives that row of the Jacobian.
+/// The real numbers of a dense tensor, without its graph.
+Tensor flat_reals(const Tensor& dense) {
+  return dense.detach().as_strided(real_dtype(dense.dtype()), {real_count(dense)}, {1});
+}
+
+/// One backward for each real number of the output gives that row of the Jacobian.
 Tensor multiply_rows(const Direction& direction, const Tensor& output) {
   std::vector<std::vector<double>> steps;
-  for (const Tensor& tangent : direction.tangents) steps.push_back(tangent.to_vector());
-  std::vector<double> slopes(static_cast<std::size_t>(output.numel()));
+  for (const Tensor& tangent : direction.tangents) steps.push_back(flat_reals(tangent.contiguous()).to_vector());
+  std::vector<double> slopes(static_cast<std::size_t>(real_count(output)));
   const Tensor unit = zeros(output.shape(), output.dtype());
   const auto set_unit = [&](std::size_t at, int value) {
-    dispatch_floating(unit.dtype(), [&]<class T> { unit.mutable_data<T>()[at] = static_cast<T>(value); });
+    dispatch_floating(real_dtype(unit.dtype()),
+                      [&]<class T> { static_cast<T*>(unit.raw_mutable_data())[at] = static_cast<T>(value); });
   };
   for (std::size_t i = 0; i < slopes.size(); ++i) {
     set_unit(i, 1);
     const Leaves row = grad({output}, direction.variables, {unit}, {.retain_graph = true, .allow_unused = true});
     for (std::size_t input = 0; input < row.size(); ++input) {
-      dispatch_floating(row[input].dtype(), [&]<class T> {
-        const T* entries = row[input].data<T>();
+      dispatch_floating(real_dtype(row[input].dtype()), [&]<class T> {
+        const auto* entries = static_cast<const T*>(row[input].raw_data());
         // An infinite slope along an element that does not move must not spoil the others.
         for (std::size_t j = 0; j < steps[input].size(); ++j)
           slopes[i] += steps[input][j] != 0 ? entries[j] * steps[input][j] : 0;
@@ -119,7 +125,8 @@ Tensor multiply_rows(const Direction& direction, const Tensor& output) {
     }
     set_unit(i, 0);
   }
-  return tensor(slopes, output.shape(), output.dtype());
+  flat_reals(unit).copy_from(tensor(slopes));
+  return unit;
 }
 
 }  // namespace

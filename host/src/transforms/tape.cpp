@@ -72,6 +72,8 @@ Leaves Tape::gradient() {
   const Tensor& output = outputs_.front();
   require(output.numel() == 1, who_, ": the function must return a scalar, but its result is ", output.shape(),
           "; take its sum, or use jacobian");
+  require(!is_complex(output.dtype()), who_, ": the function must return a real scalar, but its result is ",
+          output.dtype(), "; take its real() or abs()");
   return pass({ones(output.shape(), output.dtype())}, {.create_graph = is_recorded()});
 }
 
@@ -93,6 +95,8 @@ Leaves Tape::push_forward(const Leaves& tangents) const { return transposed().pu
 Tensor Tape::jacobian_by_rows() const {
   Leaves rows;
   for (std::size_t output = 0; output < outputs_.size(); ++output) {
+    require(!is_complex(outputs_[output].dtype()), who_,
+            ": a Jacobian's entries are real, so pass complex arguments and results as view_as_real");
     Leaves seeds(outputs_.size());
     for (int64_t i = 0; i < outputs_[output].numel(); ++i) {
       const Tensor& unit = seeds[output] = zeros(outputs_[output].shape(), outputs_[output].dtype());

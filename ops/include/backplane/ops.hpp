@@ -3,6 +3,7 @@
 
 #include <backplane/core.hpp>
 #include <backplane/ops/arithmetic.hpp>
+#include <backplane/ops/complex.hpp>
 #include <backplane/ops/elementwise.hpp>
 #include <backplane/ops/indexing.hpp>
 #include <backplane/ops/linalg.hpp>

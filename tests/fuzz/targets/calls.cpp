@@ -82,7 +82,7 @@ class CallRun {
 
   Tensor make(const TensorSpec& spec) const {
     const Tensor tensor = variation_ == Variation::dense_inputs ? spec.make().contiguous() : spec.make();
-    return tensor.requires_grad(spec.needs_gradient && is_floating(spec.dtype));
+    return tensor.requires_grad(spec.needs_gradient && can_have_gradient(spec.dtype));
   }
 
   void make_inputs() {
@@ -150,8 +150,8 @@ class CallRun {
 /// Rounding may differ, and so may what is not finite. It is wrong elements that this looks for.
 void expect_near(const Tensor& a, const Tensor& b, std::size_t position) {
   if (are_identical(a, b)) return;
-  const std::vector<double> left = a.to_vector();
-  const std::vector<double> right = b.to_vector();
+  const std::vector<double> left = reals_of(a);
+  const std::vector<double> right = reals_of(b);
   double scale = 1;
   for (const double each : left) scale = std::isfinite(each) ? std::max(scale, std::abs(each)) : scale;
   for (std::size_t i = 0; i < left.size(); ++i) {

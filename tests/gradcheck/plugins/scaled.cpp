@@ -10,6 +10,7 @@ namespace {
 
 struct ScaleGradient : bp::Function<ScaleGradient> {
   static constexpr auto signature = "scale_gradient(Tensor x, float factor) -> Tensor";
+  static constexpr bp::Traits traits{.dtypes = bp::gradient_dtypes};
 
   static bp::Tensor forward(bp::Context& /*ctx*/, const bp::Tensor& x, double /*factor*/) { return x; }
   static bp::Tensor backward(const bp::Context& /*ctx*/, const bp::Tensor& grad, double factor) {

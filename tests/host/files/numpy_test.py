@@ -13,7 +13,7 @@ from unittest import mock
 
 import numpy as np
 
-CODES = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+CODES = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 
 
 def as_file(array, version=None):
@@ -23,6 +23,8 @@ def as_file(array, version=None):
 
 
 def widened(array):
+    if array.dtype.kind == "c":
+        return array.astype(array.dtype.newbyteorder("<"), order="C")
     wide = {"b": "?", "i": "<i8", "u": "<i8", "f": "<f8" if array.itemsize == 8 else "<f4"}[array.dtype.kind]
     return array.astype(wide, order="C")
 
@@ -33,6 +35,8 @@ def sample(code, shape):
         limits = np.iinfo(code)
         return np.asarray(random.integers(limits.min, min(limits.max, 2**63 - 1), shape, code, endpoint=True))
     values = np.asarray(random.normal(size=shape))
+    if code[0] == "c":
+        return np.asarray(values + 1j * random.normal(size=shape), code)
     return np.asarray(values > 0) if code == "b1" else values.astype(code)
 
 
@@ -100,7 +104,7 @@ class Exchange(unittest.TestCase):
         archive = io.BytesIO()
         np.savez(archive, x=np.ones(2))
         files = {
-            "complex": as_file(np.ones(2, "c8")),
+            "complex long doubles": as_file(np.ones(2, np.clongdouble)),
             "Python objects": as_file(np.array([{}, None])),
             "structured": as_file(np.zeros(2, [("a", "f4"), ("b", "i4")])),
             "datetimes": as_file(np.array(["2020-01-01"], "M8[D]")),

@@ -200,7 +200,7 @@ BOOST_AUTO_TEST_CASE(a_damaged_file_is_read_or_refused) {
 
 BOOST_AUTO_TEST_CASE(a_tensor_of_a_dtype_that_we_lack_is_an_error_only_where_it_is_used) {
   const Scratch scratch;
-  for (const std::string dtype : {"F8_E8M0", "F4", "C64", "NOT_YET_INVENTED"}) {
+  for (const std::string dtype : {"F8_E8M0", "F4", "C128", "NOT_YET_INVENTED"}) {
     const std::string header = R"({"__metadata__":{"k":"v"},"odd":{"dtype":")" + dtype +
                                R"(","shape":[1],"data_offsets":[0,8]},)" + bytes_entry("plain", 8, 9) + '}';
     const std::string path = scratch.write("mixed", with_length(header, 8) + "12345678\7");

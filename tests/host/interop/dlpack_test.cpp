@@ -34,6 +34,15 @@ void check_refused(const std::function<void(DLTensor&)>& spoil, std::string_view
 
 BOOST_AUTO_TEST_SUITE(dlpack)
 
+BOOST_AUTO_TEST_CASE(complex_elements_cross_both_ways) {
+  Producer producer;
+  producer.shape = {1, 3};
+  producer.managed.dl_tensor.dtype = {kDLComplex, 64, 1};
+  const bp::Tensor z = bp::from_dlpack(&producer.managed);
+  BOOST_TEST(is_close(bp::imag(z), {{2, 4, 6}}));
+  BOOST_TEST(is_close(bp::from_dlpack(bp::to_dlpack(z.T())), z.T()));
+}
+
 BOOST_AUTO_TEST_CASE(an_import_is_deleted_once_when_its_last_graph_has_gone) {
   Producer producer;
   const bp::Tensor w = bp::ones({3}).requires_grad(true);

@@ -52,7 +52,7 @@ void run_with_gradients(gc::Call call, gc::Layout layout, bool twice) {
   std::vector<bp::Tensor> leaves;
   for (const gc::TensorSlot& slot : gc::tensors_of(call)) {
     *slot.tensor = gc::laid_out(slot.tensor->clone(), layout);
-    if (bp::is_floating(slot.tensor->dtype())) leaves.push_back(slot.tensor->requires_grad(true));
+    if (bp::can_have_gradient(slot.tensor->dtype())) leaves.push_back(slot.tensor->requires_grad(true));
   }
   differentiate(gc::run(call), leaves, twice);
 }

@@ -13,6 +13,7 @@ import conventions as own
 Operator = Callable[..., Any]
 
 DTYPES = {"bool": torch.bool, "int64": torch.int64, "float32": torch.float32, "float64": torch.float64}
+DTYPES |= {"complex64": torch.complex64, "complex128": torch.complex128}
 
 UNARY = """neg abs sign square sqrt rsqrt reciprocal exp expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh
     tanh asinh acosh atanh sigmoid erf erfc lgamma floor ceil round logical_not isnan isfinite ones_like zeros_like

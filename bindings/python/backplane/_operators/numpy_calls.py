@@ -9,7 +9,7 @@ from backplane import _native
 from backplane._native import Operator
 from backplane._operators import calls, trials
 
-_DTYPES = frozenset(np.dtype(name) for name in ("bool", "int64", "float32", "float64"))
+_DTYPES = frozenset(np.dtype(name) for name in ("bool", "int64", "float32", "float64", "complex64", "complex128"))
 
 
 def call(name: str, /, *args: Any, **kwargs: Any) -> Any:

@@ -118,7 +118,7 @@ def _observe(call: OperatorCall, arrays: Arrays, repeats: bool = True) -> Outlin
 def _agree(first: Arrays, second: Arrays) -> bool:
     """Apart from rounding, which may vary with the order in which threads add."""
     def close(a: NDArray[Any], b: NDArray[Any]) -> bool:
-        if np.array_equal(a, b) or a.dtype.kind != "f":
+        if np.array_equal(a, b) or a.dtype.kind not in "fc":
             return np.array_equal(a, b)
         tolerance = math.sqrt(np.finfo(a.dtype).eps) * float(np.abs(a[np.isfinite(a)]).max(initial=0))
         return np.allclose(a, b, rtol=0, atol=tolerance, equal_nan=True)

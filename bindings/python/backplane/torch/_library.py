@@ -1,5 +1,6 @@
 """Each operator's own entry in torch.ops.backplane."""
 
+import functools
 import hashlib
 import math
 import os
@@ -18,7 +19,6 @@ BEFORE_TRANSFORMS = "FuncTorchDynamicLayerFrontMode"
 
 # A Scalar keeps an integer exact, and an int[1] takes one int as well as a list of any length.
 _SCHEMA_TYPES = {"float": "Scalar", "int[]": "int[1]"}
-_PROMOTION_ORDER = (torch.bool, torch.int64, torch.float32, torch.float64)
 
 
 class Overloads(NamedTuple):
@@ -131,4 +131,4 @@ def _number_dtype(values: list[Any]) -> torch.dtype:
     floating = torch.float32 if dtypes else torch.float64
     dtypes += [torch.bool if isinstance(each, bool) else torch.int64 if isinstance(each, int) else floating
                for each in values if isinstance(each, (bool, int, float))]
-    return [dtype for dtype in _PROMOTION_ORDER if dtype in dtypes][-1]
+    return functools.reduce(torch.promote_types, dtypes)

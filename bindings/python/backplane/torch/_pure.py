@@ -19,7 +19,7 @@ from backplane.torch._library import BEFORE_TRANSFORMS, library
 
 # What a compiled program relies on: for each result its dtype, its rank and its sizes, of which -1 stands for any.
 Promise = Sequence[Any] | None
-_DTYPES = ("bool", "int64", "float32", "float64")
+_DTYPES = ("bool", "int64", "float32", "float64", "complex64", "complex128")
 
 
 def run_operator(call: OperatorCall, inputs: list[Any]) -> Sequence[Tensor]:
@@ -45,6 +45,10 @@ def _apply(text: str, inputs: Sequence[Tensor], promise: Promise = None) -> list
     return list(Operator.apply(text, promise, *inputs))
 
 
+def _is_inexact(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
 class Operator(torch.autograd.Function):
     @staticmethod
     def forward(text: str, promise: Promise, *inputs: Tensor) -> tuple[Tensor, ...]:
@@ -56,7 +60,7 @@ class Operator(torch.autograd.Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
         ctx.call = calls.parse(inputs[0])
-        ctx.moves = [each.is_floating_point() and ctx.call.is_differentiable(i) for i, each in enumerate(output)]
+        ctx.moves = [_is_inexact(each) and ctx.call.is_differentiable(i) for i, each in enumerate(output)]
         ctx.mark_non_differentiable(*(each for each, moves in zip(output, ctx.moves) if not moves))
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*inputs[2:])
@@ -72,7 +76,7 @@ class Operator(torch.autograd.Function):
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
-        given = {i: each for i, each in enumerate(tangents[2:]) if each is not None and each.is_floating_point()}
+        given = {i: each for i, each in enumerate(tangents[2:]) if each is not None and _is_inexact(each)}
         moved = [i for i, moves in enumerate(ctx.moves) if moves]
         inputs = [*ctx.saved_tensors, *given.values()]
         pushed = run(calls.pushforward(ctx.call, list(given), moved), inputs) if moved else []

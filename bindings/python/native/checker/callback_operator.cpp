@@ -1,5 +1,7 @@
 #include "checker/callback_operator.hpp"
 
+#include <nanobind/stl/complex.h>
+
 #include "operators/arrays.hpp"
 
 namespace nb = nanobind;
@@ -133,14 +135,14 @@ bp_status run_differentiable_backward(void* user, const bp_call* call, bp_tensor
 
 Tensor borrow_array(ConstArray array) {
   const auto* known = std::ranges::find_if(dtype_table, [&](const DTypeInfo& each) {
-    return dispatch(each.dtype, [&]<class T> { return array.dtype() == nb::dtype<T>(); });
+    return dispatch_any(each.dtype, [&]<class T> { return array.dtype() == nb::dtype<T>(); });
   });
   require(known != dtype_table.end(), "an array must be ", known_dtypes);
   const Dims shape(array.shape_ptr(), array.ndim());
   const Dims strides(array.stride_ptr(), array.ndim());
   const void* data = array.data();
   const auto owner = std::make_shared<ConstArray>(std::move(array));
-  return dispatch(known->dtype, [&]<class T> { return wrap(static_cast<const T*>(data), shape, strides, owner); });
+  return dispatch_any(known->dtype, [&]<class T> { return wrap(static_cast<const T*>(data), shape, strides, owner); });
 }
 
 OwnedOperator make_callback_operator(const std::string& signature, DType dtype, nb::object forward,

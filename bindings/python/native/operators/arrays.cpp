@@ -1,6 +1,7 @@
 #include "operators/arrays.hpp"
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/complex.h>
 
 #include <backplane/create.hpp>
 
@@ -12,7 +13,7 @@ namespace {
 using Borrowed = nb::ndarray<nb::ro>;
 
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
-  return dispatch(dtype, []<class T> { return nb::dtype<T>(); });
+  return dispatch_any(dtype, []<class T> { return nb::dtype<T>(); });
 }
 
 DType dtype_of(Operator op, const Borrowed& array) {
@@ -31,7 +32,7 @@ Tensor borrow_array(Operator op, nb::handle object) {
           nb::inst_name(object).c_str());
   require(array->device_type() == nb::device::cpu::value, op.name(), ": takes only arrays on the CPU");
   const Dims shape(array->shape_ptr(), array->ndim());
-  return dispatch(dtype_of(op, *array), [&]<class T> {
+  return dispatch_any(dtype_of(op, *array), [&]<class T> {
     return wrap(static_cast<const T*>(array->data()), shape, Dims(array->stride_ptr(), array->ndim()), array);
   });
 }

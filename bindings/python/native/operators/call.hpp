@@ -53,7 +53,7 @@ struct OperatorCall {
   std::vector<Step> steps = {};
 
   OperatorCall with(Step step) const;
-  /// Whether a result has a gradient, provided that it is floating.
+  /// Whether a result has a gradient, provided that it is floating or complex.
   bool is_differentiable(std::size_t result) const;
   /// The operator's arguments, which borrow from this call and from `inputs`.
   std::vector<bp_value> values(std::span<const Tensor> inputs) const;

@@ -48,17 +48,19 @@ TensorVector tangents_by_rows(const Recording& run, Operator op) {
   for (const Tensor& result : run.results) rows += result.numel();
   for (std::size_t i = 0; i < tangents.size(); ++i) {
     const Tensor& result = run.results[i];
-    for (int64_t element = 0; element < result.numel(); ++element) {
+    // A complex element has a row for each of its parts.
+    const DType part = real_dtype(result.dtype());
+    for (int64_t element = 0; element < result.numel() * (is_complex(result.dtype()) ? 2 : 1); ++element) {
       const Tensor unit = zeros(result.shape(), result.dtype());
-      unit.as_strided({}, {}, element).copy_from(scalar(1));
+      unit.as_strided(part, {}, {}, element).copy_from(scalar(1));
       const TensorVector row = gradients({result}, run.variables, {unit}, false);
       // Only now, so that a second derivative is refused as such.
       require(rows <= max_jacobian_rows, ErrorKind::first_order_only, op.name(),
               ": its backward is first-order only, so forward mode costs a backward for each element of the results, "
               "and is refused for more than ",
               max_jacobian_rows, "; these have ", rows, ". Use reverse mode");
-      const Tensor tangent = tangents[i].as_strided({}, {}, element);
-      for (std::size_t j = 0; j < row.size(); ++j) tangent.add_from(sum(row[j] * run.directions[j]));
+      const Tensor tangent = tangents[i].as_strided(part, {}, {}, element);
+      for (std::size_t j = 0; j < row.size(); ++j) tangent.add_from(real(sum(conj(row[j]) * run.directions[j])));
     }
   }
   return tangents;

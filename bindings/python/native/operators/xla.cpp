@@ -24,6 +24,8 @@ DType dtype_of(const XLA_FFI_Buffer& buffer) {
   if (buffer.dtype == XLA_FFI_DataType_PRED) return boolean;
   if (buffer.dtype == XLA_FFI_DataType_S64 || is_narrow_integer(buffer)) return int64;
   if (buffer.dtype == XLA_FFI_DataType_F32) return float32;
+  if (buffer.dtype == XLA_FFI_DataType_C64) return complex64;
+  if (buffer.dtype == XLA_FFI_DataType_C128) return complex128;
   require(buffer.dtype == XLA_FFI_DataType_F64, "XLA's dtype ", static_cast<int>(buffer.dtype), " is not supported");
   return float64;
 }
@@ -34,8 +36,8 @@ Tensor read_buffer(const XLA_FFI_Buffer& buffer, const std::shared_ptr<const voi
     std::copy_n(static_cast<const int32_t*>(buffer.data), wide.numel(), wide.mutable_data<int64_t>());
     return wide;
   }
-  return dispatch(dtype_of(buffer),
-                  [&]<class T> { return wrap(static_cast<const T*>(buffer.data), shape_of(buffer), {}, loan); });
+  return dispatch_any(dtype_of(buffer),
+                      [&]<class T> { return wrap(static_cast<const T*>(buffer.data), shape_of(buffer), {}, loan); });
 }
 
 void write_buffer(const Tensor& result, const XLA_FFI_Buffer& buffer, Operator op) {
@@ -48,7 +50,7 @@ void write_buffer(const Tensor& result, const XLA_FFI_Buffer& buffer, Operator o
       return static_cast<int32_t>(value);
     });
   } else {
-    dispatch(dtype_of(buffer), [&]<class T> {
+    dispatch_any(dtype_of(buffer), [&]<class T> {
       const Tensor target = wrap(static_cast<T*>(buffer.data), shape_of(buffer));
       target.copy_from(result.detach());
     });
@@ -63,7 +65,8 @@ void write_results(const TensorVector& results, const XLA_FFI_Rets& buffers, Ope
     const Tensor& result = results[i];
     const auto& buffer = *static_cast<const XLA_FFI_Buffer*>(buffers.rets[i]);
     const DType expected = dtype_of(buffer);
-    const bool has_dtype = result.dtype() == expected || (result.dtype() == float64 && expected == float32);
+    const bool has_dtype =
+        result.dtype() == expected || (real_dtype(expected) == float32 && result.dtype() == promote(expected, float64));
     require(has_dtype && result.shape() == shape_of(buffer), op.name(), ": returned ", result.dtype(), ' ',
             result.shape(), " where ", expected, ' ', shape_of(buffer), " was expected", cause);
     write_buffer(result, buffer, op);

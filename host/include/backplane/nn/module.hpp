@@ -46,7 +46,8 @@ class Module {
   void eval() { train(false); }
   void freeze(bool frozen = true) const;
   void zero_grad() const;
-  /// Replaces every floating tensor by one of `dtype`, so call it before making an optimiser.
+  /// Replaces every floating tensor by one of `dtype`, and every complex one by one of that precision. So call it
+  /// before making an optimiser.
   void to(DType dtype);
 
   bool is_training() const;

@@ -60,7 +60,7 @@ inline Tensor atanh(const Operand& x) {
   return standard_operator("atanh", cache)(x);
 }
 
-/// x as float32, float64, int64 (truncated) or bool (whether it is not zero).
+/// x in another dtype. int64 truncates, bool is whether it is not zero, and no cast drops imaginary parts.
 inline Tensor cast(const Operand& x, std::string_view dtype) {
   static constinit OperatorCache cache;
   return standard_operator("cast", cache)(x, dtype);

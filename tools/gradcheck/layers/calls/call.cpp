@@ -74,6 +74,22 @@ bool is_named(Operator op, std::string_view name) {
   return name == op.name() && Operator(std::string(name)).qualified_name() == op.qualified_name();
 }
 
+DTypes checkable_dtypes(Operator op) {
+  bp_dtype real = op.info().dtypes & floating_dtypes.bits;
+  bp_dtype complex_for_some = 0;
+  bp_dtype complex_or_real_for_all = complex_dtypes.bits;
+  for (const bp_parameter* parameter : op.parameters()) {
+    if (parameter->differentiable == 0) continue;
+    const DTypes taken = dtypes_of(op, *parameter);
+    real &= taken.bits;
+    complex_for_some |= taken.bits;
+    for (const DType dtype : {complex64, complex128}) {
+      if (!taken.contains(dtype) && !taken.contains(real_dtype(dtype))) complex_or_real_for_all &= ~DTypes(dtype).bits;
+    }
+  }
+  return DTypes(real | (complex_for_some & complex_or_real_for_all));
+}
+
 std::vector<TensorSlot> tensors_of(Call& call) {
   std::vector<TensorSlot> slots;
   for (std::size_t i = 0; i < call.args.size(); ++i) {
@@ -90,9 +106,14 @@ std::vector<TensorSlot> tensors_of(Call& call) {
 
 Call converted(Call call, DType dtype) {
   for (const TensorSlot& slot : tensors_of(call)) {
-    if (is_floating(slot.tensor->dtype())) *slot.tensor = slot.tensor->to(dtype);
+    const DType own = slot.tensor->dtype();
+    if (can_have_gradient(own)) *slot.tensor = slot.tensor->to(with_precision_of(own, dtype));
   }
   return call;
+}
+
+bool has_complex_tensor(Call call) {
+  return std::ranges::any_of(tensors_of(call), [](const TensorSlot& slot) { return is_complex(slot.tensor->dtype()); });
 }
 
 std::vector<Tensor> run(const Call& call) {

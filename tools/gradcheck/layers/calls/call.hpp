@@ -41,9 +41,18 @@ std::string report_name(Operator op);
 /// Whether a name in a hint, bare or qualified, means this operator.
 bool is_named(Operator op, std::string_view name);
 
+/// Those in which a tensor parameter may arrive.
+inline DTypes dtypes_of(Operator op, const bp_parameter& parameter) {
+  return DTypes(parameter.dtypes != 0 ? parameter.dtypes : op.info().dtypes);
+}
+/// The dtypes of the cases that an operator can be checked in. In a real one, all differentiable parameters have that
+/// dtype. In a complex one, at least one has, and the others are real.
+DTypes checkable_dtypes(Operator op);
+
 std::vector<TensorSlot> tensors_of(Call& call);
-/// The same call with its floating tensors converted.
+/// The same call with its floating and complex tensors in the precision of `dtype`.
 Call converted(Call call, DType dtype);
+bool has_complex_tensor(Call call);
 
 std::vector<Tensor> run(const Call& call);
 /// The call with the results of `generator` in place of its tensors.

@@ -15,6 +15,19 @@ Constraint TensorHint::constraint() const {
           .is_pinned = at.has_value()};
 }
 
+DTypes dtypes_to_try(const Domain& domain, DTypes possible) {
+  const auto needs_real_values = [](const TensorHint& hint) {
+    const bool has_real_kind = hint.structure != Structure::none && hint.structure != Structure::full_rank;
+    return !hint.dtype && (has_real_kind || !hint.above.empty() || hint.csr);
+  };
+  bp_dtype bits = possible.bits & domain.dtypes.bits;
+  if (domain.example) bits &= (has_complex_tensor(*domain.example) ? complex_dtypes : floating_dtypes).bits;
+  for (const ArgumentHint& arg : domain.args) {
+    if (std::ranges::any_of(arg.tensors, needs_real_values)) bits &= floating_dtypes.bits;
+  }
+  return DTypes(bits);
+}
+
 void apply_domain(Call& call, const Domain& domain) {
   call.traits = domain.traits;
   call.max_order = domain.max_order;

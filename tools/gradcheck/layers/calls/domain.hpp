@@ -59,7 +59,7 @@ struct Domain {
   int64_t max_size = INT64_MAX;
   int max_order = 2;
   /// Those of the operator's dtypes to try.
-  DTypes dtypes = floating_dtypes;
+  DTypes dtypes = gradient_dtypes;
   FunctionTraits traits{};
   /// An operator with the same parameters, which returns a valid tensor for each of the drawn ones. If it has a
   /// gradient, the two are checked together: see Call.
@@ -71,6 +71,9 @@ struct Domain {
   /// What was assumed in making it, for the report.
   std::vector<std::string> notes{};
 };
+
+/// The dtypes of its cases, out of `possible`. Complex numbers have no order, and most kinds of matrix are real.
+DTypes dtypes_to_try(const Domain& domain, DTypes possible);
 
 /// Gives a call that was not drawn, such as a reference case, the constraints and traits of a domain.
 void apply_domain(Call& call, const Domain& domain);

@@ -200,7 +200,7 @@ Call draw_around_example(const CaseSpec& spec, Generator& random) {
   for (std::size_t i = 0; i < slots.size(); ++i) {
     const Input& input = problem.inputs[i];
     if (!input.varied || input.is_pinned || spec.example_radius == 0) continue;
-    const Vector base = input.value.to_vector();
+    const Vector base = reals_of(input.value);
     Vector values = base;
     for (std::size_t j = 0; j < values.size(); ++j) {
       const Range& range = input.ranges[input.ranges.size() == 1 ? 0 : j];
@@ -209,9 +209,14 @@ Call draw_around_example(const CaseSpec& spec, Generator& random) {
       values[j] = std::clamp(moved, (base[j] + range.low) / 2, (base[j] + range.high) / 2);
     }
     impose_constraints(input, base, values);
-    *slots[i].tensor = tensor(values, input.value.shape(), spec.dtype);
+    *slots[i].tensor = tensor_of_reals(values, input.value.shape(), input.value.dtype());
   }
   return call;
+}
+
+/// In a complex case, a parameter that takes only real tensors gets one of the same precision.
+DType dtype_for(Operator op, std::size_t parameter, DType of_case) {
+  return dtypes_of(op, *op.parameters()[parameter]).contains(of_case) ? of_case : real_dtype(of_case);
 }
 
 /// The call's float arguments, at which an operator such as clamp has its kinks.
@@ -268,7 +273,7 @@ DrawnCase redraw(DrawnCase drawn, Binding binding, Generator& random) {
   for (const TensorSlot& slot : tensors_of(call)) {
     const TensorHint& hint = domain.args[slot.parameter].tensors[slot.item];
     if (hint.is_csr_index) continue;
-    const DType dtype = hint.dtype.value_or(drawn.spec.dtype);
+    const DType dtype = hint.dtype.value_or(dtype_for(call.op, slot.parameter, drawn.spec.dtype));
     const Shape shape = hint.shape->instantiate(drawn.binding, slot.name);
     require(std::ranges::none_of(shape, [](int64_t size) { return size < 0; }), "shape ", shape,
             " has a negative size");

@@ -168,6 +168,7 @@ void confine_steps(Problem& problem, const std::map<std::string, Constraint>& co
     Input* input = find_input(problem, name);
     if (input == nullptr || input->value.numel() == 0) continue;
     problem.is_structured |= !constraint.has_free_elements();
+    if (is_complex(input->value.dtype())) continue;
     if (Input* lower = find_input(problem, constraint.above)) confine_above(*input, *lower);
     if (!is_floating(input->value.dtype())) continue;
     using enum Structure;
@@ -181,11 +182,11 @@ void confine_steps(Problem& problem, const std::map<std::string, Constraint>& co
 bool keeps_constraints(const Call& call) {
   try {
     for (const Input& input : problem_of(call).inputs) {
-      if (!is_floating(input.value.dtype())) continue;
+      if (!can_have_gradient(input.value.dtype())) continue;
       // A constant may be infinite, as a mask is.
       const bool is_unbounded = input.ranges[0].low == -infinity && input.ranges[0].high == infinity;
       if (!input.varied && input.ranges.size() == 1 && is_unbounded && input.copies.empty()) continue;
-      const Vector values = input.value.to_vector();
+      const Vector values = reals_of(input.value);
       const double rounding = std::sqrt(Precision::of(input.value.dtype()).epsilon);
       for (std::size_t i = 0; i < values.size(); ++i) {
         const Constraint own{input.ranges[input.ranges.size() == 1 ? 0 : i], input.closed};

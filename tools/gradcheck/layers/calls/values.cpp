@@ -177,6 +177,7 @@ void ValueSource::move_to_ends(Vector& values, const Constraint& constraint) {
 }
 
 Tensor ValueSource::draw(Dims shape, DType dtype, const Constraint& constraint) {
+  if (is_complex(dtype)) return draw_complex(shape, dtype, constraint);
   const Range range = constraint.range;
   if (constraint.structure != Structure::none && constraint.structure != Structure::increasing) {
     const bool is_scaled =
@@ -198,6 +199,22 @@ Tensor ValueSource::draw(Dims shape, DType dtype, const Constraint& constraint) 
   if (spec_.distribution == Distribution::ends && constraint.has_free_elements()) move_to_ends(values, constraint);
   if (earlier_.empty()) earlier_ = values;
   return tensor(values, shape, dtype);
+}
+
+Tensor ValueSource::draw_complex(Dims shape, DType dtype, const Constraint& constraint) {
+  if (constraint.structure == Structure::none)
+    return tensor_of_reals(draw({shape.product(), 2}, real_dtype(dtype), constraint).to_vector(), shape, dtype);
+  // Giving each row and each column a phase keeps the singular values.
+  const Vector real = draw(shape, float64, constraint).to_vector();
+  const int64_t columns = shape.back();
+  Vector column_phases(static_cast<std::size_t>(columns));
+  for (double& phase : column_phases) phase = between(random_, -3, 3);
+  double row_phase = 0;
+  const auto element = [&](int64_t i) {
+    if (i % columns == 0) row_phase = between(random_, -3, 3);
+    return real[i] * std::polar(1.0, row_phase + column_phases[i % columns]);
+  };
+  return detail::generate(shape, element).to(dtype);
 }
 
 Tensor raised_above(const Tensor& drawn, const Tensor& lower, Range range, Generator& random) {

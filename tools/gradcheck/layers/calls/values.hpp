@@ -53,6 +53,7 @@ class ValueSource {
   Tensor draw(Dims shape, DType dtype, const Constraint& constraint);
 
  private:
+  Tensor draw_complex(Dims shape, DType dtype, const Constraint& constraint);
   double ordinary(Range range, double scale);
   Vector generic_values(std::size_t count, Range range, DType dtype);
   void make_equal_gaps(Vector& values, Range range);

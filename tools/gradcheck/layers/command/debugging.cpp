@@ -22,9 +22,10 @@ void run_forward_and_backward(const Problem& problem, const Entry& entry) {
     if (input.varied) leaves.push_back(inputs.back().requires_grad(true));
   }
   const Tensor output = problem.function(inputs, Ownership::borrowed).at(entry.output);
-  const Tensor upstream =
-      detail::generate(output.shape(), [&](int64_t i) { return i == entry.output_element ? 1.0 : 0.0; });
-  grad(std::vector{output}, leaves, std::vector{upstream.to(output.dtype())}, {.allow_unused = true});
+  Vector one_hot(reals_of(output).size());
+  one_hot.at(entry.output_element) = 1;
+  grad(std::vector{output}, leaves, std::vector{tensor_of_reals(one_hot, output.shape(), output.dtype())},
+       {.allow_unused = true});
 }
 
 void repeat(Operator op, const std::vector<Domain>& hinted, const OperatorFinding& finding, uint64_t seed) {

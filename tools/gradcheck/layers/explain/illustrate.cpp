@@ -78,7 +78,7 @@ void record_circumstances(Fault& finding, const Probe& probe, std::size_t input_
   finding.random_seed = probe.random_seed();
   const auto add_shape = [&](Dims shape) { finding.output_shapes.emplace_back(shape.begin(), shape.end()); };
   for (const Input& upstream : std::span(probe.problem().inputs).subspan(input_count)) {
-    finding.upstream.push_back(upstream.value.to_vector());
+    finding.upstream.push_back(reals_of(upstream.value));
     add_shape(upstream.value.shape());
   }
   if (finding.order == 2) return;

@@ -100,7 +100,7 @@ class RegionFinder {
         problem_(problem),
         finding_(finding),
         name_(problem.inputs[finding.entry->input].name),
-        at_(problem.inputs[finding.entry->input].value.to_vector()[finding.entry->input_element]) {}
+        at_(reals_of(problem.inputs[finding.entry->input].value)[finding.entry->input_element]) {}
 
   std::optional<Region> beyond_bound(const Side& side) const {
     const auto key = [&](double value) { return side.key(value); };

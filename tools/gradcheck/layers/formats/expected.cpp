@@ -20,31 +20,36 @@ void require_match(const Tensor& got, const Tensor& want, const std::string& nam
     report_fault(FaultKind::reference, name, "The ", name, " is ", got.dtype(), ' ', got.shape(), ", but should be ",
                  want.dtype(), ' ', want.shape(), '.');
   }
-  const Tolerance usual = got.dtype() == float32 ? float32_tolerance : float64_tolerance;
+  const Tolerance usual = real_dtype(got.dtype()) == float32 ? float32_tolerance : float64_tolerance;
   const double rtol = json.value("rtol", usual.rtol);
   const double atol = json.value("atol", usual.atol);
   const Tensor dense = got.detach().contiguous();
-  dispatch(got.dtype(), [&]<class T> {
-    const T* values = dense.data<T>();
-    const T* wanted = want.data<T>();
+  visit_reals(dense, [&]<class T>(std::span<const T> values) {
+    const auto* wanted = static_cast<const T*>(want.raw_data());
+    // A part of a complex number is only as accurate as the whole.
+    const auto size_of = [&](int64_t i) {
+      const double other = is_complex(got.dtype()) ? static_cast<double>(wanted[i ^ 1]) : 0;
+      return std::hypot(static_cast<double>(wanted[i]), std::isfinite(other) ? other : 0);
+    };
     const auto differs = [&](int64_t i) {
       if constexpr (std::is_floating_point_v<T>) {
         const double target = wanted[i];
         if (std::isnan(target)) return !std::isnan(values[i]);
-        if (std::isfinite(target)) return !(std::abs(values[i] - target) <= atol + rtol * std::abs(target));
+        if (std::isfinite(target)) return !(std::abs(values[i] - target) <= atol + rtol * size_of(i));
       }
       return values[i] != wanted[i];
     };
     int64_t wrong = 0;
     int64_t first = 0;
-    for (int64_t i = got.numel() - 1; i >= 0; --i) {
+    for (int64_t i = std::ssize(values) - 1; i >= 0; --i) {
       if (!differs(i)) continue;
       ++wrong;
       first = i;
     }
     if (wrong == 0) return;
-    report_fault(FaultKind::reference, name, "The ", element_text(name, got.shape(), first), " is ", values[first],
-                 ", but should be ", wanted[first], ". ", wrong, " of ", got.numel(), " elements differ.");
+    report_fault(FaultKind::reference, name, "The ", real_text(name, got.shape(), got.dtype(), first), " is ",
+                 values[first], ", but should be ", wanted[first], ". ", wrong, " of ", values.size(),
+                 is_complex(got.dtype()) ? " parts differ." : " elements differ.");
   });
 }
 

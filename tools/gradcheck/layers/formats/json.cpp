@@ -30,6 +30,9 @@ T element_from_json(const Json& json) {
     return json == 1;
   } else if constexpr (std::is_same_v<T, int64_t>) {
     return integer_from_json(json);
+  } else if constexpr (ComplexNumber<T>) {
+    if (!json.is_array() || json.size() != 2) fail("expected [real, imaginary], but found ", brief(json));
+    return {element_from_json<typename T::value_type>(json[0]), element_from_json<typename T::value_type>(json[1])};
   } else if constexpr (std::is_same_v<T, Tensor>) {
     return tensor_from_json(json);
   } else {
@@ -64,10 +67,17 @@ Value value_from_json(const Json& json, const bp_parameter& parameter) {
   return kind == BP_KIND_FLOAT_LIST ? Value(list_from_json<double>(json)) : Value(list_from_json<int64_t>(json));
 }
 
+/// A complex value is a list too, but of numbers.
+bool is_list(const Json& json, DType dtype) {
+  return json.is_array() && (!is_complex(dtype) || json.empty() || json[0].is_array());
+}
+
 /// Appends the values of lists that nest as `shape` says, as tolist() writes them. `path` holds the indices so far.
-void collect_nested(const Json& data, Dims shape, std::vector<std::size_t>& path, std::vector<const Json*>& values) {
+void collect_nested(const Json& data, Dims shape, DType dtype, std::vector<std::size_t>& path,
+                    std::vector<const Json*>& values) {
   const bool is_value = path.size() == shape.size();
-  if (is_value ? data.is_array() : !data.is_array() || static_cast<int64_t>(data.size()) != shape[path.size()]) {
+  if (is_value ? is_list(data, dtype)
+               : !is_list(data, dtype) || static_cast<int64_t>(data.size()) != shape[path.size()]) {
     std::string name = "data";
     for (const std::size_t index : path) name += message('[', index, ']');
     fail("the data does not nest as shape ", shape, " does: ", name, " must be ",
@@ -76,21 +86,21 @@ void collect_nested(const Json& data, Dims shape, std::vector<std::size_t>& path
   if (is_value) return values.push_back(&data);
   for (std::size_t i = 0; i < data.size(); ++i) {
     path.push_back(i);
-    collect_nested(data[i], shape, path, values);
+    collect_nested(data[i], shape, dtype, path, values);
     path.pop_back();
   }
 }
 
 /// In row-major order, from one flat list or from nested ones.
-std::vector<const Json*> values_of(const Json& data, Dims shape) {
+std::vector<const Json*> values_of(const Json& data, Dims shape, DType dtype) {
   std::vector<const Json*> values;
-  if (data.is_array() && std::ranges::none_of(data, &Json::is_array)) {
+  if (is_list(data, dtype) && std::ranges::none_of(data, [&](const Json& item) { return is_list(item, dtype); })) {
     require(shape.product() == static_cast<int64_t>(data.size()), "shape ", shape, " does not hold ", data.size(),
             " values");
     for (const Json& value : data) values.push_back(&value);
   } else {
     std::vector<std::size_t> path;
-    collect_nested(data, shape, path, values);
+    collect_nested(data, shape, dtype, path, values);
   }
   return values;
 }
@@ -100,13 +110,16 @@ DType dtype_from_json(const Json& json) {
   constexpr std::string_view prefix = "torch.";
   const std::string name = json.is_string() ? json.get<std::string>() : "";
   const std::optional<DType> dtype = dtype_named(name.starts_with(prefix) ? name.substr(prefix.size()) : name);
-  if (!dtype) fail("dtype must be ", all_dtypes, ", but is ", brief(json));
+  if (!dtype) fail("dtype must be ", known_dtypes, ", but is ", brief(json));
   return *dtype;
 }
 
 Json tensor_to_json(const Tensor& tensor) {
   Json data = Json::array();
-  if (is_floating(tensor.dtype())) {
+  if (is_complex(tensor.dtype())) {
+    for (const std::complex<double> each : tensor.to_vector<std::complex<double>>())
+      data.push_back(Json::array({number_to_json(each.real()), number_to_json(each.imag())}));
+  } else if (is_floating(tensor.dtype())) {
     for (const double each : tensor.to_vector()) data.push_back(number_to_json(each));
   } else {
     for (const int64_t each : tensor.to_vector<int64_t>())
@@ -146,8 +159,8 @@ Tensor tensor_from_json(const Json& json) {
   const std::vector<int64_t> shape = list_from_json<int64_t>(json["shape"]);
   if (shape.size() > BP_MAX_RANK)
     throw BeyondLimits{message("a tensor has at most ", BP_MAX_RANK, " dims, not ", shape.size())};
-  const std::vector<const Json*> values = values_of(json["data"], shape);
-  return dispatch(dtype, [&]<class T> {
+  const std::vector<const Json*> values = values_of(json["data"], shape, dtype);
+  return dispatch_any(dtype, [&]<class T> {
     return detail::generate(shape,
                             [&](int64_t i) { return element_from_json<T>(*values[static_cast<std::size_t>(i)]); });
   });

@@ -51,8 +51,8 @@ std::vector<ArgumentHint> argument_hints(Operator op, const Hint& hint) {
 }
 
 DTypes chosen_dtypes(Operator op, const std::vector<DType>& chosen) {
-  if (chosen.empty()) return floating_dtypes;
-  const DTypes declared(op.info().dtypes & floating_dtypes.bits);
+  if (chosen.empty()) return gradient_dtypes;
+  const DTypes declared = checkable_dtypes(op);
   DTypes dtypes{};
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     if (!declared.contains(chosen[i]))
@@ -75,7 +75,7 @@ bool has_hinted_values(const Tensor& tensor, const TensorHint& hint) {
   Vector allowed = hint.at ? Vector{*hint.at} : hint.values;
   for (double& each : allowed) each = rounded(each, tensor.dtype());
   return allowed.empty() ||
-         std::ranges::all_of(tensor.to_vector(), [&](double value) { return std::ranges::count(allowed, value) > 0; });
+         std::ranges::all_of(reals_of(tensor), [&](double value) { return std::ranges::count(allowed, value) > 0; });
 }
 
 void require_matrix_shapes(Operator op, const Domain& domain) {
@@ -128,7 +128,7 @@ std::optional<Domain> domain_around(Call example, Domain domain) {
     if (!has_hinted_values(*slot.tensor, hint)) return std::nullopt;
     hint.shape = exact_shape(slot.tensor->shape());
     hint.integer_range.reset();
-    hint.dtype = is_floating(slot.tensor->dtype()) ? std::nullopt : std::optional(slot.tensor->dtype());
+    hint.dtype = can_have_gradient(slot.tensor->dtype()) ? std::nullopt : std::optional(slot.tensor->dtype());
   }
   domain.args = std::move(args);
   domain.generator.reset();

@@ -114,7 +114,7 @@ void read_argument(Operator op, const toml::key& key, const toml::node& node, Hi
 
 DType read_floating_dtype(const toml::node& node) {
   const std::optional<DType> dtype = dtype_named(node.value_or(""));
-  if (!dtype) fail_at(node, R"(expected "float64" or "float32")");
+  if (!dtype) fail_at(node, R"(expected "float64", "float32", "complex128" or "complex64")");
   return *dtype;
 }
 

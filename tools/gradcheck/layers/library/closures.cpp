@@ -159,19 +159,21 @@ OwnedOperator tensor_operator(TensorFunction function, const std::vector<Tensor>
                               DTypes dtypes) {
   require(!example.empty(), "gradcheck: the function has no inputs");
   require(std::ranges::all_of(example, &Tensor::defined), "gradcheck: an input is an undefined tensor");
-  const bool has_float64 = std::ranges::count(example, float64, &Tensor::dtype) > 0;
+  const bool has_float64 =
+      std::ranges::any_of(example, [](const Tensor& input) { return real_dtype(input.dtype()) == float64; });
   std::vector<std::string> names;
   std::vector<std::string> parameters;
   std::vector<std::size_t> narrowed;
   for (const Tensor& input : example) {
-    if (has_float64 && input.dtype() == float32) narrowed.push_back(names.size());
+    if (has_float64 && real_dtype(input.dtype()) == float32) narrowed.push_back(names.size());
     std::string word = identifier_from(input_name(options, names.size(), input));
     while (std::ranges::count(names, word) > 0) word += message('_', names.size());
     names.push_back(word);
-    parameters.push_back(is_floating(input.dtype()) ? "Tensor " + word : message("Tensor<", input.dtype(), "> ", word));
+    const std::string own = is_complex(input.dtype()) ? "complex64|complex128" : message(input.dtype());
+    parameters.push_back(is_floating(input.dtype()) ? "Tensor " + word : message("Tensor<", own, "> ", word));
   }
   const auto forward = [function = std::move(function), narrowed](Context& /*ctx*/, std::vector<Tensor> inputs) {
-    for (const std::size_t i : narrowed) inputs[i] = inputs[i].to(float32);
+    for (const std::size_t i : narrowed) inputs[i] = inputs[i].to(with_precision_of(inputs[i].dtype(), float32));
     return function(inputs);
   };
   return closure_operator({forward}, options.name, parameters, dtypes);

@@ -25,7 +25,7 @@ std::set<std::size_t> constants_in(const Example& example) {
   bool some_chosen = false;
   for (std::size_t i = 0; i < example.size(); ++i) {
     const Tensor* input = example[i] ? std::get_if<Tensor>(&*example[i]) : nullptr;
-    if (input == nullptr || !input->defined() || !is_floating(input->dtype())) continue;
+    if (input == nullptr || !input->defined() || !can_have_gradient(input->dtype())) continue;
     some_chosen |= input->requires_grad();
     if (!input->requires_grad()) constants.insert(i);
   }
@@ -35,7 +35,15 @@ std::set<std::size_t> constants_in(const Example& example) {
 }  // namespace
 
 Subject subject_from(Operator op, const Example& example) {
-  return {.op = op, .example = example, .constants = constants_in(example)};
+  const auto is_complex_tensor = [](const auto& value) {
+    const Tensor* input = value ? std::get_if<Tensor>(&*value) : nullptr;
+    return input != nullptr && input->defined() && is_complex(input->dtype());
+  };
+  const DTypes of_example = std::ranges::any_of(example, is_complex_tensor) ? complex_dtypes : floating_dtypes;
+  return {.op = op,
+          .example = example,
+          .constants = constants_in(example),
+          .dtypes = example.empty() ? gradient_dtypes : of_example};
 }
 
 void require_valid_for_inputs(const Options& options, std::size_t inputs) {
@@ -49,12 +57,16 @@ void require_valid_for_inputs(const Options& options, std::size_t inputs) {
 
 Subject subject_from(const TensorFunction& function, const std::vector<Tensor>& example, const Options& options) {
   const auto has = [&](DType dtype) {
-    return std::ranges::any_of(example, [&](const Tensor& input) { return input.defined() && input.dtype() == dtype; });
+    return std::ranges::any_of(
+        example, [&](const Tensor& input) { return input.defined() && real_dtype(input.dtype()) == dtype; });
   };
-  const DTypes own = has(float32) && !has(float64) ? float32 : float64;
-  DTypes declared = own;
+  const DType precision = has(float32) && !has(float64) ? float32 : float64;
+  const bool has_complex =
+      std::ranges::any_of(example, [](const Tensor& input) { return input.defined() && is_complex(input.dtype()); });
+  const DType own = has_complex ? promote(precision, complex64) : precision;
+  DTypes declared = precision;
   for (const Hint& hint : options.hints) {
-    for (const DType dtype : hint.dtypes) declared.bits |= DTypes(dtype).bits & floating_dtypes.bits;
+    for (const DType dtype : hint.dtypes) declared.bits |= DTypes(real_dtype(dtype)).bits & floating_dtypes.bits;
   }
   const OwnedOperator op = tensor_operator(std::cref(function), example, options, declared);
   Subject subject{op, op, Example(example.begin(), example.end()), {}, own, has(float32) && has(float64)};

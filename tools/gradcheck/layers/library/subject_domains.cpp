@@ -60,7 +60,7 @@ bool complete_from_example(Domain& domain, Call example, const Subject& subject)
     TensorHint& hint = is_hinted ? hints[slot.item] : hints.emplace_back();
     if (hint.csr && !hint.shape) return false;
     if (!hint.shape) hint.shape = exact_shape(slot.tensor->shape());
-    if (!is_floating(slot.tensor->dtype())) hint.dtype = slot.tensor->dtype();
+    if (!can_have_gradient(slot.tensor->dtype())) hint.dtype = slot.tensor->dtype();
     if (!is_hinted && (hint.dtype || subject.constants.contains(slot.parameter))) hint.fixed = *slot.tensor;
   }
   return true;

@@ -25,8 +25,9 @@ void require_zero_gradient(Probe& probe) {
 }
 
 void note_narrowed_output(const Probe& probe, Statistics& statistics) {
-  const auto narrow = std::ranges::find(probe.outputs(), float32, &Segment::dtype);
-  if (narrow != probe.outputs().end() && std::ranges::count(probe.inputs(), float32, &Segment::dtype) == 0)
+  const auto is_narrow = [](const Segment& each) { return real_dtype(each.dtype) == float32; };
+  const auto narrow = std::ranges::find_if(probe.outputs(), is_narrow);
+  if (narrow != probe.outputs().end() && std::ranges::none_of(probe.inputs(), is_narrow))
     statistics.narrowed_output = narrow->name;
 }
 

@@ -10,7 +10,8 @@ std::optional<Vector> joined_like(const std::vector<Tensor>& results, const std:
   Vector flat;
   for (const Segment& output : outputs) {
     if (output.position >= results.size() || results[output.position].shape() != output.shape) return std::nullopt;
-    const Vector values = results[output.position].to_vector();
+    const Vector values = reals_of(results[output.position]);
+    if (values.size() != output.count) return std::nullopt;
     flat.insert(flat.end(), values.begin(), values.end());
   }
   return flat;
@@ -22,14 +23,16 @@ std::optional<Vector> Probe::evaluate_reference(const Vector& x) {
   const InferenceMode unrecorded;
   std::vector<Tensor> arguments;
   arguments.reserve(problem_.inputs.size());
-  for (const Input& input : problem_.inputs)
-    arguments.push_back(is_floating(input.value.dtype()) ? input.value.to(float64).clone() : input.value.clone());
+  for (const Input& input : problem_.inputs) {
+    const DType dtype = input.value.dtype();
+    arguments.push_back(input.value.to(can_have_gradient(dtype) ? promote(dtype, float64) : dtype).clone());
+  }
   Vector exact = x;
   for (const Segment& input : inputs_) {
     Input wide = problem_.inputs[input.position];
     wide.value = arguments[input.position];
     impose_constraints(wide, input.of(point_), std::span(exact).subspan(input.offset, input.count));
-    std::ranges::copy(input.of(exact), wide.value.mutable_data<double>());
+    std::ranges::copy(input.of(exact), static_cast<double*>(wide.value.raw_mutable_data()));
   }
   prepare_forward();
   try {

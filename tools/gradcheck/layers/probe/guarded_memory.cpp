@@ -19,7 +19,7 @@ constexpr uint8_t poison8 = 0xA5;
 
 uint64_t poison_word(DType dtype) {
   if (dtype == boolean) return uint64_t{poison8} * 0x0101010101010101;
-  return dtype == float32 ? uint64_t{poison32} << 32 | poison32 : poison64;
+  return real_dtype(dtype) == float32 ? uint64_t{poison32} << 32 | poison32 : poison64;
 }
 
 struct Buffer {
@@ -134,11 +134,12 @@ GuardedMemory::~GuardedMemory() { api().set_allocator(previous_); }
 std::optional<Overrun> take_overrun(Buffers inspect) { return buffer_registry().take_overrun(inspect); }
 int64_t live_buffers() { return buffer_registry().live(); }
 
-WriteState write_state_of(const Tensor& dense, int64_t element) {
-  const void* at = static_cast<const std::byte*>(dense.raw_data()) + element * element_size(dense.dtype());
-  if (dense.dtype() == boolean) return write_state_of_bits<uint8_t>(at, poison8, 0);
-  if (dense.dtype() == float32) return write_state_of_bits<uint32_t>(at, poison32, uint32_t{1} << 22);
-  return write_state_of_bits<uint64_t>(at, poison64, dense.dtype() == float64 ? uint64_t{1} << 51 : 0);
+WriteState write_state_of(const Tensor& dense, int64_t index) {
+  const DType dtype = real_dtype(dense.dtype());
+  const void* at = static_cast<const std::byte*>(dense.raw_data()) + index * element_size(dtype);
+  if (dtype == boolean) return write_state_of_bits<uint8_t>(at, poison8, 0);
+  if (dtype == float32) return write_state_of_bits<uint32_t>(at, poison32, uint32_t{1} << 22);
+  return write_state_of_bits<uint64_t>(at, poison64, dtype == float64 ? uint64_t{1} << 51 : 0);
 }
 
 }  // namespace backplane::gradcheck

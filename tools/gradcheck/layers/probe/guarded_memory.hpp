@@ -37,6 +37,7 @@ int64_t live_buffers();
 enum class WriteState { written, never_written, from_unwritten };
 
 /// Whether an element of a contiguous tensor holds poison.
-WriteState write_state_of(const Tensor& dense, int64_t element);
+/// `index` counts real numbers, of which a complex element has two.
+WriteState write_state_of(const Tensor& dense, int64_t index);
 
 }  // namespace backplane::gradcheck

@@ -8,10 +8,10 @@ namespace {
 
 Tensor dense_of(const Tensor& tensor) { return tensor.is_contiguous() ? tensor : tensor.detach().clone(); }
 
-void require_written_at(const Tensor& dense, int64_t element, const std::string& name, const char* phase) {
-  const WriteState state = write_state_of(dense, element);
+void require_written_at(const Tensor& dense, int64_t index, const std::string& name, const char* phase) {
+  const WriteState state = write_state_of(dense, index);
   if (state == WriteState::written) return;
-  const std::string place = element_text(name, dense.shape(), element);
+  const std::string place = real_text(name, dense.shape(), dense.dtype(), index);
   if (state == WriteState::never_written) {
     report_fault(FaultKind::unwritten, name, "The ", phase, " never writes ", place, ". New tensors are not cleared.");
   }
@@ -31,10 +31,9 @@ void require_written_at(const Tensor& dense, int64_t element, const std::string&
 
 void read_result(const Tensor& tensor, const std::string& name, const char* phase, double* out) {
   const Tensor dense = dense_of(tensor);
-  dispatch_floating(dense.dtype(), [&]<class T> {
-    const T* values = dense.data<T>();
-    for (int64_t i = 0, count = dense.numel(); i < count; ++i) {
-      out[i] = values[i];
+  visit_reals(dense, [&](auto values) {
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      out[i] = static_cast<double>(values[i]);
       if (std::isnan(out[i])) require_written_at(dense, i, name, phase);
     }
   });
@@ -42,19 +41,19 @@ void read_result(const Tensor& tensor, const std::string& name, const char* phas
 
 void require_written(const Tensor& tensor, const std::string& name, const char* phase) {
   const Tensor dense = dense_of(tensor);
-  for (int64_t i = 0; i < dense.numel(); ++i) require_written_at(dense, i, name, phase);
+  for (int64_t i = 0; i < dense.numel() * reals_per_element(dense.dtype()); ++i)
+    require_written_at(dense, i, name, phase);
 }
 
 void require_same(const Tensor& tensor, std::span<const double> values, const std::string& name, const char* phase) {
   const Tensor dense = dense_of(tensor);
-  dispatch(dense.dtype(), [&]<class T> {
-    const T* held = dense.data<T>();
+  visit_reals(dense, [&](auto held) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const auto now = static_cast<double>(held[i]);
       if (now == values[i] || (std::isnan(now) && std::isnan(values[i]))) continue;
       report_fault(FaultKind::mutation, name, "The ", phase, " changes ",
-                   element_text(name, dense.shape(), static_cast<int64_t>(i)), " from ", number_text(values[i]), " to ",
-                   number_text(now), ". Others may still read that tensor.");
+                   real_text(name, dense.shape(), dense.dtype(), static_cast<int64_t>(i)), " from ",
+                   number_text(values[i]), " to ", number_text(now), ". Others may still read that tensor.");
     }
   });
 }

@@ -21,8 +21,9 @@ Precision Precision::of(NumberFormat format) {
 }
 
 Precision Precision::of(DType dtype) {
-  return dispatch_floating(
-      dtype, []<class T> { return of(std::is_same_v<T, float> ? NumberFormat::float32 : NumberFormat::float64); });
+  return dispatch_floating(real_dtype(dtype), []<class T> {
+    return of(std::is_same_v<T, float> ? NumberFormat::float32 : NumberFormat::float64);
+  });
 }
 
 double Precision::round_to_half(double value) const {

@@ -32,6 +32,8 @@ struct Precision {
   double round_to_half(double value) const;
 };
 
-inline double rounded(double value, DType dtype) { return dtype == float32 ? static_cast<float>(value) : value; }
+inline double rounded(double value, DType dtype) {
+  return (float32 | complex64).contains(dtype) ? static_cast<float>(value) : value;
+}
 
 }  // namespace backplane::gradcheck

@@ -28,14 +28,10 @@ std::optional<SkipReason> check_finite(const Vector& x, const Vector& value) {
 }  // namespace
 
 std::string Segment::element_name(std::size_t flat) const {
-  return element_text(name, shape, static_cast<int64_t>(flat - offset));
+  return real_text(name, shape, dtype, static_cast<int64_t>(flat - offset));
 }
 
-Tensor Segment::tensor_from(const Vector& flat) const {
-  Tensor tensor = empty(shape, dtype);
-  dispatch_floating(dtype, [&]<class T> { std::ranges::copy(of(flat), tensor.mutable_data<T>()); });
-  return tensor;
-}
+Tensor Segment::tensor_from(const Vector& flat) const { return tensor_of_reals(of(flat), shape, dtype); }
 
 Tensor as_variable(const Tensor& argument) {
   return argument.is_leaf() ? argument.requires_grad(true).broadcast_to(argument.shape()) : argument;
@@ -43,7 +39,7 @@ Tensor as_variable(const Tensor& argument) {
 
 void Probe::add_input(std::size_t position) {
   const Input& input = problem_.inputs[position];
-  Vector values = input.value.to_vector();
+  Vector values = reals_of(input.value);
   const Segment& segment =
       inputs_.emplace_back(Segment{position, input.name, input.value.shape(), input.value.dtype(), point_.size(),
                                    values.size(), add_precision(input.value.dtype())});
@@ -113,7 +109,8 @@ void Probe::find_outputs(const std::vector<Tensor>& outputs) {
     const bool constant = position < problem_.constant_outputs.size() && problem_.constant_outputs[position];
     if (constant || !can_have_gradient(output.dtype())) continue;
     outputs_.push_back({position, name, output.shape(), output.dtype(), total_of(outputs_),
-                        static_cast<std::size_t>(output.numel()), add_precision(output.dtype())});
+                        static_cast<std::size_t>(output.numel() * reals_per_element(output.dtype())),
+                        add_precision(output.dtype())});
   }
 }
 
@@ -197,7 +194,7 @@ void Probe::require_unchanged(const std::vector<Tensor>& arguments, const Vector
     if (input.varied) {
       require_same(arguments[i], (varied++)->of(x), input.name, phase);
     } else {
-      require_same(arguments[i], input.value.to_vector(), input.name, phase);
+      require_same(arguments[i], reals_of(input.value), input.name, phase);
     }
     require_version(arguments[i], versions[i], input.name, phase);
   }

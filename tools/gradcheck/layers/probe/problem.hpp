@@ -10,6 +10,7 @@
 #include "probe/calls.hpp"
 #include "probe/fault.hpp"
 #include "probe/precision.hpp"
+#include "probe/reals.hpp"
 
 namespace backplane::gradcheck {
 

@@ -10,7 +10,11 @@ constexpr int64_t max_elements_shown = 24;
 constexpr int64_t leading_elements_shown = 4;
 
 std::string exact_text(const Tensor& dense, int64_t element) {
-  return dispatch(dense.dtype(), [&]<class T> { return message(dense.data<T>()[element]); });
+  return visit_reals(dense, [&](auto reals) {
+    if (!is_complex(dense.dtype())) return message(reals[element]);
+    const std::string imaginary = message(reals[2 * element + 1]);
+    return message(reals[2 * element], imaginary.starts_with('-') ? "" : "+", imaginary, 'j');
+  });
 }
 
 std::string nested_text(const Tensor& dense, int64_t dim, int64_t& next) {
@@ -53,6 +57,11 @@ std::string element_text(const std::string& name, Dims shape, int64_t element) {
     element /= shape[dim];
   }
   return shape.empty() ? name : message(name, index);
+}
+
+std::string real_text(const std::string& name, Dims shape, DType dtype, int64_t index) {
+  if (!is_complex(dtype)) return element_text(name, shape, index);
+  return message(index % 2 == 0 ? "real(" : "imag(", element_text(name, shape, index / 2), ')');
 }
 
 std::string inputs_text(const Problem& problem) {

@@ -256,8 +256,8 @@ class Diagnosis {
     std::optional<DrawnCase> changed = drawn_;
     const std::vector<TensorSlot> slots = tensors_of(drawn_.call);
     for (std::size_t i = 0; i < slots.size() && changed; ++i) {
-      if (!is_floating(slots[i].tensor->dtype()) || drawn_.call.constraints[slots[i].name].is_given) continue;
-      Vector values = slots[i].tensor->to_vector();
+      if (!can_have_gradient(slots[i].tensor->dtype()) || drawn_.call.constraints[slots[i].name].is_given) continue;
+      Vector values = reals_of(*slots[i].tensor);
       std::ranges::transform(values, values.begin(), change);
       changed = with_values(*changed, i, values);
     }
@@ -270,7 +270,7 @@ class Diagnosis {
     if (values.distribution == Distribution::spread && values.scale == 1 && values.centre == 0) return std::nullopt;
     double size = 0;
     for (const TensorSlot& slot : tensors_of(drawn_.call)) {
-      if (is_floating(slot.tensor->dtype())) size = std::max(size, largest_of(slot.tensor->to_vector()));
+      if (can_have_gradient(slot.tensor->dtype())) size = std::max(size, largest_of(reals_of(*slot.tensor)));
     }
     const std::optional<DrawnCase> plain =
         size > 0 ? transformed([&](double value) { return value / size * rescaled_value; }) : std::nullopt;
@@ -295,15 +295,15 @@ class Diagnosis {
       if (shifted && same_fault(*shifted))
         return {PatternKind::ties, message(subject, fault, " only where values, or their differences, are equal.")};
     }
-    Vector values = slots[finding_.entry->input].tensor->to_vector();
+    Vector values = reals_of(*slots[finding_.entry->input].tensor);
     const double at = values[finding_.entry->input_element];
     for (double& value : values) value += value == at ? between(random_, 0.01, 0.02) : 0;
     const std::optional<DrawnCase> moved = with_values(drawn_, finding_.entry->input, values);
     if (!moved || check(*moved) || !fails_with_others_moved(at)) return fallback;
     const TensorSlot& slot = slots[finding_.entry->input];
-    const std::string name = slot.tensor->numel() == 1
-                                 ? slot.name
-                                 : element_text(slot.name, slot.tensor->shape(), finding_.entry->input_element);
+    const std::string name = values.size() == 1 ? slot.name
+                                                : real_text(slot.name, slot.tensor->shape(), slot.tensor->dtype(),
+                                                            finding_.entry->input_element);
     return {PatternKind::special_point,
             message(subject, fault, " only where ", name, " is exactly ", number_text(at), ". Close by it is right.")};
   }
@@ -313,7 +313,7 @@ class Diagnosis {
     const std::optional<DrawnCase> shifted = transformed([](double value) { return value + generic_shift; });
     if (!shifted) return false;
     DrawnCase candidate = *shifted;
-    Vector values = tensors_of(candidate.call)[finding_.entry->input].tensor->to_vector();
+    Vector values = reals_of(*tensors_of(candidate.call)[finding_.entry->input].tensor);
     values[finding_.entry->input_element] = at;
     const std::optional<DrawnCase> restored = with_values(candidate, finding_.entry->input, values);
     return restored && same_fault(*restored);

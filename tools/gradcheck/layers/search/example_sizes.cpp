@@ -35,7 +35,7 @@ struct Variable {
 /// The same values in the middle of a buffer of NaN, so that reading beyond them does no harm and shows in the outputs.
 Tensor padded(const Tensor& dense) {
   constexpr int64_t min_margin = 256;
-  if (!is_floating(dense.dtype())) return dense.clone();
+  if (!can_have_gradient(dense.dtype())) return dense.clone();
   const int64_t margin = min_margin + 2 * dense.numel();
   const Tensor view = full({dense.numel() + 2 * margin}, not_a_number, dense.dtype())
                           .as_strided(dense.shape(), dense.strides(), margin);

@@ -14,8 +14,8 @@ ExampleTrials::ExampleTrials(const Domain& domain, Call example) : example_(std:
     TensorHint& hint = example_domain_.args[slot.parameter].tensors.emplace_back();
     hint.shape = exact_shape(slot.tensor->shape());
     hint.fixed = *slot.tensor;
-    if (is_floating(slot.tensor->dtype())) {
-      dtype_ = slot.tensor->dtype();
+    if (can_have_gradient(slot.tensor->dtype())) {
+      if (!is_complex(dtype_)) dtype_ = slot.tensor->dtype();
     } else {
       hint.dtype = slot.tensor->dtype();
     }
@@ -75,13 +75,13 @@ ExampleTrials::Outputs ExampleTrials::run_with(const std::vector<Tensor>& tensor
 bool is_finite(const ExampleTrials::Outputs& outputs, bool allows_infinity) {
   const auto is_allowed = [&](double value) { return allows_infinity ? !std::isnan(value) : std::isfinite(value); };
   return outputs && std::ranges::all_of(*outputs, [&](const Tensor& output) {
-           return std::ranges::all_of(output.to_vector(), is_allowed);
+           return std::ranges::all_of(reals_of(output), is_allowed);
          });
 }
 
 bool are_equal(const ExampleTrials::Outputs& a, const ExampleTrials::Outputs& b) {
   return a && b && std::ranges::equal(*a, *b, [](const Tensor& x, const Tensor& y) {
-           return x.shape() == y.shape() && x.to_vector() == y.to_vector();
+           return x.shape() == y.shape() && reals_of(x) == reals_of(y);
          });
 }
 

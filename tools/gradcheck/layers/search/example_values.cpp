@@ -17,7 +17,7 @@ constexpr int64_t max_draws = 32;
 class ValueInference {
  public:
   ValueInference(const ExampleTrials& trials, std::size_t tensor)
-      : trials_(trials), tensor_(tensor), example_(trials.tensors()[tensor].value), values_(example_.to_vector()) {}
+      : trials_(trials), tensor_(tensor), example_(trials.tensors()[tensor].value), values_(reals_of(example_)) {}
 
   std::optional<TensorHint> run() const {
     if (values_.empty()) return std::nullopt;
@@ -37,7 +37,9 @@ class ValueInference {
   }
 
   std::vector<TensorHint> candidates() const {
-    const bool is_square = example_.rank() >= 2 && example_.size(-1) == example_.size(-2) && example_.size(-1) > 1;
+    const bool is_real = !is_complex(example_.dtype());
+    const bool is_square =
+        is_real && example_.rank() >= 2 && example_.size(-1) == example_.size(-2) && example_.size(-1) > 1;
     const auto is = [&](Structure structure) { return trials_.example_keeps(tensor_, hint_with({}, structure)); };
     std::vector<TensorHint> hints;
     const auto [low, high] = std::ranges::minmax(values_);
@@ -49,7 +51,7 @@ class ValueInference {
       if (low >= range.low && high <= range.high) hints.push_back(hint_with(range));
     }
     if (is_definite) hints.push_back(hint_with({}, Structure::spd));
-    if (example_.rank() > 0 && example_.size(-1) > 1) {
+    if (is_real && example_.rank() > 0 && example_.size(-1) > 1) {
       if (rows_add_up_to_one() && is(Structure::simplex)) hints.push_back(hint_with({}, Structure::simplex));
       if (is(Structure::increasing)) hints.push_back(hint_with({}, Structure::increasing));
     }

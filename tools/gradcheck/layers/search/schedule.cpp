@@ -69,6 +69,8 @@ constexpr Quota example_quota     {   12,      1,            2};  // the first i
 constexpr double guess_divisor = 3;
 /// Beside float64, float32 mostly runs the same code again.
 constexpr double second_dtype_fraction = 0.5;
+/// Beside real cases, complex ones share the code for shapes and settings.
+constexpr double complex_fraction = 0.5;
 
 /// What a quota is multiplied by at each Effort.
 constexpr std::array effort_factors{0.25, 1.0, 6.0};
@@ -294,18 +296,22 @@ std::vector<ScheduledCase> schedule(const std::vector<Domain>& domains, const st
   std::vector<ScheduledCase> cases;
   std::vector<Scheduler> for_domains;
   std::vector<Scheduler> for_guesses;
-  for (const DType dtype : {float64, float32}) {
+  for (const DType dtype : {float64, float32, complex128, complex64}) {
     const auto add_schedulers = [&](const std::vector<Domain>& some, double divisor,
                                     std::vector<Scheduler>& schedulers) {
       for (const Domain& domain : some) {
-        const DTypes tried(dtypes.bits & domain.dtypes.bits);
+        const DTypes tried = dtypes_to_try(domain, dtypes);
         if (!tried.contains(dtype)) continue;
-        const bool beside_float64 = dtype == float32 && tried.contains(float64);
+        const bool beside_float64 = real_dtype(dtype) == float32 && tried.contains(with_precision_of(dtype, float64));
         // The domains of one operator share most of its code, so n of them get sqrt(n) times the cases of one.
         const auto alike =
-            std::ranges::count(domains, !domain.example, [](const Domain& each) { return !each.example; });
+            std::max<int64_t>(1, std::ranges::count_if(domains, [&](const Domain& each) {
+                                return !each.example == !domain.example && dtypes_to_try(each, dtypes).contains(dtype);
+                              }));
+        const bool beside_real = is_complex(dtype) && tried.contains(real_dtype(dtype));
         const double fraction = effort_factors.at(static_cast<std::size_t>(effort)) *
-                                (beside_float64 ? second_dtype_fraction : 1) / std::sqrt(static_cast<double>(alike));
+                                (beside_float64 ? second_dtype_fraction : 1) * (beside_real ? complex_fraction : 1) /
+                                std::sqrt(static_cast<double>(alike));
         schedulers.emplace_back(domain, dtype, beside_float64, effort, fraction / divisor, random, cases);
       }
     };

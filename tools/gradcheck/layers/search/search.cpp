@@ -31,15 +31,6 @@ uint64_t seed_for(uint64_t seed, std::string_view name, int64_t case_index, int6
   return seed;
 }
 
-/// The dtypes that the operator and all its differentiable parameters take.
-DTypes common_dtypes(Operator op) {
-  DTypes dtypes(op.info().dtypes);
-  for (const bp_parameter* parameter : op.parameters()) {
-    if (parameter->differentiable != 0 && parameter->dtypes != 0) dtypes.bits &= parameter->dtypes;
-  }
-  return dtypes;
-}
-
 int64_t largest_size_of(DrawnCase drawn) {
   int64_t largest = 0;
   for (const TensorSlot& slot : tensors_of(drawn.call)) {
@@ -48,7 +39,13 @@ int64_t largest_size_of(DrawnCase drawn) {
   return largest;
 }
 
-DType widest_of(DTypes dtypes) { return dtypes.contains(float64) ? float64 : float32; }
+/// The dtype in which domains are inferred.
+DType widest_of(DTypes dtypes) {
+  for (const DType dtype : {float64, float32, complex128, complex64}) {
+    if (dtypes.contains(dtype)) return dtype;
+  }
+  return float32;
+}
 
 }  // namespace
 
@@ -70,7 +67,7 @@ PointResult check_call(const Call& call, PointOptions options, bool against_floa
 Search::Search(Operator op, const std::vector<Domain>& hinted, const SearchOptions& options)
     : op_(op), options_(options), hinted_(hinted), skip_(reason_to_skip(op, hinted)) {
   if (!skip_.empty()) return;
-  const DTypes dtypes = common_dtypes(op);
+  const DTypes dtypes = checkable_dtypes(op);
   Domain blank;
   blank.args.resize(op.parameters().size());
   blank.traits = options.traits;
@@ -82,6 +79,19 @@ Search::Search(Operator op, const std::vector<Domain>& hinted, const SearchOptio
   add_notes(guesses.notes);
   Generator random(seed_for(options.seed, op.name(), -1, 0));
   cases_ = schedule(domains_, guessed_, dtypes, options.effort, random);
+  note_unchecked_complex(dtypes);
+}
+
+void Search::note_unchecked_complex(DTypes dtypes) {
+  const auto is_wanted = [&](const Domain& domain) {
+    return !domain.example && (dtypes.bits & domain.dtypes.bits & complex_dtypes.bits) != 0;
+  };
+  const auto is_complex_case = [](const ScheduledCase& each) { return is_complex(each.spec.dtype); };
+  if (std::ranges::none_of(domains_, is_wanted) || std::ranges::any_of(cases_, is_complex_case)) return;
+  lacks_domain_ = true;
+  add_notes(
+      {"No complex input could be drawn, since the inputs need an order or a kind that only real ones have. Give "
+       "a hint with a generator or with complex examples."});
 }
 
 void Search::add_notes(const std::vector<std::string>& notes) {

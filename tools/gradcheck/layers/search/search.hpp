@@ -56,6 +56,7 @@ class Search {
 
  private:
   void add_notes(const std::vector<std::string>& notes);
+  void note_unchecked_complex(DTypes dtypes);
   void infer_domains(const Domain& hint, DTypes dtypes);
   PointOptions options_for(const Progress& progress) const;
   uint64_t check_seed(const Progress& progress) const;

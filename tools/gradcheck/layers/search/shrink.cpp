@@ -109,7 +109,7 @@ std::optional<DrawnCase> with_values(DrawnCase drawn, std::size_t tensor, const 
   const Constraint& constraint = drawn.call.constraints[slot.name];
   if (constraint.is_given || (constraint.structure != Structure::none && constraint.structure != Structure::increasing))
     return std::nullopt;
-  *slot.tensor = backplane::tensor(values, slot.tensor->shape(), slot.tensor->dtype());
+  *slot.tensor = tensor_of_reals(values, slot.tensor->shape(), slot.tensor->dtype());
   return keeps_constraints(drawn.call) ? std::optional(std::move(drawn)) : std::nullopt;
 }
 
@@ -122,9 +122,9 @@ void simplify_values(DrawnCase& drawn, const StillFails& still_fails) {
   const auto values_of = [&](std::size_t tensor) {
     const TensorSlot slot = tensors_of(drawn.call)[tensor];
     const Constraint& constraint = drawn.call.constraints[slot.name];
-    return is_floating(slot.tensor->dtype()) && !constraint.is_given &&
+    return can_have_gradient(slot.tensor->dtype()) && !constraint.is_given &&
                    (constraint.structure == Structure::none || constraint.structure == Structure::increasing)
-               ? slot.tensor->to_vector()
+               ? reals_of(*slot.tensor)
                : Vector();
   };
   const std::size_t count = tensors_of(drawn.call).size();

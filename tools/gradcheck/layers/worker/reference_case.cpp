@@ -9,18 +9,19 @@
 namespace backplane::gradcheck {
 namespace {
 
-bool is_checked_in_float64(Operator op, const std::vector<Domain>& hinted) {
-  const auto allows_it = [](const Domain& domain) { return domain.dtypes.contains(float64); };
-  return DTypes(op.info().dtypes).contains(float64) && (hinted.empty() || std::ranges::any_of(hinted, allows_it));
+bool is_checked_in_float64(const Call& call, const std::vector<Domain>& hinted) {
+  const DType wide = has_complex_tensor(call) ? complex128 : float64;
+  const auto allows_it = [&](const Domain& domain) { return domain.dtypes.contains(wide); };
+  return checkable_dtypes(call.op).contains(wide) && (hinted.empty() || std::ranges::any_of(hinted, allows_it));
 }
 
 std::vector<Fault> check_by_differences(Call& call, const std::vector<Domain>& hinted, const std::string& place,
                                         uint64_t seed, OperatorResult& result) {
   apply_first_fitting_domain(call, hinted);
-  const bool has_float32 =
-      std::ranges::any_of(tensors_of(call), [](const TensorSlot& slot) { return slot.tensor->dtype() == float32; });
+  const bool has_float32 = std::ranges::any_of(
+      tensors_of(call), [](const TensorSlot& slot) { return real_dtype(slot.tensor->dtype()) == float32; });
   Statistics statistics;
-  PointResult point = check_call(call, {}, has_float32 && is_checked_in_float64(call.op, hinted), seed, statistics);
+  PointResult point = check_call(call, {}, has_float32 && is_checked_in_float64(call, hinted), seed, statistics);
   for (Fault& fault : point.faults) illustrate(fault, problem_of(call), settings_text(call), seed);
   Summary& summary = result.summary;
   summary.notes = notes_on(call.traits.conventions);
