@@ -4,6 +4,7 @@
 
 #include <backplane/create.hpp>
 
+#include "kernels/gemm/panel.hpp"
 #include "kernels/gemm/tile.hpp"
 #include "kernels/round_up.hpp"
 #include "kernels/transpose.hpp"
@@ -30,38 +31,6 @@ template <class T>
 int64_t panel_packs(int64_t columns_left) {
   const int64_t packs = divide_up(columns_left, simd::Pack<T>::lanes);
   return tile_packs == 3 && packs == 4 ? 2 : std::min<int64_t>(packs, tile_packs);
-}
-
-/// Copies `from` to rows that are `pitch` apart, with zeros to the end of the last pack.
-template <class T>
-HWY_NOINLINE void copy_panel(MatrixView<const T> from, T* to, int64_t pitch) {
-  using Pack = simd::Pack<T>;
-  constexpr int64_t lanes = Pack::lanes;
-  if (from.column_stride == 1) {
-    for (int64_t k = 0; k < from.rows; ++k, to += pitch) {
-      const T* row = from.data + k * from.row_stride;
-#pragma GCC unroll 4
-      for (int64_t j = 0; j < tile_packs * lanes; j += lanes) {
-        if (j < from.columns) Pack::load(row + j, from.columns - j, 0).store(to + j);
-      }
-    }
-    return;
-  }
-  constexpr int64_t step = simd::block_lanes<T>;
-  for (int64_t j = 0; j < from.columns; j += lanes) {
-    const T* first = from.data + j * from.column_stride;
-    const int64_t width = std::min(lanes, from.columns - j);
-    int64_t k = 0;
-    for (; from.row_stride == 1 && width == lanes && k + step <= from.rows; k += step) {
-      const auto rows = simd::load_transposed(first + k, from.column_stride);
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < step; ++i) rows[i].store(to + (k + i) * pitch + j);
-    }
-    for (; k < from.rows; ++k) {
-      Pack(0).store(to + k * pitch + j);
-      for (int64_t i = 0; i < width; ++i) to[k * pitch + j + i] = first[k * from.row_stride + i * from.column_stride];
-    }
-  }
 }
 
 template <int Packs = tile_packs, class T>
@@ -193,10 +162,54 @@ class BlockMultiplier {
 }  // namespace
 
 template <class T>
+HWY_NOINLINE void copy_panel(MatrixView<const T> from, T* to, int64_t pitch) {
+  using Pack = simd::Pack<T>;
+  constexpr int64_t lanes = Pack::lanes;
+  if (from.column_stride == 1) {
+    for (int64_t k = 0; k < from.rows; ++k, to += pitch) {
+      const T* row = from.data + k * from.row_stride;
+#pragma GCC unroll 4
+      for (int64_t j = 0; j < tile_packs * lanes; j += lanes) {
+        if (j < from.columns) Pack::load(row + j, from.columns - j, 0).store(to + j);
+      }
+    }
+    return;
+  }
+  constexpr int64_t step = simd::block_lanes<T>;
+  for (int64_t j = 0; j < from.columns; j += lanes) {
+    const T* first = from.data + j * from.column_stride;
+    const int64_t width = std::min(lanes, from.columns - j);
+    int64_t k = 0;
+    for (; from.row_stride == 1 && width == lanes && k + step <= from.rows; k += step) {
+      const auto rows = simd::load_transposed(first + k, from.column_stride);
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < step; ++i) rows[i].store(to + (k + i) * pitch + j);
+    }
+    for (; k < from.rows; ++k) {
+      Pack(0).store(to + k * pitch + j);
+      for (int64_t i = 0; i < width; ++i) to[k * pitch + j + i] = first[k * from.row_stride + i * from.column_stride];
+    }
+  }
+}
+
+template <class T>
+void multiply_by_panel(const Product<T>& p) {
+  const int64_t packs = divide_up(p.c.columns, simd::Pack<T>::lanes);
+  for (int64_t row = 0; row < p.c.rows; row += tile_rows) {
+    const Product<T> strip = p.rows(row, std::min(row + tile_rows, p.c.rows));
+    run_tile(strip, packs, strip.a.data);
+  }
+}
+
+template <class T>
 void multiply_in_tiles(const Product<T>& product) {
   BlockMultiplier<T>(product).run();
 }
 
+template void copy_panel(MatrixView<const float>, float*, int64_t);
+template void copy_panel(MatrixView<const double>, double*, int64_t);
+template void multiply_by_panel(const Product<float>&);
+template void multiply_by_panel(const Product<double>&);
 template void multiply_in_tiles(const Product<float>&);
 template void multiply_in_tiles(const Product<double>&);
 
