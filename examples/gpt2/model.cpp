@@ -52,10 +52,9 @@ void Conv1D::add_adapter(const bp::Tensor& a, const bp::Tensor& b, double scalin
 
 Attention::Attention(const Weights& weights, const Config& config)
     : heads(config.n_head),
-      has_dropout(config.attn_pdrop > 0),
+      attn_pdrop(config.attn_pdrop),
       c_attn(add("c_attn", Conv1D(weights / "c_attn", config.n_embd, 3 * config.n_embd))),
       c_proj(add("c_proj", Conv1D(weights / "c_proj", config.n_embd, config.n_embd))),
-      attn_dropout(add("attn_dropout", nn::Dropout(config.attn_pdrop))),
       resid_dropout(add("resid_dropout", nn::Dropout(config.resid_pdrop))) {
   // Older files hold the causal mask, and the score of what it hides.
   weights.ignore("bias");
@@ -87,14 +86,11 @@ bp::Tensor Attention::forward(const bp::Tensor& x, KeysAndValues* past) const {
 bp::Tensor Attention::attend(const bp::Tensor& query, const bp::Tensor& key, const bp::Tensor& value) const {
   const int64_t queries = query.size(2);
   const int64_t keys = key.size(2);
-  if (is_training() && has_dropout) {
-    // The fused operator has no dropout, so this is `eager_attention_forward`.
-    const bp::Tensor mask = bp::masked_fill(bp::zeros({queries, keys}), !causal_mask(queries, keys), -INFINITY);
-    return bp::matmul(attn_dropout(bp::softmax(bp::matmul(query / std::sqrt(query.size(3)), key.T()) + mask)), value);
-  }
   // As in PyTorch, is_causal lines the first query up with the first key, which is wrong once there is a past.
-  if (queries < keys) return bp::scaled_dot_product_attention(query, key, value, causal_mask(queries, keys));
-  return bp::scaled_dot_product_attention(query, key, value, std::nullopt, /*is_causal=*/true);
+  const bool is_causal = queries == keys;
+  return bp::scaled_dot_product_attention(query, key, value, is_causal ? bp::Tensor() : causal_mask(queries, keys),
+                                          is_causal,
+                                          /*scale=*/std::nullopt, /*dropout_p=*/is_training() ? attn_pdrop : 0);
 }
 
 Mlp::Mlp(const Weights& weights, const Config& config)

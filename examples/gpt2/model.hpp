@@ -43,10 +43,9 @@ struct Attention : nn::Module {
   bp::Tensor attend(const bp::Tensor& query, const bp::Tensor& key, const bp::Tensor& value) const;
 
   int64_t heads;
-  bool has_dropout;
+  double attn_pdrop;
   Conv1D& c_attn;
   Conv1D& c_proj;
-  nn::Dropout& attn_dropout;
   nn::Dropout& resid_dropout;
 };
 

@@ -199,7 +199,7 @@ class FineTuning(Gpt2Test):
             self.assertEqual(first, again, name)
             self.assertNotEqual(first, other, name)
 
-    def test_attention_that_is_written_out_for_dropout_trains_like_the_fused_one(self):
+    def test_attention_with_a_vanishing_dropout_trains_as_without_it(self):
         self.write_config(embd_pdrop=0, resid_pdrop=0, attn_pdrop=1e-12)
         options = ["--steps", 5, "--learning-rate", 0.02]
         np.testing.assert_allclose(self.train(*options), self.train(*options, "--no-dropout"), atol=1e-4)

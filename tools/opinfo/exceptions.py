@@ -18,9 +18,10 @@ _conventions = runpy.run_path(str(Path(__file__).resolve().parents[2] / "tests/r
 
 #: PyTorch's operators as functions of our arguments, with what it leaves open settled: signs, and the order of ties.
 DEFINITIONS: dict[str, Callable[..., Any]] = {
-    **{name: _conventions[name] for name in ("batch_norm", "eigh", "qr", "svd", "topk")},
+    **{name: _conventions[name] for name in ("batch_norm", "ctc_loss", "eigh", "qr", "svd", "topk")},
     "argsort": lambda x, dim=-1, descending=False: torch.argsort(x, dim=dim, descending=descending, stable=True),
     "eigvalsh": lambda a: torch.linalg.eigvalsh(_conventions["symmetrised"](a)),
+    "scaled_dot_product_attention": _conventions["attention"],
     "sort": lambda x, dim=-1, descending=False: torch.sort(x, dim=dim, descending=descending, stable=True),
 }
 
@@ -84,9 +85,10 @@ def _with_machine_epsilon(call: Call) -> None:
         call.given["eps"] = torch.finfo(call.given["input"].dtype).eps
 
 
-def _without_dropout(call: Call) -> None:
-    if call.given.get("dropout_p"):
-        raise Unwritable("the result is random")
+def _with_seed(call: Call) -> None:
+    """The definition then gives PyTorch the mask of that seed."""
+    call.defaults["seed"] = None
+    call.given["seed"] = 1
 
 
 def _with_complex_result(call: Call) -> None:
@@ -104,7 +106,7 @@ RESPELLINGS: dict[str, Callable[[Call], None]] = {
     "layer_norm": _over_last_dim,
     "lstsq": _without("driver"),
     "rms_norm": _with_machine_epsilon,
-    "scaled_dot_product_attention": _without_dropout,
+    "scaled_dot_product_attention": _with_seed,
     "solve": _with_vector_or_matrices,
     "sort": _without("stable"),
     "split": _with_sizes,

@@ -2,6 +2,8 @@
 #include <backplane/nn/layers.hpp>
 #include <backplane/ops.hpp>
 
+#include "checks.hpp"
+
 namespace backplane::nn {
 namespace {
 
@@ -37,7 +39,9 @@ MultiheadAttention::MultiheadAttention(int64_t features, int64_t heads, const At
       in_proj_bias(add_parameter("in_proj_bias", options.bias ? zeros({3 * features}) : Tensor())),
       out_proj(add("out_proj", Linear(features, features, {.bias = options.bias}))),
       heads_(heads),
-      causal_(options.causal) {
+      causal_(options.causal),
+      dropout_(options.dropout) {
+  host::require_in_unit_interval("MultiheadAttention", "dropout", dropout_);
   if (options.bias) init::constant(out_proj.bias, 0);
 }
 
@@ -63,7 +67,8 @@ Tensor MultiheadAttention::attend(const Tensor& query, const Tensor& key, const 
   const bool hides_in_mask = causal_ && mask.defined();
   const Tensor whole_mask = hides_in_mask ? with_later_keys_hidden(mask, query.size(-2), key.size(-2)) : mask;
   return out_proj(
-      join_heads(scaled_dot_product_attention(parts[0], parts[1], parts[2], whole_mask, causal_ && !hides_in_mask)));
+      join_heads(scaled_dot_product_attention(parts[0], parts[1], parts[2], whole_mask, causal_ && !hides_in_mask,
+                                              /*scale=*/std::nullopt, is_training() ? dropout_ : 0)));
 }
 
 }  // namespace backplane::nn

@@ -23,14 +23,39 @@ Tensor empty_with_heads_as_in(const Tensor& model, Shape shape) {
   return empty(stored, model.dtype()).as_strided(shape, strides);
 }
 
+/// Keys or values with each head repeated for its group.
+Tensor repeated_for_groups(const AttentionSizes& sizes, const Tensor& x) {
+  const int64_t group = heads_in_group(sizes, x.shape());
+  if (group == 1) return x;
+  return index_select(x, -3, detail::generate({sizes.batch.back()}, [&](int64_t head) { return head / group; }));
+}
+
+/// Sums the gradient of repeated_for_groups(x) over each group. The engine sums over what is broadcast.
+Tensor summed_over_groups(const AttentionSizes& sizes, Dims x, const Tensor& grad) {
+  const int64_t group = heads_in_group(sizes, x);
+  if (group == 1 || !grad.defined()) return grad;
+  Shape shape = grad.shape();
+  shape[shape.rank() - 3] = x.last(3)[0];
+  return reshape(sum(reshape(grad, {Dims(shape).first(shape.rank() - 2).product(), group, x.last(2).product()}), 1),
+                 shape);
+}
+
+Tensors<4> with_groups_summed(const Context& ctx, const AttentionSizes& sizes, Tensors<4> grads) {
+  for (const std::size_t input : {1, 2}) grads[input] = summed_over_groups(sizes, ctx.input_shape(input), grads[input]);
+  return grads;
+}
+
+/// The seed is saved only if there is dropout.
+WeightDropout saved_dropout(const Context& ctx, double p) { return {p, p > 0 ? ctx.saved(4).item<int64_t>() : 0}; }
+
 template <class T>
-Tensors<4> attention_backward(const Context& ctx, const AttentionSizes& sizes, const Tensor& grad) {
+Tensors<4> attention_backward(const Context& ctx, const AttentionSizes& sizes, double dropout_p, const Tensor& grad) {
   const auto for_every_head = [&](std::size_t input, int64_t rows, int64_t columns) {
     return ctx.needs_grad(input) ? empty(sizes.batch_of(rows, columns), dtype_of<T>) : Tensor();
   };
   Tensors<4> grads{for_every_head(0, sizes.queries, sizes.key_width), for_every_head(1, sizes.keys, sizes.key_width),
                    for_every_head(2, sizes.keys, sizes.value_width)};
-  const AttentionWeights<T> weights(sizes, ctx.saved(0), ctx.saved(1), ctx.saved(3));
+  const AttentionWeights<T> weights(sizes, ctx.saved(0), ctx.saved(1), ctx.saved(3), saved_dropout(ctx, dropout_p));
   const AttentionGradients<T> kernel(weights, ctx.saved(2), grad, grads);
   const int64_t grain = sizes.grain(sizes.queries);
 
@@ -48,7 +73,7 @@ Tensors<4> attention_backward(const Context& ctx, const AttentionSizes& sizes, c
     parallel_for(sizes.heads, grain, [&](int64_t begin, int64_t end) { kernel.run(begin, end, of_mask); });
   }
   if (ctx.needs_grad(3)) grads[3] = grads[3].to(ctx.input_dtype(3));
-  return grads;
+  return with_groups_summed(ctx, sizes, std::move(grads));
 }
 
 /// All the weights at once, from operators.
@@ -66,14 +91,16 @@ Tensor differentiable_attention_weights(const AttentionSizes& sizes, const Tenso
 struct Attention : Function<Attention> {
   static constexpr auto signature =
       "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor<bool|float32|float64>? mask=None, "
-      "bool is_causal=False, float? scale=None) -> Tensor";
+      "bool is_causal=False, float? scale=None, float dropout_p=0, int? seed=None, bool enable_gqa=False) -> Tensor";
   static constexpr auto description =
       "softmax(scale query key^T + mask) value; a bool mask is true where a key is seen, and a row that sees none is 0";
   static constexpr Traits traits{.strided = true, .broadcasts = true};
 
   static Tensor forward(Context& ctx, const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
-                        bool is_causal, std::optional<double> scale) {
-    const AttentionSizes sizes(query.shape(), key.shape(), value.shape(), is_causal, scale);
+                        bool is_causal, std::optional<double> scale, double dropout_p, std::optional<int64_t> seed,
+                        bool enable_gqa) {
+    const AttentionSizes sizes(query.shape(), key.shape(), value.shape(), is_causal, scale, enable_gqa);
+    require(dropout_p >= 0 && dropout_p <= 1, "dropout_p must be from 0 to 1, but is ", dropout_p);
     if (mask.defined()) {
       require(!is_causal, "takes a mask or is_causal, but was given both");
       const Shape scores = sizes.batch_of(sizes.queries, sizes.keys);
@@ -81,32 +108,46 @@ struct Attention : Function<Attention> {
               mask.shape());
     }
     ctx.save(query, key, value, mask);
+    WeightDropout dropout{dropout_p, 0};
+    if (dropout.acts()) {
+      dropout.seed = seed ? *seed : static_cast<int64_t>(api().next_random() >> 1);
+      ctx.save_constant(scalar(dropout.seed));
+    }
     const Shape shape = sizes.batch_of(sizes.queries, sizes.value_width);
     if (shape.product() == 0 || sizes.keys == 0) return zeros(shape, query.dtype());
     Tensor y = empty_with_heads_as_in(query, shape);
-    dispatch_floating(y.dtype(), [&]<class T> { attend<T>({sizes, query, key, mask}, value, y); });
+    dispatch_floating(y.dtype(), [&]<class T> { attend<T>({sizes, query, key, mask, dropout}, value, y); });
     return y;
   }
 
-  static Tensors<4> backward(const Context& ctx, const Tensor& grad, bool is_causal, std::optional<double> scale) {
-    const AttentionSizes sizes(ctx.input_shape(0), ctx.input_shape(1), ctx.input_shape(2), is_causal, scale);
+  static Tensors<4> backward(const Context& ctx, const Tensor& grad, bool is_causal, std::optional<double> scale,
+                             double dropout_p, std::optional<int64_t> /*seed*/, bool enable_gqa) {
+    const AttentionSizes sizes(ctx.input_shape(0), ctx.input_shape(1), ctx.input_shape(2), is_causal, scale,
+                               enable_gqa);
     if (grad.numel() == 0 || sizes.keys == 0) return zero_gradients<4>(ctx);
-    return dispatch_floating(grad.dtype(), [&]<class T> { return attention_backward<T>(ctx, sizes, grad); });
+    return dispatch_floating(grad.dtype(), [&]<class T> { return attention_backward<T>(ctx, sizes, dropout_p, grad); });
   }
 
   static Tensors<4> differentiable_backward(const Context& ctx, const Tensor& grad, bool is_causal,
-                                            std::optional<double> scale) {
-    const AttentionSizes sizes(ctx.input_shape(0), ctx.input_shape(1), ctx.input_shape(2), is_causal, scale);
-    const Tensor weights = differentiable_attention_weights(sizes, ctx.saved(0), ctx.saved(1), ctx.saved(3));
+                                            std::optional<double> scale, double dropout_p,
+                                            std::optional<int64_t> /*seed*/, bool enable_gqa) {
+    const AttentionSizes sizes(ctx.input_shape(0), ctx.input_shape(1), ctx.input_shape(2), is_causal, scale,
+                               enable_gqa);
+    const Tensor key = repeated_for_groups(sizes, ctx.saved(1));
+    const Tensor weights = differentiable_attention_weights(sizes, ctx.saved(0), key, ctx.saved(3));
+    const Tensor factors = dropout_p > 0 ? saved_dropout(ctx, dropout_p).all_factors(sizes, grad.dtype()) : Tensor();
+    const auto dropped = [&](const Tensor& x) { return factors.defined() ? x * factors : x; };
     Tensors<4> grads;
-    if (ctx.needs_grad(2)) grads[2] = matmul(weights.T(), grad);
-    if (!ctx.needs_grad(0) && !ctx.needs_grad(1) && !ctx.needs_grad(3)) return grads;
+    if (ctx.needs_grad(2)) grads[2] = matmul(dropped(weights).T(), grad);
+    if (!ctx.needs_grad(0) && !ctx.needs_grad(1) && !ctx.needs_grad(3))
+      return with_groups_summed(ctx, sizes, std::move(grads));
 
-    const Tensor of_scores = differentiable_softmax_gradient(matmul(grad, ctx.saved(2).T()), weights, -1);
-    if (ctx.needs_grad(0)) grads[0] = matmul(of_scores, ctx.saved(1)) * sizes.scale;
+    const Tensor value = repeated_for_groups(sizes, ctx.saved(2));
+    const Tensor of_scores = differentiable_softmax_gradient(dropped(matmul(grad, value.T())), weights, -1);
+    if (ctx.needs_grad(0)) grads[0] = matmul(of_scores, key) * sizes.scale;
     if (ctx.needs_grad(1)) grads[1] = matmul(of_scores.T(), ctx.saved(0)) * sizes.scale;
     if (ctx.needs_grad(3)) grads[3] = of_scores.to(ctx.input_dtype(3));
-    return grads;
+    return with_groups_summed(ctx, sizes, std::move(grads));
   }
 };
 

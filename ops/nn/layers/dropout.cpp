@@ -1,26 +1,18 @@
 #include <backplane/function.hpp>
 #include <backplane/parallel.hpp>
-#include <backplane/random.hpp>
 
 #include "kernels/family.hpp"
+#include "nn/kernels/dropout_mask.hpp"
 
 namespace backplane::kernels {
 namespace {
 
-/// Element i takes draw i of one stream, so neither the layout nor the number of threads matters.
 template <class T>
 void drop_elements(const Tensor& x, double p, int64_t seed, const Tensor& y) {
-  // Seeds that differ by the generator's increment would otherwise give one stream, shifted.
-  const uint64_t start = Generator(static_cast<uint64_t>(seed))();
-  // Draws are compared in 53 bits, so that the threshold for a p of 1 fits in an int64.
-  const auto keep_threshold = static_cast<int64_t>(p * 0x1p53);
-  const T scale = p < 1 ? 1 / (1 - p) : 0;
   parallel_for(x.numel(), grain_for(4), [=, from = x.data<T>(), to = y.mutable_data<T>()](int64_t begin, int64_t end) {
-    const auto draw = [=](int64_t i) { return Generator(start + static_cast<uint64_t>(i) * Generator::increment)(); };
+    const DropoutMask<T> mask(p, seed);
 #pragma omp simd
-    for (int64_t i = begin; i < end; ++i) {
-      to[i] = from[i] * (scale * static_cast<T>(static_cast<int64_t>(draw(i) >> 11) >= keep_threshold));
-    }
+    for (int64_t i = begin; i < end; ++i) to[i] = from[i] * mask.factor(i);
   });
 }
 

@@ -91,6 +91,49 @@ BOOST_AUTO_TEST_CASE(attention_without_keys_is_zero_and_without_features_is_a_me
   BOOST_TEST(is_close(even, {{2}}));
 }
 
+BOOST_AUTO_TEST_CASE(attention_drops_the_weights_that_dropout_would) {
+  for (const auto& [queries, keys] : {std::pair{70, 45}, {67, 270}}) {
+    for (const bool is_causal : {false, true}) {
+      const bp::Tensor hidden = as_addend(bp::tril(bp::ones({queries, keys}), is_causal ? 0 : keys));
+      check_against_definition(
+          [&](const Inputs& in) {
+            return bp::scaled_dot_product_attention(in[0], in[1], in[2], {}, is_causal, 1, 0.3, 8);
+          },
+          [&](const Inputs& in) {
+            return bp::matmul(bp::dropout(bp::softmax(bp::matmul(in[0], in[1].T()) + hidden), 0.3, 8), in[2]);
+          },
+          {{3, queries, 4}, {3, keys, 4}, {3, keys, 5}});
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(attention_without_a_seed_draws_one_that_its_backward_keeps) {
+  const bp::Tensor x = noise({6, 3}, 1);
+  const bp::Tensor value = bp::eye(6, bp::float64).requires_grad(true);
+  const auto weights = [&] { return bp::scaled_dot_product_attention(x, x, value, {}, false, std::nullopt, 0.5); };
+  bp::manual_seed(3);
+  const bp::Tensor first = weights();
+  BOOST_TEST(!is_close(weights(), first));
+  for (const bool create_graph : {false, true}) {
+    const bp::Tensor of_value = bp::grad(bp::trace(first), value, {.retain_graph = true, .create_graph = create_graph});
+    BOOST_TEST(is_close(of_value, first.T()));
+  }
+  bp::manual_seed(3);
+  BOOST_TEST(is_close(weights(), first));
+}
+
+BOOST_AUTO_TEST_CASE(neighbouring_queries_share_a_head_of_keys_and_values) {
+  check_against_definition(
+      [](const Inputs& in) {
+        return bp::scaled_dot_product_attention(in[0], in[1], in[2], in[3], false, std::nullopt, 0, std::nullopt, true);
+      },
+      [](const Inputs& in) {
+        const bp::Tensor key = bp::index_select(in[1], -3, bp::tensor({0, 0, 0, 1, 1, 1}));
+        return plain_attention({in[0], key, bp::index_select(in[2], -3, bp::tensor({0, 0, 1, 1, 2, 2}))}, in[3]);
+      },
+      {{2, 6, 70, 4}, {2, 45, 4}, {2, 3, 45, 5}, {6, 1, 45}});
+}
+
 BOOST_AUTO_TEST_CASE(attention_says_what_it_refuses) {
   const bp::Tensor x = bp::ones({2, 3});
   CHECK_FAILS(bp::scaled_dot_product_attention(x, x.T(), x), "they are [2, 3], [3, 2] and [2, 3]");

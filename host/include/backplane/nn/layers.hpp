@@ -116,6 +116,8 @@ struct AttentionOptions {
   /// A position sees no later one.
   bool causal = false;
   bool bias = true;
+  /// In training, the share of the attention's weights that is dropped. It draws on the stream of manual_seed.
+  double dropout = 0;
 };
 
 /// Attention over [batch..., length, features].
@@ -135,6 +137,7 @@ class MultiheadAttention final : public Layer {
  private:
   int64_t heads_;
   bool causal_;
+  double dropout_;
 };
 
 }  // namespace backplane::nn

@@ -138,9 +138,10 @@ inline Tensor rms_norm(const Operand& x, const Operand& weight = std::nullopt, d
 /// softmax(scale query key^T + mask) value; a bool mask is true where a key is seen, and a row that sees none is 0.
 inline Tensor scaled_dot_product_attention(const Operand& query, const Operand& key, const Operand& value,
                                            const Operand& mask = std::nullopt, bool is_causal = false,
-                                           std::optional<double> scale = std::nullopt) {
+                                           std::optional<double> scale = std::nullopt, double dropout_p = 0,
+                                           std::optional<int64_t> seed = std::nullopt, bool enable_gqa = false) {
   static constinit OperatorCache cache;
-  return standard_operator("scaled_dot_product_attention", cache)(query, key, value, mask, is_causal, scale);
+  return standard_operator("scaled_dot_product_attention", cache)(query, key, value, mask, is_causal, scale, dropout_p, seed, enable_gqa);
 }
 
 /// x * sigmoid(x).

@@ -6,10 +6,17 @@
 
 #include "kernels/tensor_reuse.hpp"
 #include "nn/attention/kernels/tiles.hpp"
+#include "nn/attention/kernels/weight_dropout.hpp"
 #include "nn/kernels/buffers.hpp"
 #include "nn/kernels/columns.hpp"
 
 namespace backplane::kernels {
+
+template <class T>
+HWY_NOINLINE void multiply_weights(const QueryTile& tile, const T* weights, const T* factors, T* products) {
+#pragma omp simd
+  for (int64_t i = 0; i < tile.rows * tile.keys; ++i) products[i] = weights[i] * factors[i];
+}
 
 /// Makes a tile's weights from the inputs.
 template <class T>
@@ -17,14 +24,17 @@ struct AttentionWeights {
   using Pack = simd::Pack<T>;
 
   const AttentionSizes& sizes;
+  WeightDropout dropout;
   Tensor converted_mask;
   HeadMatrices<const T> query;
   HeadMatrices<const T> key;
   HeadMatrices<const T> addend;
   HeadMatrices<const bool> allowed;
 
-  AttentionWeights(const AttentionSizes& checked, const Tensor& queries, const Tensor& keys, const Tensor& mask)
+  AttentionWeights(const AttentionSizes& checked, const Tensor& queries, const Tensor& keys, const Tensor& mask,
+                   WeightDropout drop)
       : sizes(checked),
+        dropout(drop),
         converted_mask(mask.defined() && is_floating(mask.dtype()) ? mask.to(dtype_of<T>) : Tensor()),
         query(sizes, queries),
         key(sizes, keys),
@@ -39,6 +49,15 @@ struct AttentionWeights {
 
   MatrixView<const T> of(const QueryTile& tile, T* memory) const {
     return is_key_major(tile) ? key_major(tile, memory) : query_major(tile, memory);
+  }
+
+  /// The weights after dropout, in `memory`, which may be where they are. `factors` gets the mask, in their layout.
+  MatrixView<const T> dropped(const QueryTile& tile, MatrixView<const T> weights, T* factors, T* memory) const {
+    if (!dropout.acts()) return weights;
+    dropout.fill(sizes, tile, is_key_major(tile), factors);
+    multiply_weights(tile, weights.data, factors, memory);
+    weights.data = memory;
+    return weights;
   }
 
   HWY_FLATTEN void softmax_of_columns(const QueryTile& tile, ColumnPack<T> visible, T* scores) const {
@@ -117,12 +136,14 @@ void attend(const AttentionWeights<T>& weights, const Tensor& values, const Tens
   const HeadMatrices<T> y(sizes, result);
   const int64_t tiles = sizes.tiles();
   parallel_for(sizes.heads * tiles, sizes.grain(sizes.tile_height()), [&](int64_t begin, int64_t end) {
-    const Workspace<T> memory({sizes.tile_height(), sizes.keys});
+    const Workspace<T> memory({weights.dropout.acts() ? 2 : 1, sizes.tile_height(), sizes.keys});
     for (int64_t item = begin; item < end; ++item) {
       // Early and late tiles alternate, since under a causal mask the late ones take longer.
       const int64_t k = item % tiles;
       const QueryTile tile(sizes, item / tiles, k % 2 == 0 ? k / 2 : tiles - 1 - k / 2);
-      gemm<T>(tile.by_query(y, sizes.value_width), weights.of(tile, memory.data()),
+      T* const factors = memory.data() + tile.rows * tile.keys;
+      gemm<T>(tile.by_query(y, sizes.value_width),
+              weights.dropped(tile, weights.of(tile, memory.data()), factors, memory.data()),
               tile.by_key(value, sizes.value_width));
     }
   });
@@ -144,7 +165,7 @@ class AttentionGradients {
 
   /// Fills the gradients for some heads, and adds to `mask_gradient` if that is defined.
   void run(int64_t first_head, int64_t last_head, const HeadMatrices<T>& mask_gradient) const {
-    const Workspace<T> memory({2, sizes_.tile_height(), sizes_.keys});
+    const Workspace<T> memory({weights_.dropout.acts() ? 3 : 2, sizes_.tile_height(), sizes_.keys});
     for (int64_t head = first_head; head < last_head; ++head) {
       if (of_key_.defined()) clear_head(of_key_, head, sizes_.key_width);
       if (of_value_.defined()) clear_head(of_value_, head, sizes_.value_width);
@@ -163,10 +184,13 @@ class AttentionGradients {
     const int64_t value_width = sizes_.value_width;
     const MatrixView<const T> weights = weights_.of(tile, memory);
     const MatrixView<const T> g = tile.by_query(upstream_, value_width);
-    if (of_value_.defined()) gemm<T>(tile.by_key(of_value_, value_width), weights.transposed(), g, 1, 1);
+    T* const spare = memory + tile.rows * tile.keys;
+    T* const factors = spare + tile.rows * tile.keys;
+    const MatrixView<const T> dropped = weights_.dropped(tile, weights, factors, spare);
+    if (of_value_.defined()) gemm<T>(tile.by_key(of_value_, value_width), dropped.transposed(), g, 1, 1);
     if (!of_query_.defined() && !of_key_.defined() && !of_mask.defined()) return;
 
-    const MatrixView<T> of_scores = score_gradients(tile, g, weights.data, memory + tile.rows * tile.keys);
+    const MatrixView<T> of_scores = score_gradients(tile, g, weights.data, factors, spare);
     if (of_mask.defined()) add_to_mask(tile.by_query(of_mask, tile.keys), of_scores.data);
     if (of_query_.defined()) {
       gemm<T>(tile.by_query(of_query_, key_width), of_scores.as_const(), tile.by_key(weights_.key, key_width),
@@ -179,16 +203,19 @@ class AttentionGradients {
   }
 
   /// They have the layout of the weights.
-  MatrixView<T> score_gradients(const QueryTile& tile, MatrixView<const T> g, const T* weights, T* memory) const {
+  MatrixView<T> score_gradients(const QueryTile& tile, MatrixView<const T> g, const T* weights, const T* factors,
+                                T* memory) const {
     const MatrixView<const T> values = tile.by_key(value_, sizes_.value_width);
     if (weights_.is_key_major(tile)) {
       gemm<T>(row_major(memory, tile.keys, tile.rows), values, g.transposed());
+      if (weights_.dropout.acts()) multiply_weights(tile, memory, factors, memory);
       for_each_pack<T>(tile.rows, [&](int64_t i, int64_t count) {
         softmax_gradient(ColumnPack<T>{i, count, tile.keys, tile.rows}, memory, weights, memory);
       });
       return row_major(memory, tile.keys, tile.rows).transposed();
     }
     gemm<T>(row_major(memory, tile.rows, tile.keys), g, values.transposed());
+    if (weights_.dropout.acts()) multiply_weights(tile, memory, factors, memory);
     for (int64_t i = 0; i < tile.rows; ++i) softmax_gradient<T>({i * tile.keys, tile.keys}, memory, weights, memory);
     return row_major(memory, tile.rows, tile.keys);
   }

@@ -19,12 +19,24 @@ struct AttentionSizes {
   bool is_causal;
   double scale;
 
-  AttentionSizes(Dims query, Dims key, Dims value, bool causal, std::optional<double> given_scale) : is_causal(causal) {
+  /// With `is_grouped`, each head of the keys and of the values serves a group of neighbouring heads of the queries.
+  AttentionSizes(Dims query, Dims key, Dims value, bool causal, std::optional<double> given_scale, bool is_grouped)
+      : is_causal(causal) {
     require(query.rank() >= 2 && key.rank() >= 2 && value.rank() >= 2 && query.back() == key.back() &&
                 key.last(2)[0] == value.last(2)[0],
             "query must be [..., l, e], key [..., s, e] and value [..., s, v], but they are ", query, ", ", key,
             " and ", value);
-    const auto leading = [](Dims shape) { return shape.first(shape.rank() - 2); };
+    const auto leading = [&](Dims shape) {
+      Shape items = shape.first(shape.rank() - 2);
+      if (!is_grouped) return items;
+      require(query.rank() >= 3 && !items.empty() &&
+                  (items.back() == 0 ? query.last(3)[0] == 0 : query.last(3)[0] % items.back() == 0),
+              "enable_gqa needs [..., heads, length, width], where the heads of key and of value divide those of "
+              "query, but query is ",
+              query, ", key ", key, " and value ", value);
+      items.back() = query.last(3)[0];
+      return items;
+    };
     batch = broadcast_shapes(broadcast_shapes(leading(query), leading(key)), leading(value));
     heads = batch.product();
     queries = query.last(2)[0];
@@ -49,6 +61,11 @@ struct AttentionSizes {
   }
 };
 
+/// How many neighbouring heads share each of a tensor's. It is 1 for a single head too, which simply broadcasts.
+inline int64_t heads_in_group(const AttentionSizes& sizes, Dims shape) {
+  return shape.rank() >= 3 && shape.last(3)[0] > 1 ? sizes.batch.back() / shape.last(3)[0] : 1;
+}
+
 /// A tensor with any strides, read as one matrix for each head. It may be undefined.
 template <class Element>
 class HeadMatrices {
@@ -56,6 +73,7 @@ class HeadMatrices {
   HeadMatrices(const AttentionSizes& sizes, const Tensor& tensor) : batch_(sizes.batch) {
     if (!tensor.defined()) return;
     strides_ = broadcast_strides(tensor.shape(), tensor.strides(), batch_.rank() + 2);
+    group_ = heads_in_group(sizes, tensor.shape());
     if constexpr (std::is_const_v<Element>) {
       data_ = tensor.data<std::remove_const_t<Element>>();
     } else {
@@ -70,7 +88,8 @@ class HeadMatrices {
     const int64_t row_stride = strides_[batch_.rank()];
     int64_t offset = first_row * row_stride;
     for (int64_t dim = batch_.rank() - 1; dim >= 0; --dim) {
-      offset += head % batch_[dim] * strides_[dim];
+      const int64_t index = head % batch_[dim];
+      offset += (group_ > 1 && dim == batch_.rank() - 1 ? index / group_ : index) * strides_[dim];
       head /= batch_[dim];
     }
     return {data_ + offset, rows, columns, row_stride, columns == 1 ? 1 : strides_.back()};
@@ -79,6 +98,7 @@ class HeadMatrices {
  private:
   Dims batch_;
   Shape strides_;
+  int64_t group_ = 1;
   Element* data_ = nullptr;
 };
 
