@@ -16,7 +16,12 @@ namespace {
 
 // interpolate, grid_sample and group_norm
 
-// lstm
+template <int64_t Times>
+Workload lstm_call() {
+  const std::vector<Tensor> in{values({50, 16 * Times, 128}, 1), values({1024, 128}, 10, 0.0625),
+                               values({1024, 256}, 11, 0.0625), values({1024}, 12, 0.0625), values({1024}, 13, 0.0625)};
+  return operator_call(in, [=] { return lstm_layer(in[0], in[1], in[2], in[3], in[4])[0]; });
+}
 
 // stft
 
@@ -28,7 +33,8 @@ std::span<const NamedWorkload> operator_workloads() {
 
       // interpolate, grid_sample and group_norm
 
-      // lstm
+      {"lstm", lstm_call<1>},
+      {"lstm_x10", lstm_call<10>},
 
       // stft
   };

@@ -4,4 +4,5 @@
 #include <backplane/nn/init.hpp>
 #include <backplane/nn/layers.hpp>
 #include <backplane/nn/module.hpp>
+#include <backplane/nn/recurrent.hpp>
 #include <backplane/nn/sequential.hpp>

@@ -7,9 +7,10 @@ namespace {
 
 using Inputs = std::function<bp::Tensor(int)>;
 
-void check_against_pytorch(const std::string& name, nn::Layer& module,
-                           const std::function<bp::Tensor(const Inputs&)>& call = {}) {
-  const bp::Safetensors recorded = bp::load_safetensors(SOURCE_DIR "/tests/host/recorded/modules.safetensors");
+void check_against_pytorch(const std::string& name, nn::Module& module,
+                           const std::function<bp::Tensor(const Inputs&)>& call = {}, const char* file = "modules") {
+  const bp::Safetensors recorded =
+      bp::load_safetensors(bp::message(SOURCE_DIR "/tests/host/recorded/", file, ".safetensors"));
   const auto check = [&](const bp::Tensor& got, const auto&... key) {
     BOOST_TEST_INFO(bp::message(name, key...));
     BOOST_TEST(is_close(got, recorded[bp::message(name, key...)], 1e-10, 1e-12));
@@ -19,12 +20,20 @@ void check_against_pytorch(const std::string& name, nn::Layer& module,
   bp::restore(recorded.tensors, module.state(), {.prefix = name + ".before."});
   for (int turn = 0; turn < 3; ++turn) {
     module.train(turn < 2);
-    const bp::Tensor output = call ? call(input) : module(input(0));
+    const bp::Tensor output = call ? call(input) : dynamic_cast<nn::Layer&>(module)(input(0));
     bp::sum(bp::sin(output)).backward();
     check(output, ".output.", turn);
   }
   for (const auto& [key, tensor] : module.state()) check(tensor, ".after.", key);
   for (const auto& [key, tensor] : module.named_parameters()) check(tensor.grad(), ".grad.", key);
+}
+
+bp::Tensor all_results(const nn::GruResult& result) {
+  return bp::cat({bp::reshape(result.output, {-1}), bp::reshape(result.h, {-1})});
+}
+
+bp::Tensor all_results(const nn::LstmResult& result) {
+  return bp::cat({all_results(nn::GruResult{result.output, result.state.h}), bp::reshape(result.state.c, {-1})});
 }
 
 }  // namespace
@@ -51,4 +60,33 @@ BOOST_AUTO_TEST_CASE(causal_attention_matches_pytorch_also_beside_a_mask) {
 BOOST_AUTO_TEST_CASE(attention_to_another_sequence_matches_pytorch) {
   nn::MultiheadAttention attention(6, 2);
   check_against_pytorch("cross", attention, [&](const Inputs& x) { return attention.attend(x(0), x(1), x(2), x(3)); });
+}
+
+BOOST_AUTO_TEST_CASE(lstms_match_pytorch) {
+  nn::LSTM plain(2, 3);
+  check_against_pytorch(
+      "lstm", plain, [&](const Inputs& x) { return all_results(plain(x(0))); }, "recurrent");
+  nn::LSTM projected(2, 3, {.num_layers = 2, .batch_first = true, .bidirectional = true, .proj_size = 2});
+  check_against_pytorch(
+      "lstm_projected", projected,
+      [&](const Inputs& x) {
+        return all_results(projected(x(1), {x(2), x(3)}, x(0)));
+      },
+      "recurrent");
+  nn::LSTM unbatched(2, 2, {.num_layers = 2, .bias = false, .batch_first = true, .dropout = 1});
+  check_against_pytorch(
+      "lstm_unbatched", unbatched,
+      [&](const Inputs& x) {
+        return all_results(unbatched(x(0), {x(1), x(2)}));
+      },
+      "recurrent");
+}
+
+BOOST_AUTO_TEST_CASE(grus_match_pytorch) {
+  nn::GRU deep(3, 2, {.num_layers = 2, .bidirectional = true});
+  check_against_pytorch(
+      "gru", deep, [&](const Inputs& x) { return all_results(deep(x(0), x(1))); }, "recurrent");
+  nn::GRU packed(2, 3, {.bias = false});
+  check_against_pytorch(
+      "gru_packed", packed, [&](const Inputs& x) { return all_results(packed(x(1), {}, x(0))); }, "recurrent");
 }

@@ -1,6 +1,6 @@
-"""Records what PyTorch's optimisers and modules do, into the two files beside this one.
+"""Records what PyTorch's optimisers and modules do, into the files beside this one.
 
-It needs PyTorch and safetensors. The files were written by PyTorch 2.10.
+It needs PyTorch and safetensors. The files were written by PyTorch 2.10, and recurrent.safetensors by 2.16.
 """
 
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 from torch import nn, optim
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 OPTIMIZERS = {
     "sgd": lambda x: optim.SGD(x, lr=0.05),
@@ -74,6 +75,41 @@ def modules():
     )
 
 
+def all_results(module, x, *state, lengths=None):
+    """The output and the last state of an LSTM or a GRU, in one vector."""
+    if lengths is not None:
+        x = pack_padded_sequence(x, lengths, module.batch_first, enforce_sorted=False)
+    output, last = module(x, (state if len(state) == 2 else state[0]) if state else None)
+    if lengths is not None:
+        output = pad_packed_sequence(output, module.batch_first)[0]
+    return torch.cat([part.flatten() for part in (output, *(last if isinstance(last, tuple) else [last]))])
+
+
+def recurrent_modules():
+    def packed(module, lengths, *inputs):
+        return all_results(module, *inputs, lengths=lengths)
+
+    lengths = torch.tensor([2, 4, 1])
+    deep = {"num_layers": 2, "bidirectional": True}
+    return (
+        module_case("lstm", nn.LSTM(2, 3), [torch.randn(4, 2, 2)], all_results)
+        | module_case(
+            "lstm_projected",
+            nn.LSTM(2, 3, **deep, batch_first=True, proj_size=2),
+            [lengths, torch.randn(3, 4, 2), torch.randn(4, 3, 2), torch.randn(4, 3, 3)],
+            packed,
+        )
+        | module_case(
+            "lstm_unbatched",
+            nn.LSTM(2, 2, num_layers=2, bias=False, batch_first=True, dropout=1),
+            [torch.randn(3, 2), torch.randn(2, 2), torch.randn(2, 2)],
+            all_results,
+        )
+        | module_case("gru", nn.GRU(3, 2, **deep), [torch.randn(4, 2, 3), torch.randn(4, 2, 2)], all_results)
+        | module_case("gru_packed", nn.GRU(2, 3, bias=False), [lengths.clone(), torch.randn(4, 3, 2)], packed)
+    )
+
+
 if __name__ == "__main__":
     folder = Path(__file__).parent
     torch.manual_seed(1)
@@ -82,3 +118,5 @@ if __name__ == "__main__":
     paths = {f"{name}.{key}": trajectory(make, dtypes[key]) for name, make in OPTIMIZERS.items() for key in dtypes}
     save_file(paths, folder / "optimizers.safetensors")
     save_file(modules(), folder / "modules.safetensors")
+    torch.manual_seed(2)
+    save_file(recurrent_modules(), folder / "recurrent.safetensors")
