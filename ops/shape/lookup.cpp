@@ -134,7 +134,7 @@ void put_at(const Tensor& table, const Lookup& lookup, const Tensor& values) {
 
 void keep_extremes_at(const Tensor& table, const Lookup& lookup, const Tensor& values, bool largest) {
   if (values.numel() == 0) return;
-  dispatch_any(table.dtype(), [&]<class T> {
+  dispatch(table.dtype(), [&]<class T> {
     const auto keep = [largest](T value, T& element) {
       // These keep a NaN that is their first argument.
       element = largest ? std::max(element, value) : std::min(element, value);
