@@ -49,6 +49,19 @@ BOOST_AUTO_TEST_CASE(embeddings_and_norms_match_pytorch) {
   check_against_pytorch("textual", model);
 }
 
+BOOST_AUTO_TEST_CASE(norms_over_groups_and_over_several_dims_match_pytorch) {
+  nn::Sequential affine{nn::GroupNorm(2, 4), nn::LayerNorm({3, 2}, {.eps = 0.1}), nn::RMSNorm(2),
+                        nn::RMSNorm({4, 3, 2}, {.eps = 0.2})};
+  check_against_pytorch("affine", affine, {}, "norms");
+  nn::Sequential plain{nn::LayerNorm({4, 3}, {.bias = false}), nn::GroupNorm(1, 4, {.eps = 0.1, .affine = false}),
+                       nn::RMSNorm(3, {.affine = false})};
+  check_against_pytorch("plain", plain, {}, "norms");
+
+  CHECK_FAILS(plain(bp::ones({2, 3, 4})), "LayerNorm: x must be [..., 4, 3], but is [2, 3, 4]");
+  CHECK_FAILS(affine(bp::ones({2, 6})), "GroupNorm: x must be [batch, 4, ...]");
+  CHECK_FAILS(nn::GroupNorm(3, 4), "3 groups do not divide 4 channels");
+}
+
 BOOST_AUTO_TEST_CASE(causal_attention_matches_pytorch_also_beside_a_mask) {
   for (const bp::Tensor& mask : {bp::Tensor(), bp::ones({4}, bp::boolean), bp::zeros({2, 1, 1, 4}, bp::float64)}) {
     nn::MultiheadAttention attention(6, 3, {.causal = true});

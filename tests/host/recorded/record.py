@@ -1,6 +1,7 @@
 """Records what PyTorch's optimisers and modules do, into the files beside this one.
 
-It needs PyTorch and safetensors. The files were written by PyTorch 2.10, and recurrent.safetensors by 2.16.
+It needs PyTorch and safetensors. The files were written by PyTorch 2.10, and those of recurrent layers and
+norms by 2.16.
 """
 
 from pathlib import Path
@@ -110,6 +111,15 @@ def recurrent_modules():
     )
 
 
+def norm_modules():
+    affine = nn.Sequential(nn.GroupNorm(2, 4), nn.LayerNorm((3, 2), eps=0.1), nn.RMSNorm(2), nn.RMSNorm((4, 3, 2), 0.2))
+    plain = nn.Sequential(
+        nn.LayerNorm((4, 3), bias=False), nn.GroupNorm(1, 4, 0.1, affine=False), nn.RMSNorm(3, elementwise_affine=False)
+    )
+    images, signals = torch.randn(2, 4, 3, 2), torch.randn(2, 4, 3)
+    return module_case("affine", affine, [images]) | module_case("plain", plain, [signals])
+
+
 if __name__ == "__main__":
     folder = Path(__file__).parent
     torch.manual_seed(1)
@@ -120,3 +130,5 @@ if __name__ == "__main__":
     save_file(modules(), folder / "modules.safetensors")
     torch.manual_seed(2)
     save_file(recurrent_modules(), folder / "recurrent.safetensors")
+    torch.manual_seed(3)
+    save_file(norm_modules(), folder / "norms.safetensors")

@@ -30,10 +30,43 @@ BOOST_AUTO_TEST_CASE(batch_norm_matches_its_definition_for_features_and_for_imag
   check_against_definition(kernel, of_images, {{20, 7, 19, 23}, {7}, {7}});
 }
 
+BOOST_AUTO_TEST_CASE(row_norms_take_several_dims) {
+  check_against_definition(
+      [](const Inputs& in) {
+        return bp::layer_norm(in[0], in[1], in[2], 1e-5, {7, 1, 9});
+      },
+      [](const Inputs& in) {
+        return standardised_over(in[0], {2, 3, 4}) * in[1] + in[2];
+      },
+      {{30, 20, 7, 1, 9}, {7, 1, 9}, {7, 1, 9}});
+  check_against_definition(
+      [](const Inputs& in) {
+        return bp::rms_norm(in[0], in[1], 0, {2, 3});
+      },
+      [](const Inputs& in) {
+        return in[0] * bp::rsqrt(bp::mean(in[0] * in[0], {1, 2}, true)) * in[1];
+      },
+      {{50, 2, 3}, {2, 3}});
+}
+
+BOOST_AUTO_TEST_CASE(group_norm_matches_its_definition_for_features_and_for_images) {
+  const auto definition = [](const Inputs& in) {
+    const bp::Tensor groups = standardised_over(bp::reshape(in[0], {in[0].size(0), 4, -1}), {2});
+    const bp::Tensor channels = bp::reshape(groups, {in[0].size(0), 20, -1});
+    return bp::reshape(channels * bp::unsqueeze(in[1], 1) + bp::unsqueeze(in[2], 1), in[0].shape());
+  };
+  for (const bp::Shape& shape : {bp::Shape{700, 20}, bp::Shape{33, 20, 3}, bp::Shape{3, 20, 37, 29}}) {
+    check_against_definition([](const Inputs& in) { return bp::group_norm(in[0], 4, in[1], in[2]); }, definition,
+                             {shape, {20}, {20}});
+  }
+}
+
 BOOST_AUTO_TEST_CASE(float32_norms_see_a_small_spread_around_a_mean_that_they_cannot_hold) {
   const bp::Tensor x = bp::round(noise({3, 1001}, 1) * 2) + 1e7;
   const bp::Tensor wanted = standardised_over(x, {1}).to(bp::float32);
   BOOST_TEST(is_close(bp::layer_norm(x.to(bp::float32)), wanted, 0, 1e-5));
+  BOOST_TEST(is_close(bp::reshape(bp::group_norm(bp::reshape(x.to(bp::float32), {1, 21, 143}), 3), x.shape()), wanted,
+                      0, 1e-5));
   const auto [y, mean, var] = bp::batch_norm(x.T().to(bp::float32));
   BOOST_TEST(is_close(y, wanted.T(), 0, 1e-5));
   BOOST_TEST(is_close(mean, bp::mean(x, 1).to(bp::float32), 1e-7));
@@ -67,6 +100,8 @@ BOOST_AUTO_TEST_CASE(batch_norm_of_nothing_has_statistics_of_nan_and_gradients_o
 BOOST_AUTO_TEST_CASE(norms_say_what_they_refuse) {
   const bp::Tensor x = bp::ones({2, 3});
   CHECK_FAILS(bp::layer_norm(x, std::nullopt, bp::ones({2})), "layer_norm: bias must be [3]", "but is [2]");
+  CHECK_FAILS(bp::layer_norm(x, std::nullopt, std::nullopt, 1e-5, {3, 2}), "normalized_shape must be", "but is [3, 2]");
+  CHECK_FAILS(bp::group_norm(x, 2), "group_norm: num_groups must", "but is 2");
   CHECK_FAILS(bp::rms_norm(bp::scalar(1.0)), "rms_norm: ", "rank 0");
   CHECK_FAILS(bp::batch_norm(bp::ones({1, 3, 1})), "more than one value for each channel");
   CHECK_FAILS(bp::batch_norm(x, std::nullopt, std::nullopt, 0), "eps must be positive");

@@ -39,9 +39,13 @@ BOOST_AUTO_TEST_CASE(a_mean_loss_is_finite_where_a_term_or_the_total_is_not) {
 BOOST_AUTO_TEST_CASE(norms_and_their_gradients_do_not_depend_on_the_scale_of_a_row) {
   // Each normalises the rows of a matrix, with an eps that is too small to matter.
   using Norm = bp::Tensor (*)(const bp::Tensor& x, const bp::Tensor& weight);
-  const std::array<Norm, 4> norms{
+  const std::array<Norm, 5> norms{
       [](const bp::Tensor& x, const bp::Tensor& w) { return bp::layer_norm(x * 1, w, w, 0); },
       [](const bp::Tensor& x, const bp::Tensor& w) { return bp::rms_norm(x * 1, w, 0); },
+      [](const bp::Tensor& x, const bp::Tensor& w) {
+        const bp::Tensor three = bp::slice(w, 0, 0, 3);
+        return bp::reshape(bp::group_norm(bp::reshape(x * 1, {x.size(0), 3, -1}), 1, three, three, 0), x.shape());
+      },
       [](const bp::Tensor& x, const bp::Tensor& w) {
         return bp::batch_norm(x.T(), w[0].broadcast_to({x.size(0)}), w[1].broadcast_to({x.size(0)}), 1e-320)[0].T();
       },

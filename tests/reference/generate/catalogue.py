@@ -116,8 +116,12 @@ OPERATORS: dict[str, Operator] = {
     "log_softmax": lambda x, dim=-1: torch.log_softmax(x, dim),
     "linear": lambda x, weight, bias=None: F.linear(x, weight, bias),
     "embedding": lambda index, weight: F.embedding(index, weight),
-    "layer_norm": lambda x, weight=None, bias=None, eps=1e-5: F.layer_norm(x, x.shape[-1:], weight, bias, eps),
-    "rms_norm": lambda x, weight=None, eps=1e-6: F.rms_norm(x, x.shape[-1:], weight, eps),
+    "layer_norm": lambda x, weight=None, bias=None, eps=1e-5, normalized_shape=None: F.layer_norm(
+        x, normalized_shape or x.shape[-1:], weight, bias, eps
+    ),
+    "rms_norm": lambda x, weight=None, eps=1e-6, normalized_shape=None: F.rms_norm(
+        x, normalized_shape or x.shape[-1:], weight, eps
+    ),
     "batch_norm": own.batch_norm,
     "dropout": own.dropout,
     "conv2d": lambda x, weight, bias=None, stride=(1, 1), padding=(0, 0), dilation=(1, 1), groups=1: F.conv2d(

@@ -61,19 +61,59 @@ struct LayerNormOptions {
   double eps = 1e-5;
   /// Whether it has a weight and a bias.
   bool affine = true;
+  /// False leaves it only the weight.
+  bool bias = true;
 };
 
-/// Normalises the last dim.
+/// Normalises the last dim, or the last dims of `normalized_shape`.
 class LayerNorm final : public Layer {
  public:
   explicit LayerNorm(int64_t features, const LayerNormOptions& options = {});
+  explicit LayerNorm(Dims normalized_shape, const LayerNormOptions& options = {});
   Tensor forward(Tensor x) const override;
 
   Parameter& weight;
   Parameter& bias;
 
  private:
-  int64_t features_;
+  Shape shape_;
+  double eps_;
+};
+
+struct RMSNormOptions {
+  /// By default the machine epsilon of the input's dtype, as in PyTorch.
+  std::optional<double> eps = std::nullopt;
+  bool affine = true;
+};
+
+/// Divides the last dim, or the last dims of `normalized_shape`, by their root mean square.
+class RMSNorm final : public Layer {
+ public:
+  explicit RMSNorm(int64_t features, const RMSNormOptions& options = {});
+  explicit RMSNorm(Dims normalized_shape, const RMSNormOptions& options = {});
+  Tensor forward(Tensor x) const override;
+
+  Parameter& weight;
+
+ private:
+  Shape shape_;
+  std::optional<double> eps_;
+};
+
+using GroupNormOptions = LayerNormOptions;
+
+/// Normalises each group of adjacent channels of [batch, channels, ...], for each item of the batch.
+class GroupNorm final : public Layer {
+ public:
+  GroupNorm(int64_t groups, int64_t channels, const GroupNormOptions& options = {});
+  Tensor forward(Tensor x) const override;
+
+  Parameter& weight;
+  Parameter& bias;
+
+ private:
+  int64_t groups_;
+  int64_t channels_;
   double eps_;
 };
 

@@ -72,6 +72,13 @@ inline Tensor gelu(const Operand& x, std::string_view approximate = "none") {
   return standard_operator("gelu", cache)(x, approximate);
 }
 
+/// (x - mean) / sqrt(var + eps) over each group of channels of each item, times weight, plus bias.
+inline Tensor group_norm(const Operand& x, int64_t num_groups, const Operand& weight = std::nullopt,
+                         const Operand& bias = std::nullopt, double eps = 1e-5) {
+  static constinit OperatorCache cache;
+  return standard_operator("group_norm", cache)(x, num_groups, weight, bias, eps);
+}
+
 /// Half the squared difference of x and target, continued linearly beyond delta.
 inline Tensor huber_loss(const Operand& x, const Operand& target, std::string_view reduction = "mean",
                          double delta = 1) {
@@ -79,11 +86,11 @@ inline Tensor huber_loss(const Operand& x, const Operand& target, std::string_vi
   return standard_operator("huber_loss", cache)(x, target, reduction, delta);
 }
 
-/// (x - mean) / sqrt(var + eps) over the last dim, times weight, plus bias.
+/// (x - mean) / sqrt(var + eps) over the last dim, or the last dims of normalized_shape, times weight, plus bias.
 inline Tensor layer_norm(const Operand& x, const Operand& weight = std::nullopt, const Operand& bias = std::nullopt,
-                         double eps = 1e-5) {
+                         double eps = 1e-5, const IntList& normalized_shape = std::nullopt) {
   static constinit OperatorCache cache;
-  return standard_operator("layer_norm", cache)(x, weight, bias, eps);
+  return standard_operator("layer_norm", cache)(x, weight, bias, eps, normalized_shape);
 }
 
 /// x where it is positive, and negative_slope * x elsewhere.
@@ -129,10 +136,11 @@ inline Tensor relu(const Operand& x) {
   return standard_operator("relu", cache)(x);
 }
 
-/// x / sqrt(mean(x * x) + eps) over the last dim, times weight.
-inline Tensor rms_norm(const Operand& x, const Operand& weight = std::nullopt, double eps = 1e-6) {
+/// x / sqrt(mean(x * x) + eps) over the last dim, or the last dims of normalized_shape, times weight.
+inline Tensor rms_norm(const Operand& x, const Operand& weight = std::nullopt, double eps = 1e-6,
+                       const IntList& normalized_shape = std::nullopt) {
   static constinit OperatorCache cache;
-  return standard_operator("rms_norm", cache)(x, weight, eps);
+  return standard_operator("rms_norm", cache)(x, weight, eps, normalized_shape);
 }
 
 /// softmax(scale query key^T + mask) value; a bool mask is true where a key is seen, and a row that sees none is 0.

@@ -72,14 +72,16 @@ struct Moments {
 };
 
 /// The gradients of x, weight and, if there is such an input, bias, for a norm over `dims` that saved x and weight
-/// first, and then its moments if they were in range. `parameter_shape` lines a weight up with x.
+/// first, and then its moments if they were in range. x is seen in the shape of `grad`, and `parameter_shape`
+/// lines a weight up with that.
 inline Tensors<3> differentiable_norm_gradients(const Context& ctx, const Tensor& grad, Dims dims, Dims parameter_shape,
                                                 Centring centring, double eps) {
   const auto centred = [&](const Tensor& x) { return centring == Centring::yes ? x - mean(x, dims, true) : x; };
-  const auto as_parameter = [&](const Tensor& x) {
-    return reshape(x.sum_to(parameter_shape), parameter_shape.product());
+  const auto in_shape = [](Tensor x, Dims shape) { return x.shape() == shape ? x : reshape(x, shape); };
+  const auto as_parameter = [&](const Tensor& x, std::size_t input) {
+    return in_shape(x.sum_to(parameter_shape), ctx.input_shape(input));
   };
-  Tensor x = ctx.saved(0);
+  Tensor x = in_shape(ctx.saved(0), grad.shape());
   Tensor unit;
   if (x.numel() > 0 && !ctx.saved(2).defined()) {
     if (centring == Centring::yes) x = x - midrange(x, dims);
@@ -98,9 +100,10 @@ inline Tensors<3> differentiable_norm_gradients(const Context& ctx, const Tensor
     const Tensor weighted = ctx.saved(1).defined() ? grad * reshape(ctx.saved(1), parameter_shape) : grad;
     grads[0] = scale * (centred(weighted) - standard * mean(weighted * standard, dims, true));
     if (unit.defined()) grads[0] = grads[0] / unit;
+    grads[0] = in_shape(std::move(grads[0]), ctx.input_shape(0));
   }
-  if (ctx.needs_grad(1)) grads[1] = as_parameter(grad * standard);
-  if (ctx.input_count() > 2 && ctx.needs_grad(2)) grads[2] = as_parameter(grad);
+  if (ctx.needs_grad(1)) grads[1] = as_parameter(grad * standard, 1);
+  if (ctx.input_count() > 2 && ctx.needs_grad(2)) grads[2] = as_parameter(grad, 2);
   return grads;
 }
 

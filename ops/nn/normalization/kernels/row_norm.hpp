@@ -20,9 +20,9 @@ struct RowNorm {
   double eps;
 
   /// For an x that has elements.
-  RowNorm(const Tensor& input, const Tensor& scales, Centring centre, double epsilon)
-      : rows(input.numel() / input.size(-1)),
-        width(input.size(-1)),
+  RowNorm(const Tensor& input, int64_t row_length, const Tensor& scales, Centring centre, double epsilon)
+      : rows(input.numel() / row_length),
+        width(row_length),
         x(input.data<T>()),
         weight(data_or_null<T>(scales)),
         centring(centre),

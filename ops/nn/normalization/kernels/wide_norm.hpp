@@ -25,12 +25,13 @@ struct NormGroup {
   }
 };
 
-/// Either may be null. Element k of a group takes their element k * step.
+/// Either may be null. Element k of a group takes their element k / repeats * step.
 template <class T>
 struct NormParameters {
   const T* weight;
   const T* bias;
   int64_t step;
+  int64_t repeats = 1;
 };
 
 /// Returns the mean and the variance. `y` may be `x`.
@@ -50,9 +51,10 @@ template <class T>
   const Wider variance = average([&](Wider value) { return centred(value) * centred(value); });
   const Wider scale = 1 / std::sqrt(variance + eps);
   group.for_each([&](int64_t at, int64_t k) {
+    const int64_t own = k / parameters.repeats * parameters.step;
     Wider value = centred(x[at]) * scale;
-    if (parameters.weight != nullptr) value *= parameters.weight[k * parameters.step];
-    y[at] = static_cast<T>(parameters.bias != nullptr ? value + parameters.bias[k * parameters.step] : value);
+    if (parameters.weight != nullptr) value *= parameters.weight[own];
+    y[at] = static_cast<T>(parameters.bias != nullptr ? value + parameters.bias[own] : value);
   });
   // An infinite mean leaves a remainder of NaN.
   return {static_cast<T>(std::isfinite(centre) ? centre + remainder : centre), static_cast<T>(variance)};
