@@ -24,6 +24,7 @@ backplane_add_family(reduce)
 backplane_add_family(shape)
 backplane_add_family(linalg backplane_lapack)
 backplane_add_family(nn)
+backplane_add_family(resampling)
 backplane_add_family(sequence)
 backplane_add_family(complex)
 

@@ -8,13 +8,32 @@ namespace backplane::bench {
 namespace {
 
 /// The backward starts from a fixed gradient, so that no loss is timed with the operator.
-[[maybe_unused]] Workload operator_call(std::vector<Tensor> parameters, const std::function<Tensor()>& call) {
+Workload operator_call(std::vector<Tensor> parameters, const std::function<Tensor()>& call) {
   return {.parameters = std::move(parameters), .loss = call, .upstream = values(call().shape(), 3)};
 }
 
 // conv_transpose2d
 
-// interpolate, grid_sample and group_norm
+template <int64_t Times>
+Workload interpolate_call() {
+  const Tensor x = values({4 * Times, 32, 64, 64}, 1);
+  return operator_call({x}, [=] { return interpolate(x, {128, 128}, std::nullopt, "bilinear"); });
+}
+
+template <int64_t Times>
+Workload grid_sample_call() {
+  const Tensor x = values({4 * Times, 16, 64, 64}, 1);
+  const Tensor grid = values({4 * Times, 64, 64, 2}, 2, 1.05);
+  return operator_call({x, grid}, [=] { return grid_sample(x, grid); });
+}
+
+template <int64_t Times>
+Workload group_norm_call() {
+  const Tensor x = values({4 * Times, 128, 32, 32}, 1);
+  const Tensor weight = values({128}, 10);
+  const Tensor bias = values({128}, 11);
+  return operator_call({x, weight, bias}, [=] { return group_norm(x, 32, weight, bias); });
+}
 
 template <int64_t Times>
 Workload lstm_call() {
@@ -31,7 +50,12 @@ std::span<const NamedWorkload> operator_workloads() {
   static const std::vector<NamedWorkload> both_sizes{
       // {"conv_transpose2d", conv_transpose2d_call<1>}, {"conv_transpose2d_x10", conv_transpose2d_call<10>},
 
-      // interpolate, grid_sample and group_norm
+      {"interpolate", interpolate_call<1>},
+      {"interpolate_x10", interpolate_call<10>},
+      {"grid_sample", grid_sample_call<1>},
+      {"grid_sample_x10", grid_sample_call<10>},
+      {"group_norm", group_norm_call<1>},
+      {"group_norm_x10", group_norm_call<10>},
 
       {"lstm", lstm_call<1>},
       {"lstm_x10", lstm_call<10>},

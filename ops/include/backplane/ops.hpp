@@ -10,5 +10,6 @@
 #include <backplane/ops/mutable_tensor.hpp>
 #include <backplane/ops/nn.hpp>
 #include <backplane/ops/reduce.hpp>
+#include <backplane/ops/resampling.hpp>
 #include <backplane/ops/sequence.hpp>
 #include <backplane/ops/shape.hpp>
