@@ -18,6 +18,8 @@ dependencies:
   - xxhash
   - tomlplusplus>=3.3
   - zlib
+  # For its copy of pocketfft's header
+  - pythran
   # This build shares backplane's threads. The default one works too, but keeps a second pool.
   - openblas=*=openmp*
   # Plugins that are built only where these are found

@@ -141,6 +141,16 @@ BOOST_AUTO_TEST_CASE(hooks_come_and_go_and_gradients_are_cleared_while_passes_ru
   BOOST_TEST(seen == workers * rounds);
 }
 
+BOOST_AUTO_TEST_CASE(threads_share_fourier_plans_and_push_them_out_of_the_cache) {
+  together([](int thread) {
+    for (int64_t round = 0; round < rounds; ++round) {
+      const int64_t n = 120 + (round + thread) % 40;
+      const bp::Tensor x = bp::linspace(0, 1, n, bp::float64);
+      bp::require(bp::amax(bp::abs(bp::irfft(bp::rfft(x), n) - x)).item() < 1e-12, "length ", n, " came back wrong");
+    }
+  });
+}
+
 BOOST_AUTO_TEST_CASE(threads_never_draw_the_same_random_numbers) {
   std::array<std::vector<double>, workers> draws;
   together_in_rounds([&](int thread) { draws.at(thread).push_back(bp::rand({}, bp::float64).item()); });

@@ -51,6 +51,17 @@ BOOST_AUTO_TEST_CASE(no_child_hangs_beside_a_thread_that_trains, *boost::unit_te
   for (int i = 0; i < 2000; ++i) BOOST_TEST_REQUIRE(holds_in_child(step), "fork " << i);
 }
 
+BOOST_AUTO_TEST_CASE(no_child_hangs_beside_a_thread_that_makes_fourier_plans,
+                     *boost::unit_test::precondition(has_caches)) {
+  const bp::Tensor pulse = bp::ones({1});
+  const auto has_flat_spectrum = [&](int64_t n) { return bp::real(bp::rfft(pulse, n))[-1].item() > 0.99; };
+  BOOST_TEST_REQUIRE(has_flat_spectrum(1));
+  const std::jthread planner([&](const std::stop_token& stop) {
+    for (int64_t n = 0; !stop.stop_requested(); ++n) bp::rfft(pulse, 1 + n % 40);
+  });
+  for (int i = 0; i < 300; ++i) BOOST_TEST_REQUIRE(holds_in_child([&] { return has_flat_spectrum(6); }), "fork " << i);
+}
+
 BOOST_AUTO_TEST_CASE(a_lock_that_a_missing_thread_holds_is_an_error) {
   std::promise<void> entered;
   std::promise<void> forked;

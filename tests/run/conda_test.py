@@ -11,7 +11,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 FILES = """bin/c++ bin/pkg-config bin/python3 include/armadillo include/CLI include/hwy include/nlohmann
     include/eigen3/Eigen include/pcre2.h include/toml++ include/xxhash.h include/zlib.h
     lib/cmake/Boost-1.91.0 lib/liblapack.so lib/python3.14/site-packages/numpy
-    conda-meta/libhwy-1.3.json""".split()
+    lib/python3.14/site-packages/pythran conda-meta/libhwy-1.3.json""".split()
 PROJECT = """cmake_minimum_required(VERSION 3.25)
 project(empty NONE)
 find_path(FOUND armadillo PATH_SUFFIXES include)

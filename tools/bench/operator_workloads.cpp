@@ -42,7 +42,12 @@ Workload lstm_call() {
   return operator_call(in, [=] { return lstm_layer(in[0], in[1], in[2], in[3], in[4])[0]; });
 }
 
-// stft
+template <int64_t Times>
+Workload stft_call() {
+  const Tensor x = values({8 * Times, 16000}, 1);
+  const Tensor window = values({512}, 2);
+  return operator_call({x}, [=] { return view_as_real(stft(x, 512, 128, 512, window)); });
+}
 
 }  // namespace
 
@@ -60,7 +65,8 @@ std::span<const NamedWorkload> operator_workloads() {
       {"lstm", lstm_call<1>},
       {"lstm_x10", lstm_call<10>},
 
-      // stft
+      {"stft", stft_call<1>},
+      {"stft_x10", stft_call<10>},
   };
   return both_sizes;
 }

@@ -91,11 +91,6 @@ def _with_seed(call: Call) -> None:
     call.given["seed"] = 1
 
 
-def _with_complex_result(call: Call) -> None:
-    if call.given.pop("return_complex", None) is False:
-        raise Unwritable("no parameter return_complex")
-
-
 #: Each changes a call of PyTorch's into one of the same meaning that our signature can state.
 RESPELLINGS: dict[str, Callable[[Call], None]] = {
     "adaptive_avg_pool2d": _with_every_output_size,
@@ -111,7 +106,6 @@ RESPELLINGS: dict[str, Callable[[Call], None]] = {
     "sort": _without("stable"),
     "split": _with_sizes,
     "std": _with_correction,
-    "stft": _with_complex_result,
     "svd": _reduced,
     "var": _with_correction,
 }

@@ -23,7 +23,7 @@ backplane_export_place(BACKPLANE_HIGHWAY_HEADERS ../share/backplane/highway)
 set(licences ${SKBUILD_METADATA_DIR}/licenses/third-party)
 install(FILES NOTICE.md DESTINATION ${licences})
 foreach(package libarmadillo-dev libcli11-dev libgomp1 libhwy-dev libopenblas0-openmp libtomlplusplus3 libxxhash-dev
-                nlohmann-json3-dev)
+                nlohmann-json3-dev python3-pythran)
   file(REAL_PATH /usr/share/doc/${package}/copyright file)
   install(FILES ${file} RENAME ${package}.txt DESTINATION ${licences})
 endforeach()

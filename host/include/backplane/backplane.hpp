@@ -13,5 +13,6 @@
 #include <backplane/safetensors.hpp>
 #include <backplane/sampling.hpp>
 #include <backplane/schedule.hpp>
+#include <backplane/signal.hpp>
 #include <backplane/transforms.hpp>
 #include <iostream>

@@ -5,6 +5,7 @@
 #include <backplane/ops/arithmetic.hpp>
 #include <backplane/ops/complex.hpp>
 #include <backplane/ops/elementwise.hpp>
+#include <backplane/ops/fourier.hpp>
 #include <backplane/ops/indexing.hpp>
 #include <backplane/ops/linalg.hpp>
 #include <backplane/ops/mutable_tensor.hpp>
