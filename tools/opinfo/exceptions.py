@@ -22,6 +22,8 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "argsort": lambda x, dim=-1, descending=False: torch.argsort(x, dim=dim, descending=descending, stable=True),
     "eigvalsh": lambda a: torch.linalg.eigvalsh(_conventions["symmetrised"](a)),
     "scaled_dot_product_attention": _conventions["attention"],
+    # The slope of PyTorch's own is 1 / 6 rounded to float32.
+    "hardsigmoid": lambda x: torch.nn.functional.relu6(x + 3) / 6,
     "sort": lambda x, dim=-1, descending=False: torch.sort(x, dim=dim, descending=descending, stable=True),
 }
 

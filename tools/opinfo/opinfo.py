@@ -23,15 +23,23 @@ from torch.testing._internal.opinfo.core import OpInfo, SampleInput
 Sample = tuple[OpInfo, SampleInput]
 
 
-def _sample_sets(op: Description, more: bool) -> Iterator[tuple[str, list[Sample]]]:
+def _usual_samples(info: OpInfo, dtype: torch.dtype) -> Iterable[SampleInput]:
+    return info.sample_inputs("cpu", dtype, info.supports_autograd and (dtype.is_floating_point or dtype.is_complex))
+
+
+def _extreme_samples(info: OpInfo, dtype: torch.dtype) -> Iterable[SampleInput]:
+    """Without those that only repeat the same values in a large tensor, or that have no tensor to start with."""
+    draw: Callable[..., Iterable[SampleInput]] = info.reference_inputs
+    return (each for each in draw("cpu", dtype) if isinstance(each.input, torch.Tensor) and each.input.numel() < 2000)
+
+
+def _sample_sets(op: Description, extremes: bool) -> Iterator[tuple[str, list[Sample]]]:
     sets: dict[str, list[Sample]] = {}
     entries = entries_for(op["name"])
     for info in entries:
         for dtype in dtypes_for(op, info):
             torch.manual_seed(0)
-            wants_gradients = info.supports_autograd and (dtype.is_floating_point or dtype.is_complex)
-            draw: Callable[..., Iterable[SampleInput]] = info.reference_inputs if more else info.sample_inputs
-            samples = draw("cpu", dtype, wants_gradients)
+            samples = _extreme_samples(info, dtype) if extremes else _usual_samples(info, dtype)
             sets.setdefault(str(dtype).removeprefix("torch."), []).extend((info, each) for each in samples)
     yield from sets.items()
     refusing = [info for info in entries if info.error_inputs_func is not None]
@@ -79,10 +87,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build folder")
     parser.add_argument("names", nargs="*", help="standard operators [all]")
-    parser.add_argument("--more", action="store_true", help="take the database's larger sets, with extreme values")
+    parser.add_argument("--extremes", action="store_true", help="compare only values, on larger sets with inf and NaN")
     parser.add_argument("--show", type=int, metavar="N", help="print at most N failures for each dtype [all]")
     options = parser.parse_intermixed_args()
     torch.set_num_threads(1)
+    torch.set_grad_enabled(not options.extremes)
     warnings.simplefilter("ignore")
 
     listing = [options.build / "bin/backplane", "list", options.build / "lib/backplane/ops.toml", "--json"]
@@ -94,7 +103,7 @@ def main() -> int:
     for name in options.names or operators:
         if not entries_for(name):
             print(f"{name:34}is not in the database")
-        for label, samples in _sample_sets(operators[name], options.more):
+        for label, samples in _sample_sets(operators[name], options.extremes):
             all_match &= _compare(operators[name], label, samples, options.build, options.show)
     return 0 if all_match else 1
 
