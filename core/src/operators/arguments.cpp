@@ -8,8 +8,6 @@
 namespace backplane::core {
 namespace {
 
-DType number_dtype(bp_kind kind) { return kind == BP_KIND_FLOAT ? float64 : kind == BP_KIND_INT ? int64 : boolean; }
-
 /// Finds the one dtype in which the plain Tensor arguments arrive.
 class Promotion {
  public:

@@ -16,6 +16,9 @@ using InputSet = uint64_t;
 constexpr InputSet only_input(std::size_t input) { return input < 64 ? InputSet{1} << input : 0; }
 
 constexpr bool is_number(bp_kind kind) { return kind == BP_KIND_FLOAT || kind == BP_KIND_INT || kind == BP_KIND_BOOL; }
+constexpr DType number_dtype(bp_kind kind) {
+  return kind == BP_KIND_FLOAT ? float64 : kind == BP_KIND_INT ? int64 : boolean;
+}
 TensorRef number_tensor(const bp_value& number, DType dtype);
 
 inline std::span<bp_tensor* const> tensors_of(const bp_value& value) {

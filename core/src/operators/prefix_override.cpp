@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "operators/arguments.hpp"
+
 namespace backplane::core {
 namespace {
 
@@ -22,16 +24,26 @@ bool is_default(const bp_value& value, const bp_value& fallback) {
          (bytes == 0 || (value.as.string != nullptr && std::memcmp(value.as.string, fallback.as.string, bytes) == 0));
 }
 
-bool is_same_but_for_strings(internal::Parameter own, const internal::Parameter& earlier) {
+bool is_same_or_narrower(internal::Parameter own, const internal::Parameter& earlier) {
   own.or_string = own.or_string || earlier.or_string;
+  // No dtypes at all would mean that the tensor is promoted, which is another thing.
+  if (own.kind == BP_KIND_TENSOR && own.dtypes != 0) own.dtypes |= earlier.dtypes;
   return own == earlier;
+}
+
+/// Whether only the wider of two forms of a parameter takes the value.
+bool needs_wider(const bp_value& value, const bp_parameter& narrow, const bp_parameter& wide) {
+  if (value.kind == BP_KIND_STRING) return wide.or_string > narrow.or_string;
+  if (wide.dtypes == narrow.dtypes) return false;
+  if (is_number(value.kind)) return !DTypes(narrow.dtypes).contains(number_dtype(value.kind));
+  return value.kind == BP_KIND_TENSOR && value.as.tensor != nullptr && (value.as.tensor->dtype & narrow.dtypes) == 0;
 }
 
 }  // namespace
 
 bool can_override(const Implementation& op, const Implementation& earlier) {
   const auto& all = earlier.signature.parameters;
-  const auto [unmatched, later] = std::ranges::mismatch(op.signature.parameters, all, is_same_but_for_strings);
+  const auto [unmatched, later] = std::ranges::mismatch(op.signature.parameters, all, is_same_or_narrower);
   const auto is_required = [](const internal::Parameter& each) {
     return std::holds_alternative<internal::NoDefault>(each.default_value);
   };
@@ -63,7 +75,7 @@ RoutedCall route_call(const Implementation& adapter, std::span<const bp_value> a
     if (i >= adapter.parameters.size()) return true;
     const bp_parameter& parameter = adapter.parameters[i];
     if (i >= known) return !is_default(args[i], parameter.default_value);
-    return args[i].kind == BP_KIND_STRING && parameter.or_string > adapter.prefix_override->parameters[i].or_string;
+    return needs_wider(args[i], adapter.prefix_override->parameters[i], parameter);
   };
   for (std::size_t i = 0; i < args.size(); ++i) {
     if (is_beyond_override(i)) return {adapter.info.replaced->get(), args};
