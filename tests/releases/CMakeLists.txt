@@ -8,7 +8,7 @@ target_include_directories(headers_of_0.1 SYSTEM INTERFACE 0.1/include ../abi/le
 # The sources of 0.1 are built into releases/NAME, against the headers that the target `headers` brings.
 function(build_release_sources name headers)
   set(folder ${PROJECT_BINARY_DIR}/tests/releases/${name}$<0:>)
-  file(GLOB sources CONFIGURE_DEPENDS 0.1/plugins/*)
+  file(GLOB sources CONFIGURE_DEPENDS 0.1/plugins/* counting_cross_entropy.cpp)
   foreach(source IN LISTS sources)
     get_filename_component(plugin ${source} NAME_WE)
     add_library(${name}_${plugin} MODULE ${source})

@@ -78,6 +78,20 @@ BOOST_FIXTURE_TEST_CASE(an_override_still_loads_when_its_operator_has_gained_par
   CHECK_FAILS(stretch(x, 2, 0, default_dims, "m", std::nullopt, 7), "takes 6 arguments");
 }
 
+BOOST_FIXTURE_TEST_CASE(an_override_is_not_given_a_dtype_that_its_parameter_has_gained, LaterRelease) {
+  load_override(old_plugin("counting_cross_entropy"));
+  const auto reaches_override = [&](const bp::Tensor& loss) {
+    BOOST_TEST(is_close(loss, std::log1p(std::exp(-3.0))));
+    return bp::call("take_cross_entropy_count").item<int64_t>() == 1;
+  };
+  BOOST_TEST(reaches_override(bp::cross_entropy(x, bp::scalar(0))));
+  BOOST_TEST(reaches_override(bp::cross_entropy(x, 0)));
+  BOOST_TEST(!reaches_override(bp::cross_entropy(x, bp::tensor({1.0, 0.0}))));
+  BOOST_TEST(!reaches_override(bp::cross_entropy(x, 0, "mean", -100, 0, bp::tensor({2.0, 3.0}))));
+  CHECK_FAILS(bp::cross_entropy(x, 0.5), "target must be int64 classes, or probabilities");
+  CHECK_FAILS(bp::cross_entropy(x, bp::Tensor()), "target must be Tensor");
+}
+
 BOOST_FIXTURE_TEST_CASE(a_failure_that_an_old_plugin_passes_on_keeps_its_kind, LaterRelease) {
   load_override(old_plugin("own_names"));
   CHECK_FAILS(bp::call("hoard", int64_t{1} << 55), "hoard: no room: ");

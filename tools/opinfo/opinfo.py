@@ -24,7 +24,8 @@ Sample = tuple[OpInfo, SampleInput]
 
 
 def _usual_samples(info: OpInfo, dtype: torch.dtype) -> Iterable[SampleInput]:
-    return info.sample_inputs("cpu", dtype, info.supports_autograd and (dtype.is_floating_point or dtype.is_complex))
+    wants_gradients = info.supports_autograd and (dtype.is_floating_point or dtype.is_complex)
+    return list(info.sample_inputs("cpu", dtype, wants_gradients))
 
 
 def _extreme_samples(info: OpInfo, dtype: torch.dtype) -> Iterable[SampleInput]:

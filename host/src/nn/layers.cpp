@@ -33,6 +33,11 @@ Shape kernels_shape(int64_t inputs, int64_t outputs, Size2d kernel, const Conv2d
   return {outputs, inputs / options.groups, kernel[0], kernel[1]};
 }
 
+Tensor first_slopes(int64_t channels, double slope) {
+  host::require_at_least("PReLU", "channels", channels, 0);
+  return full({channels}, slope, float32);
+}
+
 }  // namespace
 
 Linear::Linear(int64_t inputs, int64_t outputs, const LinearOptions& options)
@@ -54,6 +59,11 @@ Embedding::Embedding(int64_t count, int64_t features)
     : weight(add_parameter("weight", init::normal(empty({count, features})))) {}
 
 Tensor Embedding::forward(Tensor indices) const { return embedding(indices, weight); }
+
+PReLU::PReLU(int64_t channels, double first_slope)
+    : weight(add_parameter("weight", first_slopes(channels, first_slope))) {}
+
+Tensor PReLU::forward(Tensor x) const { return prelu(std::move(x), weight); }
 
 Dropout::Dropout(double p) : p_(p) { host::require_in_unit_interval("Dropout", "p", p); }
 

@@ -73,6 +73,45 @@ struct Silu : Unary<Silu> {
   }
 };
 
+struct Mish : Unary<Mish> {
+  static constexpr auto signature = "mish(Tensor x) -> Tensor";
+  static constexpr auto description = "x * tanh(softplus(x))";
+
+  /// tanh(softplus(x)) and its slope. With e = exp(x) it is e (e + 2) / (e (e + 2) + 2). For a positive x that is
+  /// written in 1 / e, which cannot overflow.
+  static auto gate_and_slope(auto x) {
+    const auto negative = x < 0;
+    const auto decay = exp(where(negative, x, -x));
+    const auto open = where(negative, decay * (decay + 2), 1 + 2 * decay);
+    const auto total = open + where(negative, 2, 2 * decay * decay);
+    return std::pair(open / total, 4 * where(negative, decay, decay * decay) * (1 + decay) / (total * total));
+  }
+  static auto value(auto x) { return gated(x, gate_and_slope(x).first); }
+  static auto gradient(auto g, auto x) {
+    x = clamp(x, -gate_limit, gate_limit);
+    const auto [gate, slope] = gate_and_slope(x);
+    return g * (gate + x * slope);
+  }
+};
+
+struct Hardsigmoid : Unary<Hardsigmoid> {
+  static constexpr auto signature = "hardsigmoid(Tensor x) -> Tensor";
+  static constexpr auto description = "(x + 3) / 6, kept between 0 and 1";
+
+  static auto value(auto x) { return clamp(x + 3, 0, 6) * (1.0 / 6); }
+  static auto gradient(auto g, auto x) { return where(abs(x) >= 3, 0, g * (1.0 / 6)); }
+};
+
+struct Hardswish : Unary<Hardswish> {
+  static constexpr auto signature = "hardswish(Tensor x) -> Tensor";
+  static constexpr auto description = "x * hardsigmoid(x)";
+
+  static auto value(auto x) { return gated(x, Hardsigmoid::value(x)); }
+  static auto gradient(auto g, auto x) {
+    return where(x <= -3, 0, where(x >= 3, g, g * (clamp(x, -3, 3) * (1.0 / 3) + 0.5)));
+  }
+};
+
 struct ExactGelu {
   static auto cdf(auto x) { return normal_cdf(x); }
   static Tensor cdf(const Tensor& x) { return 0.5 * erfc(x * (-std::numbers::sqrt2 / 2)); }
@@ -123,7 +162,7 @@ struct Gelu : Function<Gelu> {
   }
 };
 
-const Registered<Relu, LeakyRelu, Elu, Softplus, LogSigmoid, Silu, Gelu> activations;
+const Registered<Relu, LeakyRelu, Elu, Softplus, LogSigmoid, Silu, Mish, Hardsigmoid, Hardswish, Gelu> activations;
 
 }  // namespace
 }  // namespace backplane::kernels

@@ -62,6 +62,14 @@ BOOST_AUTO_TEST_CASE(norms_over_groups_and_over_several_dims_match_pytorch) {
   CHECK_FAILS(nn::GroupNorm(3, 4), "3 groups do not divide 4 channels");
 }
 
+BOOST_AUTO_TEST_CASE(learned_slopes_match_pytorch) {
+  nn::Sequential model{nn::PReLU(3), nn::Linear(4, 2), nn::PReLU()};
+  check_against_pytorch("prelu", model, {}, "activations");
+  BOOST_TEST(is_close(nn::PReLU().weight, bp::tensor({0.25F})));
+  BOOST_TEST(is_close(nn::PReLU(2, 0.5).weight, bp::tensor({0.5F, 0.5F})));
+  CHECK_FAILS(nn::PReLU(-1), "PReLU", "channels");
+}
+
 BOOST_AUTO_TEST_CASE(causal_attention_matches_pytorch_also_beside_a_mask) {
   for (const bp::Tensor& mask : {bp::Tensor(), bp::ones({4}, bp::boolean), bp::zeros({2, 1, 1, 4}, bp::float64)}) {
     nn::MultiheadAttention attention(6, 3, {.causal = true});

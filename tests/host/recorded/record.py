@@ -1,7 +1,7 @@
 """Records what PyTorch's optimisers and modules do, into the files beside this one.
 
-It needs PyTorch and safetensors. The files were written by PyTorch 2.10, and those of recurrent layers and
-norms by 2.16.
+It needs PyTorch and safetensors. The files were written by PyTorch 2.10, and those of recurrent layers,
+norms and activations by 2.16.
 """
 
 from pathlib import Path
@@ -76,6 +76,10 @@ def modules():
     )
 
 
+def activations():
+    return module_case("prelu", nn.Sequential(nn.PReLU(3), nn.Linear(4, 2), nn.PReLU()), [torch.randn(2, 3, 4)])
+
+
 def all_results(module, x, *state, lengths=None):
     """The output and the last state of an LSTM or a GRU, in one vector."""
     if lengths is not None:
@@ -128,6 +132,8 @@ if __name__ == "__main__":
     paths = {f"{name}.{key}": trajectory(make, dtypes[key]) for name, make in OPTIMIZERS.items() for key in dtypes}
     save_file(paths, folder / "optimizers.safetensors")
     save_file(modules(), folder / "modules.safetensors")
+    torch.manual_seed(3)
+    save_file(activations(), folder / "activations.safetensors")
     torch.manual_seed(2)
     save_file(recurrent_modules(), folder / "recurrent.safetensors")
     torch.manual_seed(3)

@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "definitions.hpp"
 #include "support/accuracy.hpp"
 
 namespace {
@@ -11,6 +12,7 @@ auto logistic_slope(auto x) { return logistic(x) * logistic(-x); }
 auto exact_softplus(auto x) { return x > 0 ? x + std::log1p(std::exp(-x)) : std::log1p(std::exp(x)); }
 auto normal_cdf(auto x) { return std::erfc(-x / std::numbers::sqrt2_v<decltype(x)>) / 2; }
 auto normal_density(auto x) { return std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi_v<decltype(x)>); }
+auto ramp(auto x) { return std::clamp<decltype(x)>(x + 3, 0, 6) / 6; }
 auto gelu_scale(auto x) { return std::sqrt(8 / std::numbers::pi_v<decltype(x)>); }
 auto gelu_logit(auto x) { return gelu_scale(x) * (x + 0.044715 * x * x * x); }
 
@@ -26,6 +28,13 @@ const std::vector<UnaryCase>& activation_cases() {
       {"log_sigmoid", [](auto x) { return -exact_softplus(-x); }, [](auto x) { return logistic(-x); }},
       {"silu", [](auto x) { return times_gate(x, logistic(x)); },
        [](auto x) { return logistic(x) + x * logistic_slope(x); }},
+      {"mish", [](auto x) { return times_gate(x, std::tanh(exact_softplus(x))); },
+       [](auto x) {
+         return std::tanh(exact_softplus(x)) + x * logistic(x) * std::pow(std::cosh(exact_softplus(x)), -2);
+       }},
+      {"hardsigmoid", [](auto x) { return ramp(x); }, [](auto x) { return std::abs(x) < 3 ? decltype(x){1} / 6 : 0; }},
+      {"hardswish", [](auto x) { return times_gate(x, ramp(x)); },
+       [](auto x) { return std::abs(x) < 3 ? x / 3 + 0.5 : ramp(x); }},
       {"gelu", [](auto x) { return times_gate(x, normal_cdf(x)); },
        [](auto x) { return normal_cdf(x) + x * normal_density(x); }},
       {"gelu with tanh", [](auto x) { return times_gate(x, logistic(gelu_logit(x))); },
@@ -78,4 +87,31 @@ BOOST_AUTO_TEST_CASE(relu_keeps_integers_and_refuses_bools) {
 
 BOOST_AUTO_TEST_CASE(gelu_names_the_approximations_that_it_has) {
   CHECK_FAILS(bp::gelu(bp::tensor({1.0}), "cubic"), "gelu", "\"none\" or \"tanh\"", "cubic");
+}
+
+BOOST_AUTO_TEST_CASE(prelu_matches_its_definition_on_large_inputs) {
+  const auto definition = [](const Inputs& in) {
+    return bp::relu(in[0]) - bp::reshape(in[1], {-1, 1}) * bp::relu(-in[0]);
+  };
+  for (const bp::Shape& shape : {bp::Shape{9, 33, 301}, bp::Shape{3000, 33, 1}}) {
+    for (const int64_t slopes : {33, 1}) {
+      check_against_definition([](const Inputs& in) { return bp::prelu(in[0], in[1]); }, definition, {shape, {slopes}});
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(glu_matches_its_definition_on_large_inputs) {
+  for (const int64_t dim : {0, 1, 2}) {
+    const auto definition = [&](const Inputs& in) {
+      const int64_t half = in[0].size(dim) / 2;
+      return bp::slice(in[0], dim, 0, half) * bp::sigmoid(bp::slice(in[0], dim, half));
+    };
+    check_against_definition([&](const Inputs& in) { return bp::glu(in[0], dim); }, definition, {{50, 62, 38}});
+  }
+}
+
+BOOST_AUTO_TEST_CASE(prelu_and_glu_say_what_they_refuse) {
+  const bp::Tensor x = bp::ones({2, 3});
+  CHECK_FAILS(bp::prelu(x, bp::ones({2})), "prelu: weight must have one element, or be [3]", "but is [2]");
+  CHECK_FAILS(bp::glu(x), "glu: the size of dim -1 must be even, but x is [2, 3]");
 }

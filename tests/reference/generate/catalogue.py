@@ -144,6 +144,9 @@ OPERATORS: dict[str, Operator] = {
 # Outputs that are floating but carry no gradient.
 CONSTANT_OUTPUTS = {"slogdet": (0,), "batch_norm": (1, 2), "ones_like": (0,), "zeros_like": (0,)}
 
+# Their target may be int64, and is then not promoted.
+CLASS_LOSSES = ("cross_entropy", "nll_loss")
+
 
 def tensors_in(value: Any) -> list[Tensor]:
     """The tensors of a Tensor or Tensor[] argument; none for any other argument."""
@@ -160,7 +163,7 @@ def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
 def _promoted(op: str, args: dict[str, Any]) -> dict[str, Any]:
     """Promotes by dtype alone. PyTorch lets rank-0 tensors count for less, and does not promote in linalg and nn."""
     selectors = {"condition", "mask", "index", "indices", "repeats", "sorter"}
-    selectors |= {"target"} if op == "cross_entropy" else set()
+    selectors |= {"target"} if op in CLASS_LOSSES else set()
     dtypes = [t.dtype for name, value in args.items() if name not in selectors for t in tensors_in(value)]
     common = reduce(torch.promote_types, dtypes, torch.bool)
     return {

@@ -142,6 +142,15 @@ class BatchNorm final : public Layer {
   BatchNormOptions options_;
 };
 
+/// A leaky relu that learns its slope: one for all of x, or one for each channel of [batch, channels, ...].
+class PReLU final : public Layer {
+ public:
+  explicit PReLU(int64_t channels = 1, double first_slope = 0.25);
+  Tensor forward(Tensor x) const override;
+
+  Parameter& weight;
+};
+
 /// In training, zeroes each element with probability `p` and scales up the rest. It draws on the stream of manual_seed.
 class Dropout final : public Layer {
  public:

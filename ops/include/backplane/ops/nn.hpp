@@ -20,17 +20,20 @@ inline std::array<Tensor, 3> batch_norm(const Operand& x, const Operand& weight 
   return standard_operator("batch_norm", cache).call<3>(x, weight, bias, eps);
 }
 
-/// -target log(x) - (1 - target) log(1 - x) of probabilities, where each logarithm stops at -100.
-inline Tensor binary_cross_entropy(const Operand& x, const Operand& target, std::string_view reduction = "mean") {
+/// -target log(x) - (1 - target) log(1 - x) of probabilities, where each logarithm stops at -100, times weight.
+inline Tensor binary_cross_entropy(const Operand& x, const Operand& target, std::string_view reduction = "mean",
+                                   const Operand& weight = std::nullopt) {
   static constinit OperatorCache cache;
-  return standard_operator("binary_cross_entropy", cache)(x, target, reduction);
+  return standard_operator("binary_cross_entropy", cache)(x, target, reduction, weight);
 }
 
-/// The binary cross entropy of sigmoid(x), accurate for any x.
+/// The binary cross entropy of sigmoid(x), accurate for any x, times weight; pos_weight scales the term of target.
 inline Tensor binary_cross_entropy_with_logits(const Operand& x, const Operand& target,
-                                               std::string_view reduction = "mean") {
+                                               std::string_view reduction = "mean",
+                                               const Operand& weight = std::nullopt,
+                                               const Operand& pos_weight = std::nullopt) {
   static constinit OperatorCache cache;
-  return standard_operator("binary_cross_entropy_with_logits", cache)(x, target, reduction);
+  return standard_operator("binary_cross_entropy_with_logits", cache)(x, target, reduction, weight, pos_weight);
 }
 
 /// The cross-correlation of images [batch, in, height, width] with weight [out, in / groups, height, width].
@@ -41,11 +44,19 @@ inline Tensor conv2d(const Operand& x, const Operand& weight, const Operand& bia
   return standard_operator("conv2d", cache)(x, weight, bias, stride, padding, dilation, groups);
 }
 
-/// -log_softmax of logits [n, c] at the classes [n]; also [c] with one class, or [n, c, ...] with [n, ...].
-inline Tensor cross_entropy(const Operand& x, const Operand& target, std::string_view reduction = "mean",
-                            int64_t ignore_index = -100, double label_smoothing = 0) {
+/// The cosine of the angle between the vectors along dim, after broadcasting; a norm below eps counts as eps.
+inline Tensor cosine_similarity(const Operand& a, const Operand& b, int64_t dim = 1, double eps = 1e-8) {
   static constinit OperatorCache cache;
-  return standard_operator("cross_entropy", cache)(x, target, reduction, ignore_index, label_smoothing);
+  return standard_operator("cosine_similarity", cache)(a, b, dim, eps);
+}
+
+/// -log_softmax of logits [n, c], [n, c, ...] or [c], at the classes in target or averaged by the probabilities in it;
+/// weight is [c].
+inline Tensor cross_entropy(const Operand& x, const Operand& target, std::string_view reduction = "mean",
+                            int64_t ignore_index = -100, double label_smoothing = 0,
+                            const Operand& weight = std::nullopt) {
+  static constinit OperatorCache cache;
+  return standard_operator("cross_entropy", cache)(x, target, reduction, ignore_index, label_smoothing, weight);
 }
 
 /// Zeroes each element with probability p and divides the others by 1 - p; a seed always picks the same ones.
@@ -72,6 +83,12 @@ inline Tensor gelu(const Operand& x, std::string_view approximate = "none") {
   return standard_operator("gelu", cache)(x, approximate);
 }
 
+/// The first half of x along dim, times the sigmoid of the second half.
+inline Tensor glu(const Operand& x, int64_t dim = -1) {
+  static constinit OperatorCache cache;
+  return standard_operator("glu", cache)(x, dim);
+}
+
 /// (x - mean) / sqrt(var + eps) over each group of channels of each item, times weight, plus bias.
 inline Tensor group_norm(const Operand& x, int64_t num_groups, const Operand& weight = std::nullopt,
                          const Operand& bias = std::nullopt, double eps = 1e-5) {
@@ -79,11 +96,37 @@ inline Tensor group_norm(const Operand& x, int64_t num_groups, const Operand& we
   return standard_operator("group_norm", cache)(x, num_groups, weight, bias, eps);
 }
 
+/// (x + 3) / 6, kept between 0 and 1.
+inline Tensor hardsigmoid(const Operand& x) {
+  static constinit OperatorCache cache;
+  return standard_operator("hardsigmoid", cache)(x);
+}
+
+/// x * hardsigmoid(x).
+inline Tensor hardswish(const Operand& x) {
+  static constinit OperatorCache cache;
+  return standard_operator("hardswish", cache)(x);
+}
+
 /// Half the squared difference of x and target, continued linearly beyond delta.
 inline Tensor huber_loss(const Operand& x, const Operand& target, std::string_view reduction = "mean",
                          double delta = 1) {
   static constinit OperatorCache cache;
   return standard_operator("huber_loss", cache)(x, target, reduction, delta);
+}
+
+/// target (log(target) - x) of log-probabilities x; the reduction 'batchmean' gives the mean divergence of x's rows.
+inline Tensor kl_div(const Operand& x, const Operand& target, std::string_view reduction = "mean",
+                     bool log_target = false) {
+  static constinit OperatorCache cache;
+  return standard_operator("kl_div", cache)(x, target, reduction, log_target);
+}
+
+/// The absolute difference of x and target, times weight; the mean divides by the sum of the weights.
+inline Tensor l1_loss(const Operand& x, const Operand& target, std::string_view reduction = "mean",
+                      const Operand& weight = std::nullopt) {
+  static constinit OperatorCache cache;
+  return standard_operator("l1_loss", cache)(x, target, reduction, weight);
 }
 
 /// (x - mean) / sqrt(var + eps) over the last dim, or the last dims of normalized_shape, times weight, plus bias.
@@ -124,10 +167,35 @@ inline Tensor max_pool2d(const Operand& x, const IntList& kernel_size, const Int
   return standard_operator("max_pool2d", cache)(x, kernel_size, stride, padding);
 }
 
+/// x * tanh(softplus(x)).
+inline Tensor mish(const Operand& x) {
+  static constinit OperatorCache cache;
+  return standard_operator("mish", cache)(x);
+}
+
 /// The squared difference of x and target.
 inline Tensor mse_loss(const Operand& x, const Operand& target, std::string_view reduction = "mean") {
   static constinit OperatorCache cache;
   return standard_operator("mse_loss", cache)(x, target, reduction);
+}
+
+/// Minus the log-probabilities [n, c] at the classes [n], times their weights; shapes are as in cross_entropy.
+inline Tensor nll_loss(const Operand& x, const Operand& target, const Operand& weight = std::nullopt,
+                       int64_t ignore_index = -100, std::string_view reduction = "mean") {
+  static constinit OperatorCache cache;
+  return standard_operator("nll_loss", cache)(x, target, weight, ignore_index, reduction);
+}
+
+/// x divided by its p-norm over dim, or by eps if that is larger.
+inline Tensor normalize(const Operand& x, double p = 2, const IntList& dim = {1}, double eps = 1e-12) {
+  static constinit OperatorCache cache;
+  return standard_operator("normalize", cache)(x, p, dim, eps);
+}
+
+/// x where it is positive, and weight * x elsewhere; weight has one element, or one for each channel in dim 1.
+inline Tensor prelu(const Operand& x, const Operand& weight) {
+  static constinit OperatorCache cache;
+  return standard_operator("prelu", cache)(x, weight);
 }
 
 /// max(x, 0). Its gradient at 0 is 0.
@@ -156,6 +224,13 @@ inline Tensor scaled_dot_product_attention(const Operand& query, const Operand& 
 inline Tensor silu(const Operand& x) {
   static constinit OperatorCache cache;
   return standard_operator("silu", cache)(x);
+}
+
+/// The absolute difference of x and target, rounded off to a parabola within beta.
+inline Tensor smooth_l1_loss(const Operand& x, const Operand& target, std::string_view reduction = "mean",
+                             double beta = 1) {
+  static constinit OperatorCache cache;
+  return standard_operator("smooth_l1_loss", cache)(x, target, reduction, beta);
 }
 
 /// exp(x), scaled to sum to 1 along dim.

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <backplane/error.hpp>
+#include <backplane/ops/arithmetic.hpp>
+#include <backplane/ops/reduce.hpp>
 #include <string_view>
 
 namespace backplane::kernels {
@@ -23,6 +25,17 @@ inline double reduced_loss(LossReduction reduction, double total, int64_t count)
 /// The derivative of the loss by each of `count` terms.
 inline double loss_term_weight(LossReduction reduction, int64_t count) {
   return count > 0 ? reduced_loss(reduction, 1, count) : 0;
+}
+
+/// The reduction of losses that are a tensor.
+inline Tensor reduced_losses(LossReduction reduction, Tensor losses) {
+  if (reduction == LossReduction::none) return losses;
+  return reduction == LossReduction::mean ? mean(losses) : sum(losses);
+}
+
+/// The same for losses that were multiplied by `weights`, by whose sum a mean then divides.
+inline Tensor reduced_weighted_losses(LossReduction reduction, Tensor losses, const Tensor& weights) {
+  return reduction == LossReduction::mean ? sum(losses) / sum(weights) : reduced_losses(reduction, std::move(losses));
 }
 
 }  // namespace backplane::kernels
