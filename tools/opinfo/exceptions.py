@@ -11,6 +11,10 @@ from signatures import Call, Unwritable
 #: The database's names, where they are not ours under torch, torch.nn.functional, torch.linalg or torch.fft.
 NAMES = {"log_sigmoid": "nn.functional.logsigmoid", "batch_norm": "nn.functional.batch_norm"}
 
+#: What `return_indices=True` calls. Each is compared on all the samples of its plain pooling.
+_WITH_INDICES = [f"max_pool{rank}d_with_indices" for rank in (1, 2, 3)]
+NAMES |= {name: "nn.functional." + name.removesuffix("_with_indices") for name in _WITH_INDICES}
+
 #: Variants that are other functions, or that repeat the samples with another dtype for the result.
 OTHER_VARIANTS = {"with_dtype", "grad_oriented", "singular", "trunc_rounding", "floor_rounding"}
 
@@ -19,6 +23,8 @@ _conventions = runpy.run_path(str(Path(__file__).resolve().parents[2] / "tests/r
 #: PyTorch's operators as functions of our arguments, with what it leaves open settled: signs, and the order of ties.
 DEFINITIONS: dict[str, Callable[..., Any]] = {
     **{name: _conventions[name] for name in ("batch_norm", "ctc_loss", "eigh", "qr", "svd", "topk")},
+    **{name: lambda x, name=name, **settings: getattr(torch.nn.functional, name)(x, **settings)
+       for name in _WITH_INDICES},
     "argsort": lambda x, dim=-1, descending=False: torch.argsort(x, dim=dim, descending=descending, stable=True),
     "eigvalsh": lambda a: torch.linalg.eigvalsh(_conventions["symmetrised"](a)),
     "scaled_dot_product_attention": _conventions["attention"],
@@ -95,6 +101,7 @@ def _with_seed(call: Call) -> None:
 
 #: Each changes a call of PyTorch's into one of the same meaning that our signature can state.
 RESPELLINGS: dict[str, Callable[[Call], None]] = {
+    **dict.fromkeys(_WITH_INDICES, _without("return_indices")),
     "adaptive_avg_pool2d": _with_every_output_size,
     "argsort": _without("stable"),
     "batch_norm": _in_training,

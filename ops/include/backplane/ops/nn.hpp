@@ -6,11 +6,39 @@
 
 namespace backplane {
 
-/// The mean of each window over the last two dims, in which padding counts as zeros.
-inline Tensor avg_pool2d(const Operand& x, const IntList& kernel_size, const IntList& stride = std::nullopt,
-                         const IntList& padding = {0, 0}) {
+/// The means of output_size windows that cover the last dim evenly.
+inline Tensor adaptive_avg_pool1d(const Operand& x, const IntList& output_size) {
   static constinit OperatorCache cache;
-  return standard_operator("avg_pool2d", cache)(x, kernel_size, stride, padding);
+  return standard_operator("adaptive_avg_pool1d", cache)(x, output_size);
+}
+
+/// The means of output_size windows that cover the last two dims evenly.
+inline Tensor adaptive_avg_pool2d(const Operand& x, const IntList& output_size) {
+  static constinit OperatorCache cache;
+  return standard_operator("adaptive_avg_pool2d", cache)(x, output_size);
+}
+
+/// The mean of each window over the last dim; by default padding counts as zeros.
+inline Tensor avg_pool1d(const Operand& x, const IntList& kernel_size, const IntList& stride = std::nullopt,
+                         const IntList& padding = {0}, bool ceil_mode = false, bool count_include_pad = true) {
+  static constinit OperatorCache cache;
+  return standard_operator("avg_pool1d", cache)(x, kernel_size, stride, padding, ceil_mode, count_include_pad);
+}
+
+/// The mean of each window over the last two dims; by default padding counts as zeros.
+inline Tensor avg_pool2d(const Operand& x, const IntList& kernel_size, const IntList& stride = std::nullopt,
+                         const IntList& padding = {0, 0}, bool ceil_mode = false, bool count_include_pad = true,
+                         std::optional<int64_t> divisor_override = std::nullopt) {
+  static constinit OperatorCache cache;
+  return standard_operator("avg_pool2d", cache)(x, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override);
+}
+
+/// The mean of each window over the last three dims; by default padding counts as zeros.
+inline Tensor avg_pool3d(const Operand& x, const IntList& kernel_size, const IntList& stride = std::nullopt,
+                         const IntList& padding = {0, 0, 0}, bool ceil_mode = false, bool count_include_pad = true,
+                         std::optional<int64_t> divisor_override = std::nullopt) {
+  static constinit OperatorCache cache;
+  return standard_operator("avg_pool3d", cache)(x, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override);
 }
 
 /// (x - mean) / sqrt(var + eps) over all dims but 1, times weight, plus bias; var is biased. Returns (y, mean, var).
@@ -36,12 +64,54 @@ inline Tensor binary_cross_entropy_with_logits(const Operand& x, const Operand& 
   return standard_operator("binary_cross_entropy_with_logits", cache)(x, target, reduction, weight, pos_weight);
 }
 
-/// The cross-correlation of images [batch, in, height, width] with weight [out, in / groups, height, width].
-inline Tensor conv2d(const Operand& x, const Operand& weight, const Operand& bias = std::nullopt,
-                     const IntList& stride = {1, 1}, const IntList& padding = {0, 0}, const IntList& dilation = {1, 1},
+/// The cross-correlation of signals [batch, in, length] with weight [out, in / groups, length].
+inline Tensor conv1d(const Operand& x, const Operand& weight, const Operand& bias = std::nullopt,
+                     const IntList& stride = {1}, const IntListOrString& padding = {0}, const IntList& dilation = {1},
                      int64_t groups = 1) {
   static constinit OperatorCache cache;
+  return standard_operator("conv1d", cache)(x, weight, bias, stride, padding, dilation, groups);
+}
+
+/// The cross-correlation of images [batch, in, height, width] with weight [out, in / groups, height, width].
+inline Tensor conv2d(const Operand& x, const Operand& weight, const Operand& bias = std::nullopt,
+                     const IntList& stride = {1, 1}, const IntListOrString& padding = {0, 0},
+                     const IntList& dilation = {1, 1}, int64_t groups = 1) {
+  static constinit OperatorCache cache;
   return standard_operator("conv2d", cache)(x, weight, bias, stride, padding, dilation, groups);
+}
+
+/// As conv2d, for volumes [batch, in, depth, height, width].
+inline Tensor conv3d(const Operand& x, const Operand& weight, const Operand& bias = std::nullopt,
+                     const IntList& stride = {1, 1, 1}, const IntListOrString& padding = {0, 0, 0},
+                     const IntList& dilation = {1, 1, 1}, int64_t groups = 1) {
+  static constinit OperatorCache cache;
+  return standard_operator("conv3d", cache)(x, weight, bias, stride, padding, dilation, groups);
+}
+
+/// The transpose of conv1d, for signals [batch, in, length] and weight [in, out / groups, length].
+inline Tensor conv_transpose1d(const Operand& x, const Operand& weight, const Operand& bias = std::nullopt,
+                               const IntList& stride = {1}, const IntList& padding = {0},
+                               const IntList& output_padding = {0}, int64_t groups = 1, const IntList& dilation = {1}) {
+  static constinit OperatorCache cache;
+  return standard_operator("conv_transpose1d", cache)(x, weight, bias, stride, padding, output_padding, groups, dilation);
+}
+
+/// The transpose of conv2d, for images [batch, in, height, width] and weight [in, out / groups, height, width].
+inline Tensor conv_transpose2d(const Operand& x, const Operand& weight, const Operand& bias = std::nullopt,
+                               const IntList& stride = {1, 1}, const IntList& padding = {0, 0},
+                               const IntList& output_padding = {0, 0}, int64_t groups = 1,
+                               const IntList& dilation = {1, 1}) {
+  static constinit OperatorCache cache;
+  return standard_operator("conv_transpose2d", cache)(x, weight, bias, stride, padding, output_padding, groups, dilation);
+}
+
+/// As conv_transpose2d, for volumes [batch, in, depth, height, width].
+inline Tensor conv_transpose3d(const Operand& x, const Operand& weight, const Operand& bias = std::nullopt,
+                               const IntList& stride = {1, 1, 1}, const IntList& padding = {0, 0, 0},
+                               const IntList& output_padding = {0, 0, 0}, int64_t groups = 1,
+                               const IntList& dilation = {1, 1, 1}) {
+  static constinit OperatorCache cache;
+  return standard_operator("conv_transpose3d", cache)(x, weight, bias, stride, padding, output_padding, groups, dilation);
 }
 
 /// The cosine of the angle between the vectors along dim, after broadcasting; a norm below eps counts as eps.
@@ -160,11 +230,52 @@ inline Tensor log_softmax(const Operand& x, int64_t dim = -1) {
   return standard_operator("log_softmax", cache)(x, dim);
 }
 
+/// The largest element in each window over the last dim; the first of equals gets the gradient.
+inline Tensor max_pool1d(const Operand& x, const IntList& kernel_size, const IntList& stride = std::nullopt,
+                         const IntList& padding = {0}, const IntList& dilation = {1}, bool ceil_mode = false) {
+  static constinit OperatorCache cache;
+  return standard_operator("max_pool1d", cache)(x, kernel_size, stride, padding, dilation, ceil_mode);
+}
+
+/// max_pool1d, and the position of each maximum in its channel. Returns (values, indices).
+inline std::array<Tensor, 2> max_pool1d_with_indices(const Operand& x, const IntList& kernel_size,
+                                                     const IntList& stride = std::nullopt, const IntList& padding = {0},
+                                                     const IntList& dilation = {1}, bool ceil_mode = false) {
+  static constinit OperatorCache cache;
+  return standard_operator("max_pool1d_with_indices", cache).call<2>(x, kernel_size, stride, padding, dilation, ceil_mode);
+}
+
 /// The largest element in each window over the last two dims; the first of equals gets the gradient.
 inline Tensor max_pool2d(const Operand& x, const IntList& kernel_size, const IntList& stride = std::nullopt,
-                         const IntList& padding = {0, 0}) {
+                         const IntList& padding = {0, 0}, const IntList& dilation = {1, 1}, bool ceil_mode = false) {
   static constinit OperatorCache cache;
-  return standard_operator("max_pool2d", cache)(x, kernel_size, stride, padding);
+  return standard_operator("max_pool2d", cache)(x, kernel_size, stride, padding, dilation, ceil_mode);
+}
+
+/// max_pool2d, and the position of each maximum in its channel, flattened. Returns (values, indices).
+inline std::array<Tensor, 2> max_pool2d_with_indices(const Operand& x, const IntList& kernel_size,
+                                                     const IntList& stride = std::nullopt,
+                                                     const IntList& padding = {0, 0}, const IntList& dilation = {1, 1},
+                                                     bool ceil_mode = false) {
+  static constinit OperatorCache cache;
+  return standard_operator("max_pool2d_with_indices", cache).call<2>(x, kernel_size, stride, padding, dilation, ceil_mode);
+}
+
+/// The largest element in each window over the last three dims; the first of equals gets the gradient.
+inline Tensor max_pool3d(const Operand& x, const IntList& kernel_size, const IntList& stride = std::nullopt,
+                         const IntList& padding = {0, 0, 0}, const IntList& dilation = {1, 1, 1},
+                         bool ceil_mode = false) {
+  static constinit OperatorCache cache;
+  return standard_operator("max_pool3d", cache)(x, kernel_size, stride, padding, dilation, ceil_mode);
+}
+
+/// max_pool3d, and the position of each maximum in its channel, flattened. Returns (values, indices).
+inline std::array<Tensor, 2> max_pool3d_with_indices(const Operand& x, const IntList& kernel_size,
+                                                     const IntList& stride = std::nullopt,
+                                                     const IntList& padding = {0, 0, 0},
+                                                     const IntList& dilation = {1, 1, 1}, bool ceil_mode = false) {
+  static constinit OperatorCache cache;
+  return standard_operator("max_pool3d_with_indices", cache).call<2>(x, kernel_size, stride, padding, dilation, ceil_mode);
 }
 
 /// x * tanh(softplus(x)).

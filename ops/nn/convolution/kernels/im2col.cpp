@@ -23,8 +23,13 @@ HWY_INLINE void cover_with_packs(int64_t length, const Visit& visit) {
 }
 
 template <class T>
+HWY_INLINE void fill_elements(T* to, int64_t length, simd::Pack<T> value) {
+  cover_with_packs<T>(length, [=](int64_t i, int64_t count) { value.store(to + i, count); });
+}
+
+template <class T>
 HWY_INLINE void clear_elements(T* to, int64_t length) {
-  cover_with_packs<T>(length, [=](int64_t i, int64_t count) { simd::Pack<T>(0).store(to + i, count); });
+  fill_elements<T>(to, length, 0);
 }
 
 template <class T>
@@ -53,11 +58,12 @@ template <class T>
 Patches<T>::Patches(const Window& window, int64_t channels, int64_t columns)
     : window_(window),
       channels_(channels),
-      rows_(channels * window.vertical.kernel * window.horizontal.kernel),
+      rows_(channels * window.depth.kernel * window.vertical.kernel * window.horizontal.kernel),
       pitch_(pitch_for<T>(columns)),
       joins_runs_(rows_ > 0 && window.vertical.stride == 1 && window.horizontal.stride == 1 &&
-                  window.horizontal.output == window.horizontal.input),
-      memory_({rows_, pitch_}),
+                  window.horizontal.output == window.horizontal.input && columns >= window.horizontal.output),
+      memory_({rows_ + 2 * margin_rows(), pitch_}),
+      data_(memory_.data() + margin_rows() * pitch_),
       keep_({joins_runs_ ? window.horizontal.kernel : 0, pitch_}) {
   for (int64_t tap = 0; joins_runs_ && tap < window.horizontal.kernel; ++tap) {
     const Interval reading = window.horizontal.outputs_of(tap);
@@ -68,15 +74,15 @@ Patches<T>::Patches(const Window& window, int64_t channels, int64_t columns)
 }
 
 template <class T>
-typename Patches<T>::TapRuns Patches<T>::runs_of(int64_t tap_row, int64_t tap_column, Interval output_rows) const {
-  const auto& [vertical, horizontal] = window_;
-  const Interval rows = vertical.outputs_of(tap_row).within(output_rows);
-  const Interval columns = horizontal.outputs_of(tap_column);
+typename Patches<T>::TapRuns Patches<T>::runs_of(int64_t tap_row, int64_t tap_column, const OutputBlock& block) const {
+  const auto& [rank, depth, vertical, horizontal] = window_;
+  const Interval rows = vertical.outputs_of(tap_row).within(block.rows);
+  const Interval columns = horizontal.outputs_of(tap_column).within(block.columns);
   if (rows.empty() || columns.empty()) return {};
   TapRuns runs{.count = rows.size(),
                .length = columns.size(),
-               .first = (rows.begin - output_rows.begin) * horizontal.output + columns.begin,
-               .pitch = horizontal.output,
+               .first = (rows.begin - block.rows.begin) * horizontal.output + columns.begin - block.columns.begin,
+               .pitch = block.columns.size(),
                .source = vertical.position(rows.begin, tap_row) * horizontal.input +
                          horizontal.position(columns.begin, tap_column),
                .source_pitch = rows.size() > 1 ? vertical.stride * horizontal.input : 0};
@@ -88,80 +94,136 @@ typename Patches<T>::TapRuns Patches<T>::runs_of(int64_t tap_row, int64_t tap_co
 }
 
 template <class T>
-const std::vector<typename Patches<T>::TapRuns>& Patches<T>::taps_of(Interval output_rows) {
-  if (rows_ == 0 || (output_rows.begin == planned_rows_.begin && output_rows.end == planned_rows_.end)) return taps_;
+const std::vector<typename Patches<T>::TapRuns>& Patches<T>::taps_of(const OutputBlock& block) {
+  if (rows_ == 0 || (block.rows == planned_.rows && block.columns == planned_.columns)) return taps_;
   taps_.clear();
   for (int64_t vertical = 0; vertical < window_.vertical.kernel; ++vertical) {
     for (int64_t horizontal = 0; horizontal < window_.horizontal.kernel; ++horizontal)
-      taps_.push_back(runs_of(vertical, horizontal, output_rows));
+      taps_.push_back(runs_of(vertical, horizontal, block));
   }
-  planned_rows_ = output_rows;
+  planned_ = block;
   return taps_;
 }
 
 template <class T>
-HWY_FLATTEN void Patches<T>::gather(const T* image, Interval output_rows, int64_t column) {
+HWY_INLINE void Patches<T>::gather_tap(T* row, int64_t outputs, const T* slice, TapRuns runs, int64_t step) {
   using Pack = simd::Pack<T>;
-  const std::vector<TapRuns>& taps = taps_of(output_rows);
-  const int64_t outputs = output_rows.size() * window_.horizontal.output;
-  const int64_t area = window_.input_area();
+  const T* const from = slice + runs.source;
+  T* const to = row + runs.first;
+  if (runs.keep == nullptr) {
+    if (runs.count * runs.length < outputs) clear_elements(row, outputs);
+    for (int64_t i = 0; i < runs.count; ++i)
+      gather_run(to + i * runs.pitch, from + i * runs.source_pitch, step, runs.length);
+    return;
+  }
+  // Whole packs are quicker than exact ones, and the run then overwrites the excess.
+  const int64_t after = outputs - (runs.first + runs.length);
+  const auto rounded = [=](int64_t count) { return count > 0 ? std::min(outputs, std::max(count, Pack::lanes)) : 0; };
+  clear_elements(row, rounded(runs.first));
+  clear_elements(row + outputs - rounded(after), rounded(after));
+  cover_with_packs<T>(runs.length, [=](int64_t i, int64_t count) {
+    where(Pack::load(runs.keep + i, count, 0) > 0, Pack::load(from + i, count, 0), 0).store(to + i, count);
+  });
+}
+
+template <class T>
+HWY_FLATTEN void Patches<T>::gather(const T* image, const OutputBlock& block, int64_t column) {
+  if (rows_ == 0) return;
+  const std::span<const TapRuns> taps = taps_of(block);
+  const WindowAxis depth = window_.depth;
+  const int64_t outputs = block.rows.size() * block.columns.size();
+  const int64_t slice_area = window_.vertical.input * window_.horizontal.input;
   const int64_t step = window_.horizontal.stride;
   const int64_t pitch = pitch_;
-  T* row = memory_.data() + column;
-  for (int64_t left = channels_; left > 0; --left, image += area) {
-    for (const TapRuns runs : taps) {
-      const T* const from = image + runs.source;
-      T* const to = row + runs.first;
-      if (runs.keep != nullptr) {
-        // Whole packs are quicker than exact ones, and the run then overwrites the excess.
-        const int64_t after = outputs - (runs.first + runs.length);
-        const auto rounded = [=](int64_t count) {
-          return count > 0 ? std::min(outputs, std::max(count, Pack::lanes)) : 0;
-        };
-        clear_elements(row, rounded(runs.first));
-        clear_elements(row + outputs - rounded(after), rounded(after));
-        cover_with_packs<T>(runs.length, [=](int64_t i, int64_t count) {
-          where(Pack::load(runs.keep + i, count, 0) > 0, Pack::load(from + i, count, 0), 0).store(to + i, count);
-        });
-      } else {
-        if (runs.count * runs.length < outputs) clear_elements(row, outputs);
-        for (int64_t i = 0; i < runs.count; ++i) {
-          gather_run(to + i * runs.pitch, from + i * runs.source_pitch, step, runs.length);
+  for (int64_t slice = block.slices.begin; slice < block.slices.end; ++slice, column += outputs) {
+    for (int64_t tap = 0; tap < depth.kernel; ++tap) {
+      const int64_t position = depth.position(slice, tap);
+      const bool is_padding = position < 0 || position >= depth.input;
+      for (int64_t channel = 0; channel < channels_; ++channel) {
+        T* const rows = data_ + (channel * depth.kernel + tap) * std::ssize(taps) * pitch + column;
+        if (is_padding) {
+          for (int64_t i = 0; i < std::ssize(taps); ++i) clear_elements(rows + i * pitch, outputs);
+          continue;
         }
+        const T* const from = image + (channel * depth.input + position) * slice_area;
+        for (int64_t i = 0; i < std::ssize(taps); ++i) gather_tap(rows + i * pitch, outputs, from, taps[i], step);
       }
-      row += pitch;
     }
   }
 }
 
 template <class T>
-HWY_FLATTEN void Patches<T>::scatter_add(T* image, Interval output_rows, int64_t column) {
+HWY_INLINE void Patches<T>::scatter_tap(T* slice, const T* row, TapRuns runs, int64_t step) {
   using Pack = simd::Pack<T>;
-  const std::vector<TapRuns>& taps = taps_of(output_rows);
+  const T* const from = row + runs.first;
+  T* const to = slice + runs.source;
+  if (runs.keep == nullptr) {
+    for (int64_t run = 0; run < runs.count; ++run) {
+      T* const sums = to + run * runs.source_pitch;
+      const T* const terms = from + run * runs.pitch;
+      if (step == 1) {
+        add_elements(sums, terms, runs.length);
+      } else {
+        for (int64_t i = 0; i < runs.length; ++i) sums[i * step] += terms[i];
+      }
+    }
+    return;
+  }
+  for_each_pack<T>(runs.length, [=](int64_t i, int64_t count) {
+    const Pack sum = Pack::load(to + i, count, 0);
+    where(Pack::load(runs.keep + i, count, 0) > 0, sum + Pack::load(from + i, count, 0), sum).store(to + i, count);
+  });
+}
+
+template <class T>
+HWY_FLATTEN void Patches<T>::scatter_slice(T* slice, const T* patches, int64_t channels, const OutputBlock& block) {
+  const auto& [rank, depth, vertical, horizontal] = window_;
   const int64_t area = window_.input_area();
-  const int64_t step = window_.horizontal.stride;
-  const int64_t channels = channels_;
+  const int64_t channel_pitch = rows_ / channels_ * pitch_;
+  if (!Stride2Scatter<T>::applies_to(horizontal)) {
+    for (int64_t tap = 0; const TapRuns runs : taps_of(block)) {
+      for (int64_t channel = 0; channel < channels; ++channel)
+        scatter_tap(slice + channel * area, patches + channel * channel_pitch + tap * pitch_, runs, horizontal.stride);
+      ++tap;
+    }
+    return;
+  }
+  if (std::exchange(stride_2_columns_, block.columns) != block.columns)
+    stride_2_.plan(horizontal, block.columns, pitch_);
+  for (int64_t tap = 0; tap < vertical.kernel; ++tap) {
+    const Interval rows = vertical.outputs_of(tap).within(block.rows);
+    if (rows.empty()) continue;
+    T* const to = slice + vertical.position(rows.begin, tap) * horizontal.input;
+    const T* const from =
+        patches + tap * horizontal.kernel * pitch_ + (rows.begin - block.rows.begin) * block.columns.size();
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      stride_2_.add(to + channel * area, rows.size() > 1 ? vertical.stride * horizontal.input : 0,
+                    from + channel * channel_pitch, block.columns.size(), rows.size());
+    }
+  }
+}
+
+template <class T>
+void Patches<T>::scatter_add(T* image, int64_t channels, const OutputBlock& block, int64_t column,
+                             Unwritten<T> unwritten) {
+  const auto& [rank, depth, vertical, horizontal] = window_;
+  const int64_t area = window_.input_area();
   // A channel's next tap would have to wait for the stores of this one, so a few channels are interleaved.
   constexpr int64_t interleaved = 4;
   for (int64_t first = 0; first < channels; first += interleaved) {
-    for (int64_t tap = 0; tap < std::ssize(taps); ++tap) {
-      const TapRuns runs = taps[tap];
-      for (int64_t channel = first; channel < std::min(first + interleaved, channels); ++channel) {
-        const T* from = memory_.data() + (channel * std::ssize(taps) + tap) * pitch_ + column + runs.first;
-        T* to = image + channel * area + runs.source;
-        for (int64_t run = 0; run < runs.count; ++run, from += runs.pitch, to += runs.source_pitch) {
-          if (runs.keep != nullptr) {
-            for_each_pack<T>(runs.length, [=](int64_t i, int64_t count) {
-              const Pack sum = Pack::load(to + i, count, 0);
-              where(Pack::load(runs.keep + i, count, 0) > 0, sum + Pack::load(from + i, count, 0), sum)
-                  .store(to + i, count);
-            });
-          } else if (step == 1) {
-            add_elements(to, from, runs.length);
-          } else {
-            for (int64_t i = 0; i < runs.length; ++i) to[i * step] += from[i];
-          }
-        }
+    const int64_t count = std::min(interleaved, channels - first);
+    for (int64_t channel = first; channel < first + count; ++channel) {
+      fill_elements<T>(image + channel * area + unwritten.elements.begin, unwritten.elements.size(),
+                       unwritten.values != nullptr ? unwritten.values[channel] : 0);
+    }
+    for (int64_t slice = 0; slice < block.slices.size(); ++slice) {
+      for (int64_t tap = 0; tap < depth.kernel; ++tap) {
+        const int64_t position = depth.position(block.slices.begin + slice, tap);
+        if (position < 0 || position >= depth.input) continue;
+        scatter_slice(image + first * area + position * vertical.input * horizontal.input,
+                      data_ + (first * depth.kernel + tap) * vertical.kernel * horizontal.kernel * pitch_ + column +
+                          slice * block.rows.size() * block.columns.size(),
+                      count, block);
       }
     }
   }

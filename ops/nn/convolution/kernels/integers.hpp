@@ -1,4 +1,4 @@
-// Convolution of int64 images, which a floating kernel would round. It writes all of a dense `y`.
+// Convolution of dense int64 tensors, which a floating kernel would round. The bias may be undefined.
 #pragma once
 
 #include <backplane/tensor.hpp>
@@ -7,7 +7,8 @@
 
 namespace backplane::kernels {
 
-void convolve_integers(const Convolution& conv, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                       const Tensor& y);
+Tensor convolve_integers(const Convolution& conv, const Tensor& images, const Tensor& weight, const Tensor& bias);
+Tensor convolve_integers_transposed(const Convolution& conv, const Tensor& outputs, const Tensor& weight,
+                                    const Tensor& bias);
 
 }  // namespace backplane::kernels

@@ -1,6 +1,7 @@
-// A convolution is one matrix product for each tile: the filters of one group times the patches (im2col) of some rows
-// of a large image, or of several whole small images.
+// A convolution is one matrix product for each tile: the filters of one group times the tile's patches (im2col).
 #include "nn/convolution/kernels/tiled_gemm.hpp"
+
+#include <numeric>
 
 #include "kernels/round_up.hpp"
 #include "nn/convolution/kernels/im2col.hpp"
@@ -10,54 +11,12 @@
 namespace backplane::kernels {
 namespace {
 
-struct Tile {
-  Interval images;
-  int64_t group;
-  Interval output_rows;
-};
-
-/// A tile's patches fit in the second-level cache, yet it has enough columns to amortise reading the weights.
-struct Tiling {
-  explicit Tiling(const Convolution& convolution) : conv(convolution) {
-    constexpr int64_t min_columns = 256;
-    const auto& [vertical, horizontal] = conv.window;
-    const int64_t max_columns = std::clamp<int64_t>(65536 / std::max<int64_t>(conv.patch, 1), min_columns, 4096);
-    tile_height =
-        divide_up(vertical.output, divide_up(vertical.output, std::max<int64_t>(max_columns / horizontal.output, 1)));
-    tiles_per_image = divide_up(vertical.output, tile_height);
-    images_per_tile = std::max<int64_t>(std::min(min_columns / conv.window.output_area(), conv.images / threads()), 1);
-    image_batches = divide_up(conv.images, images_per_tile);
-  }
-
-  Tile tile(int64_t image_batch, int64_t group, int64_t index) const {
-    return {{image_batch * images_per_tile, std::min((image_batch + 1) * images_per_tile, conv.images)},
-            group,
-            {index * tile_height, std::min((index + 1) * tile_height, conv.window.vertical.output)}};
-  }
-  int64_t max_tile_columns() const { return images_per_tile * tile_height * conv.window.horizontal.output; }
-
-  /// Whether a tile of x is its own matrix of patches.
-  bool is_pointwise() const {
-    const auto is_identity = [](const WindowAxis& axis) {
-      return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0;
-    };
-    return images_per_tile == 1 && is_identity(conv.window.vertical) && is_identity(conv.window.horizontal);
-  }
-
-  /// The grain of a loop whose every step takes so many tiles.
-  int64_t grain(int64_t tiles) const {
-    // Eight multiply-adds cost about one simple operation, and so does gathering one element of a patch.
-    return grain_for(std::min(conv.patch * (conv.out / 8 + 1), default_grain) *
-                     std::min(tiles * max_tile_columns(), default_grain));
-  }
-
-  const Convolution& conv;
-  int64_t tile_height;
-  int64_t tiles_per_image;
-  /// If this is above 1, images are not cut, and tiles_per_image is 1.
-  int64_t images_per_tile;
-  int64_t image_batches;
-};
+/// c = a b, plus a number for each row unless `biases` is null.
+template <class T>
+void multiply_with_bias(MatrixView<T> c, MatrixView<const T> a, MatrixView<const T> b, const T* biases) {
+  if (biases == nullptr) return gemm<T>(c, a, b);
+  gemm_plus<T>(c, a, b, {biases, c.rows, c.columns, 1, 0});
+}
 
 /// One thread's buffers for viewing tiles as matrices, with a column for each output.
 template <class T>
@@ -69,51 +28,55 @@ class TileMatrices {
         patches_(conv_.window, is_pointwise_ ? 0 : conv_.in, tiling.max_tile_columns()),
         staging_({tiling.images_per_tile > 1 ? conv_.out : 0, tiling.max_tile_columns()}) {}
 
-  MatrixView<const T> patches(const T* x, const Tile& tile) {
-    if (is_pointwise_) return tile_of_image(x, conv_.in, tile, tile.images.begin);
+  MatrixView<const T> patches(const T* images, const Tile& tile) {
+    if (is_pointwise_) return tile_of_image(images, conv_.in, tile, tile.images.begin);
     for_each_image(tile, [&](int64_t image, int64_t column) {
-      patches_.gather(x + input_offset(tile, image), tile.output_rows, column);
+      patches_.gather(images + input_offset(tile, image), tile.block, column);
     });
-    return patches_.matrix(columns(tile)).as_const();
+    return patches_.matrix(tile.columns()).as_const();
   }
 
-  /// col2im: adds the patches a b to the elements of x that they would be gathered from. An image's first tile zeroes
-  /// it.
-  void add_patches(MatrixView<const T> a, MatrixView<const T> b, T* x, const Tile& tile) {
-    if (is_pointwise_) return gemm<T>(tile_of_image(x, conv_.in, tile, tile.images.begin), a, b);
-    gemm<T>(patches_.matrix(columns(tile)), a, b);
+  /// col2im, for some of the group's channels: adds the patches `filters` times `outputs` to the elements of the images
+  /// that they would be gathered from. `filters` has the rows of just those channels.
+  void add_patches(MatrixView<const T> filters, MatrixView<const T> outputs, T* images, const Tile& tile,
+                   Interval channels, Unwritten<T> unwritten) {
+    if (is_pointwise_) {
+      const MatrixView<T> all = tile_of_image(images, conv_.in, tile, tile.images.begin);
+      return multiply_with_bias(all.block(channels.begin, 0, channels.size(), all.columns), filters, outputs,
+                                unwritten.values);
+    }
+    gemm<T>(patches_.matrix(tile.columns()).block(0, 0, filters.rows, tile.columns()), filters, outputs);
     for_each_image(tile, [&](int64_t image, int64_t column) {
-      T* const channels = x + input_offset(tile, image);
-      if (tile.output_rows.begin == 0) std::fill_n(channels, conv_.in * conv_.window.input_area(), 0);
-      patches_.scatter_add(channels, tile.output_rows, column);
+      T* const first = images + input_offset(tile, image) + channels.begin * conv_.window.input_area();
+      patches_.scatter_add(first, channels.size(), tile.block, column, unwritten);
     });
   }
 
-  MatrixView<const T> read_outputs(const T* y, const Tile& tile) const {
-    if (tile.images.size() == 1) return tile_of_image(y, conv_.out, tile, tile.images.begin);
+  MatrixView<const T> read_outputs(const T* outputs, const Tile& tile) const {
+    if (tile.images.size() == 1) return tile_of_image(outputs, conv_.out, tile, tile.images.begin);
     for_each_image(tile, [&](int64_t image, int64_t column) {
       copy_rows(staged(tile).block(0, column, conv_.out, conv_.window.output_area()),
-                tile_of_image(y, conv_.out, tile, image));
+                tile_of_image(outputs, conv_.out, tile, image));
     });
     return staged(tile).as_const();
   }
 
-  /// fill(matrix) writes the tile's part of y.
-  template <class Fill>
-  void write_outputs(T* y, const Tile& tile, const Fill& fill) const {
-    if (tile.images.size() == 1) return fill(tile_of_image(y, conv_.out, tile, tile.images.begin));
-    fill(staged(tile));
+  /// Writes the tile's part of `outputs`. The weights and the biases are those of all groups.
+  void write_outputs(T* outputs, const Tile& tile, const T* weights, MatrixView<const T> patches,
+                     const T* biases) const {
+    const bool is_staged = tile.images.size() > 1;
+    multiply_with_bias(is_staged ? staged(tile) : tile_of_image(outputs, conv_.out, tile, tile.images.begin),
+                       row_major(weights + tile.group * conv_.out * conv_.patch, conv_.out, conv_.patch), patches,
+                       biases != nullptr ? biases + tile.group * conv_.out : nullptr);
+    if (!is_staged) return;
     for_each_image(tile, [&](int64_t image, int64_t column) {
-      copy_rows(tile_of_image(y, conv_.out, tile, image),
+      copy_rows(tile_of_image(outputs, conv_.out, tile, image),
                 staged(tile).block(0, column, conv_.out, conv_.window.output_area()).as_const());
     });
   }
 
  private:
-  int64_t columns(const Tile& tile) const {
-    return tile.images.size() * tile.output_rows.size() * conv_.window.horizontal.output;
-  }
-  MatrixView<T> staged(const Tile& tile) const { return row_major(staging_.data(), conv_.out, columns(tile)); }
+  MatrixView<T> staged(const Tile& tile) const { return row_major(staging_.data(), conv_.out, tile.columns()); }
   int64_t input_offset(const Tile& tile, int64_t image) const {
     return (image * conv_.groups + tile.group) * conv_.in * conv_.window.input_area();
   }
@@ -128,9 +91,8 @@ class TileMatrices {
   template <class Element>
   MatrixView<Element> tile_of_image(Element* images, int64_t channels, const Tile& tile, int64_t image) const {
     const int64_t area = conv_.window.output_area();
-    const int64_t width = conv_.window.horizontal.output;
     return row_major(images + (image * conv_.groups + tile.group) * channels * area, channels, area)
-        .block(0, tile.output_rows.begin * width, channels, tile.output_rows.size() * width);
+        .block(0, tile.block.offset(conv_.window), channels, tile.block.size());
   }
 
   static void copy_rows(MatrixView<T> to, MatrixView<const T> from) {
@@ -151,83 +113,119 @@ int64_t cost_of_product_term(int64_t rows, int64_t columns) {
   return divide_up(columns, simd::Pack<T>::lanes) * (rows + 8);
 }
 
+/// Whether each image is one patch, as where a generator makes a small image of a vector.
+bool is_one_patch(const Convolution& conv) {
+  const auto is_whole = [](const WindowAxis& axis) {
+    return axis.output == 1 && axis.kernel == axis.input && axis.padding == 0 && axis.dilation == 1;
+  };
+  return is_whole(conv.window.depth) && is_whole(conv.window.vertical) && is_whole(conv.window.horizontal);
+}
+
+/// The transposed convolution is then a linear layer for each group.
+template <class T>
+void expand_vectors(const Convolution& conv, const T* outputs, const T* weights, const T* biases, T* images) {
+  const int64_t area = conv.window.input_area();
+  const int64_t channels = conv.groups * conv.in;
+  for (int64_t plane = 0; biases != nullptr && plane < conv.images * channels; ++plane)
+    std::fill_n(images + plane * area, area, biases[plane % channels]);
+  for (int64_t group = 0; group < conv.groups; ++group) {
+    gemm<T>({images + group * conv.patch, conv.images, conv.patch, conv.groups * conv.patch, 1},
+            {outputs + group * conv.out, conv.images, conv.out, conv.groups * conv.out, 1},
+            row_major(weights + group * conv.out * conv.patch, conv.out, conv.patch), 1, biases != nullptr ? 1 : 0);
+  }
+}
+
 }  // namespace
 
-void convolve(const Convolution& conv, const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& y) {
-  if (y.numel() == 0) return;
+Tensor convolve(const Convolution& conv, const Tensor& images, const Tensor& weight, const Tensor& bias) {
+  Tensor outputs = empty(conv.outputs_shape(), images.dtype());
+  if (outputs.numel() == 0) return outputs;
   const Tiling tiling(conv);
-  dispatch_floating(x.dtype(), [&]<class T> {
-    const T* const images = x.data<T>();
+  dispatch_floating(images.dtype(), [&]<class T> {
+    const T* const x = images.data<T>();
     const T* const weights = weight.data<T>();
     const T* const biases = data_or_null<T>(bias);
-    T* const results = y.mutable_data<T>();
+    T* const y = outputs.mutable_data<T>();
     parallel_for(
         tiling.image_batches * conv.groups * tiling.tiles_per_image, tiling.grain(1), [&](int64_t begin, int64_t end) {
           TileMatrices<T> matrices(tiling);
           for (int64_t item = begin; item < end; ++item) {
-            const int64_t slice = item / tiling.tiles_per_image;
-            const Tile tile = tiling.tile(slice / conv.groups, slice % conv.groups, item % tiling.tiles_per_image);
-            const MatrixView<const T> filters =
-                row_major(weights + tile.group * conv.out * conv.patch, conv.out, conv.patch);
-            const MatrixView<const T> patches = matrices.patches(images, tile);
-            matrices.write_outputs(results, tile, [&](MatrixView<T> outputs) {
-              if (biases == nullptr) return gemm<T>(outputs, filters, patches);
-              gemm_plus<T>(outputs, filters, patches,
-                           {biases + tile.group * conv.out, conv.out, outputs.columns, 1, 0});
-            });
+            const int64_t stack = item / tiling.tiles_per_image;
+            const Tile tile = tiling.tile(stack / conv.groups, stack % conv.groups, item % tiling.tiles_per_image);
+            matrices.write_outputs(y, tile, weights, matrices.patches(x, tile), biases);
           }
         });
   });
+  return outputs;
 }
 
-Tensor conv_input_gradient(const Convolution& conv, const Tensor& grad, const Tensor& weight, Dims shape) {
-  Tensor result = empty(shape, grad.dtype());
-  if (result.numel() == 0) return result;
+Tensor convolve_transposed(const Convolution& conv, const Tensor& outputs, const Tensor& weight, const Tensor& bias) {
+  Tensor images = empty(conv.images_shape(), outputs.dtype());
+  if (images.numel() == 0) return images;
+  if (is_one_patch(conv)) {
+    dispatch_floating(outputs.dtype(), [&]<class T> {
+      expand_vectors(conv, outputs.data<T>(), weight.data<T>(), data_or_null<T>(bias), images.mutable_data<T>());
+    });
+    return images;
+  }
   const Tiling tiling(conv);
   const Tensor transposed =
       weight.as_strided({conv.groups, conv.patch, conv.out}, {conv.out * conv.patch, 1, conv.patch}).contiguous();
-  dispatch_floating(grad.dtype(), [&]<class T> {
-    const T* const upstream = grad.data<T>();
+  // The windows of an image's tiles overlap, so one thread takes that whole stack. Threads share few stacks by
+  // channels.
+  const int64_t stacks = tiling.image_batches * conv.groups;
+  const int64_t parts =
+      stacks < 4 * threads() ? std::min(threads() / std::gcd<int64_t>(stacks, threads()), conv.in) : 1;
+  const int64_t taps = conv.patch / conv.in;
+  dispatch_floating(outputs.dtype(), [&]<class T> {
+    const T* const y = outputs.data<T>();
     const T* const weights = transposed.data<T>();
-    T* const sums = result.mutable_data<T>();
-    // The windows of an image's tiles overlap, so one thread takes them all.
-    parallel_for(
-        tiling.image_batches * conv.groups, tiling.grain(tiling.tiles_per_image), [&](int64_t begin, int64_t end) {
-          TileMatrices<T> matrices(tiling);
-          for (int64_t slice = begin; slice < end; ++slice) {
-            for (int64_t index = 0; index < tiling.tiles_per_image; ++index) {
-              const Tile tile = tiling.tile(slice / conv.groups, slice % conv.groups, index);
-              matrices.add_patches(row_major(weights + tile.group * conv.out * conv.patch, conv.patch, conv.out),
-                                   matrices.read_outputs(upstream, tile), sums, tile);
-            }
-          }
-        });
+    const T* const biases = data_or_null<T>(bias);
+    T* const x = images.mutable_data<T>();
+    parallel_for(stacks * parts, tiling.grain(tiling.tiles_per_image), [&](int64_t begin, int64_t end) {
+      TileMatrices<T> matrices(tiling);
+      for (int64_t stack = begin / parts; stack * parts < end; ++stack) {
+        const Interval own = Interval{begin - stack * parts, end - stack * parts}.within({0, parts});
+        const Interval channels{conv.in * own.begin / parts, conv.in * own.end / parts};
+        const int64_t first = stack % conv.groups * conv.in + channels.begin;
+        const auto filters = row_major(weights + first * taps * conv.out, channels.size() * taps, conv.out);
+        Unwritten<T> unwritten{{0, 0}, biases != nullptr ? biases + first : nullptr};
+        for (int64_t index = 0; index < tiling.tiles_per_image; ++index) {
+          const Tile tile = tiling.tile(stack / conv.groups, stack % conv.groups, index);
+          unwritten.elements = {unwritten.elements.end, tiling.reach(index + 1)};
+          matrices.add_patches(filters, matrices.read_outputs(y, tile), x, tile, channels, unwritten);
+        }
+      }
+    });
   });
-  return result;
+  return images;
 }
 
-void conv_parameter_gradients(const Convolution& conv, const Tensor& grad, const Tensor& x, const Tensor& of_weight,
-                              const Tensor& of_bias) {
-  const int64_t weights = of_weight.defined() ? of_weight.numel() : 0;
-  const int64_t biases = of_bias.defined() ? of_bias.numel() : 0;
+void correlate(const Convolution& conv, const Tensor& images, const Tensor& outputs, const Correlation& results) {
+  const int64_t weights = results.of_weight.defined() ? results.of_weight.numel() : 0;
+  const int64_t biases = results.of_bias.defined() ? results.of_bias.numel() : 0;
   const Tiling tiling(conv);
-  const Tensor sums = empty({weights + biases}, grad.dtype());
-  dispatch_floating(grad.dtype(), [&]<class T> {
-    const T* const upstream = grad.data<T>();
-    const T* const images = data_or_null<T>(x);
+  dispatch_floating(outputs.dtype(), [&]<class T> {
+    const T* const y = outputs.data<T>();
+    const T* const x = data_or_null<T>(images);
+    const T* const filters = data_or_null<T>(results.weight);
+    T* const convolved = mutable_data_or_null<T>(results.convolved);
     const bool transposes =
         cost_of_product_term<T>(conv.patch, conv.out) < cost_of_product_term<T>(conv.out, conv.patch);
+    const bool is_in_place = weights > 0 && biases == 0 && !transposes;
+    const Tensor sums = is_in_place ? results.of_weight : empty({weights + biases}, outputs.dtype());
     const auto add_tile = [&](TileMatrices<T>& matrices, const Tile& tile, T* partial) {
-      const MatrixView<const T> g = matrices.read_outputs(upstream, tile);
+      const MatrixView<const T> g = matrices.read_outputs(y, tile);
       for (int64_t channel = 0; channel < conv.out && biases > 0; ++channel) {
         partial[weights + tile.group * conv.out + channel] +=
             sum_of_elements(g.data + channel * g.row_stride, g.columns);
       }
-      if (weights == 0) return;
-      const MatrixView<const T> patches = matrices.patches(images, tile);
+      if (!results.of_weight.defined()) return;
+      const MatrixView<const T> patches = matrices.patches(x, tile);
       const auto& [left, right] = transposes ? std::pair(patches, g) : std::pair(g, patches);
       gemm<T>(row_major(partial + tile.group * conv.out * conv.patch, left.rows, right.rows), left, right.transposed(),
               1, 1);
+      if (convolved != nullptr) matrices.write_outputs(convolved, tile, filters, patches, nullptr);
     };
     parallel_sum(tiling.image_batches * tiling.tiles_per_image, tiling.grain(conv.groups), sums.mutable_data<T>(),
                  sums.numel(), [&](int64_t begin, int64_t end, T* partial) {
@@ -240,13 +238,13 @@ void conv_parameter_gradients(const Convolution& conv, const Tensor& grad, const
                      }
                    }
                  });
-    if (weights == 0) return;
+    if (biases > 0) results.of_bias.copy_from(sums.as_strided({biases}, {1}, weights));
+    if (weights == 0 || is_in_place) return;
     const Shape shape{conv.groups, conv.out, conv.patch};
     const Shape dense = row_major_strides(shape);
-    of_weight.as_strided(shape, dense)
+    results.of_weight.as_strided(shape, dense)
         .copy_from(sums.as_strided(shape, transposes ? Shape{dense[0], 1, conv.out} : dense));
   });
-  if (biases > 0) of_bias.copy_from(sums.as_strided({biases}, {1}, weights));
 }
 
 }  // namespace backplane::kernels

@@ -1,4 +1,4 @@
-// A convolution and its two gradients as matrix products, on dense floating tensors.
+// Convolutions of any rank, their transposes and their gradients as matrix products, on dense floating tensors.
 #pragma once
 
 #include <backplane/tensor.hpp>
@@ -7,14 +7,24 @@
 
 namespace backplane::kernels {
 
-/// Fills `y`. The bias may be undefined.
-void convolve(const Convolution& conv, const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& y);
+/// Outputs from images. The bias, here and below, may be undefined.
+Tensor convolve(const Convolution& conv, const Tensor& images, const Tensor& weight, const Tensor& bias);
 
-/// `shape` is that of x.
-Tensor conv_input_gradient(const Convolution& conv, const Tensor& grad, const Tensor& weight, Dims shape);
+/// Images from outputs: a transposed convolution, or the gradient of a convolution's images.
+Tensor convolve_transposed(const Convolution& conv, const Tensor& outputs, const Tensor& weight, const Tensor& bias);
 
-/// Fills those of the two gradients that are defined, in one pass over `grad`. Only the weight's needs x.
-void conv_parameter_gradients(const Convolution& conv, const Tensor& grad, const Tensor& x, const Tensor& of_weight,
-                              const Tensor& of_bias);
+/// What one pass over images and outputs can give. It fills those that are defined.
+struct Correlation {
+  /// Each tap's products of the two, summed: the gradient of the weight.
+  Tensor of_weight{};
+  /// The sum of each channel of the outputs: the gradient of a convolution's bias. It alone needs no images.
+  Tensor of_bias{};
+  /// Only beside `of_weight`, whose patches it shares: the images convolved with `weight`, which is the gradient of a
+  /// transposed convolution's x.
+  Tensor convolved{};
+  Tensor weight{};
+};
+
+void correlate(const Convolution& conv, const Tensor& images, const Tensor& outputs, const Correlation& results);
 
 }  // namespace backplane::kernels

@@ -8,7 +8,8 @@
 
 namespace backplane::kernels {
 
-/// Finds the maxima of one plane. NaN counts as the largest, and the first of equal elements is chosen.
+/// Finds the maxima of planes, of floating numbers or int64. NaN counts as the largest, and the first of equal elements
+/// is chosen.
 template <class T>
 struct PlaneMaxima {
   Pooling pool;
@@ -18,98 +19,145 @@ struct PlaneMaxima {
   T* y;
   Position<T>* argmax;
 
+  /// The rows of a plane under a row of windows.
+  struct Lines {
+    Interval slices;
+    Interval rows;
+  };
+
   void find_in(Interval planes) const {
-    if (MaxPool2x2<T>::applies_to(pool)) planes.begin = MaxPool2x2<T>(pool).find_maxima(x, y, argmax, planes);
+    if constexpr (std::is_floating_point_v<T>) {
+      if (MaxPool2x2<T>::applies_to(pool)) planes.begin = MaxPool2x2<T>(pool).find_maxima(x, y, argmax, planes);
+      const bool is_plain = pool.rank < 3 && pool.vertical.dilation == 1 && pool.horizontal.dilation == 1;
+      if (pool.horizontal.stride == 1) return is_plain ? find<1, true>(planes) : find<1, false>(planes);
+      if (pool.horizontal.stride == 2) return is_plain ? find<2, true>(planes) : find<2, false>(planes);
+    }
+    find<0, false>(planes);
+  }
+
+  /// `Stride` is the horizontal stride, or 0 for one that needs gathering. A plain window has no depth and no dilation.
+  template <int Stride, bool IsPlain>
+  HWY_NOINLINE HWY_FLATTEN void find(Interval planes) const {
     // Stores cannot touch a local copy, so its members stay in registers.
-    const PlaneMaxima local = *this;
-    for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
-      if (pool.horizontal.stride == 1) {
-        local.find<1>(plane);
-      } else if (pool.horizontal.stride == 2) {
-        local.find<2>(plane);
-      } else {
-        local.find<0>(plane);
+    PlaneMaxima local = *this;
+    if constexpr (IsPlain) {
+      // They have these values already, but the compiler can now drop their loops.
+      local.pool.depth = {};
+      local.pool.vertical.dilation = local.pool.horizontal.dilation = 1;
+    }
+    const int64_t end = planes.end * pool.output_area();
+    for (int64_t plane = planes.begin, out = plane * pool.output_area(); plane < planes.end; ++plane) {
+      for (int64_t slice = 0; slice < local.pool.depth.output; ++slice) {
+        const Interval slices = local.pool.depth.inputs_of(slice);
+        for (int64_t row = 0; row < local.pool.vertical.output; ++row, out += local.pool.horizontal.output) {
+          local.template find_row<Stride>(plane * local.pool.input_area(), {slices, local.pool.vertical.inputs_of(row)},
+                                          {out, end});
+        }
       }
     }
   }
 
-  /// `Stride` is the horizontal stride, or 0 for one that needs gathering.
+  /// `room` begins with the row's outputs. Lanes beyond the row may be stored too, since the next row overwrites them.
   template <int Stride>
-  HWY_INLINE void find(int64_t plane) const {
-    constexpr int64_t lanes = simd::Pack<T>::lanes;
+  HWY_INLINE void find_row(int64_t origin, Lines lines, Interval room) const {
     const WindowAxis& horizontal = pool.horizontal;
-    const bool uses_packs =
-        lanes > 1 && horizontal.stride <= 64 && horizontal.output > 1 && horizontal.kernel <= horizontal.input;
-    const int64_t origin = plane * pool.input_area();
-    const int64_t plane_end = (plane + 1) * pool.output_area();
-    for (int64_t row = 0; row < pool.vertical.output; ++row) {
-      const Interval rows = pool.vertical.inputs_of(row);
-      for (int64_t column = 0; column < horizontal.output; column += lanes) {
-        const int64_t out = plane * pool.output_area() + row * horizontal.output + column;
-        const int64_t first_read = origin + rows.begin * horizontal.input + horizontal.position(column, 0);
-        if (uses_packs && first_read >= 0 &&
-            first_read + (rows.size() - 1) * horizontal.input + horizontal.kernel + horizontal.stride * lanes <=
-                x_size) {
-          // Lanes beyond the row may be stored too, since the next row overwrites them.
-          find_pack<Stride>(x + origin, rows, column, out, plane_end - out);
-          continue;
-        }
-        for (int64_t i = 0; i < std::min(lanes, horizontal.output - column); ++i) {
-          find_one(x + origin, rows, horizontal.inputs_of(column + i), out + i);
+    int64_t column = 0;
+    if constexpr (std::is_floating_point_v<T>) {
+      constexpr int64_t lanes = simd::Pack<T>::lanes;
+      const bool uses_packs =
+          lanes > 1 && horizontal.stride <= 64 && horizontal.output > 1 && horizontal.span() < horizontal.input;
+      const int64_t first_line = origin + start_of(lines.slices.begin, lines.rows.begin);
+      const int64_t last_line = origin + start_of(lines.slices.end - 1, lines.rows.end - 1);
+      for (; uses_packs && column < horizontal.output; column += lanes) {
+        const int64_t left = horizontal.position(column, 0);
+        if (first_line + left >= 0 && last_line + left + horizontal.span() + horizontal.stride * lanes < x_size) {
+          find_pack<Stride>(x + origin, lines, left, room.begin + column, room.size() - column);
+        } else {
+          find_each(x + origin, lines, {column, std::min(column + lanes, horizontal.output)}, room.begin);
         }
       }
     }
+    if (column == 0) find_each(x + origin, lines, {0, horizontal.output}, room.begin);
   }
 
-  HWY_INLINE void find_one(const T* plane, Interval rows, Interval columns, int64_t out) const {
-    int64_t best_position = rows.begin * pool.horizontal.input + columns.begin;
-    T best = plane[best_position];
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      for (int64_t at = row * pool.horizontal.input + columns.begin; at < row * pool.horizontal.input + columns.end;
-           ++at) {
-        const bool is_better = plane[at] > best || std::isnan(plane[at]);
-        best = is_better ? plane[at] : best;
-        best_position = is_better ? at : best_position;
-      }
+  int64_t start_of(int64_t slice, int64_t row) const {
+    return (slice * pool.vertical.input + row) * pool.horizontal.input;
+  }
+
+  /// A step of the dilation, which stays in range even if that is huge.
+  static int64_t step_of(const WindowAxis& axis) {
+    return axis.dilation == 1 ? 1 : std::min(axis.dilation, axis.input);
+  }
+
+  /// Calls visit(where a row starts in its plane).
+  template <class Visit>
+  HWY_INLINE void for_each_line(Lines lines, const Visit& visit) const {
+    for (int64_t slice = lines.slices.begin; slice < lines.slices.end; slice += step_of(pool.depth)) {
+      for (int64_t row = lines.rows.begin; row < lines.rows.end; row += step_of(pool.vertical))
+        visit(start_of(slice, row));
     }
-    y[out] = best;
-    if (argmax != nullptr) argmax[out] = static_cast<Position<T>>(best_position);
   }
 
-  /// Adjacent windows, one in each lane.
+  /// One window at a time. `out` is the row's start in y.
+  HWY_INLINE void find_each(const T* plane, Lines lines, Interval windows, int64_t out) const {
+    for (int64_t window = windows.begin; window < windows.end; ++window) {
+      const Interval columns = pool.horizontal.inputs_of(window);
+      int64_t best_position = start_of(lines.slices.begin, lines.rows.begin) + columns.begin;
+      T best = plane[best_position];
+      for_each_line(lines, [&](int64_t line) {
+        for (int64_t at = line + columns.begin; at < line + columns.end; at += step_of(pool.horizontal)) {
+          const bool is_better = plane[at] > best || std::isnan(plane[at]);
+          best = is_better ? plane[at] : best;
+          best_position = is_better ? at : best_position;
+        }
+      });
+      y[out + window] = best;
+      if (argmax != nullptr) argmax[out + window] = static_cast<Position<T>>(best_position);
+    }
+  }
+
+  /// Adjacent windows, one in each lane, of which the first begins at the column `left`.
   template <int Stride>
-  HWY_INLINE void find_pack(const T* plane, Interval rows, int64_t column, int64_t out, int64_t room) const {
+  HWY_INLINE void find_pack(const T* plane, Lines lines, int64_t left, int64_t out, int64_t room) const {
     using Pack = simd::Pack<T>;
     const typename Pack::Tag tag;
     const hn::RebindToSigned<typename Pack::Tag> integers;
     const auto number = [&](int64_t value) { return hn::Set(integers, static_cast<Position<T>>(value)); };
-    const int64_t width = pool.horizontal.input;
-    const int64_t left = pool.horizontal.position(column, 0);
+    const WindowAxis& horizontal = pool.horizontal;
+    const int64_t step = step_of(horizontal);
     auto steps = hn::Iota(integers, 0);
     if constexpr (Stride == 2) steps = hn::Add(steps, steps);
-    if constexpr (Stride == 0) steps = hn::ConvertTo(integers, (Pack(hn::Iota(tag, 0)) * pool.horizontal.stride).raw);
+    if constexpr (Stride == 0) steps = hn::ConvertTo(integers, (Pack(hn::Iota(tag, 0)) * horizontal.stride).raw);
     const auto lefts = hn::Add(number(left), steps);
+    const bool meets_padding =
+        horizontal.padding > 0 || horizontal.position(horizontal.output - 1, 0) + horizontal.span() >= horizontal.input;
 
+    // Where all are -inf, the first element that is no padding is chosen.
+    auto firsts = lefts;
+    for (int64_t column = left; column < 0; column += step)
+      firsts = hn::Add(firsts, hn::IfThenElseZero(hn::Lt(firsts, number(0)), number(step)));
     Pack best = -simd::infinity<T>;
-    auto best_position = hn::Add(number(rows.begin * width), hn::IfThenZeroElse(hn::Lt(lefts, number(0)), lefts));
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      for (int64_t tap = 0; tap < pool.horizontal.kernel; ++tap) {
-        const T* from = plane + row * width + left + tap;
-        Pack value = Stride == 0 ? hn::GatherIndex(tag, from, steps) : hn::LoadU(tag, from);
+    auto best_position = hn::Add(number(start_of(lines.slices.begin, lines.rows.begin)), firsts);
+    for_each_line(
+        lines, [&](int64_t line) __attribute__((always_inline)) {
+          for (int64_t tap = 0; tap <= horizontal.span(); tap += step) {
+            const T* from = plane + line + left + tap;
+            Pack value = Stride == 0 ? hn::GatherIndex(tag, from, steps) : hn::LoadU(tag, from);
 #if HWY_TARGET != HWY_SCALAR
-        if constexpr (Stride == 2) value = hn::ConcatEven(tag, Pack::load(from + Pack::lanes).raw, value.raw);
+            if constexpr (Stride == 2) value = hn::ConcatEven(tag, Pack::load(from + Pack::lanes).raw, value.raw);
 #endif
-        const auto columns = hn::Add(lefts, number(tap));
-        simd::Mask<T> is_better = (value > best) | isnan(value);
-        if (pool.horizontal.padding > 0) {
-          is_better = is_better & simd::Mask<T>{hn::RebindMask(
-                                      tag, hn::And(hn::Lt(number(-1), columns), hn::Lt(columns, number(width))))};
-        }
-        best = where(is_better, value, best);
-        best_position = hn::IfThenElse(hn::RebindMask(integers, is_better.raw), hn::Add(columns, number(row * width)),
-                                       best_position);
-      }
-    }
+            const auto columns = hn::Add(lefts, number(tap));
+            simd::Mask<T> is_better = (value > best) | isnan(value);
+            if (meets_padding) {
+              is_better = is_better &
+                          simd::Mask<T>{hn::RebindMask(
+                              tag, hn::And(hn::Lt(number(-1), columns), hn::Lt(columns, number(horizontal.input))))};
+            }
+            best = where(is_better, value, best);
+            best_position =
+                hn::IfThenElse(hn::RebindMask(integers, is_better.raw), hn::Add(columns, number(line)), best_position);
+          }
+        });
     best.store(y + out, room);
     if (argmax == nullptr) return;
     if (room >= Pack::lanes) return hn::StoreU(best_position, integers, argmax + out);

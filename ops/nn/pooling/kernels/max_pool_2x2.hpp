@@ -20,9 +20,10 @@ class MaxPool2x2 {
  public:
   static bool applies_to(const Window& window) {
     const auto is_2_by_2 = [](const WindowAxis& axis) {
-      return axis.kernel == 2 && axis.stride == 2 && axis.padding == 0;
+      return axis.kernel == 2 && axis.stride == 2 && axis.padding == 0 && axis.dilation == 1 &&
+             axis.output == axis.input / 2;
     };
-    return lanes > 1 && is_2_by_2(window.vertical) && is_2_by_2(window.horizontal);
+    return lanes > 1 && window.rank == 2 && is_2_by_2(window.vertical) && is_2_by_2(window.horizontal);
   }
 
   explicit MaxPool2x2(const Window& window)

@@ -10,13 +10,7 @@ namespace backplane::kernels {
 struct Pooling : Window {
   int64_t planes;
 
-  Pooling(Dims x, Dims kernel, std::optional<Dims> stride, Dims padding)
-      : Window(x, kernel, stride && !stride->empty() ? *stride : kernel, padding, {1}),
-        planes(x.first(x.rank() - 2).product()) {
-    require(x.last(3)[0] > 0, "an image must have channels, but x is ", x);
-    require(vertical.padding <= vertical.kernel / 2 && horizontal.padding <= horizontal.kernel / 2,
-            "padding must be at most half of kernel_size, but they are ", padding, " and ", kernel);
-  }
+  Pooling(int64_t dims, Dims x, Dims kernel, std::optional<Dims> stride, Dims padding, Dims dilation, bool ceil_mode);
 
   /// Calls visit(some planes) on the host's threads.
   template <class Visit>
