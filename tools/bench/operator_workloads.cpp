@@ -12,7 +12,21 @@ Workload operator_call(std::vector<Tensor> parameters, const std::function<Tenso
   return {.parameters = std::move(parameters), .loss = call, .upstream = values(call().shape(), 3)};
 }
 
-// conv_transpose2d
+/// As in DCGAN's generator.
+template <int64_t Times>
+Workload conv_transpose2d_call() {
+  const Tensor x = values({4 * Times, 64, 32, 32}, 1), weight = values({64, 32, 4, 4}, 10, 0.0625);
+  const Tensor bias = values({32}, 11);
+  return operator_call({x, weight, bias}, [=] { return conv_transpose2d(x, weight, bias, 2, 1); });
+}
+
+/// As in a U-Net's decoder.
+template <int64_t Times>
+Workload conv_transpose2d_2x2_call() {
+  const Tensor x = values({4 * Times, 128, 32, 32}, 1), weight = values({128, 64, 2, 2}, 10, 0.0625);
+  const Tensor bias = values({64}, 11);
+  return operator_call({x, weight, bias}, [=] { return conv_transpose2d(x, weight, bias, 2); });
+}
 
 template <int64_t Times>
 Workload interpolate_call() {
@@ -53,7 +67,10 @@ Workload stft_call() {
 
 std::span<const NamedWorkload> operator_workloads() {
   static const std::vector<NamedWorkload> both_sizes{
-      // {"conv_transpose2d", conv_transpose2d_call<1>}, {"conv_transpose2d_x10", conv_transpose2d_call<10>},
+      {"conv_transpose2d", conv_transpose2d_call<1>},
+      {"conv_transpose2d_x10", conv_transpose2d_call<10>},
+      {"conv_transpose2d_2x2", conv_transpose2d_2x2_call<1>},
+      {"conv_transpose2d_2x2_x10", conv_transpose2d_2x2_call<10>},
 
       {"interpolate", interpolate_call<1>},
       {"interpolate_x10", interpolate_call<10>},

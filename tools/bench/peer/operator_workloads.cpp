@@ -28,6 +28,12 @@ Workload conv_transpose2d_call(Variant v) {
                        [=] { return at::conv_transpose2d(x, weight, bias, /*stride=*/2, /*padding=*/1); });
 }
 
+Workload conv_transpose2d_2x2_call(Variant v) {
+  const Tensor x = v.images({4 * v.times, 128, 32, 32}, 1);
+  const Tensor weight = values({128, 64, 2, 2}, 10, 0.0625).contiguous(v.layout), bias = values({64}, 11);
+  return operator_call({x, weight, bias}, [=] { return at::conv_transpose2d(x, weight, bias, /*stride=*/2); });
+}
+
 Workload interpolate_call(Variant v) {
   const Tensor x = v.images({4 * v.times, 32, 64, 64}, 1);
   return operator_call({x}, [=] { return at::upsample_bilinear2d(x, {128, 128}, /*align_corners=*/false); });
@@ -73,6 +79,7 @@ std::vector<Entry> operator_entries(at::MemoryFormat layout) {
     both_sizes.push_back({name + "_x10", [=] { return make({10, layout}); }});
   };
   add("conv_transpose2d", conv_transpose2d_call);
+  add("conv_transpose2d_2x2", conv_transpose2d_2x2_call);
   add("interpolate", interpolate_call);
   add("grid_sample", grid_sample_call);
   add("group_norm", group_norm_call);
