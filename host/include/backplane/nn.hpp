@@ -1,6 +1,7 @@
 // Modules: models as trees of layers and parameters.
 #pragma once
 
+#include <backplane/nn/convolution.hpp>
 #include <backplane/nn/init.hpp>
 #include <backplane/nn/layers.hpp>
 #include <backplane/nn/module.hpp>

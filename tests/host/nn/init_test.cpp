@@ -17,6 +17,7 @@ BOOST_AUTO_TEST_CASE(initialisers_have_their_stated_spread) {
   BOOST_TEST(has_variance(init::truncated_normal(weight, 1, 3) - 1, 9 * 0.77374));
   BOOST_TEST(has_variance(init::truncated_normal(weight, 0, 1, 0.9), 0.24202));
   BOOST_TEST(has_variance(bp::nn::Conv2d(50, 100, {5, 2}).weight, 1.0 / 1500));
+  BOOST_TEST(has_variance(bp::nn::ConvTranspose3d(200, 50, {5, 2, 1}, {.groups = 2}).weight, 1.0 / 750));
   CHECK_FAILS(init::xavier_normal(bp::empty({3})), "init::xavier_normal: a weight is");
 }
 

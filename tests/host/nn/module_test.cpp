@@ -90,6 +90,9 @@ BOOST_AUTO_TEST_CASE(modules_refuse_what_cannot_work_by_name) {
   CHECK_FAILS(model.add_another("blocks.0.gate.x"), "clashes with the part \"blocks.0.gate\"");
   CHECK_FAILS(bp::nn::Linear(-1, 2), "Linear: inputs must be at least 0");
   CHECK_FAILS(bp::nn::Conv2d(3, 4, 3, {.groups = 2}), "do not divide into 2 groups");
+  CHECK_FAILS(bp::nn::Conv1d(3, 4, 3, {.stride = 2, .padding = "same"}), "Conv1d: padding", "needs a stride of 1");
+  CHECK_FAILS(bp::nn::Conv3d(3, 4, 3, {.padding = "full"}), "Conv3d: padding must be numbers", "full");
+  CHECK_FAILS(bp::nn::ConvTranspose2d(3, 4, 3, {.output_padding = -1}), "ConvTranspose2d: output_padding must be");
   CHECK_FAILS(bp::nn::MultiheadAttention(10, 3), "10 features do not divide among 3 heads");
   CHECK_FAILS(bp::nn::Dropout(1.5), "Dropout: p");
   CHECK_FAILS(bp::nn::BatchNorm(3)(bp::ones({2, 4})), "[batch, 3, ...]", "[2, 4]");

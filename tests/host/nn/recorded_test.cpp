@@ -44,6 +44,20 @@ BOOST_AUTO_TEST_CASE(a_convolutional_network_matches_pytorch) {
   check_against_pytorch("convolutional", model);
 }
 
+BOOST_AUTO_TEST_CASE(convolutions_of_every_rank_and_their_transposes_match_pytorch) {
+  nn::Sequential signals{
+      nn::Conv1d(2, 4, 4, {.padding = "same", .groups = 2}),
+      nn::ConvTranspose1d(4, 2, 3, {.stride = 3, .padding = 1, .output_padding = 2, .groups = 2, .dilation = 2})};
+  check_against_pytorch("signals", signals, {}, "convolutions");
+  nn::Sequential images{
+      nn::ConvTranspose2d(2, 3, {2, 3}, {.stride = {2, 1}, .padding = {0, 1}, .output_padding = {1, 0}, .bias = false}),
+      nn::Conv2d(3, 1, 2, {.padding = "valid"})};
+  check_against_pytorch("images", images, {}, "convolutions");
+  nn::Sequential volumes{nn::Conv3d(1, 2, {2, 1, 3}, {.stride = {1, 2, 1}, .padding = {1, 0, 1}}),
+                         nn::ConvTranspose3d(2, 1, 2, {.stride = 2})};
+  check_against_pytorch("volumes", volumes, {}, "convolutions");
+}
+
 BOOST_AUTO_TEST_CASE(embeddings_and_norms_match_pytorch) {
   nn::Sequential model{nn::Embedding(7, 4), nn::LayerNorm(4), nn::Linear(4, 3), nn::BatchNorm(5, {.affine = false})};
   check_against_pytorch("textual", model);

@@ -1,7 +1,7 @@
 """Records what PyTorch's optimisers and modules do, into the files beside this one.
 
 It needs PyTorch and safetensors. The files were written by PyTorch 2.10, and those of recurrent layers,
-norms and activations by 2.16.
+norms, activations and convolutions by 2.16.
 """
 
 from pathlib import Path
@@ -47,6 +47,25 @@ def module_case(name, module, inputs, call=lambda module, *inputs: module(*input
     case |= {f"after.{key}": value for key, value in module.state_dict().items()}
     case |= {f"grad.{key}": value.grad for key, value in module.named_parameters()}
     return {f"{name}.{key}": value.contiguous() for key, value in case.items()}
+
+
+def convolution_modules():
+    signals = nn.Sequential(
+        nn.Conv1d(2, 4, 4, padding="same", groups=2),
+        nn.ConvTranspose1d(4, 2, 3, stride=3, padding=1, output_padding=2, groups=2, dilation=2),
+    )
+    images = nn.Sequential(
+        nn.ConvTranspose2d(2, 3, (2, 3), stride=(2, 1), padding=(0, 1), output_padding=(1, 0), bias=False),
+        nn.Conv2d(3, 1, 2, padding="valid"),
+    )
+    volumes = nn.Sequential(
+        nn.Conv3d(1, 2, (2, 1, 3), stride=(1, 2, 1), padding=(1, 0, 1)), nn.ConvTranspose3d(2, 1, 2, stride=2)
+    )
+    return (
+        module_case("signals", signals, [torch.randn(2, 2, 4)])
+        | module_case("images", images, [torch.randn(2, 2, 3)])
+        | module_case("volumes", volumes, [torch.randn(1, 1, 1, 3, 2)])
+    )
 
 
 def modules():
@@ -138,3 +157,5 @@ if __name__ == "__main__":
     save_file(recurrent_modules(), folder / "recurrent.safetensors")
     torch.manual_seed(3)
     save_file(norm_modules(), folder / "norms.safetensors")
+    torch.manual_seed(4)
+    save_file(convolution_modules(), folder / "convolutions.safetensors")

@@ -1,7 +1,7 @@
 // The usual layers. They start in float32, and their tensors have PyTorch's names, shapes and initialisation.
 #pragma once
 
-#include <array>
+#include <backplane/nn/convolution.hpp>
 #include <backplane/nn/module.hpp>
 
 #pragma GCC visibility push(default)
@@ -19,33 +19,6 @@ class Linear final : public Layer {
 
   Parameter& weight;
   Parameter& bias;
-};
-
-/// One number for both directions, or {height, width}.
-struct Size2d : std::array<int64_t, 2> {
-  Size2d(int64_t both) : Size2d(both, both) {}
-  Size2d(int64_t height, int64_t width) : array{height, width} {}
-};
-
-struct Conv2dOptions {
-  Size2d stride = 1;
-  Size2d padding = 0;
-  Size2d dilation = 1;
-  int64_t groups = 1;
-  bool bias = true;
-};
-
-/// [batch, inputs, height, width] to [batch, outputs, height', width'].
-class Conv2d final : public Layer {
- public:
-  Conv2d(int64_t inputs, int64_t outputs, Size2d kernel, const Conv2dOptions& options = {});
-  Tensor forward(Tensor x) const override;
-
-  Parameter& weight;
-  Parameter& bias;
-
- private:
-  Conv2dOptions options_;
 };
 
 /// Indices [...] below `count` to rows [..., features].
