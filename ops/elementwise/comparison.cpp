@@ -130,9 +130,11 @@ struct Isfinite : Predicate<Isfinite> {
 struct Isinf : Predicate<Isinf> {
   static constexpr auto signature = "isinf(Tensor x) -> Tensor<bool>";
   static constexpr auto description = "Whether x is infinite, with either sign";
-  static constexpr Traits traits{.dtypes = all_dtypes, .strided = true};
+  static constexpr Traits traits = also_complex;
 
   static Tensor forward(Context& ctx, const Tensor& x) {
+    if (is_complex(x.dtype()))
+      return map_complex([](auto z) { return std::isinf(z.real()) || std::isinf(z.imag()); }, x);
     if (!is_floating(x.dtype())) return zeros(x.shape(), boolean);
     static constexpr auto infinite = []<class T>(T value) { return std::abs(value) > std::numeric_limits<T>::max(); };
     return run_map(&ctx, dispatch_floating(x.dtype(), []<class T> { return scalar_loop<bool, T>(infinite); }), {&x});

@@ -15,7 +15,7 @@ namespace {
 struct AddAtIndices : Function<AddAtIndices> {
   static constexpr auto signature =
       "add_at_indices(Tensor total, Tensor terms, Tensor<int64|bool>[] indices) -> Tensor";
-  static constexpr Traits traits{.dtypes = any_tensor.dtypes, .strided = true, .broadcasts = true};
+  static constexpr Traits traits{.dtypes = known_dtypes, .strided = true, .broadcasts = true};
   static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& ctx, const Tensor& total, const Tensor& terms, TensorList indices) {

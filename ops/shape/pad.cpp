@@ -23,7 +23,7 @@ bool dtype_holds(DType dtype, const Scalar& value) {
 /// The adjoint of `pad` in the modes that repeat elements.
 struct FoldBorders : Function<FoldBorders> {
   static constexpr auto signature = "fold_borders(Tensor padded, int[] pad, str mode) -> Tensor";
-  static constexpr Traits traits{.dtypes = gradient_dtypes, .strided = true};
+  static constexpr Traits traits = any_gradient;
   static constexpr auto jvp = linear_jvp;
 
   static Tensor forward(Context& /*ctx*/, const Tensor& padded, Dims widths, std::string_view mode) {

@@ -2,6 +2,7 @@
 #include <backplane/ops/arithmetic.hpp>
 #include <backplane/ops/shape.hpp>
 
+#include "kernels/element_argument.hpp"
 #include "kernels/family.hpp"
 #include "kernels/tensor_reuse.hpp"
 #include "shape/along_dim.hpp"
@@ -100,14 +101,20 @@ Tensor fitted_source(const Tensor& x, int64_t dim, const Tensor& index, Tensor s
 
 struct Scatter : Function<Scatter> {
   static constexpr auto signature =
-      "scatter(Tensor x, int dim, Tensor<int64> index, Tensor src, str? reduce=None) -> Tensor";
+      "scatter(Tensor x, int dim, Tensor<int64> index, Tensor? src=None, str? reduce=None, float? value=None) -> "
+      "Tensor";
   static constexpr auto description =
-      "x with each element of src written at the position along dim that index gives; the last write wins, unless "
-      "reduce is add or multiply";
+      "x with each element of src, or one value, written at the position along dim that index gives; the last write "
+      "wins, unless reduce is add or multiply";
   static constexpr Traits traits = any_tensor;
 
-  static Tensor compose(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& src,
-                        std::optional<std::string_view> reduce) {
+  static Tensor compose(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& given,
+                        std::optional<std::string_view> reduce, std::optional<Scalar> value) {
+    require(given.defined() != value.has_value(), "needs either src or value, but was given ",
+            value ? "both" : "neither");
+    require(!value || x.dtype() != int64 || fits_int64(*value), "x is int64, which cannot hold the value ",
+            value.value_or(0).real());
+    const Tensor src = value ? as_element(*value, x.dtype()) : given;
     require(!reduce || reduce == "add" || reduce == "multiply", R"(reduce must be "add", "multiply" or None, but is ")",
             reduce.value_or(""), '"');
     dim = normalize_dim(dim, x.rank());

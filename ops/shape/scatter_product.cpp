@@ -1,6 +1,7 @@
 #include "shape/scatter_product.hpp"
 
 #include <backplane/function.hpp>
+#include <backplane/ops/complex.hpp>
 #include <backplane/ops/elementwise.hpp>
 #include <backplane/ops/shape.hpp>
 #include <numeric>
@@ -17,13 +18,13 @@ struct ScatterRecurrence : Function<ScatterRecurrence> {
   static constexpr auto signature =
       "scatter_recurrence(Tensor start, Tensor factors, Tensor? terms, Tensor<int64> targets, bool forwards) -> "
       "(Tensor totals, Tensor met)";
-  static constexpr Traits traits{.dtypes = numeric_dtypes};
+  static constexpr Traits traits{.dtypes = numeric_dtypes | complex_dtypes};
 
   static Tensors<2> forward(Context& ctx, const Tensor& start, const Tensor& factors, const Tensor& terms,
                             const Tensor& targets, bool forwards) {
     const Tensor met = empty_like(factors);
     const Tensor totals = recycle_or_clone(ctx, start);
-    dispatch_numeric(start.dtype(), [&]<class T> {
+    const auto run = [&]<class T> {
       T* const table = totals.mutable_data<T>();
       T* const noted = met.mutable_data<T>();
       const T* const times = factors.data<T>();
@@ -35,14 +36,16 @@ struct ScatterRecurrence : Function<ScatterRecurrence> {
         noted[i] = total;
         total = plus != nullptr ? total * times[i] + plus[i] : total * times[i];
       }
-    });
+    };
+    is_complex(start.dtype()) ? dispatch_complex(start.dtype(), run) : dispatch_numeric(start.dtype(), run);
     ctx.save(factors, targets, met);
     return {totals, met};
   }
   static Tensors<3> backward(const Context& ctx, TensorList grads, bool forwards) {
     const Tensor of_totals = grads[0].defined() ? grads[0] : zeros(ctx.input_shape(0), ctx.input_dtype(0));
-    const auto [of_start, of_terms] = apply(of_totals, ctx.saved(0), grads[1], ctx.saved(1), !forwards);
-    return {of_start, ctx.needs_grad(1) ? mul(of_terms, ctx.saved(2)) : Tensor(),
+    const auto conjugate = [](const Tensor& z) { return is_complex(z.dtype()) ? conj(z) : z; };
+    const auto [of_start, of_terms] = apply(of_totals, conjugate(ctx.saved(0)), grads[1], ctx.saved(1), !forwards);
+    return {of_start, ctx.needs_grad(1) ? mul(of_terms, conjugate(ctx.saved(2))) : Tensor(),
             ctx.needs_grad(2) ? of_terms : Tensor()};
   }
 };

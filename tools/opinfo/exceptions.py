@@ -30,6 +30,7 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "scaled_dot_product_attention": _conventions["attention"],
     # The slope of PyTorch's own is 1 / 6 rounded to float32.
     "hardsigmoid": lambda x: torch.nn.functional.relu6(x + 3) / 6,
+    "searchsorted": lambda x, **others: torch.searchsorted(input=x, **others).long(),
     "sort": lambda x, dim=-1, descending=False: torch.sort(x, dim=dim, descending=descending, stable=True),
 }
 
@@ -99,6 +100,11 @@ def _with_seed(call: Call) -> None:
     call.given["seed"] = 1
 
 
+def _with_number_as_value(call: Call) -> None:
+    if not isinstance(call.given.get("src", torch.empty(0)), torch.Tensor):
+        raise Unwritable("a number belongs to the signature with value")
+
+
 #: Each changes a call of PyTorch's into one of the same meaning that our signature can state.
 RESPELLINGS: dict[str, Callable[[Call], None]] = {
     **dict.fromkeys(_WITH_INDICES, _without("return_indices")),
@@ -111,6 +117,7 @@ RESPELLINGS: dict[str, Callable[[Call], None]] = {
     "lstsq": _without("driver"),
     "rms_norm": _with_machine_epsilon,
     "scaled_dot_product_attention": _with_seed,
+    "scatter": _with_number_as_value,
     "solve": _with_vector_or_matrices,
     "sort": _without("stable"),
     "split": _with_sizes,

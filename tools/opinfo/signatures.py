@@ -45,6 +45,8 @@ def _signatures(info: OpInfo) -> Iterator[tuple[dict[str, Any], int]]:
             kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
             named = {name: p.default for name, p in inspect.signature(function).parameters.items() if p.kind is kind}
             yield named, len(named)
+    if name == "nonzero":  # as_tuple exists only in Python
+        yield {"input": _REQUIRED, "as_tuple": False}, 1
     names = dict.fromkeys(f"aten::{each}".replace(".", "_") for each in (name, info.aten_name))
     for schema in itertools.chain.from_iterable(map(torch._C._jit_get_schemas_for_operator, names)):
         if not schema.is_mutable:
@@ -64,6 +66,8 @@ def calls_of(info: OpInfo, sample: SampleInput) -> Iterator[Call]:
 def _as_tensor(value: Any, parameter: Description, dtype: torch.dtype) -> Tensor:
     if isinstance(value, list | tuple) and all(type(each) is int for each in value):
         return torch.tensor(value, dtype=torch.int64)
+    if isinstance(value, int) and "int64" in parameter.get("dtypes", ()):
+        return torch.tensor(value)
     if isinstance(value, int | float | complex):
         # As in C++, a number takes the dtype of the tensor beside it if it is of that kind.
         return torch.tensor(value, dtype=torch.result_type(torch.empty(1, dtype=dtype), value))

@@ -46,6 +46,7 @@ def trunc(case: Cases, draw: Draw) -> Iterator[Case]:
 
 def isinf(case: Cases, draw: Draw) -> Iterator[Case]:
     yield from case("special values", x=SPECIAL).both()
+    yield case("complex", x=torch.complex(floats([1, NAN, INF, 0]), floats([-INF, 0, NAN, 2])))
     yield case("the largest", x=floats(torch.finfo(torch.float64).max))
     yield case("int64", x=draw.ints(2, 2))
 

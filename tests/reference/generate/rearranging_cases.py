@@ -84,6 +84,7 @@ def repeat_interleave(case: Cases, draw: Draw) -> Iterator[Case]:
 
 def diff(case: Cases, draw: Draw) -> Iterator[Case]:
     yield from every_dtype(case, draw)
+    yield case("complex", x=draw.complex(4), prepend=draw(1))
     yield case("third differences", x=draw(6, 2), n=3, dim=0)
     yield case("both ends", x=draw(2, 3), n=2, prepend=draw(2, 1), append=draw(2, 2))
     yield case("an end of another dtype", x=draw.ints(3), append=draw(1))
@@ -99,6 +100,7 @@ def nonzero(case: Cases, draw: Draw) -> Iterator[Case]:
     for as_tuple in (False, True):
         yield case("three dims", x=draw.bools(2, 3, 4), as_tuple=as_tuple)
         yield from case("special values", x=floats([NAN, 0, -0.0, -INF, 1e-30]), as_tuple=as_tuple).both()
+        yield case("complex", x=torch.complex(floats([0, 0, 1]), floats([2, 0, 0])), as_tuple=as_tuple)
         yield case("only zeros", x=ints([[0, 0]]), as_tuple=as_tuple)
         yield case("rank 0", x=ints(3), as_tuple=as_tuple)
         yield case("rank 0, zero", x=ints(0), as_tuple=as_tuple)

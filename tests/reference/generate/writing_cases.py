@@ -35,7 +35,16 @@ def _scatter_reduce(x: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str
     return x.scatter_reduce(dim, index, _used(src, index), reduce, include_self=include_self)
 
 
-def _scatter(x: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str | None = None) -> Tensor:
+def _scatter(x: Tensor, dim: int, index: Tensor, src: Tensor | None = None, reduce: str | None = None,
+             value: float = 0) -> Tensor:
+    if src is None:
+        src = torch.tensor(value, dtype=x.dtype)
+    if x.is_complex() and reduce is not None:
+        # scatter_reduce takes no complex numbers, so each slice of the index has a turn of its own.
+        for positions, part in zip(index.split(1, dim), src.split(1, dim), strict=True):
+            there = x.gather(dim, positions)
+            x = x.scatter(dim, positions, there + part if reduce == "add" else there * part)
+        return x
     if reduce is not None:
         return _scatter_reduce(x, dim, index, src, {"add": "sum", "multiply": "prod"}[reduce])
     return _overwritten(x, src, lambda whole, part: whole.scatter(dim, index, _used(part, index)))
@@ -60,6 +69,7 @@ def index_put(case: Cases, draw: Draw) -> Iterator[Case]:
         yield case("one number", x=draw(3, 2), indices=[bools([1, 0, 1])], values=draw(), **mode)
         yield case("int64", x=ints([1, 2]), indices=[ints([1, 1])], values=ints([BIG, 2]), **mode)
         yield case("bool", x=bools([1, 0]), indices=[ints([0, 1])], values=bools([0, 1]), **mode)
+        yield case("complex", x=draw.complex(3), indices=[ints([2, 0, 2])], values=draw.complex(3), **mode)
         yield case("no positions", x=draw(2), indices=[draw.ints(0)], values=draw(0), **mode)
         yield case.refused("out of range", x=draw(2), indices=[ints([2])], values=draw(1), **mode)
         yield case.refused("too many values", x=draw(3), indices=[ints([0, 1])], values=draw(3), **mode)
@@ -71,9 +81,13 @@ def scatter(case: Cases, draw: Draw) -> Iterator[Case]:
         yield from case("repeats", x=draw(2, 4), dim=1, index=repeats, src=draw(2, 3), reduce=reduce).both()
         yield case("a larger x and src", x=draw(3, 4), dim=-2, index=repeats, src=draw(3, 5), reduce=reduce)
         yield case("one number", x=draw(2, 3), dim=1, index=repeats, src=draw(), reduce=reduce)
+        yield case("a value", x=draw(2, 3), dim=1, index=repeats, reduce=reduce, value=1.5)
+        yield case("complex", x=draw.complex(2, 4), dim=1, index=repeats, src=draw.complex(2, 3), reduce=reduce)
         yield case("rank 0", x=draw(), dim=0, index=ints(0), src=draw(), reduce=reduce)
         yield case("int64", x=ints([1, BIG]), dim=0, index=ints([0, 0]), src=ints([3, BIG]), reduce=reduce)
         yield case("bool", x=bools([1, 0, 1]), dim=0, index=ints([0, 1]), src=bools([0, 1]), reduce=reduce)
+    for value in (BIG, 2.5):
+        yield case("a value takes the dtype of x", x=ints([1, 2]), dim=0, index=ints([1]), value=value)
     yield case("an empty index", x=draw(2), dim=0, index=draw.ints(0), src=draw(3))
     yield case.refused("a negative index", x=draw(2), dim=0, index=ints([-1]), src=draw(1))
     yield case.refused("src is too small", x=draw(3), dim=0, index=ints([0, 1]), src=draw(1))
@@ -103,6 +117,7 @@ def scatter_reduce(case: Cases, draw: Draw) -> Iterator[Case]:
 def slice_scatter(case: Cases, draw: Draw) -> Iterator[Case]:
     yield from case("every second column", x=draw(2, 5), src=draw(2, 2), dim=1, start=1, step=2).both()
     yield case("bounds from the end, and beyond it", x=draw(4, 2), src=draw(3, 2), start=-3, end=100)
+    yield case.forward("complex", x=draw.complex(3), src=draw.complex(2), start=1)
     yield case("the whole", x=draw(3), src=draw(3))
     yield case("nothing", x=draw(3), src=draw(0), start=2, end=1)
     yield case("int64", x=ints([1, 2, 3]), src=ints([BIG]), end=1)

@@ -139,12 +139,13 @@ inline Tensor roll(const Operand& x, const IntList& shifts, const IntList& dims)
   return standard_operator("roll", cache)(x, shifts, dims);
 }
 
-/// x with each element of src written at the position along dim that index gives; the last write wins, unless reduce is
-/// add or multiply.
-inline Tensor scatter(const Operand& x, int64_t dim, const Operand& index, const Operand& src,
-                      std::optional<std::string_view> reduce = std::nullopt) {
+/// x with each element of src, or one value, written at the position along dim that index gives; the last write wins,
+/// unless reduce is add or multiply.
+inline Tensor scatter(const Operand& x, int64_t dim, const Operand& index, const Operand& src = std::nullopt,
+                      std::optional<std::string_view> reduce = std::nullopt,
+                      std::optional<Scalar> value = std::nullopt) {
   static constinit OperatorCache cache;
-  return standard_operator("scatter", cache)(x, dim, index, src, reduce);
+  return standard_operator("scatter", cache)(x, dim, index, src, reduce, value);
 }
 
 /// x with each element of source added at the position along dim that index gives.
