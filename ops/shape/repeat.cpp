@@ -1,4 +1,5 @@
 // Each element several times over.
+#include <backplane/ops/reduce.hpp>
 #include <backplane/ops/shape.hpp>
 
 #include "kernels/family.hpp"
@@ -79,6 +80,26 @@ struct Tile : Function<Tile> {
   }
 };
 
+/// repeat_interleave with one count, which needs no index.
+struct RepeatEvenly : Function<RepeatEvenly> {
+  static constexpr auto signature = "repeat_evenly(Tensor x, int dim, int count) -> Tensor";
+  static constexpr Traits traits = any_tensor;
+  static constexpr auto jvp = linear_jvp;
+
+  static Tensor forward(Context& /*ctx*/, const Tensor& x, int64_t dim, int64_t count) {
+    Layout copies = Layout::of(x);
+    copies.insert(dim + 1, count, 0);
+    return flatten(copies.view_of(x).clone(), dim, dim + 1);
+  }
+  static Tensor backward(const Context& ctx, const Tensor& grad, int64_t dim, int64_t count) {
+    if (grad.numel() == 0) return {};
+    Shape copies = ctx.input_shape(0);
+    copies.insert(dim + 1, count);
+    // The engine's own sum of a broadcast is several times slower on short rows.
+    return sum(reshape(grad, copies), dim + 1);
+  }
+};
+
 struct RepeatInterleave : Function<RepeatInterleave> {
   static constexpr auto signature =
       "repeat_interleave(Tensor x, Tensor<int64> repeats, int? dim=None, int? output_size=None) -> Tensor";
@@ -98,14 +119,8 @@ struct RepeatInterleave : Function<RepeatInterleave> {
     const int64_t total = total_of(counts, length);
     require(output_size.value_or(total) == total, "output_size is ", output_size.value_or(0),
             ", but the repeats add up to ", total);
-    if (counts.size() != 1) return index_select(entries, dim, sources_of(counts, total));
-
-    // A broadcast needs no index, and its gradient is a sum.
-    Shape copies = entries.shape();
-    copies.insert(dim + 1, counts[0]);
-    Shape shape = entries.shape();
-    shape[dim] = total;
-    return reshape(unsqueeze(entries, dim + 1).broadcast_to(copies).clone(), shape);
+    if (counts.size() == 1) return RepeatEvenly::apply(entries, dim, counts[0]);
+    return index_select(entries, dim, sources_of(counts, total));
   }
 
  private:
