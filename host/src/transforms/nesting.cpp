@@ -8,7 +8,7 @@ namespace {
 
 struct AsArgument : Function<AsArgument> {
   static constexpr auto signature = "argument(Tensor x) -> Tensor";
-  static constexpr Traits traits{.strided = true};
+  static constexpr Traits traits{.dtypes = gradient_dtypes, .strided = true};
 
   static Tensor forward(Context& /*ctx*/, const Tensor& x) { return x; }
   static Tensor backward(const Context& /*ctx*/, const Tensor& grad) { return grad; }

@@ -38,7 +38,7 @@ void run_on_small_stack(const std::function<void()>& work) {
 void differentiate(const std::vector<bp::Tensor>& outputs, const std::vector<bp::Tensor>& leaves, bool twice) {
   const auto total_of = [](const std::vector<bp::Tensor>& tensors) {
     bp::Tensor total = bp::scalar(0.0F);
-    for (const bp::Tensor& each : tensors) total = total + bp::sum(each) + bp::sum(each * each);
+    for (const bp::Tensor& each : tensors) total = total + bp::real(bp::sum(each) + bp::sum(each * each));
     return total;
   };
   const bp::Tensor loss = total_of(outputs);
@@ -58,7 +58,7 @@ void run_with_gradients(gc::Call call, gc::Layout layout, bool twice) {
 }
 
 /// Small calls, calls with broadcasting, and calls in which each dim in turn, or all of them, are long.
-std::vector<gc::Call> calls_in(const gc::Domain& domain, bp::Operator op) {
+std::vector<gc::Call> calls_in(const gc::Domain& domain, bp::Operator op, bp::DType dtype) {
   std::vector<gc::CaseSpec> specs{{.size_mode = gc::SizeMode::distinct},
                                   {.size_mode = gc::SizeMode::broadcast},
                                   {.size_mode = gc::SizeMode::all_dims, .size = 20}};
@@ -68,6 +68,7 @@ std::vector<gc::Call> calls_in(const gc::Domain& domain, bp::Operator op) {
   bp::Generator random(1);
   for (std::size_t variant = 0; gc::CaseSpec spec : specs) {
     spec.domain = &domain;
+    spec.dtype = dtype;
     spec.variant = variant++;
     try {
       const gc::Call call = gc::draw_case(op, spec, 0, random).call;
@@ -88,8 +89,11 @@ void check_operators_of(const std::string& target) {
     if (hinted.empty()) hinted.push_back({.args = std::vector<gc::ArgumentHint>(op.parameters().size()), .skip = ""});
     std::vector<gc::Call> calls;
     for (const gc::Domain& hint : hinted) {
-      for (const gc::Domain& domain : gc::complete_domain(op, hint, bp::float64).domains)
-        std::ranges::move(calls_in(domain, op), std::back_inserter(calls));
+      for (const bp::DType dtype : {bp::float64, bp::complex128}) {
+        if (dtype == bp::complex128 && !gc::dtypes_to_try(hint, gc::checkable_dtypes(op)).contains(dtype)) continue;
+        for (const gc::Domain& domain : gc::complete_domain(op, hint, dtype).domains)
+          std::ranges::move(calls_in(domain, op, dtype), std::back_inserter(calls));
+      }
     }
     BOOST_TEST(!calls.empty(), op.name() << " was never called");
     BOOST_TEST_CHECKPOINT(op.name());
