@@ -26,6 +26,7 @@ inline std::vector<Use> uses() {
   const auto contraction = [](const Inputs& x) { return einsum("ij,kj->ik", {x[0], x[1]}); };
   const auto convolution = [](const Inputs& x) { return conv2d(x[0], x[1], x[2]); };
   const auto attention = [](const Inputs& x) { return scaled_dot_product_attention(x[0], x[1], x[2]); };
+  const auto recurrence = [](const Inputs& x) { return lstm_layer(x[0], x[1], x[2])[0]; };
   const auto dominant = [](const Tensor& square) { return square + 100 * eye(square.size(0), square.dtype()); };
   return {{"matmul", {{7, 5}, {5, 3}}, product, 1, 0, 2},
           {"batched", {{3, 70, 50}, {3, 50, 90}}, product, 1, 0, 6},
@@ -39,6 +40,7 @@ inline std::vector<Use> uses() {
           {"linear", {{2, 4, 5}, {6, 5}, {6}}, [](const Inputs& x) { return linear(x[0], x[1], x[2]); }, 0, 1, 2},
           {"conv2d", {{6, 8, 20, 20}, {16, 8, 3, 3}, {16}}, convolution, 0, 6, 12},
           {"attention", {{2, 3, 40, 8}, {2, 3, 40, 8}, {2, 3, 40, 8}}, attention, 0, 12, 30},
+          {"lstm", {{4, 2, 5}, {12, 5}, {12, 3}}, recurrence, 0, 5, 7},
           {"solve", {{6, 6}, {6, 2}}, [=](const Inputs& x) { return solve(dominant(x[0]), x[1]); }, 0, 0, 1},
           {"cholesky", {{150, 150}}, [=](const Inputs& x) { return cholesky(dominant(x[0] + x[0].T())); }, 0, 8, 26}};
 }
