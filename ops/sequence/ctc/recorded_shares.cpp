@@ -40,9 +40,9 @@ Tensor recorded_path_shares(const CtcProblem& problem, const Tensor& log_probs) 
   const Tensor index = classes.broadcast_to({problem.steps, problem.batch, problem.max_states});
   const Tensor exists = reshape(arange(problem.steps), {-1, 1, 1}) < steps;
   const Tensor emissions = where(exists, gather(log_probs, 2, index).to(float64), no_path);
-  std::vector<Tensor> through;
+  std::vector<Tensor> through(problem.steps);
   for (int64_t step = 0; step < problem.steps; ++step)
-    through.push_back(paths_moved(step == 0 ? start : through.back(), may_skip_to, 1) + emissions[step]);
+    through[step] = paths_moved(step == 0 ? start : through[step - 1], may_skip_to, 1) + emissions[step];
   Tensor later = end;
   for (int64_t step = problem.steps - 1; step >= 0; --step) {
     const Tensor after = paths_moved(where(steps == step + 1, end, later), may_skip_from, -1);

@@ -120,6 +120,11 @@ BOOST_AUTO_TEST_CASE(attention_without_a_seed_draws_one_that_its_backward_keeps)
   }
   bp::manual_seed(3);
   BOOST_TEST(is_close(weights(), first));
+  // It is linear in the values.
+  const auto [y, tangent] = bp::jvp(
+      [&](const bp::Tensor& v) { return bp::scaled_dot_product_attention(x, x, v, {}, false, std::nullopt, 0.5); }, x,
+      x);
+  BOOST_TEST(is_close(tangent, y, 1e-12, 1e-15));
 }
 
 BOOST_AUTO_TEST_CASE(neighbouring_queries_share_a_head_of_keys_and_values) {
