@@ -61,14 +61,12 @@ class GroupTransform {
  public:
   /// The window, which may be null, multiplies the real side.
   GroupTransform(const Dft& dft, FourierPlan<T>& plan, const T* window, int64_t lanes)
-      : dft_(dft),
-        plan_(plan),
-        window_(window),
-        lanes_(lanes),
-        memory_(empty({2 * dft.bins() + 1, lanes}, dtype_of<T>)) {
+      : dft_(dft), plan_(plan), window_(window), lanes_(lanes) {
+    // The spectrum, the room that lanes.hpp asks for, and one vector more to align them.
+    memory_ = empty({2 * dft.bins() + lanes + 1, lanes}, dtype_of<T>);
     void* start = memory_.raw_mutable_data();
-    std::size_t room = (2 * dft.bins() + 1) * lanes * sizeof(T);
-    buffer_ = static_cast<T*>(std::align(lanes * sizeof(T), 2 * dft.bins() * lanes * sizeof(T), start, room));
+    std::size_t room = memory_.numel() * sizeof(T);
+    buffer_ = static_cast<T*>(std::align(lanes * sizeof(T), room - lanes * sizeof(T), start, room));
   }
 
   /// Transforms lines of `size` elements, and returns the results in the buffer's layout.

@@ -23,6 +23,7 @@ struct LineGroup {
   int64_t count = 0;
   std::array<int64_t, simd::Pack<T>::lanes> starts{};
 
+  bool are_dense() const { return step == parts; }
   /// Whether each line starts right after the start of the one before, as the columns of a matrix do.
   bool are_side_by_side() const {
     for (int64_t line = 1; line < count; ++line) {
@@ -36,64 +37,52 @@ namespace lane_moves {
 
 namespace hn = simd::hn;
 
-/// A vector whose blocks of 128 bits come from every block_lanes-th of the lines.
+/// The reverse of simd::load_blocks.
 template <class Tag, class T>
-HWY_INLINE hn::Vec<Tag> load_from_lines(Tag tag, const T* data, const int64_t* starts) {
-  if constexpr (hn::MaxLanes(Tag()) == simd::block_lanes<T>) {
-    return hn::LoadU(tag, data + *starts);
+HWY_INLINE void store_blocks(Tag tag, hn::Vec<Tag> vector, T* to, int64_t step) {
+  constexpr int64_t blocks = hn::MaxLanes(Tag()) / simd::block_lanes<T>;
+  if constexpr (blocks == 1) {
+    hn::StoreU(vector, tag, to);
   } else {
     const hn::Half<Tag> half;
-    return Combine(tag, load_from_lines(half, data, starts + hn::MaxLanes(half)), load_from_lines(half, data, starts));
+    store_blocks(half, LowerHalf(half, vector), to, step);
+    store_blocks(half, UpperHalf(half, vector), to + blocks / 2 * step, step);
   }
 }
 
-/// The reverse, for the first `count` of `starts`.
-template <class Tag, class T>
-HWY_INLINE void store_to_lines(Tag tag, hn::Vec<Tag> vector, T* data, const int64_t* starts, int64_t count) {
-  if constexpr (hn::MaxLanes(Tag()) == simd::block_lanes<T>) {
-    if (count > 0) hn::StoreU(vector, tag, data + *starts);
-  } else {
-    const hn::Half<Tag> half;
-    constexpr int64_t middle = hn::MaxLanes(Tag()) / 2;
-    store_to_lines(half, LowerHalf(half, vector), data, starts, count);
-    store_to_lines(half, UpperHalf(half, vector), data, starts + middle, count - middle);
-  }
-}
-
-// The four functions below move whole vectors, and return how many elements they have done.
+// Rows are read and written a whole vector at a time, and the buffer in blocks of 128 bits. Rows that lie 4 KiB apart
+// push each other out of the cache, so coming back for each block would be slow.
 
 template <class T>
-int64_t load_rows(const T* data, const LineGroup<T>& group, int64_t length, T* buffer) {
+void load_rows(const T* data, const LineGroup<T> group, int64_t numbers, T* buffer) {
   using Pack = simd::Pack<T>;
   constexpr int64_t block = simd::block_lanes<T>;
-  auto starts = group.starts;
-  std::fill(starts.begin() + group.count, starts.end(), starts[0]);
-  int64_t i = 0;
-  for (; i + block <= length * group.parts; i += block) {
-    const auto packs = simd::transposed_blocks<T>([&](int64_t line) __attribute__((always_inline)) {
-      return load_from_lines(typename Pack::Tag(), data + i, starts.data() + line);
-    });
+  for (int64_t i = 0; i < numbers; i += Pack::lanes) {
+    for (int64_t first = 0; first < Pack::lanes; first += block) {
+      const auto packs = simd::transposed_blocks<T>([&](int64_t k) __attribute__((always_inline)) {
+        return Pack::load(data + (group.starts[std::min(first + k, group.count - 1)] + i), numbers - i, 0).raw;
+      });
 #pragma GCC unroll 4
-    for (int64_t k = 0; k < block; ++k) packs[k].store(buffer + (i + k) * Pack::lanes);
-  }
-  return i / group.parts;
-}
-
-template <class T>
-int64_t store_rows(const T* buffer, int64_t length, const LineGroup<T> group, T* data) {
-  using Pack = simd::Pack<T>;
-  constexpr int64_t block = simd::block_lanes<T>;
-  int64_t i = 0;
-  for (; i + block <= length * group.parts; i += block) {
-    const auto packs = simd::transposed_blocks<T>([&](int64_t k) __attribute__((always_inline)) {
-      return Pack::load(buffer + (i + k) * Pack::lanes).raw;
-    });
-#pragma GCC unroll 4
-    for (int64_t line = 0; line < block; ++line) {
-      store_to_lines(typename Pack::Tag(), packs[line].raw, data + i, group.starts.data() + line, group.count - line);
+      for (int64_t k = 0; k < block; ++k) {
+        store_blocks(typename Pack::Tag(), packs[k].raw, buffer + (i + k) * Pack::lanes + first, block * Pack::lanes);
+      }
     }
   }
-  return i / group.parts;
+}
+
+template <class T>
+void store_rows(const T* buffer, int64_t numbers, const LineGroup<T> group, T* data) {
+  using Pack = simd::Pack<T>;
+  constexpr int64_t block = simd::block_lanes<T>;
+  for (int64_t i = 0; i < numbers; i += Pack::lanes) {
+    for (int64_t first = 0; first < group.count; first += block) {
+      const auto packs = simd::load_transposed(buffer + i * Pack::lanes + first, Pack::lanes);
+#pragma GCC unroll 4
+      for (int64_t k = 0; k < block; ++k) {
+        if (first + k < group.count) packs[k].store(data + (group.starts[first + k] + i), numbers - i);
+      }
+    }
+  }
 }
 
 /// The hardware does not follow the hundreds of rows that columns cross, so each asks for what the next group needs.
@@ -107,7 +96,7 @@ HWY_INLINE void prefetch_next_columns(const T* row, int64_t numbers) {
 }
 
 template <class T>
-int64_t load_columns(const T* data, const LineGroup<T> group, int64_t length, T* buffer) {
+void load_columns(const T* data, const LineGroup<T> group, int64_t length, T* buffer) {
   using Pack = simd::Pack<T>;
   const typename Pack::Tag tag;
   const int64_t numbers = group.count * group.parts;
@@ -123,11 +112,10 @@ int64_t load_columns(const T* data, const LineGroup<T> group, int64_t length, T*
       Pack(ConcatOdd(tag, high.raw, low.raw)).store(buffer + Pack::lanes);
     }
   }
-  return length;
 }
 
 template <class T>
-int64_t store_columns(const T* buffer, int64_t length, const LineGroup<T> group, T* data) {
+void store_columns(const T* buffer, int64_t length, const LineGroup<T> group, T* data) {
   using Pack = simd::Pack<T>;
   const int64_t numbers = group.count * group.parts;
   for (int64_t i = 0; i < length; ++i, buffer += group.parts * Pack::lanes) {
@@ -145,29 +133,23 @@ int64_t store_columns(const T* buffer, int64_t length, const LineGroup<T> group,
     Pack::load(pairs.data()).store(row, numbers);
     if (numbers > Pack::lanes) Pack::load(pairs.data() + Pack::lanes).store(row + Pack::lanes, numbers - Pack::lanes);
   }
-  return length;
 }
 
 }  // namespace lane_moves
 
 /// Reads the first `length` elements of each line. Lanes without a line get a copy of one, or zeros.
+/// Here and below, the buffer needs room for `lanes` more numbers of each line, whose values are of no use.
 template <class T>
 void load_lanes(const T* data, const LineGroup<T>& group, int64_t length, T* buffer) {
-  const bool are_dense = group.step == group.parts;
-  if (group.lanes == 1 && are_dense) {
+  if constexpr (simd::Pack<T>::lanes > 1) {
+    if (group.lanes > 1 && group.are_dense()) return lane_moves::load_rows(data, group, length * group.parts, buffer);
+    if (group.lanes > 1 && group.are_side_by_side()) return lane_moves::load_columns(data, group, length, buffer);
+  }
+  if (group.are_dense()) {
     std::copy_n(data + group.starts[0], length * group.parts, buffer);
     return;
   }
-  int64_t done = 0;
-  if constexpr (simd::Pack<T>::lanes > 1) {
-    if (are_dense) {
-      done = lane_moves::load_rows(data, group, length, buffer);
-    } else if (group.lanes > 1 && group.are_side_by_side()) {
-      done = lane_moves::load_columns(data, group, length, buffer);
-    }
-  }
-  buffer += done * group.parts * group.lanes;
-  for (int64_t i = done; i < length; ++i) {
+  for (int64_t i = 0; i < length; ++i) {
     for (int64_t part = 0; part < group.parts; ++part, buffer += group.lanes) {
       const int64_t offset = i * group.step + part;
       for (int64_t lane = 0; lane < group.lanes; ++lane)
@@ -179,21 +161,15 @@ void load_lanes(const T* data, const LineGroup<T>& group, int64_t length, T* buf
 /// Writes the first `length` elements of each line.
 template <class T>
 void store_lanes(const T* buffer, int64_t length, const LineGroup<T>& group, T* data) {
-  const bool are_dense = group.step == group.parts;
-  if (group.lanes == 1 && are_dense) {
+  if constexpr (simd::Pack<T>::lanes > 1) {
+    if (group.lanes > 1 && group.are_dense()) return lane_moves::store_rows(buffer, length * group.parts, group, data);
+    if (group.lanes > 1 && group.are_side_by_side()) return lane_moves::store_columns(buffer, length, group, data);
+  }
+  if (group.are_dense()) {
     std::copy_n(buffer, length * group.parts, data + group.starts[0]);
     return;
   }
-  int64_t done = 0;
-  if constexpr (simd::Pack<T>::lanes > 1) {
-    if (are_dense) {
-      done = lane_moves::store_rows(buffer, length, group, data);
-    } else if (group.lanes > 1 && group.are_side_by_side()) {
-      done = lane_moves::store_columns(buffer, length, group, data);
-    }
-  }
-  buffer += done * group.parts * group.lanes;
-  for (int64_t i = done; i < length; ++i) {
+  for (int64_t i = 0; i < length; ++i) {
     for (int64_t part = 0; part < group.parts; ++part, buffer += group.lanes) {
       const int64_t offset = i * group.step + part;
       for (int64_t lane = 0; lane < group.count; ++lane) data[group.starts[lane] + offset] = buffer[lane];
