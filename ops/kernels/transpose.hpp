@@ -21,6 +21,19 @@ HWY_INLINE hn::Vec<Tag> load_blocks(Tag tag, const T* from, int64_t step) {
   }
 }
 
+/// The opposite of load_blocks.
+template <class Tag, class T>
+HWY_INLINE void store_blocks(Tag tag, hn::Vec<Tag> vector, T* to, int64_t step) {
+  constexpr int64_t blocks = hn::MaxLanes(Tag()) / block_lanes<T>;
+  if constexpr (blocks == 1) {
+    hn::StoreU(vector, tag, to);
+  } else {
+    const hn::Half<Tag> half;
+    store_blocks(half, LowerHalf(half, vector), to, step);
+    store_blocks(half, UpperHalf(half, vector), to + blocks / 2 * step, step);
+  }
+}
+
 /// Transposes the squares that line(0), line(1), ... make in each block of 128 bits.
 template <class T, class Line>
 HWY_INLINE std::array<Pack<T>, block_lanes<T>> transposed_blocks(const Line& line) {

@@ -13,19 +13,6 @@ HWY_INLINE void for_each_piece(int64_t count, int64_t size, const Visit& visit) 
   for (int64_t start = 0; start < count; start += size) visit(std::min(start, count - size));
 }
 
-/// The opposite of simd::load_blocks.
-template <class Tag, class T>
-HWY_INLINE void store_blocks(Tag tag, hn::Vec<Tag> vector, T* to, int64_t step) {
-  constexpr int64_t blocks = hn::MaxLanes(Tag()) / simd::block_lanes<T>;
-  if constexpr (blocks == 1) {
-    hn::StoreU(vector, tag, to);
-  } else {
-    const hn::Half<Tag> half;
-    store_blocks(half, LowerHalf(half, vector), to, step);
-    store_blocks(half, UpperHalf(half, vector), to + blocks / 2 * step, step);
-  }
-}
-
 template <class T>
 struct Transposition {
   using Pack = simd::Pack<T>;
@@ -64,7 +51,7 @@ struct Transposition {
             simd::transposed_blocks<T>([&](int64_t k) { return Pack::load(from + (line + k) * from_pitch + i).raw; });
 #pragma GCC unroll 4
         for (int64_t k = 0; k < block; ++k) {
-          store_blocks(typename Pack::Tag(), packs[k].raw, to + (i + k) * to_pitch + line, block * to_pitch);
+          simd::store_blocks(typename Pack::Tag(), packs[k].raw, to + (i + k) * to_pitch + line, block * to_pitch);
         }
       });
     });

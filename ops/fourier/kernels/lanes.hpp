@@ -37,19 +37,6 @@ namespace lane_moves {
 
 namespace hn = simd::hn;
 
-/// The reverse of simd::load_blocks.
-template <class Tag, class T>
-HWY_INLINE void store_blocks(Tag tag, hn::Vec<Tag> vector, T* to, int64_t step) {
-  constexpr int64_t blocks = hn::MaxLanes(Tag()) / simd::block_lanes<T>;
-  if constexpr (blocks == 1) {
-    hn::StoreU(vector, tag, to);
-  } else {
-    const hn::Half<Tag> half;
-    store_blocks(half, LowerHalf(half, vector), to, step);
-    store_blocks(half, UpperHalf(half, vector), to + blocks / 2 * step, step);
-  }
-}
-
 // Rows are read and written a whole vector at a time, and the buffer in blocks of 128 bits. Rows that lie 4 KiB apart
 // push each other out of the cache, so coming back for each block would be slow.
 
@@ -64,7 +51,8 @@ void load_rows(const T* data, const LineGroup<T> group, int64_t numbers, T* buff
       });
 #pragma GCC unroll 4
       for (int64_t k = 0; k < block; ++k) {
-        store_blocks(typename Pack::Tag(), packs[k].raw, buffer + (i + k) * Pack::lanes + first, block * Pack::lanes);
+        simd::store_blocks(typename Pack::Tag(), packs[k].raw, buffer + (i + k) * Pack::lanes + first,
+                           block * Pack::lanes);
       }
     }
   }
