@@ -65,11 +65,12 @@ class ChannelRows {
   /// sums += factors * what one tap of each point reads.
   static HWY_INLINE void add_products(const Taps& taps, int64_t tap, const T* channel, const Row& factors, Row& sums) {
     const auto& pixels = taps.pixels[tap];
+    const int64_t filled = taps.filled_points();
     Row values;
 #pragma GCC unroll 8
-    for (int64_t p = 0; p < Taps::block; ++p) values[p] = pixels[p] >= 0 ? channel[pixels[p]] : 0;
+    for (int64_t p = 0; p < filled; ++p) values[p] = pixels[p] >= 0 ? channel[pixels[p]] : 0;
 #pragma omp simd
-    for (int64_t p = 0; p < Taps::block; ++p) sums[p] += values[p] * factors[p];
+    for (int64_t p = 0; p < filled; ++p) sums[p] += values[p] * factors[p];
   }
 
   int64_t channels_;

@@ -3,6 +3,7 @@
 
 #include <backplane/kernels/detail/math/basic.hpp>
 
+#include "kernels/round_up.hpp"
 #include "kernels/transposed_copy.hpp"
 #include "resampling/kernels/cubic.hpp"
 #include "resampling/kernels/grid_sampling.hpp"
@@ -85,11 +86,14 @@ class GridTaps {
 
   int64_t count() const { return sampling_.side * sampling_.side * depth_; }
   int64_t points() const { return points_; }
+  /// The points, and harmless ones up to a whole pack. The rest of a row is not set.
+  int64_t filled_points() const { return round_up(points_, simd::Pack<T>::lanes); }
   int64_t area() const { return sampling_.area(); }
 
-  /// For up to `block` points. The rest of each row holds harmless numbers.
+  /// For up to `block` points.
   void place(const T* grid, int64_t points, bool with_slopes) {
     points_ = points;
+    const int64_t filled = filled_points();
     if (points < block) coordinates_ = {};
     copy_transposed(coordinates_[0].data(), block, grid, sampling_.axes, points, sampling_.axes);
     for (int64_t axis = 0, stride = 1; axis < sampling_.axes; stride *= sampling_.sizes[axis++]) {
@@ -97,7 +101,7 @@ class GridTaps {
     }
     for_each_tap([&](int64_t tap, int64_t i, int64_t j, int64_t k) {
 #pragma omp simd
-      for (int64_t p = 0; p < block; ++p) {
+      for (int64_t p = 0; p < filled; ++p) {
         const int32_t a = axes_[0].pixels[i][p];
         const int32_t b = axes_[1].pixels[j][p];
         const int32_t c = axes_[2].pixels[k][p];
@@ -109,6 +113,7 @@ class GridTaps {
 
   /// From `of_weights`, after `place` with slopes.
   void store_grid_gradient(T* of_grid) {
+    const int64_t filled = filled_points();
     coordinates_ = {};
     for (int64_t axis = 0; axis < sampling_.axes; ++axis) {
       const auto factors = [&](int64_t other, int64_t tap) {
@@ -119,7 +124,7 @@ class GridTaps {
         const T* b = factors(1, j);
         const T* c = factors(2, k);
 #pragma omp simd
-        for (int64_t p = 0; p < block; ++p) coordinates_[axis][p] += a[p] * b[p] * c[p] * of_weights[tap][p];
+        for (int64_t p = 0; p < filled; ++p) coordinates_[axis][p] += a[p] * b[p] * c[p] * of_weights[tap][p];
       });
     }
     copy_transposed(of_grid, sampling_.axes, coordinates_[0].data(), block, sampling_.axes, points_);
@@ -148,6 +153,7 @@ class GridTaps {
   }
 
   void place_along(int64_t axis, int32_t stride, bool with_slopes) {
+    const int64_t filled = filled_points();
     const GridAxis<T> line(sampling_, axis);
     const int64_t side = sampling_.side;
     // A cubic's taps are padded one by one. The others' are placed around the padded point.
@@ -155,7 +161,7 @@ class GridTaps {
     std::array<Row<T>, 4> whole;
     Row<T> fractions;
     Row<T> slopes;
-    for (int64_t p = 0; p < block; p += Pack::lanes) {
+    for (int64_t p = 0; p < filled; p += Pack::lanes) {
       auto place = line.place_of(Pack::load(&coordinates_[axis][p]));
       if (!is_cubic) place = line.padded(place);
       const Pack position = line.brought_near(place.position);
@@ -169,7 +175,7 @@ class GridTaps {
     AlongAxis& along = axes_[axis];
     for (int64_t i = 0; i < side; ++i) {
 #pragma omp simd
-      for (int64_t p = 0; p < block; ++p) along.pixels[i][p] = static_cast<int32_t>(whole[i][p]) * stride;
+      for (int64_t p = 0; p < filled; ++p) along.pixels[i][p] = static_cast<int32_t>(whole[i][p]) * stride;
       weigh(i, sampling_.orders[axis], fractions, slopes, along.weights[i]);
       if (with_slopes) weigh(i, sampling_.orders[axis] + 1, fractions, slopes, along.slopes[i]);
     }
@@ -177,11 +183,12 @@ class GridTaps {
 
   /// A derivative of the weight of a tap along one axis.
   void weigh(int64_t tap, int64_t order, const Row<T>& fractions, const Row<T>& slopes, Row<T>& result) const {
+    const int64_t filled = filled_points();
     static constexpr std::array<Cubic, 2> linear{{{1, -1}, {0, 1}}};
     static constexpr std::array<Cubic, 4> cubic = cubic_weights();
     Cubic weight = sampling_.side == 4 ? cubic[tap] : sampling_.side == 2 ? linear[tap] : Cubic{1};
     for (int64_t i = 0; i < order; ++i) weight = {weight[1], 2 * weight[2], 3 * weight[3], 0};
-    for (int64_t p = 0; p < block; p += Pack::lanes) {
+    for (int64_t p = 0; p < filled; p += Pack::lanes) {
       Pack value = value_of_cubic(weight, Pack::load(&fractions[p]));
       for (int64_t i = 0; i < order; ++i) value = value * Pack::load(&slopes[p]);
       value.store(&result[p]);
