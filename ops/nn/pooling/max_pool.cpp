@@ -65,8 +65,8 @@ Tensor differentiable_gradient_of_maxima(const Pooling& pool, const Context& ctx
   return reshape(scatter_add(planes, 1, index, reshape(grad, index.shape())), ctx.input_shape(0));
 }
 
-const Tensor& upstream_of_maxima(const Tensor& grad) { return grad; }
-const Tensor& upstream_of_maxima(const TensorList& grads) { return grads[0]; }
+Tensor upstream_of_maxima(const Tensor& grad) { return grad; }
+Tensor upstream_of_maxima(const TensorList& grads) { return grads[0]; }
 
 template <class Derived, int Rank, bool WithIndices = false>
 struct MaxPool : Function<Derived> {
