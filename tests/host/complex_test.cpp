@@ -44,6 +44,8 @@ BOOST_AUTO_TEST_CASE(forward_mode_multiplies_by_the_derivative_and_not_by_its_co
   const bp::Tensor z = bp::tensor({1.0 + 2i});
   const auto function = [](const bp::Tensor& x) { return TimesI::apply(x * x); };
   BOOST_TEST(is_close(bp::jvp(function, z, bp::tensor({1i})).tangent, {-2.0 - 4i}));
+  const bp::DetectAnomalies detecting;
+  BOOST_TEST(is_close(bp::jvp(function, z, bp::tensor({1i})).tangent, {-2.0 - 4i}));
 }
 
 BOOST_AUTO_TEST_CASE(transforms_refuse_what_has_no_single_meaning) {

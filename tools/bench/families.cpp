@@ -174,10 +174,11 @@ Trial depthwise_convolution(const Variant& v) {
                   [n](const Inputs& x) { return conv2d(x[0], x[1], x[2], n[4], n[3] / 2, 1, n[1]); });
 }
 
-template <auto Pool>
+template <bool IsMax>
 Trial pooling(const Variant& v) {
   const Shape& n = v.sizes;
-  return by_bytes(inputs_of(v, {{n[0], n[1], n[2], n[2]}}), [n](const Inputs& x) { return Pool(x[0], n[3], n[4], 0); });
+  return by_bytes(inputs_of(v, {{n[0], n[1], n[2], n[2]}}),
+                  [n](const Inputs& x) { return IsMax ? max_pool2d(x[0], n[3], n[4]) : avg_pool2d(x[0], n[3], n[4]); });
 }
 
 Trial attention(const Variant& v) {
@@ -364,8 +365,8 @@ std::vector<Family> image_families() {
                                    {16, 64, 28, 5, 1},
                                    {16, 512, 7, 3, 1}}),
        depthwise_convolution},
-      {"max_pool2d", window, gigabytes, pools, pooling<max_pool2d>},
-      {"avg_pool2d", window, gigabytes, pools, pooling<avg_pool2d>},
+      {"max_pool2d", window, gigabytes, pools, pooling<true>},
+      {"avg_pool2d", window, gigabytes, pools, pooling<false>},
   };
 }
 

@@ -72,8 +72,8 @@ Graph graph_of(const Tensor& result) {
   const std::string name = result.name();
   const bp_input layout{result.shape().data(), static_cast<int32_t>(result.rank()),
                         static_cast<bp_dtype>(result.dtype())};
-  graph.result =
-      input_of({sizeof(bp_graph_input), 0, -1, layout, name.c_str(), result.rank() == 0 ? result.detach().item() : 0});
+  graph.result = input_of({sizeof(bp_graph_input), 0, -1, layout, name.c_str(),
+                           result.rank() == 0 && !is_complex(result.dtype()) ? result.detach().item() : 0});
   const auto visit = [](void* user, const bp_graph_node* node) noexcept {
     return detail::guarded([&] {
       Graph& growing = *static_cast<Graph*>(user);

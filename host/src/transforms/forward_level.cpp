@@ -29,8 +29,9 @@ bool detects_anomalies() {
 }
 
 bool has_nan(TensorList tensors) {
-  return std::ranges::any_of(tensors, [](const Tensor& each) {
-    return each.defined() && std::ranges::any_of(each.detach().to_vector(), [](double x) { return std::isnan(x); });
+  const auto is_nan = [](std::complex<double> z) { return std::isnan(z.real()) || std::isnan(z.imag()); };
+  return std::ranges::any_of(tensors, [&](const Tensor& each) {
+    return each.defined() && std::ranges::any_of(each.detach().to_vector<std::complex<double>>(), is_nan);
   });
 }
 
