@@ -40,6 +40,7 @@ INFINITY = "std::numeric_limits<double>::infinity()"
 NOT_FINITE = {"inf": INFINITY, "-inf": "-" + INFINITY, "nan": "std::numeric_limits<double>::quiet_NaN()"}
 # A function named `std` would hide that namespace, and one named `complex` the class.
 CPP_NAMES = {"std": "std_dev", "complex": "make_complex"}
+FLAGS_FOR_SEVERAL = {"as_tuple", "return_indices"}
 
 
 def cpp_literal(value: Any, kind: str) -> str:
@@ -90,11 +91,13 @@ def wrapper(op: Description) -> str:
 
 
 def overloads(op: Description) -> list[str]:
-    """Only with its flag does nonzero give several tensors, so without it a C++ call gives one, as in PyTorch."""
-    if op["name"] != "nonzero":
+    """Where only a last flag makes several tensors of one, a C++ call without it gives one, as in PyTorch."""
+    *parameters, flag = op["parameters"]
+    if flag["name"] not in FLAGS_FOR_SEVERAL:
         return [wrapper(op)]
-    alone = "/// That one matrix.\ninline Tensor nonzero(const Operand& x) { return nonzero(x, false).at(0); }"
-    return [wrapper(op).replace("as_tuple = false", "as_tuple"), alone]
+    required = [{key: value for key, value in each.items() if key != "default"} for each in op["parameters"]]
+    alone = {"parameters": parameters, "results": [{"type": "Tensor"}], "description": f"Without {flag['name']}"}
+    return [wrapper(op | {"parameters": required}), wrapper(op | alone)]
 
 
 def header(family: str, operators: list[Description]) -> str:

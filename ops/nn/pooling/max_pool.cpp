@@ -97,28 +97,12 @@ struct MaxPool : Function<Derived> {
   }
 };
 
-struct MaxPool1d : MaxPool<MaxPool1d, 1> {
-  static constexpr auto signature =
-      "max_pool1d(Tensor x, int[] kernel_size, int[]? stride=None, int[] padding=[0], "
-      "int[] dilation=[1], bool ceil_mode=False) -> Tensor";
-  static constexpr auto description =
-      "The largest element in each window over the last dim; the first of equals gets the gradient";
-};
-
 struct MaxPool2d : MaxPool<MaxPool2d, 2> {
   static constexpr auto signature =
       "max_pool2d(Tensor x, int[] kernel_size, int[]? stride=None, int[] padding=[0,0], "
       "int[] dilation=[1,1], bool ceil_mode=False) -> Tensor";
   static constexpr auto description =
       "The largest element in each window over the last two dims; the first of equals gets the gradient";
-};
-
-struct MaxPool3d : MaxPool<MaxPool3d, 3> {
-  static constexpr auto signature =
-      "max_pool3d(Tensor x, int[] kernel_size, int[]? stride=None, int[] padding=[0,0,0], "
-      "int[] dilation=[1,1,1], bool ceil_mode=False) -> Tensor";
-  static constexpr auto description =
-      "The largest element in each window over the last three dims; the first of equals gets the gradient";
 };
 
 struct MaxPool1dWithIndices : MaxPool<MaxPool1dWithIndices, 1, true> {
@@ -140,6 +124,43 @@ struct MaxPool3dWithIndices : MaxPool<MaxPool3dWithIndices, 3, true> {
       "max_pool3d_with_indices(Tensor x, int[] kernel_size, int[]? stride=None, int[] padding=[0,0,0], "
       "int[] dilation=[1,1,1], bool ceil_mode=False) -> (Tensor values, Tensor<int64> indices)";
   static constexpr auto description = "max_pool3d, and the position of each maximum in its channel, flattened";
+};
+
+template <int Rank>
+struct Maxima : MaxPool<Maxima<Rank>, Rank> {
+  static constexpr auto signature =
+      "max_pool(Tensor x, int[] kernel_size, int[]? stride, int[] padding, int[] dilation, bool ceil_mode) -> Tensor";
+};
+
+/// max_pool2d cannot have this flag, since the results of a released operator stay as they are.
+template <class Derived, class Plain, class WithIndices>
+struct MaxPoolWithFlag : Function<Derived> {
+  static constexpr Traits traits{.dtypes = numeric_dtypes};
+
+  static std::vector<Tensor> compose(const Tensor& x, Dims kernel, std::optional<Dims> stride, Dims padding,
+                                     Dims dilation, bool ceil_mode, bool return_indices) {
+    if (!return_indices) return {Plain::apply(x, kernel, stride, padding, dilation, ceil_mode)};
+    const auto [values, indices] = WithIndices::apply(x, kernel, stride, padding, dilation, ceil_mode);
+    return {values, indices};
+  }
+};
+
+struct MaxPool1d : MaxPoolWithFlag<MaxPool1d, Maxima<1>, MaxPool1dWithIndices> {
+  static constexpr auto signature =
+      "max_pool1d(Tensor x, int[] kernel_size, int[]? stride=None, int[] padding=[0], "
+      "int[] dilation=[1], bool ceil_mode=False, bool return_indices=False) -> Tensor[]";
+  static constexpr auto description =
+      "The largest element in each window over the last dim, and then its position if that is asked for; the first of "
+      "equals gets the gradient";
+};
+
+struct MaxPool3d : MaxPoolWithFlag<MaxPool3d, Maxima<3>, MaxPool3dWithIndices> {
+  static constexpr auto signature =
+      "max_pool3d(Tensor x, int[] kernel_size, int[]? stride=None, int[] padding=[0,0,0], "
+      "int[] dilation=[1,1,1], bool ceil_mode=False, bool return_indices=False) -> Tensor[]";
+  static constexpr auto description =
+      "The largest element in each window over the last three dims, and then its position if that is asked for; the "
+      "first of equals gets the gradient";
 };
 
 const Registered<MaxPool1d, MaxPool2d, MaxPool3d, MaxPool1dWithIndices, MaxPool2dWithIndices, MaxPool3dWithIndices>

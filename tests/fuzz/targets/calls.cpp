@@ -27,7 +27,7 @@ bool folds_its_inputs(std::string_view name) {
   constexpr std::string_view names =
       " all amax amin any argmax argmin logsumexp mean prod std sum var vector_norm dot eigvalsh einsum matmul svdvals"
       " trace linear scaled_dot_product_attention expand index_add scatter_add set_subscript unfold"
-      " index_put scatter scatter_reduce ";
+      " index_put scatter scatter_reduce normalize cosine_similarity ";
   return mentions(names, message(' ', name, ' '));
 }
 
