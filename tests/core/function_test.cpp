@@ -8,7 +8,7 @@ BOOST_AUTO_TEST_SUITE(functions)
 namespace {
 
 struct Polar : bp::Function<Polar> {
-  static constexpr auto signature = "polar(Tensor r, Tensor angle, float scale=1) -> (Tensor x, Tensor y)";
+  static constexpr auto signature = "from_polar(Tensor r, Tensor angle, float scale=1) -> (Tensor x, Tensor y)";
 
   static bp::Tensors<2> forward(bp::Context& ctx, const bp::Tensor& r, const bp::Tensor& angle, double scale) {
     ctx.save(r, angle);
@@ -119,11 +119,11 @@ BOOST_AUTO_TEST_CASE(a_function_may_have_several_inputs_and_outputs) {
   const bp::Tensor angle = leaf(0.5);
   const auto [x, y] = Polar::apply(r, angle, bp::arg("scale", 3));
   BOOST_TEST(is_close(x, 6 * std::cos(0.5)));
-  BOOST_TEST(y.grad_fn() == "polar");
+  BOOST_TEST(y.grad_fn() == "from_polar");
   y.backward();
   BOOST_TEST(is_close(r.grad(), 3 * std::sin(0.5)));
   BOOST_TEST(is_close(angle.grad(), 6 * std::cos(0.5)));
-  CHECK_FAILS(bp::call("polar", r, angle), "no operator");
+  CHECK_FAILS(bp::call("from_polar", r, angle), "no operator");
 }
 
 BOOST_AUTO_TEST_CASE(a_second_derivative_is_right_or_an_error_and_never_a_silent_zero) {

@@ -67,6 +67,8 @@ def pool(case: Cases, draw: Draw, rank: int) -> Iterator[Case]:
     yield case.refused("padding over half the kernel", x=image(1, 1, *size), kernel_size=[2], padding=[2])
     if case.op.startswith("max"):
         yield case("dilation", x=-image(1, *size).abs(), dilation=_first(rank, 2, 2, 1), **padded)
+        if case.op in ("max_pool1d", "max_pool3d"):
+            yield case("return_indices", x=image(1, *size), return_indices=True, **padded)
         special = floats([1, NAN, NAN, 2, -INF, -INF, INF, 1, 3, 3]).reshape(*[1] * rank, 10)
         yield case.forward("special values and ties", x=special, kernel_size=[*[1] * (rank - 1), 2])
         if rank > 1:

@@ -230,7 +230,16 @@ inline Tensor log_softmax(const Operand& x, int64_t dim = -1) {
   return standard_operator("log_softmax", cache)(x, dim);
 }
 
-/// The largest element in each window over the last dim; the first of equals gets the gradient.
+/// The largest element in each window over the last dim, and then its position if that is asked for; the first of
+/// equals gets the gradient.
+inline std::vector<Tensor> max_pool1d(const Operand& x, const IntList& kernel_size, const IntList& stride,
+                                      const IntList& padding, const IntList& dilation, bool ceil_mode,
+                                      bool return_indices) {
+  static constinit OperatorCache cache;
+  return standard_operator("max_pool1d", cache).call_list(x, kernel_size, stride, padding, dilation, ceil_mode, return_indices);
+}
+
+/// Without return_indices.
 inline Tensor max_pool1d(const Operand& x, const IntList& kernel_size, const IntList& stride = std::nullopt,
                          const IntList& padding = {0}, const IntList& dilation = {1}, bool ceil_mode = false) {
   static constinit OperatorCache cache;
@@ -261,7 +270,16 @@ inline std::array<Tensor, 2> max_pool2d_with_indices(const Operand& x, const Int
   return standard_operator("max_pool2d_with_indices", cache).call<2>(x, kernel_size, stride, padding, dilation, ceil_mode);
 }
 
-/// The largest element in each window over the last three dims; the first of equals gets the gradient.
+/// The largest element in each window over the last three dims, and then its position if that is asked for; the first
+/// of equals gets the gradient.
+inline std::vector<Tensor> max_pool3d(const Operand& x, const IntList& kernel_size, const IntList& stride,
+                                      const IntList& padding, const IntList& dilation, bool ceil_mode,
+                                      bool return_indices) {
+  static constinit OperatorCache cache;
+  return standard_operator("max_pool3d", cache).call_list(x, kernel_size, stride, padding, dilation, ceil_mode, return_indices);
+}
+
+/// Without return_indices.
 inline Tensor max_pool3d(const Operand& x, const IntList& kernel_size, const IntList& stride = std::nullopt,
                          const IntList& padding = {0, 0, 0}, const IntList& dilation = {1, 1, 1},
                          bool ceil_mode = false) {

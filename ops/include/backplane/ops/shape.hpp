@@ -98,8 +98,11 @@ inline std::vector<Tensor> nonzero(const Operand& x, bool as_tuple) {
   return standard_operator("nonzero", cache).call_list(x, as_tuple);
 }
 
-/// That one matrix.
-inline Tensor nonzero(const Operand& x) { return nonzero(x, false).at(0); }
+/// Without as_tuple.
+inline Tensor nonzero(const Operand& x) {
+  static constinit OperatorCache cache;
+  return standard_operator("nonzero", cache)(x);
+}
 
 /// A new last dim that is 1 at each element of x and 0 elsewhere; -1 classes are one more than the largest.
 inline Tensor one_hot(const Operand& x, int64_t num_classes = -1) {
