@@ -15,6 +15,11 @@ bool is_registered(const char* name) { return bp::api().find_operator(name) != n
 
 }  // namespace
 
+BOOST_AUTO_TEST_CASE(a_host_does_not_read_files_of_hints) {
+  write("hints.toml", "not TOML");
+  BOOST_TEST(bp::load(write("ops.toml", "hints = ['hints.toml']")).operators.empty());
+}
+
 BOOST_AUTO_TEST_CASE(the_projects_manifest_brings_the_standard_operators_and_every_drop_in) {
   const bp::Loaded loaded = bp::load(SOURCE_DIR);
   BOOST_TEST(loaded.operators.size() >= 148U);

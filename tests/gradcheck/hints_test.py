@@ -16,6 +16,13 @@ class Hints(GradcheckTest):
     def manifest(self, op, hint):
         self.write("ops.toml", f"[[plugin]]\nlibrary = '{ADOPTER}'\n[[check]]\noperators = ['{op}']\n{hint}")
 
+    def test_a_file_of_hints_is_read_and_may_name_no_library(self):
+        self.write("ops.toml", "hints = ['hints.toml']")
+        self.write("hints.toml", "[[check]]\noperators = ['exp']\nskip = 'Left out on purpose.'")
+        self.assertEqual(self.gradcheck("--op", "exp", status=0).operators["exp"]["verdict"], "skipped")
+        self.write("hints.toml", f"[[plugin]]\nlibrary = '{ADOPTER}'")
+        self.assert_refused([], "ops.toml:1:10: ", "no host would load")
+
     def test_a_bad_key_is_refused_at_its_place(self):
         # The error points at what follows the @.
         for hint, cause in [

@@ -42,7 +42,7 @@ LoadReport load_manifest(const fs::path& target) {
     ~InLoad() { registry().in_load = false; }
   } const in_load;
   Transaction transaction(registry().names);
-  for (const internal::PluginEntry& entry : internal::read_manifest(target).plugins) {
+  for (const internal::PluginEntry& entry : internal::read_manifest(target, internal::HintFiles::skip).plugins) {
     try {
       transaction.add(entry);
     } catch (const Error& error) {

@@ -80,6 +80,8 @@ void validate_check(const toml::table& table) {
 
 class ManifestReader {
  public:
+  explicit ManifestReader(HintFiles hint_files) : hint_files_(hint_files) {}
+
   Manifest read(const fs::path& file) {
     read_file(file, identity_of(file), read_text_file(file, max_manifest_bytes));
     return std::move(manifest_);
@@ -102,10 +104,12 @@ class ManifestReader {
       fail_at(*document.get("format"), "the manifest has format ", format, ", but this backplane reads format ",
               newest_format);
     }
-    require_known_keys(document, {"format", "include", "plugin", "check"});
+    require_known_keys(document, {"format", "include", "hints", "plugin", "check"});
 
     open_.push_back(identity);
     for (const auto* pattern : items_of<std::string>(document, "include", "a list of paths")) include(file, *pattern);
+    const auto hints = items_of<std::string>(document, "hints", "a list of paths");
+    for (std::size_t i = 0; hint_files_ == HintFiles::read && i < hints.size(); ++i) include_hints(file, *hints[i]);
     open_.pop_back();
     for (const auto* table : items_of<toml::table>(document, "plugin", "written [[plugin]]")) {
       manifest_.plugins.emplace_back(read_plugin(*table, file)).working_folder = working_folder_;
@@ -138,6 +142,14 @@ class ManifestReader {
     }
   }
 
+  void include_hints(const fs::path& from, const toml::value<std::string>& entry) {
+    const std::size_t plugins = manifest_.plugins.size();
+    include(from, entry);
+    if (manifest_.plugins.size() > plugins)
+      fail_at(entry, "a file of hints has a [[plugin]], which no host would load: move the file to `include`");
+  }
+
+  HintFiles hint_files_;
   Manifest manifest_;
   fs::path working_folder_ = working_folder();
   IncludeFinder finder_;
@@ -148,15 +160,15 @@ class ManifestReader {
 
 }  // namespace
 
-Manifest read_manifest(const fs::path& target) {
+Manifest read_manifest(const fs::path& target, HintFiles hint_files) {
   require(!target.empty(), "the path of a manifest is empty");
   std::error_code error;
   if (fs::is_directory(target, error)) {
     require(!is_absent(target / "ops.toml"), target.string(), ": the folder holds no ops.toml");
-    return ManifestReader().read(target / "ops.toml");
+    return ManifestReader(hint_files).read(target / "ops.toml");
   }
   if (target.extension() != library_extension && !looks_like_library(target)) {
-    return ManifestReader().read(target);
+    return ManifestReader(hint_files).read(target);
   }
   Manifest manifest;
   manifest.plugins.emplace_back().library = fs::absolute(target).string();

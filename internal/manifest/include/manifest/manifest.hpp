@@ -37,8 +37,11 @@ struct Manifest {
   std::deque<toml::table> documents;
 };
 
+/// Whether to read the files that `hints` names. Parsing them would be most of a host's start-up.
+enum class HintFiles : bool { skip, read };
+
 /// `target` is a manifest, a folder that holds ops.toml, or a plugin library, which makes a manifest of one entry.
-Manifest read_manifest(const std::filesystem::path& target);
+Manifest read_manifest(const std::filesystem::path& target, HintFiles hint_files = HintFiles::read);
 
 template <class... Parts>
 [[noreturn]] void fail_at(const toml::node& node, const Parts&... parts) {

@@ -11,7 +11,7 @@ std::set<std::string> libraries_from_elsewhere(const std::vector<std::string>& t
   const path installed = path(standard_manifest()).parent_path();
   std::set<std::string> files;
   for (const std::string& target : targets) {
-    for (const internal::PluginEntry& entry : internal::read_manifest(target).plugins) {
+    for (const internal::PluginEntry& entry : internal::read_manifest(target, internal::HintFiles::skip).plugins) {
       const path file = internal::find_library(entry, installed).file;
       if (file.empty()) continue;
       const path beside = entry.manifest.parent_path();
