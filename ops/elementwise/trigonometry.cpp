@@ -26,6 +26,11 @@ inline Tensor one_minus_square(const Tensor& x) {
 namespace backplane::kernels {
 namespace {
 
+// On a branch cut, the sign of a zero part picks the side. Subtracting a real number keeps that sign, where adding one,
+// or multiplying by i, would lose it.
+Tensor root_of_one_plus(const Tensor& z) { return sqrt(z - -1); }
+Tensor times_i(const Tensor& z) { return make_complex(-imag(z), real(z)); }
+
 struct Sin : Unary<Sin> {
   static constexpr auto signature = "sin(Tensor x) -> Tensor";
   static constexpr auto description = "The sine of x in radians";
@@ -49,9 +54,7 @@ struct Tan : Unary<Tan> {
   static auto value(auto x) { return tan(x); }
   static constexpr auto gradient_from_result = formulas::tan_gradient_from_result;
   // Far from the real axis, 1 + y^2 would cancel.
-  static Tensor complex_gradient(const Tensor& g, const Tensor& z) {
-    return formulas::tanh_gradient(g, z * std::complex(0.0, 1.0));
-  }
+  static Tensor complex_gradient(const Tensor& g, const Tensor& z) { return formulas::tanh_gradient(g, times_i(z)); }
 };
 
 struct Asin : Unary<Asin> {
@@ -60,6 +63,9 @@ struct Asin : Unary<Asin> {
 
   static auto value(auto x) { return asin(x); }
   static constexpr auto gradient = formulas::asin_gradient;
+  static Tensor complex_gradient(const Tensor& g, const Tensor& z) {
+    return g / root_of_one_plus(z) / root_of_one_plus(-z);
+  }
 };
 
 struct Acos : Unary<Acos> {
@@ -68,6 +74,7 @@ struct Acos : Unary<Acos> {
 
   static auto value(auto x) { return acos(x); }
   static constexpr auto gradient = formulas::acos_gradient;
+  static Tensor complex_gradient(const Tensor& g, const Tensor& z) { return Asin::complex_gradient(-g, z); }
 };
 
 struct Atan : Unary<Atan> {
@@ -76,9 +83,7 @@ struct Atan : Unary<Atan> {
 
   static auto value(auto x) { return atan(x); }
   static constexpr auto gradient = formulas::atan_gradient;
-  static Tensor complex_gradient(const Tensor& g, const Tensor& z) {
-    return formulas::atanh_gradient(g, z * std::complex(0.0, 1.0));
-  }
+  static Tensor complex_gradient(const Tensor& g, const Tensor& z) { return formulas::atanh_gradient(g, times_i(z)); }
 };
 
 struct Atan2 : Binary<Atan2> {
@@ -120,9 +125,7 @@ struct Asinh : Unary<Asinh> {
 
   static auto value(auto x) { return asinh(x); }
   static constexpr auto gradient = formulas::asinh_gradient;
-  static Tensor complex_gradient(const Tensor& g, const Tensor& z) {
-    return formulas::asin_gradient(g, z * std::complex(0.0, 1.0));
-  }
+  static Tensor complex_gradient(const Tensor& g, const Tensor& z) { return Asin::complex_gradient(g, times_i(z)); }
 };
 
 struct Acosh : Unary<Acosh> {
@@ -131,6 +134,7 @@ struct Acosh : Unary<Acosh> {
 
   static auto value(auto x) { return acosh(x); }
   static constexpr auto gradient = formulas::acosh_gradient;
+  static Tensor complex_gradient(const Tensor& g, const Tensor& z) { return g / sqrt(z - 1) / root_of_one_plus(z); }
 };
 
 struct Atanh : Unary<Atanh> {

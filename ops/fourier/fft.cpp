@@ -20,6 +20,8 @@ double scale_for(Norm norm, bool is_forward, int64_t length) {
 
 /// Without `dim`, the last dims that `sizes` is for, or all.
 Shape transformed_dims(int64_t rank, std::optional<Dims> sizes, std::optional<Dims> dim) {
+  // PyTorch would transform nothing, but in C++ {} is easily written for None.
+  require(!dim || !dim->empty(), "dim is empty: name the dims, or pass None, which is std::nullopt in C++, for all");
   Shape dims;
   if (!dim) {
     const int64_t count = sizes ? sizes->rank() : rank;
@@ -39,6 +41,7 @@ Shape transformed_dims(int64_t rank, std::optional<Dims> sizes, std::optional<Di
 
 /// `kind` is that of the last dim. A size of -1 is the one that x suggests.
 Tensor transform_dims(Dft::Kind kind, const Tensor& x, std::optional<Dims> sizes, std::optional<Dims> dim, Norm norm) {
+  if (sizes && sizes->empty()) sizes.reset();
   const Shape dims = transformed_dims(x.rank(), sizes, dim);
   const bool is_forward = kind == Dft::Kind::forward || kind == Dft::Kind::from_real;
   const Dft::Kind complex_kind = is_forward ? Dft::Kind::forward : Dft::Kind::inverse;

@@ -14,3 +14,12 @@
 #include <backplane/ops/resampling.hpp>
 #include <backplane/ops/sequence.hpp>
 #include <backplane/ops/shape.hpp>
+
+namespace backplane {
+
+/// A bool in this place would be a mask, where `is_causal` was surely meant: put std::nullopt before it.
+template <std::same_as<bool> IsCausal, class... Others>
+Tensor scaled_dot_product_attention(const Operand& query, const Operand& key, const Operand& value, IsCausal mask,
+                                    const Others&... others) = delete;
+
+}  // namespace backplane

@@ -15,7 +15,7 @@ BOOST_AUTO_TEST_CASE(a_write_through_a_part_makes_a_saved_tensor_stale) {
   const bp::Tensor z = bp::tensor({1.0 + 2i});
   const bp::Tensor loss = bp::real(z * leaf(2.0));
   bp::real(z).copy_from(bp::scalar(0));
-  CHECK_FAILS(loss.backward(), "mul", "modified");
+  CHECK_FAILS(loss.backward(), "mul", "overwritten");
 }
 
 BOOST_AUTO_TEST_CASE(pairs_that_are_not_neighbours_are_copied) {
@@ -52,4 +52,20 @@ BOOST_AUTO_TEST_CASE(slopes_keep_their_digits_far_from_the_origin) {
   BOOST_TEST(is_close(slope(bp::tanh, 30.0 + 1i), 1.0 / std::pow(std::cosh(30.0 + 1i), 2), 1e-12, 0));
   BOOST_TEST(is_close(slope(bp::tan, 1.0 - 30i), 1.0 / std::pow(std::cos(1.0 - 30i), 2), 1e-12, 0));
   BOOST_TEST(is_close(slope(bp::sigmoid, -1000.0 + 1i), 0i, 0, 0));
+}
+
+BOOST_AUTO_TEST_CASE(on_a_branch_cut_the_slope_is_that_of_the_side_which_the_zero_picks) {
+  using Function = bp::Tensor (*)(const bp::Operand&);
+  for (const Function function : std::initializer_list<Function>{bp::asin, bp::acos, bp::acosh, bp::asinh, bp::atan,
+                                                                 bp::atanh, bp::sqrt, bp::rsqrt, bp::log1p}) {
+    const auto slopes = [&](double part) {
+      const bp::Tensor along = bp::tensor({2.0, 2.0, -2.0, -2.0, 0.5, 0.5, -0.5, -0.5});
+      const bp::Tensor across = bp::tile(bp::tensor({part, -part}), 4);
+      const bp::Tensor z = bp::cat({bp::make_complex(along, across), bp::make_complex(across, along)});
+      const auto loss = [&](const bp::Tensor& x) { return bp::sum(bp::real(function(x))); };
+      return bp::cat(
+          {bp::grad(loss)(z), bp::jvp([&](const bp::Tensor& x) { return function(x); }, z, bp::ones_like(z)).tangent});
+    };
+    BOOST_TEST(is_close(slopes(0), slopes(1e-10), 1e-8, 1e-8));
+  }
 }

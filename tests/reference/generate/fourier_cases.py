@@ -68,7 +68,6 @@ def along_dims(op: str) -> Iterator[Case]:
     yield from case("all dims", x=x(2, 2, 3)).both()
     yield case("the last dims", x=x(2, 3, 2), s=[2, 3], norm="forward")
     yield case("a size left as it is", x=x(3, 3), s=[4, -1], dim=[-1, 0], norm="ortho")
-    yield (case.refused if "rfft" in op else case)("no dims", x=x(3), dim=[])
     yield case.refused("a dim twice", x=x(2, 3), dim=[1, -1])
     yield case.refused("more sizes than dims", x=x(3), s=[2, 2])
     yield case.refused("sizes for other dims", x=x(2, 3), s=[2], dim=[0, 1])
