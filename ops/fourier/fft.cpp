@@ -21,7 +21,7 @@ double scale_for(Norm norm, bool is_forward, int64_t length) {
 /// Without `dim`, the last dims that `sizes` is for, or all.
 Shape transformed_dims(int64_t rank, std::optional<Dims> sizes, std::optional<Dims> dim) {
   // PyTorch would transform nothing, but in C++ {} is easily written for None.
-  require(!dim || !dim->empty(), "dim is empty: name the dims, or pass None, which is std::nullopt in C++, for all");
+  require(!dim || !dim->empty(), "dim is empty: name the dims, or pass None, which is nullopt in C++, for all");
   Shape dims;
   if (!dim) {
     const int64_t count = sizes ? sizes->rank() : rank;

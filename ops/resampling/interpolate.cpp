@@ -64,7 +64,7 @@ class Resizing {
             shape);
     filter_ = checked_filter(shape, mode, align_corners, antialias);
     require(size.has_value() != scale_factor.has_value(), "needs either size or scale_factor, but got ",
-            size ? "both; in C++, None is std::nullopt, and {} an empty list" : "neither");
+            size ? "both; in C++, {} is an empty list, and None is nullopt" : "neither");
     require(!size || recompute_scale_factor != true, "recompute_scale_factor has no meaning with a size");
     for (int64_t axis = 0; axis < axes(); ++axis) {
       require(shape[axis + 2] > 0, "x is ", shape, ", and so has nothing to interpolate between");

@@ -63,7 +63,7 @@ class Manifests(BadInput):
         for text, *parts in [
             ("format = 1\n[.a]", "ops.toml:2:2: "),
             ("[[plugin]]\nlibary = 'x'", "ops.toml:2:1: ", 'did you mean "library"'),
-            ("colour = 1", "ops.toml:1:1: ", "may be one of [format, include, plugin, check]"),
+            ("colour = 1", "ops.toml:1:1: ", "may be one of [format, include, hints, plugin, check]"),
             ("[[plugin]]\nlibrary = 3", "ops.toml:2:11: library must be a string"),
             ("[[plugin]]\nlibrary = 'x'\noptional = 'yes'", "ops.toml:3:12: optional must be true or false"),
             ("[plugin]\nlibrary = 'x'", "ops.toml:1:1: ", "[[plugin]]"),

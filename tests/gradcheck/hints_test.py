@@ -17,9 +17,9 @@ class Hints(GradcheckTest):
         self.write("ops.toml", f"[[plugin]]\nlibrary = '{ADOPTER}'\n[[check]]\noperators = ['{op}']\n{hint}")
 
     def test_a_file_of_hints_is_read_and_may_name_no_library(self):
-        self.write("ops.toml", "hints = ['hints.toml']")
-        self.write("hints.toml", "[[check]]\noperators = ['exp']\nskip = 'Left out on purpose.'")
-        self.assertEqual(self.gradcheck("--op", "exp", status=0).operators["exp"]["verdict"], "skipped")
+        self.write("ops.toml", f"hints = ['hints.toml']\n[[plugin]]\nlibrary = '{ADOPTER}'")
+        self.write("hints.toml", "[[check]]\noperators = ['prints']\nskip = 'Left out on purpose.'")
+        self.assertEqual(self.gradcheck("--op", "prints", status=0).operators["prints"]["verdict"], "skipped")
         self.write("hints.toml", f"[[plugin]]\nlibrary = '{ADOPTER}'")
         self.assert_refused([], "ops.toml:1:10: ", "no host would load")
 

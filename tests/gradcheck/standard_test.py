@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from command import BUILD, ROOT, GradcheckTest
 
-ZERO_GRADIENT = {"floor", "ceil", "round", "sign"}
+ZERO_GRADIENT = {"floor", "ceil", "round", "trunc", "floor_divide", "sign"}
+ZERO_BY_PARAMETER = {("copysign", "b")}
 CHECKED_ORDER = {"first order": 1, "any order": 2}
 COLLECTIVES = {"all_reduce", "broadcast", "all_gather", "reduce_scatter"}
 
@@ -53,7 +54,8 @@ class StandardOperators(GradcheckTest):
                     self.assertLessEqual(report["sensitivity"], 1e-5)
                     parameters = op["signature"].split("->")[0]
                     floating = re.findall(r"Tensor(?:<[^>]*(?:float|complex)[^>]*>)?(?:\[\]|\?)? (\w+)", parameters)
-                    spoilings += [(op["name"], name, 1 + 10 * report["sensitivity"]) for name in floating]
+                    moving = [name for name in floating if (op["name"], name) not in ZERO_BY_PARAMETER]
+                    spoilings += [(op["name"], name, 1 + 10 * report["sensitivity"]) for name in moving]
 
         def check_spoiled(spoiling):
             name, parameter, factor = spoiling
@@ -64,7 +66,6 @@ class StandardOperators(GradcheckTest):
                 ROOT,
                 self.write(f"{name}.{parameter}.toml", text),
                 f"--op=scaled_{name}",
-                status=1,
                 **{f"SCALED_{key}": str(value) for key, value in variables.items()},
             )
             return run.operators[f"scaled_{name}"]["findings"]

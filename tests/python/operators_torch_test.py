@@ -382,3 +382,9 @@ def test_complex_tensors_pass_the_checks_of_pytorch_also_with_a_lazy_conjugate()
     torch.testing.assert_close(function(z), (z.conj() * z * z).conj())
     assert torch.autograd.gradcheck(function, z, check_forward_ad=True)
     assert torch.autograd.gradgradcheck(function, z)
+
+
+def test_one_number_serves_for_a_list_of_floats_under_a_transform():
+    interpolate = backplane.torch.operator("interpolate")
+    gradient = torch.func.grad(lambda x: interpolate(x, scale_factor=2.0).sum())(torch.ones(1, 1, 3))
+    assert gradient.tolist() == [[[2, 2, 2]]]

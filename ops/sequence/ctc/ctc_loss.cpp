@@ -1,6 +1,7 @@
 #include <backplane/function.hpp>
 #include <backplane/ops.hpp>
 #include <backplane/parallel.hpp>
+#include <backplane/shapes.hpp>
 
 #include "kernels/family.hpp"
 #include "nn/loss/kernels/loss_reduction.hpp"
@@ -57,6 +58,15 @@ struct CtcLoss : Function<CtcLoss> {
     const bool is_scalar = kind != LossReduction::none || log_probs.rank() == 2;
     return (is_scalar ? sum(losses * ctc_weights(problem, kind)) : losses).to(log_probs.dtype());
   }
+
+  // A trial run cannot make up lengths that fit the targets.
+  static TensorType shapes(const Tensor& log_probs, const Tensor& /*targets*/, const Tensor& /*input_lengths*/,
+                           const Tensor& /*target_lengths*/, int64_t /*blank*/, std::string_view reduction,
+                           bool /*zero_infinity*/) {
+    const bool is_scalar = loss_reduction_named(reduction) != LossReduction::none || log_probs.rank() != 3;
+    return {is_scalar ? Shape() : Shape{log_probs.size(1)}, log_probs.dtype()};
+  }
+  static const void* extension(const char* name) { return offer_shapes<CtcLoss>(name); }
 
   static CtcProblem saved_problem(const Context& ctx, int64_t blank) {
     return {ctx.input_shape(0), ctx.saved(1), ctx.saved(2), ctx.saved(3), blank};

@@ -109,7 +109,7 @@ BOOST_AUTO_TEST_CASE(transforms_say_why_they_refuse) {
   CHECK_FAILS(bp::fft(x, 0), "n must be at least 1");
   CHECK_FAILS(bp::fft(x, {}, -1, "unitary"), "norm must be", "unitary");
   CHECK_FAILS(bp::fftn(x, std::nullopt, {0, -2}), "names dim 0 twice");
-  CHECK_FAILS(bp::fftn(x, {}, {}), "dim is empty", "std::nullopt");
+  CHECK_FAILS(bp::fftn(x, {}, {}), "dim is empty", "nullopt");
   BOOST_TEST(is_close(bp::fftn(x, {}), bp::fftn(x)));
   CHECK_FAILS(bp::fft(x, INT64_MAX), "too large");
 }

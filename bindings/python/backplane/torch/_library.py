@@ -81,6 +81,8 @@ def _default_text(parameter: Parameter) -> str | None:
         return None
     if parameter.or_string:
         return "None" if default is None or not parameter.takes_none else None
+    if parameter.takes_none and isinstance(default, list):
+        return None
     if any(isinstance(item, float) and not math.isfinite(item)
            for item in (default if isinstance(default, list) else [default])):
         return None
@@ -113,6 +115,8 @@ def argument_arranger(op: Operator) -> Callable[[tuple[Any, ...], dict[str, Any]
             # The dispatcher would take its value, and drop its gradient.
             if not each.type.startswith("Tensor") and any(isinstance(item, torch.Tensor) for item in _items(value)):
                 raise TypeError(f"{name}: {each.name} is a setting, so it must be a plain Python value, not a tensor")
+        values = [[value] if each.type == "float[]" and isinstance(value, (int, float)) else value
+                  for each, value in zip(parameters, values)]
         promoted = [item for each, value in zip(parameters, values) if each.is_promoted for item in _items(value)]
         return [torch.full((), value, dtype=_number_dtype(promoted if each.is_promoted else [value]), device="cpu")
                 if each.type == "Tensor" and isinstance(value, (bool, int, float)) else value

@@ -133,8 +133,10 @@ std::optional<Pattern> factor_pattern(const Blocks& all, const Blocks& wrong, co
   if (*factor == 0)
     return Pattern{PatternKind::missing, message("The ", what, " is missing: it comes out as 0 throughout.")};
   if (*factor == -1) return Pattern{PatternKind::sign, message("The ", what, " has the wrong sign.")};
-  return Pattern{PatternKind::factor, message("The ", what, " is off by a constant factor: it is ",
-                                              factor_text(*factor), " times the true one.")};
+  return Pattern{
+      PatternKind::factor,
+      message("The ", what, " is off by a constant factor: it is ", factor_text(*factor), " times the true one."),
+      factor};
 }
 
 std::optional<Pattern> partial_sign_pattern(const Blocks& all, const Blocks& wrong, const std::string& what) {

@@ -32,7 +32,10 @@ bool repeats_in_second_order(const Fault& fault, const Fault& known) {
   if (fault.order != 2 || known.order != 1 || fault.kind != FaultKind::mismatch ||
       !is_wrong_formula(known, known.subject))
     return false;
-  const auto ratio_of = [](const Fault& each) { return each.entry->backward / each.entry->numeric; };
+  // A factor holds for the whole Jacobian, where the one entry of a finding may be lost in rounding.
+  const auto ratio_of = [](const Fault& each) {
+    return each.pattern && each.pattern->factor ? *each.pattern->factor : each.entry->backward / each.entry->numeric;
+  };
   return fault.is_slight ||
          (fault.entry && known.entry && std::abs(ratio_of(fault) / ratio_of(known) - 1) < ratio_tolerance);
 }

@@ -77,6 +77,8 @@ inline constexpr const char* reference_subject = "values against the reference";
 struct Pattern {
   PatternKind kind;
   std::string explanation;
+  /// For the kind `factor`, in the process that found it.
+  std::optional<double> factor{};
 };
 
 /// One thing that is wrong. It is thrown from wherever it shows, and caught by whoever checks the point.
