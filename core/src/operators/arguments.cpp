@@ -78,10 +78,10 @@ void require_present(const bp_parameter& parameter, const bp_value& value) {
 }
 
 void Arguments::coerce(const bp_parameter& parameter, bp_value& value) {
+  // The operator tells the two kinds apart.
+  if (value.kind == BP_KIND_STRING && parameter.or_string != 0) return;
   if (value.kind == BP_KIND_NONE && parameter.optional != 0) {
     value = {};
-  } else if (value.kind == BP_KIND_STRING && parameter.or_string != 0) {
-    // The operator tells the two kinds apart.
   } else if (parameter.kind == BP_KIND_TENSOR && is_number(value.kind)) {
     // It becomes a tensor once the dtype is known.
   } else if (parameter.kind == BP_KIND_FLOAT && is_number(value.kind)) {

@@ -18,8 +18,8 @@ class DropoutMask {
 
   /// 0, or 1 / (1 - p).
   T factor(uint64_t element) const {
-    const uint64_t draw = Generator(start_ + element * Generator::increment)();
-    return scale_ * static_cast<T>(static_cast<int64_t>(draw >> 11) >= keep_threshold_);
+    const auto draw = static_cast<int64_t>(Generator(start_ + element * Generator::increment)() >> 11);
+    return scale_ * static_cast<T>(draw >= keep_threshold_);
   }
 
   /// The factors of `count` elements that are `step` apart.

@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "definitions.hpp"
 
 namespace {
@@ -55,7 +57,7 @@ BOOST_AUTO_TEST_CASE(what_is_ruled_out_and_not_wanted_costs_nothing) {
     BOOST_TEST(is_close(loss, value));
     BOOST_TEST(is_close(bp::grad(loss, x), {{0.25, 0.0, -0.25}}));
   };
-  check(bp::cross_entropy(x, wanted), std::log(2.0));
+  check(bp::cross_entropy(x, wanted), std::numbers::ln2);
   check(bp::kl_div(bp::log_softmax(x), wanted, "batchmean"), divergence);
   check(bp::kl_div(bp::log_softmax(x), bp::log(wanted), "batchmean", true), divergence);
 
