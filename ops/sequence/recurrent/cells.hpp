@@ -6,9 +6,12 @@
 
 #include <array>
 
+#include "kernels/sigmoid_slope.hpp"
+
 namespace backplane::kernels {
 
-/// With the memory, these are all that a step's gradients need.
+/// With the memory, these are all that a step's gradients need. They are the gates before their sigmoid or tanh: a gate
+/// that has been rounded to 1 no longer tells its slope.
 inline constexpr int activation_count = 4;
 template <class V>
 using Activations = std::array<V, activation_count>;
@@ -28,26 +31,30 @@ struct LstmCell {
   template <class V>
   static Activations<V> activate(const std::array<V, gates>& from_x, const std::array<V, gates>& from_h) {
     const auto term = [&](int gate) { return from_x[gate] + from_h[gate]; };
-    return {sigmoid(term(0)), sigmoid(term(1)), tanh(term(2)), sigmoid(term(3))};
+    return {term(0), term(1), term(2), term(3)};
   }
   template <class V>
   static V next_memory(const Activations<V>& activations, const V& c) {
     const auto& [input, forget, candidate, out] = activations;
-    return forget * c + input * candidate;
+    return sigmoid(forget) * c + sigmoid(input) * tanh(candidate);
   }
   template <class V>
   static V output(const Activations<V>& activations, const V& next_c) {
-    return activations[3] * tanh(next_c);
+    return sigmoid(activations[3]) * tanh(next_c);
   }
   template <class V>
   static CellGradients<V, gates> gradients(const Activations<V>& activations, const V& c, const V& of_output,
                                            const V& of_next_c) {
     const auto& [input, forget, candidate, out] = activations;
-    const V squashed = tanh(next_memory(activations, c));
-    const V g = of_next_c + of_output * out * (1 - squashed * squashed);
-    const std::array<V, gates> terms{g * candidate * (input * (1 - input)), g * c * (forget * (1 - forget)),
-                                     g * input * (1 - candidate * candidate), of_output * squashed * (out * (1 - out))};
-    return {terms, terms, g * forget};
+    const V admitted = sigmoid(input);
+    const V kept = sigmoid(forget);
+    const V proposed = tanh(candidate);
+    const V next_c = kept * c + admitted * proposed;
+    const V g = of_next_c + formulas::tanh_gradient(of_output * sigmoid(out), next_c);
+    const std::array<V, gates> terms{g * proposed * sigmoid_slope(input), g * c * sigmoid_slope(forget),
+                                     formulas::tanh_gradient(g * admitted, candidate),
+                                     of_output * tanh(next_c) * sigmoid_slope(out)};
+    return {terms, terms, g * kept};
   }
 };
 
@@ -57,13 +64,13 @@ struct GruCell {
 
   template <class V>
   static Activations<V> activate(const std::array<V, gates>& from_x, const std::array<V, gates>& from_h) {
-    const V reset = sigmoid(from_x[0] + from_h[0]);
-    return {reset, sigmoid(from_x[1] + from_h[1]), tanh(from_x[2] + reset * from_h[2]), from_h[2]};
+    const V reset = from_x[0] + from_h[0];
+    return {reset, from_x[1] + from_h[1], from_x[2] + sigmoid(reset) * from_h[2], from_h[2]};
   }
   template <class V>
   static V next_memory(const Activations<V>& activations, const V& h) {
     const auto& [reset, update, candidate, recalled] = activations;
-    return candidate + update * (h - candidate);
+    return sigmoid(-update) * tanh(candidate) + sigmoid(update) * h;
   }
   template <class V>
   static V output(const Activations<V>& /*activations*/, const V& next_h) {
@@ -74,10 +81,11 @@ struct GruCell {
                                            const V& of_next_h) {
     const auto& [reset, update, candidate, recalled] = activations;
     const V g = of_output + of_next_h;
-    const V of_candidate = g * (1 - update) * (1 - candidate * candidate);
-    const V of_reset = of_candidate * recalled * (reset * (1 - reset));
-    const V of_update = g * (h - candidate) * (update * (1 - update));
-    return {{of_reset, of_update, of_candidate}, {of_reset, of_update, of_candidate * reset}, g * update};
+    const V of_candidate = formulas::tanh_gradient(g * sigmoid(-update), candidate);
+    const V of_reset = of_candidate * recalled * sigmoid_slope(reset);
+    const V of_update = g * (h - tanh(candidate)) * sigmoid_slope(update);
+    return {
+        {of_reset, of_update, of_candidate}, {of_reset, of_update, of_candidate * sigmoid(reset)}, g * sigmoid(update)};
   }
 };
 

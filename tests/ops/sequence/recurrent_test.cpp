@@ -108,3 +108,11 @@ BOOST_AUTO_TEST_CASE(recurrent_layers_say_what_they_refuse) {
   CHECK_FAILS(bp::lstm_layer(x, weight, weight, {}, {}, {}, {}, bp::tensor({1})), "lengths must be [2]");
   CHECK_FAILS(bp::lstm_layer(x, weight, weight, {}, {}, {}, {}, bp::tensor({1, 4})), "from 1 to 3", "one is 4");
 }
+
+BOOST_AUTO_TEST_CASE(a_saturated_gate_keeps_its_slope) {
+  // With no weights and an h of 1, the next h is sigmoid(50), which rounds to 1.
+  const bp::Tensor bias = leaf({0.0, 50.0, 0.0});
+  const bp::Tensor none = bp::zeros({3, 1}, bp::float64);
+  const auto [y, h] = bp::gru_layer(bp::ones({1, 1, 1}), none, none, bias, std::nullopt, bp::ones({1, 1}));
+  BOOST_TEST(is_close(bp::grad(bp::sum(h), bias), {0.0, std::exp(-50.0), std::exp(-50.0)}));
+}
