@@ -90,8 +90,19 @@ def wrapper(op: Description) -> str:
     return "\n".join(lines)
 
 
+def median_overloads(op: Description) -> list[str]:
+    """As in PyTorch, a call with a dim gives the indices too."""
+    x, dim, keepdim = op["parameters"]
+    given = {key: value for key, value in dim.items() if key != "default"} | {"optional": False}
+    pair = [{"type": "Tensor", "name": name} for name in ("values", "indices")]
+    whole = {"parameters": [x], "results": [{"type": "Tensor"}], "description": "Without dim"}
+    return [wrapper(op | {"parameters": [x, given, keepdim], "results": pair}), wrapper(op | whole)]
+
+
 def overloads(op: Description) -> list[str]:
     """Where only a last flag makes several tensors of one, a C++ call without it gives one, as in PyTorch."""
+    if op["name"] == "median":
+        return median_overloads(op)
     *parameters, flag = op["parameters"]
     if flag["name"] not in FLAGS_FOR_SEVERAL:
         return [wrapper(op)]

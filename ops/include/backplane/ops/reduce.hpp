@@ -48,6 +48,18 @@ inline Tensor argsort(const Operand& x, int64_t dim = -1, bool descending = fals
   return standard_operator("argsort", cache)(x, dim, descending, stable);
 }
 
+/// The largest element so far along dim; the last of equals gets the gradient. Returns (values, indices).
+inline std::array<Tensor, 2> cummax(const Operand& x, int64_t dim) {
+  static constinit OperatorCache cache;
+  return standard_operator("cummax", cache).call<2>(x, dim);
+}
+
+/// The smallest element so far along dim; the last of equals gets the gradient. Returns (values, indices).
+inline std::array<Tensor, 2> cummin(const Operand& x, int64_t dim) {
+  static constinit OperatorCache cache;
+  return standard_operator("cummin", cache).call<2>(x, dim);
+}
+
 /// The running product along dim; bools count as int64.
 inline Tensor cumprod(const Operand& x, int64_t dim) {
   static constinit OperatorCache cache;
@@ -58,6 +70,12 @@ inline Tensor cumprod(const Operand& x, int64_t dim) {
 inline Tensor cumsum(const Operand& x, int64_t dim) {
   static constinit OperatorCache cache;
   return standard_operator("cumsum", cache)(x, dim);
+}
+
+/// log(cumsum(exp(x))) along dim, without overflow.
+inline Tensor logcumsumexp(const Operand& x, int64_t dim) {
+  static constinit OperatorCache cache;
+  return standard_operator("logcumsumexp", cache)(x, dim);
 }
 
 /// log(sum(exp(x))) over dim, without overflow.
@@ -72,10 +90,29 @@ inline Tensor mean(const Operand& x, const IntList& dim = std::nullopt, bool kee
   return standard_operator("mean", cache)(x, dim, keepdim);
 }
 
+/// The middle element, or the lower of the two, and with a dim its position too. Returns (values, indices).
+inline std::array<Tensor, 2> median(const Operand& x, int64_t dim, bool keepdim = false) {
+  static constinit OperatorCache cache;
+  return standard_operator("median", cache).call<2>(x, dim, keepdim);
+}
+
+/// Without dim.
+inline Tensor median(const Operand& x) {
+  static constinit OperatorCache cache;
+  return standard_operator("median", cache)(x);
+}
+
 /// The product over dim; bools count as int64.
 inline Tensor prod(const Operand& x, const IntList& dim = std::nullopt, bool keepdim = false) {
   static constinit OperatorCache cache;
   return standard_operator("prod", cache)(x, dim, keepdim);
+}
+
+/// The value at the share q of the sorted elements; a vector q adds a first dim.
+inline Tensor quantile(const Operand& x, const Operand& q, std::optional<int64_t> dim = std::nullopt,
+                       bool keepdim = false, std::string_view interpolation = "linear") {
+  static constinit OperatorCache cache;
+  return standard_operator("quantile", cache)(x, q, dim, keepdim, interpolation);
 }
 
 /// x in stable order along dim, with NaN as the largest. Returns (values, indices).
