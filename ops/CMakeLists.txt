@@ -31,6 +31,7 @@ backplane_add_family(nn)
 backplane_add_family(resampling)
 backplane_add_family(sequence)
 backplane_add_family(complex)
+backplane_add_family(special)
 
 backplane_add_plugin(backplane_loops loops/add.cpp loops/copy.cpp loops/plugin.cpp KERNELS
                      LINK backplane_gemm.<LEVEL> backplane_update_rules)

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-FAMILIES = ("elementwise", "reduce", "shape", "linalg", "nn", "resampling", "complex", "sequence", "fourier")
+FAMILIES = "elementwise reduce shape linalg nn resampling complex sequence fourier special".split()
 
 # An operator, a parameter or a result, as `backplane list --json` prints it.
 Description = dict[str, Any]

@@ -14,6 +14,7 @@
 #include <backplane/ops/resampling.hpp>
 #include <backplane/ops/sequence.hpp>
 #include <backplane/ops/shape.hpp>
+#include <backplane/ops/special.hpp>
 
 namespace backplane {
 
