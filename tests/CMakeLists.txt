@@ -59,6 +59,7 @@ set_target_properties(dlpack_deleter PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJE
 add_dependencies(test_host_interop dlpack_deleter)
 backplane_add_test_folder(host/nn)
 backplane_add_test_folder(host/optimizers backplane_update_rules)
+backplane_add_test_folder(host/solvers backplane::gradcheck)
 backplane_add_test_folder(host/transforms)
 foreach(family elementwise reduce shape linalg nn resampling complex sequence fourier special)
   backplane_add_test_folder(ops/${family} ${OpenMP_CXX_LIBRARIES})

@@ -6,15 +6,12 @@
 #include <backplane/registry.hpp>
 
 namespace backplane::host {
-namespace {
 
-uint64_t random_state() {
+uint64_t default_random_state() {
   return static_cast<const bp_random_source_extension*>(host_extension(BP_RANDOM_SOURCE_EXTENSION))->default_state();
 }
 
-}  // namespace
-
-FirstRun::FirstRun() : random_state_(random_state()), outer_(std::exchange(innermost, this)) {}
+FirstRun::FirstRun() : random_state_(default_random_state()), outer_(std::exchange(innermost, this)) {}
 
 FirstRun::~FirstRun() { innermost = outer_; }
 

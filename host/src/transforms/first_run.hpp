@@ -6,6 +6,9 @@
 
 namespace backplane::host {
 
+/// Where the stream of manual_seed stands. Every draw changes it.
+uint64_t default_random_state();
+
 /// Exists during a first run on this thread.
 class FirstRun {
  public:

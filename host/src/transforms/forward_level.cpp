@@ -171,7 +171,7 @@ Leaves ForwardLevel::call(const BoundCall& call) {
   }
 
   Perturbation shared;
-  Pin pin = is_argument_operator(call.op) ? new_pin() : unpinned;
+  Pin pin = call.op.handle() == argument_operator().handle() ? new_pin() : unpinned;
   Leaves tangents(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     Seen seen = inspect(inputs[i]);

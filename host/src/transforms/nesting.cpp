@@ -19,7 +19,7 @@ struct AsArgument : Function<AsArgument> {
 
 Tensor as_argument(const Tensor& tensor) { return AsArgument::apply(tensor); }
 
-bool is_argument_operator(Operator op) { return op.handle() == AsArgument::as_operator().handle(); }
+Operator argument_operator() { return AsArgument::as_operator(); }
 
 Tensor without_history(const Tensor& tensor) {
   Tensor result = as_argument(tensor);

@@ -37,7 +37,7 @@ class RunningTransform {
 /// The same values with a node of their own. Where a function has also captured that tensor, only its uses as the
 /// argument are then differentiated. And since it is no leaf, the function may rebind it with `+=`.
 Tensor as_argument(const Tensor& tensor);
-bool is_argument_operator(Operator op);
+Operator argument_operator();
 
 /// The same values, with the tangents that running levels have given them and no other history.
 Tensor without_history(const Tensor& tensor);

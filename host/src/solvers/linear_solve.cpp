@@ -1,0 +1,58 @@
+#include <backplane/autograd.hpp>
+#include <backplane/equations.hpp>
+#include <backplane/ops.hpp>
+
+#include "solvers/linear_system.hpp"
+
+namespace backplane::host {
+namespace {
+
+/// A solve with anything else could end at a wrong answer, with no sign of it.
+void require_linear(const VectorFunction& product, const Tensor& like) {
+  const Tensor u = fixed_noise(like, 1);
+  const Tensor v = fixed_noise(like, 2);
+  const Tensor of_u = product(u);
+  const Tensor of_v = product(v);
+  require(std::isfinite(largest(of_u)), "linear_solve: the product is not finite");
+  const double defect = norm(product(u - 2 * v) - (of_u - 2 * of_v));
+  require(defect <= std::sqrt(epsilon_of(like.dtype())) * (norm(of_u) + norm(of_v)),
+          "linear_solve: the function is not linear; move a constant term to the right side, or use root");
+}
+
+Tensor solve_by_products(const VectorFunction& product, const VectorFunction& preconditioner, const Tensor& b,
+                         const LinearOptions& options) {
+  require(std::isfinite(largest(b)), "linear_solve: the right side is not finite");
+  require_linear(product, b);
+  LinearSystem system({product, {}}, {preconditioner, {}}, b, options);
+  const Tensor x = system.solve(b, false);
+  require(x.defined() && std::isfinite(largest(x)), "linear_solve: did not converge, because the matrix ",
+          x.defined() ? "is singular" : system.failure());
+  return x.clone();
+}
+
+}  // namespace
+}  // namespace backplane::host
+
+namespace backplane::detail {
+
+Leaves linear_solve_leaves(const FlatFunction& product, const Leaves& right_side, const LinearOptions& options) {
+  const char* const who = "linear_solve";
+  host::validate(who, options);
+  const FlatFunction checked_product = host::keeping_shapes(who, product);
+  Leaves unknowns = host::promoted_start(who, checked_product, right_side);
+  {
+    const InferenceMode numbers_only;
+    const Tensor x = host::solve_by_products(host::on_reals(who, checked_product, unknowns),
+                                             host::preconditioner_on_reals(who, options, unknowns),
+                                             host::to_reals(unknowns), options);
+    unknowns = host::from_reals(unknowns, x);
+  }
+  const auto condition = [&](const Leaves& x) {
+    Leaves residuals = checked_product(x);
+    for (std::size_t i = 0; i < x.size(); ++i) residuals[i] = residuals[i] - right_side[i];
+    return residuals;
+  };
+  return implicit_leaves(who, condition, unknowns, {.tolerance = host::already_checked, .linear = options});
+}
+
+}  // namespace backplane::detail

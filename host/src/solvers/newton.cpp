@@ -1,0 +1,191 @@
+// root: Newton's method, with a step that is shortened until it makes progress.
+//
+// Where solves are cheap, progress is Deuflhard's natural monotonicity: the next Newton step, with the same Jacobian,
+// is shorter than this one. Unlike the residual's norm, that does not depend on the units of the equations.
+//
+// If the Jacobian is diagonal, each unknown has its own step length and its own test. So sizes and decisions are
+// tensors, with one element for each unknown, or one for them all.
+#include <backplane/autograd.hpp>
+#include <backplane/equations.hpp>
+#include <backplane/ops.hpp>
+
+#include "checks.hpp"
+#include "solvers/linear_system.hpp"
+
+namespace backplane::host {
+namespace {
+
+class Newton {
+ public:
+  Newton(VectorFunction function, VectorFunction preconditioner, const Tensor& start, const RootOptions& options)
+      : function_(std::move(function)),
+        preconditioner_(std::move(preconditioner)),
+        options_(options),
+        epsilon_(epsilon_of(start.dtype())),
+        tolerance_(options.tolerance.value_or(start.dtype() == float64 ? 1e-10 : 1e-5)),
+        near_zero_(options.absolute_tolerance + 64 * epsilon_ * where(start == 0, 1, minimum(abs(start), 1))),
+        at_(evaluate(start)) {
+    // Newton's method corrects the error of one step in the next.
+    options_.linear.tolerance = options.linear.tolerance.value_or(std::sqrt(epsilon_));
+  }
+
+  Tensor run() {
+    require(std::isfinite(largest(at_.residual)), "root: the function is not finite at the start");
+    for (; largest(at_.residual) != 0; ++iteration_) {
+      LinearSystem system(at_.jacobian, {preconditioner_, {}}, at_.x, options_.linear);
+      is_apart_ = system.is_diagonal();
+      const Tensor step = system.solve(at_.residual, false);
+      if (!step.defined()) {
+        descend(system, "the Jacobian " + system.failure());
+        continue;
+      }
+      if (iteration_ >= options_.max_iterations && holds(is_tiny(step))) break;
+      if (holds(advance(system, step))) break;
+    }
+    return at_.x;
+  }
+
+ private:
+  struct Point {
+    Tensor x;
+    Tensor residual;
+    LinearMap jacobian;
+  };
+
+  Point evaluate(const Tensor& x) const {
+    auto [residual, jacobian] = linearise("root", function_, x);
+    return {x, std::move(residual), std::move(jacobian)};
+  }
+
+  /// A step may lead out of the function's domain, where an operator such as cholesky refuses its input.
+  Point try_at(const Tensor& x) {
+    try {
+      return evaluate(x);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::refused_input) throw;
+      last_refusal_ = error.what();
+      return {x, x + std::nan(""), {}};
+    }
+  }
+
+  static bool holds(const Tensor& condition) { return all(condition).item<bool>(); }
+  Tensor size_of(const Tensor& vector) const { return is_apart_ ? abs(vector) : vector_norm(vector); }
+  Tensor throughout(const Tensor& condition) const { return is_apart_ ? condition : all(condition); }
+
+  Tensor is_tiny(const Tensor& step) const {
+    return throughout(abs(step) <= std::max(tolerance_, std::sqrt(epsilon_)) * abs(at_.x) + near_zero_);
+  }
+
+  /// For a step that has made no progress. An unknown that should be 0 has the rounding error of the larger ones, so a
+  /// step also counts if a few roundings of x change the function by more than what is left of it.
+  Tensor is_rounding_error(const Tensor& step) {
+    Tensor verdict = is_tiny(step);
+    if (is_apart_ || holds(verdict) || largest(step) > std::cbrt(epsilon_) * largest(at_.x)) return verdict;
+    const Point shaken = try_at(at_.x + 64 * epsilon_ * at_.x * fixed_noise(at_.x));
+    return size_of(at_.residual) <= size_of(shaken.residual - at_.residual);
+  }
+
+  /// What is left at `trial`, as a fraction of what is left here.
+  Tensor contraction(LinearSystem& system, const Tensor& step, const Point& trial) const {
+    if (is_apart_ || !system.is_direct()) return size_of(trial.residual) / size_of(at_.residual);
+    const Tensor next_step = system.solve(trial.residual, false);
+    // The second measure sees small unknowns, once only rounding error is left in the large ones.
+    const Tensor scales = abs(at_.x) + std::sqrt(epsilon_) * std::max(largest(at_.x), largest(step));
+    const Tensor plain = size_of(next_step) / size_of(step);
+    if (largest(step) > std::sqrt(epsilon_) * largest(at_.x)) return plain;
+    return minimum(plain, size_of(next_step / scales) / size_of(step / scales));
+  }
+
+  /// Moves along Newton's step, and returns which unknowns are done.
+  Tensor advance(LinearSystem& system, const Tensor& step) {
+    if (iteration_ >= options_.max_iterations) give_up("it has reached max_iterations");
+    if (!std::isfinite(largest(step))) give_up("the Jacobian is singular or not finite");
+    Point trial = try_at(at_.x - step);
+    const Tensor ratio = contraction(system, step, trial);
+    // Beside a pole the step is small too, but it only halves the function. At a multiple root it leaves less than 1/e.
+    const Tensor has_converged =
+        logical_and(ratio < 0.4, throughout(abs(step) <= tolerance_ * abs(at_.x) + options_.absolute_tolerance));
+    Tensor has_progress = ratio < 0.75;
+    const Tensor has_stalled = holds(has_progress) ? logical_not(has_progress)
+                                                   : logical_and(logical_not(has_progress), is_rounding_error(step));
+
+    Tensor length = ones({}, step.dtype());
+    for (int attempt = 0; !holds(has_progress); ++attempt) {
+      const Tensor is_waiting = logical_not(logical_or(has_progress, has_stalled));
+      const bool is_last = attempt == 30 || !any(is_waiting).item<bool>();
+      length =
+          where(has_progress, length, is_last ? 0 * length : where(has_stalled, 0, length / (attempt < 6 ? 2 : 8)));
+      if (is_last && !any(has_progress).item<bool>()) {
+        if (!holds(has_stalled)) descend(system, "no step makes progress");
+        return has_stalled;
+      }
+      trial = try_at(at_.x - length * step);
+      if (is_last) break;
+      has_progress = contraction(system, step, trial) < 1 - length / 4;
+      has_progress = logical_and(has_progress, length > 0);
+    }
+    if (!std::isfinite(largest(trial.residual))) give_up("no step stays where the function is finite");
+    at_ = std::move(trial);
+    return logical_or(has_converged, has_stalled);
+  }
+
+  /// Where Newton's step fails, a step of Levenberg and Marquardt may still lower the residual.
+  void descend(const LinearSystem& system, const std::string& obstacle) {
+    if (iteration_ >= options_.max_iterations) give_up("it has reached max_iterations");
+    const Tensor& jacobian = system.matrix();
+    if (!jacobian.defined() || !std::isfinite(largest(jacobian))) give_up(obstacle);
+    const auto [left, singular_values, right] = svd(jacobian);
+    const Tensor slopes = singular_values * matmul(at_.residual, left);
+    for (int exponent = -12; exponent <= 4; ++exponent) {
+      const double damping = std::pow(10.0, exponent) * std::pow(largest(singular_values), 2);
+      const Tensor step = matmul(slopes / (singular_values * singular_values + damping), right);
+      Point trial = try_at(at_.x - step.to(at_.x.dtype()));
+      if (!(norm(trial.residual) < (1 - 1e-6) * norm(at_.residual))) continue;
+      at_ = std::move(trial);
+      return;
+    }
+    give_up(obstacle);
+  }
+
+  [[noreturn]] void give_up(const std::string& reason) const {
+    fail("root: did not converge, because ", reason, ". After ", iteration_, " iterations the largest residual is ",
+         largest(at_.residual), ", in equation ", argmax(abs(at_.residual)).item<int64_t>(),
+         ". There may be no root near the start",
+         last_refusal_.empty() ? "" : ". The function refused a step: ", last_refusal_);
+  }
+
+  VectorFunction function_;
+  VectorFunction preconditioner_;
+  RootOptions options_;
+  double epsilon_;
+  double tolerance_;
+  /// A root at 0 has no scale of its own. A step this small counts as rounding error if it makes no progress.
+  Tensor near_zero_;
+  Point at_;
+  int64_t iteration_ = 0;
+  bool is_apart_ = false;
+  std::string last_refusal_;
+};
+
+}  // namespace
+}  // namespace backplane::host
+
+namespace backplane::detail {
+
+Leaves root_leaves(const FlatFunction& function, const Leaves& start, const RootOptions& options) {
+  if (options.tolerance) host::require_fraction("root", "tolerance", *options.tolerance);
+  host::require_not_negative("root", "absolute_tolerance", options.absolute_tolerance);
+  host::require_at_least("root", "max_iterations", options.max_iterations, 1);
+  host::validate("root", options.linear);
+  Leaves unknowns = host::promoted_start("root", function, start);
+  {
+    const InferenceMode numbers_only;
+    host::Newton newton(host::on_reals("root", function, unknowns),
+                        host::preconditioner_on_reals("root", options.linear, unknowns), host::to_reals(unknowns),
+                        options);
+    unknowns = host::from_reals(unknowns, newton.run());
+  }
+  return implicit_leaves("root", function, unknowns, {.tolerance = host::already_checked, .linear = options.linear});
+}
+
+}  // namespace backplane::detail
