@@ -1,7 +1,8 @@
 // root: Newton's method, with a step that is shortened until it makes progress.
 //
 // Where solves are cheap, progress is Deuflhard's natural monotonicity: the next Newton step, with the same Jacobian,
-// is shorter than this one. Unlike the residual's norm, that does not depend on the units of the equations.
+// is shorter than this one. Unlike the residual's norm, that does not depend on the units of the equations. But far
+// from a root it can lead astray, so a run that fails is followed by one in which every step lowers the residual.
 //
 // If the Jacobian is diagonal, each unknown has its own step length and its own test. So sizes and decisions are
 // tensors, with one element for each unknown, or one for them all.
@@ -31,19 +32,20 @@ class Newton {
 
   Tensor run() {
     require(std::isfinite(largest(at_.residual)), "root: the function is not finite at the start");
-    for (; largest(at_.residual) != 0; ++iteration_) {
-      LinearSystem system(at_.jacobian, {preconditioner_, {}}, at_.x, options_.linear);
-      is_apart_ = system.is_diagonal();
-      const Tensor step = system.solve(at_.residual, false);
-      if (!step.defined()) {
-        descend(system, "the Jacobian " + system.failure());
-        continue;
-      }
-      if (iteration_ >= options_.max_iterations && holds(is_tiny(step))) break;
-      if (holds(advance(system, step))) break;
+    const Point start = at_;
+    try {
+      iterate();
+    } catch (const NoConvergence&) {
+      if (!has_matrix_) throw;
+      at_ = start;
+      lowers_residual_ = true;
+      iterate();
     }
     return at_.x;
   }
+
+  /// Whether the root is 0 to rounding error, but was still being approached at a steady rate, as a multiple one is.
+  bool is_multiple_at_zero() const { return is_multiple_at_zero_; }
 
  private:
   struct Point {
@@ -51,6 +53,32 @@ class Newton {
     Tensor residual;
     LinearMap jacobian;
   };
+
+  struct NoConvergence : Error {
+    using Error::Error;
+  };
+
+  void iterate() {
+    for (iteration_ = 0; largest(at_.residual) != 0; ++iteration_) {
+      LinearSystem system(at_.jacobian, {preconditioner_, {}}, at_.x, options_.linear);
+      is_apart_ = system.is_diagonal();
+      has_matrix_ = has_matrix_ || (system.is_direct() && !is_apart_);
+      const Tensor step = system.solve(at_.residual, false);
+      if (iteration_ == options_.max_iterations) return settle_at_limit(step);
+      if (!step.defined() || !std::isfinite(largest(step))) {
+        descend(system, "the Jacobian " + (step.defined() ? "is singular or not finite" : system.failure()));
+      } else if (holds(advance(system, step))) {
+        return;
+      }
+    }
+  }
+
+  void settle_at_limit(const Tensor& step) {
+    // Rounding errors may pass for progress again and again.
+    if (step.defined() && holds(is_within(step, tolerance_, options_.absolute_tolerance))) return;
+    is_multiple_at_zero_ = step.defined() && holds(is_within(step, tolerance_, near_zero_));
+    if (!is_multiple_at_zero_) give_up("it has reached max_iterations");
+  }
 
   Point evaluate(const Tensor& x) const {
     auto [residual, jacobian] = linearise("root", function_, x);
@@ -72,14 +100,14 @@ class Newton {
   Tensor size_of(const Tensor& vector) const { return is_apart_ ? abs(vector) : vector_norm(vector); }
   Tensor throughout(const Tensor& condition) const { return is_apart_ ? condition : all(condition); }
 
-  Tensor is_tiny(const Tensor& step) const {
-    return throughout(abs(step) <= std::max(tolerance_, std::sqrt(epsilon_)) * abs(at_.x) + near_zero_);
+  Tensor is_within(const Tensor& step, double relative, const Operand& absolute) const {
+    return throughout(abs(step) <= relative * abs(at_.x) + absolute);
   }
 
   /// For a step that has made no progress. An unknown that should be 0 has the rounding error of the larger ones, so a
   /// step also counts if a few roundings of x change the function by more than what is left of it.
   Tensor is_rounding_error(const Tensor& step) {
-    Tensor verdict = is_tiny(step);
+    Tensor verdict = is_within(step, std::max(tolerance_, std::sqrt(epsilon_)), near_zero_);
     if (is_apart_ || holds(verdict) || largest(step) > std::cbrt(epsilon_) * largest(at_.x)) return verdict;
     const Point shaken = try_at(at_.x + 64 * epsilon_ * at_.x * fixed_noise(at_.x));
     return size_of(at_.residual) <= size_of(shaken.residual - at_.residual);
@@ -87,32 +115,29 @@ class Newton {
 
   /// What is left at `trial`, as a fraction of what is left here.
   Tensor contraction(LinearSystem& system, const Tensor& step, const Point& trial) const {
-    if (is_apart_ || !system.is_direct()) return size_of(trial.residual) / size_of(at_.residual);
+    if (is_apart_ || lowers_residual_ || !system.is_direct()) return size_of(trial.residual) / size_of(at_.residual);
     const Tensor next_step = system.solve(trial.residual, false);
     // The second measure sees small unknowns, once only rounding error is left in the large ones.
     const Tensor scales = abs(at_.x) + std::sqrt(epsilon_) * std::max(largest(at_.x), largest(step));
-    const Tensor plain = size_of(next_step) / size_of(step);
+    Tensor plain = size_of(next_step) / size_of(step);
     if (largest(step) > std::sqrt(epsilon_) * largest(at_.x)) return plain;
     return minimum(plain, size_of(next_step / scales) / size_of(step / scales));
   }
 
   /// Moves along Newton's step, and returns which unknowns are done.
   Tensor advance(LinearSystem& system, const Tensor& step) {
-    if (iteration_ >= options_.max_iterations) give_up("it has reached max_iterations");
-    if (!std::isfinite(largest(step))) give_up("the Jacobian is singular or not finite");
     Point trial = try_at(at_.x - step);
     const Tensor ratio = contraction(system, step, trial);
     // Beside a pole the step is small too, but it only halves the function. At a multiple root it leaves less than 1/e.
-    const Tensor has_converged =
-        logical_and(ratio < 0.4, throughout(abs(step) <= tolerance_ * abs(at_.x) + options_.absolute_tolerance));
+    const Tensor has_converged = logical_and(ratio < 0.4, is_within(step, tolerance_, options_.absolute_tolerance));
     Tensor has_progress = ratio < 0.75;
-    const Tensor has_stalled = holds(has_progress) ? logical_not(has_progress)
-                                                   : logical_and(logical_not(has_progress), is_rounding_error(step));
+    Tensor has_stalled = holds(has_progress) ? logical_not(has_progress)
+                                             : logical_and(logical_not(has_progress), is_rounding_error(step));
 
     Tensor length = ones({}, step.dtype());
     for (int attempt = 0; !holds(has_progress); ++attempt) {
       const Tensor is_waiting = logical_not(logical_or(has_progress, has_stalled));
-      const bool is_last = attempt == 30 || !any(is_waiting).item<bool>();
+      const bool is_last = attempt == (lowers_residual_ ? 2 : 30) || !any(is_waiting).item<bool>();
       length =
           where(has_progress, length, is_last ? 0 * length : where(has_stalled, 0, length / (attempt < 6 ? 2 : 8)));
       if (is_last && !any(has_progress).item<bool>()) {
@@ -131,7 +156,6 @@ class Newton {
 
   /// Where Newton's step fails, a step of Levenberg and Marquardt may still lower the residual.
   void descend(const LinearSystem& system, const std::string& obstacle) {
-    if (iteration_ >= options_.max_iterations) give_up("it has reached max_iterations");
     const Tensor& jacobian = system.matrix();
     if (!jacobian.defined() || !std::isfinite(largest(jacobian))) give_up(obstacle);
     const auto [left, singular_values, right] = svd(jacobian);
@@ -148,10 +172,10 @@ class Newton {
   }
 
   [[noreturn]] void give_up(const std::string& reason) const {
-    fail("root: did not converge, because ", reason, ". After ", iteration_, " iterations the largest residual is ",
-         largest(at_.residual), ", in equation ", argmax(abs(at_.residual)).item<int64_t>(),
-         ". There may be no root near the start",
-         last_refusal_.empty() ? "" : ". The function refused a step: ", last_refusal_);
+    throw NoConvergence(message("root: did not converge, because ", reason, ". After ", iteration_,
+                                " iterations the largest residual is ", largest(at_.residual), ", in equation ",
+                                argmax(abs(at_.residual)).item<int64_t>(), ". There may be no root near the start",
+                                last_refusal_.empty() ? "" : ". The function refused a step: ", last_refusal_));
   }
 
   VectorFunction function_;
@@ -164,6 +188,10 @@ class Newton {
   Point at_;
   int64_t iteration_ = 0;
   bool is_apart_ = false;
+  bool has_matrix_ = false;
+  /// Set for the second run.
+  bool lowers_residual_ = false;
+  bool is_multiple_at_zero_ = false;
   std::string last_refusal_;
 };
 
@@ -178,14 +206,17 @@ Leaves root_leaves(const FlatFunction& function, const Leaves& start, const Root
   host::require_at_least("root", "max_iterations", options.max_iterations, 1);
   host::validate("root", options.linear);
   Leaves unknowns = host::promoted_start("root", function, start);
+  std::string refusal;
   {
     const InferenceMode numbers_only;
     host::Newton newton(host::on_reals("root", function, unknowns),
                         host::preconditioner_on_reals("root", options.linear, unknowns), host::to_reals(unknowns),
                         options);
     unknowns = host::from_reals(unknowns, newton.run());
+    if (newton.is_multiple_at_zero()) refusal = "the root has no derivative, because the Jacobian there is singular";
   }
-  return implicit_leaves("root", function, unknowns, {.tolerance = host::already_checked, .linear = options.linear});
+  return implicit_leaves("root", function, unknowns, {.tolerance = host::already_checked, .linear = options.linear},
+                         refusal);
 }
 
 }  // namespace backplane::detail

@@ -5,6 +5,7 @@
 // by its memory, which also finds `x.detach()`. The recorder holds all variables, so none is overwritten or freed.
 #include <backplane/autograd.hpp>
 #include <backplane/interceptor.hpp>
+#include <ranges>
 #include <unordered_map>
 
 #include "solvers/recorded_function.hpp"
@@ -149,11 +150,11 @@ class RecordedFunction::Recorder final : Interceptor {
     use(record_.results_);
     std::vector<Call> calls;
     std::size_t end = variables_.size();
-    for (auto call = record_.calls_.rbegin(); call != record_.calls_.rend(); ++call) {
+    for (Call& call : record_.calls_ | std::views::reverse) {
       bool is_needed = false;
-      for (std::size_t i = call->first_result; i < end; ++i) is_needed = is_needed || (is_used[i] && !is_captured(i));
-      end = call->first_result;
-      if (is_needed) use(calls.emplace_back(std::move(*call)).inputs);
+      for (std::size_t i = call.first_result; i < end; ++i) is_needed = is_needed || (is_used[i] && !is_captured(i));
+      end = call.first_result;
+      if (is_needed) use(calls.emplace_back(std::move(call)).inputs);
     }
     record_.calls_.assign(std::make_move_iterator(calls.rbegin()), std::make_move_iterator(calls.rend()));
     record_.constants_ = std::move(constants);
