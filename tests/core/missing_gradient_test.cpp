@@ -123,8 +123,8 @@ BOOST_AUTO_TEST_CASE(no_gradient_silently_stops_at_the_point_of_lbfgs) {
   };
   const bp::Tensor a = leaf(3.0);
   const bp::Tensor other = leaf(1.0);
-  CHECK_FAILS((a + nearest(a)).backward(), "lbfgs", "captured", "detach()");
-  CHECK_FAILS(bp::grad([&](const bp::Tensor& b) { return b + nearest(b); })(3.0), "lbfgs", "captured");
+  BOOST_TEST(is_close(bp::grad(a + nearest(a), a), 2.0));
+  BOOST_TEST(bp::grad([&](const bp::Tensor& b) { return b + nearest(b); })(3.0) == 2);
   CHECK_FAILS(bp::grad([](const bp::Tensor& b) {
                 return b + bp::lbfgs([&](const bp::Tensor& x) { return bp::square(x - b); }, 0.0).point;
               })(3.0),

@@ -7,6 +7,7 @@
 #include <backplane/equations.hpp>
 #include <backplane/graph_text.hpp>
 #include <backplane/lbfgs.hpp>
+#include <backplane/least_squares.hpp>
 #include <backplane/nn.hpp>
 #include <backplane/npy.hpp>
 #include <backplane/ops.hpp>

@@ -84,7 +84,18 @@ class SharedJacobian {
     const double allowed = tolerance * (is_zero ? 1 : largest(solution_));
     require(largest(step) <= allowed, "the solution has not converged, so it has no derivative: Newton's method would ",
             "move it by ", largest(step), ", and the tolerance allows ", allowed);
+    if (system.is_direct() && largest(step) > 0) require_steady_inverse(system, jacobian, step);
     return system;
+  }
+
+  /// Beside a singular solution the Jacobian is regular only by the solution's own error. Its inverse then changes by a
+  /// good part of itself over Newton's step, and so would the derivative.
+  void require_steady_inverse(LinearSystem& system, const LinearMap& jacobian, const Tensor& step) const {
+    const Tensor w = solve_or_fail(system, fixed_noise(solution_), true);
+    const LinearMap closer = linearise(who_, condition_, solution_ - step).second;
+    const Tensor drift = solve_or_fail(system, closer.transposed_product(w) - jacobian.transposed_product(w), true);
+    require(!(largest(drift) > 0.25 * largest(w)), "the solution has no derivative, because the equations' Jacobian ",
+            "there is singular to within the solution's error");
   }
 
   const char* who_;

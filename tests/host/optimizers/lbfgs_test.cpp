@@ -1,25 +1,4 @@
-#include "support/expect.hpp"
-
-namespace {
-
-bp::Tensor rosenbrock(const bp::Tensor& x) {
-  const bp::Tensor head = x[bp::Slice(0, -1)];
-  const bp::Tensor valley = x[bp::Slice(1)] - head * head;
-  return bp::sum(100 * valley * valley + (1 - head) * (1 - head));
-}
-
-bp::Tensor usual_start(int64_t size, bp::DType dtype) { return bp::tile(bp::tensor({-1.2, 1.0}, dtype), size / 2); }
-
-struct WrongSquare : bp::Function<WrongSquare> {
-  static constexpr auto signature = "wrong_square(Tensor x) -> Tensor";
-  static bp::Tensor forward(bp::Context& ctx, const bp::Tensor& x) {
-    ctx.save(x);
-    return x * x;
-  }
-  static bp::Tensor backward(const bp::Context& ctx, const bp::Tensor& grad) { return -2 * ctx.saved(0) * grad; }
-};
-
-}  // namespace
+#include "problems.hpp"
 
 BOOST_AUTO_TEST_CASE(lbfgs_solves_rosenbrock_in_100_dimensions) {
   const auto minimum = bp::lbfgs(rosenbrock, usual_start(100, bp::float64));
@@ -136,4 +115,35 @@ BOOST_AUTO_TEST_CASE(an_exception_leaves_the_best_point_in_the_parameters) {
   const auto note = [&](const bp::LbfgsReport& report) { return (best = report.value) > 0; };
   CHECK_FAILS(bp::lbfgs_in_place(loss, {x}, {.on_iteration = note}), "the simulation broke");
   BOOST_TEST(rosenbrock(x).item() == best);
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_reaches_the_minimum_whatever_the_units_of_the_variables) {
+  const Regression problem(18, 6);
+  const bp::Tensor mixed = bp::tensor({1e-6, 1e6, 1e-6, 1e6, 1.0, 1e3});
+  for (const bp::Tensor& units : {mixed, bp::full({6}, 1e9, bp::float64), bp::full({6}, 1e-9, bp::float64)}) {
+    for (const auto& [dtype, tolerance] : {std::pair(bp::float64, 1e-6), std::pair(bp::float32, 1e-3)}) {
+      for (const double start : {0.0, 1.0}) {
+        const auto loss = [&, own_units = units.to(dtype)](const bp::Tensor& x) { return problem.loss(x / own_units); };
+        const auto minimum = bp::lbfgs(loss, (start * units).to(dtype));
+        BOOST_TEST(minimum.converged());
+        BOOST_TEST(is_close(minimum.point / units, problem.solution(), 0, tolerance));
+      }
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_needs_no_other_tolerance_for_tiny_or_huge_values) {
+  for (const auto& [scale, offset] : {std::pair(1e-30, 0.0), std::pair(1e30, 0.0), std::pair(1.0, 1e14)}) {
+    const auto loss = [a = scale, b = offset](const bp::Tensor& x) { return a * rosenbrock(x) + b; };
+    const auto minimum = bp::lbfgs(loss, bp::full({6}, 0.5, bp::float64));
+    BOOST_TEST(minimum.converged());
+    BOOST_TEST(is_close(minimum.point, bp::ones({6}, bp::float64), 1e-6));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_stays_at_a_start_that_is_the_minimum) {
+  const Regression problem(18, 6);
+  const auto minimum = bp::lbfgs([&](const bp::Tensor& x) { return problem.loss(x); }, problem.solution());
+  BOOST_TEST((minimum.stop == bp::LbfgsStop::small_gradient && minimum.iterations == 0));
+  BOOST_TEST(minimum.evaluations <= 5);
 }
