@@ -15,7 +15,10 @@ class Bound {
  public:
   Bound() = default;
   Bound(std::initializer_list<double> values) : values_(tensor(std::vector(values))) {}
-  Bound(std::initializer_list<Tensor> parts) : parts_(named_leaves(std::vector(parts))) {}
+  Bound(std::initializer_list<Tensor> parts) {
+    const bool are_numbers = std::ranges::all_of(parts, [](const Tensor& part) { return part.rank() == 0; });
+    *this = are_numbers ? Bound(detail::join_leaves(parts)) : Bound(std::vector(parts));
+  }
   template <class Structure>
   Bound(const Structure& bound) {
     if constexpr (std::is_arithmetic_v<Structure>) {

@@ -37,6 +37,7 @@ BOOST_AUTO_TEST_CASE(a_bound_is_a_number_a_list_a_tensor_or_a_structure) {
   };
   BOOST_TEST(is_close(above(2), {2.0, 2.0, 2.0}, 0));
   BOOST_TEST(is_close(above({1, 2, 3}), {1.0, 2.0, 3.0}, 0));
+  BOOST_TEST(is_close(above({bp::scalar(1.0), bp::scalar(3.0)}), {1.0, 1.0, 3.0}, 0));
   BOOST_TEST(is_close(above(std::vector{1.0, 3.0}), {1.0, 1.0, 3.0}, 0));
   BOOST_TEST(is_close(above(bp::tensor({1, 2, 3})), {1.0, 2.0, 3.0}, 0));
   BOOST_TEST(is_close(above(Decay<double>{1, -unbounded}), {1.0, 1.0, 0.0}, 0, 1e-8));

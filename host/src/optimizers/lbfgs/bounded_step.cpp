@@ -154,7 +154,13 @@ class BoundedModel {
       read_row_of_w(i, row);
       result[i] = diagonal_[i] * (inner(row, middle_bent) - from_.gradient[i]) - cauchy[i];
       add_multiple(w_result, result[i], row);
-      for (std::size_t k = 0; k < width_; ++k) add_multiple(capacitance[k], -diagonal_[i] * row[k], row);
+      for (std::size_t j = 0; j < width_; ++j) {
+        const double weight = diagonal_[i] * row[j];
+        for (std::size_t k = 0; k <= j; ++k) capacitance[j][k] -= weight * row[k];
+      }
+    }
+    for (std::size_t j = 0; j < width_; ++j) {
+      for (std::size_t k = 0; k < j; ++k) capacitance[k][j] = capacitance[j][k];
     }
     const Vector correction = times(inverse(std::move(capacitance)), w_result);
     for (const std::size_t i : free) {
