@@ -13,6 +13,7 @@ endfunction()
 backplane_add_example(c_host m)
 backplane_add_example(char_transformer CLI11::CLI11)
 backplane_add_example(fashion_mnist backplane::mpi CLI11::CLI11 ZLIB::ZLIB)
+backplane_add_example(hamiltonian_monte_carlo)
 backplane_add_example(ode_fit)
 
 find_package(Eigen3 3.4 CONFIG REQUIRED)

@@ -15,6 +15,7 @@ endfunction()
 
 backplane_add_page_test(README.md ${PROJECT_SOURCE_DIR})
 backplane_add_page_test(docs/equations.md ${CMAKE_CURRENT_BINARY_DIR})
+backplane_add_page_test(docs/distributions.md ${CMAKE_CURRENT_BINARY_DIR})
 backplane_add_page_test(docs/files.md ${CMAKE_CURRENT_BINARY_DIR})
 backplane_add_page_test(docs/fitting.md ${CMAKE_CURRENT_BINARY_DIR})
 backplane_add_page_test(docs/hosts.md ${CMAKE_CURRENT_BINARY_DIR})

@@ -4,6 +4,7 @@
 #include <backplane/batches.hpp>
 #include <backplane/clip.hpp>
 #include <backplane/core.hpp>
+#include <backplane/distributions.hpp>
 #include <backplane/equations.hpp>
 #include <backplane/graph_text.hpp>
 #include <backplane/lbfgs.hpp>

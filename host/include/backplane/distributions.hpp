@@ -1,0 +1,6 @@
+// Probability distributions, with the names and parameters of torch.distributions. docs/distributions.md is the manual.
+#pragma once
+
+#include <backplane/distributions/continuous.hpp>
+#include <backplane/distributions/discrete.hpp>
+#include <backplane/distributions/multivariate.hpp>
