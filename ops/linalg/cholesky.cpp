@@ -112,7 +112,25 @@ struct Cholesky : Function<Cholesky> {
   }
 };
 
-const kernels::Registered<Cholesky> cholesky_factor;
+struct CholeskySolve : Function<CholeskySolve> {
+  static constexpr auto signature = "cholesky_solve(Tensor b, Tensor l, bool upper=False) -> Tensor";
+  static constexpr auto description =
+      "The matrix x with l l^T x = b, or l^T l x = b if l is upper, reading only that triangle of l";
+  static constexpr Traits traits{.strided = true};
+
+  static Tensor compose(const Tensor& b, const Tensor& l, bool upper) {
+    require(l.rank() >= 2 && l.size(-2) == l.size(-1), "l must be a square matrix or a batch of them, but is ",
+            l.shape());
+    require(b.rank() >= 2 && b.size(-2) == l.size(-2),
+            "b must be a matrix or a batch of matrices with as many rows as l: b is ", b.shape(), ", l is ", l.shape());
+    // solve_triangular's refusal would call l "a".
+    broadcast_shapes(batch_of(b), batch_of(l));
+    const Tensor lower = upper ? l.T() : l;
+    return solve_triangular(lower.T(), solve_triangular(lower, b), true);
+  }
+};
+
+const kernels::Registered<Cholesky, CholeskySolve> cholesky_factor;
 
 }  // namespace
 }  // namespace backplane::linalg

@@ -10,8 +10,15 @@
 #include <armadillo>
 #include <backplane/error.hpp>
 #include <climits>
+#include <vector>
 
 #include "blas/call.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming): LAPACK's name, which Armadillo does not declare
+extern "C" void dgesvj_(const char* structure, const char* left, const char* right, const int* rows, const int* columns,
+                        double* a, const int* a_stride, double* values, const int* v_rows, double* v,
+                        const int* v_stride, double* work, const int* work_size, int* info, std::size_t, std::size_t,
+                        std::size_t);
 
 namespace backplane::linalg {
 namespace {
@@ -81,6 +88,58 @@ Outcome decompose_precisely(MatrixView<const T> a, bool symmetrise, const Decomp
     }
     return decompose(copy);
   });
+}
+
+/// Calls `routine(work, &size)` once to learn the best size of its workspace, and again with that.
+template <class T, class Routine>
+void with_workspace(const Routine& routine) {
+  T best{};
+  int size = -1;
+  routine(&best, &size);
+  size = static_cast<int>(std::real(best));
+  std::vector<T> work(static_cast<std::size_t>(size));
+  routine(work.data(), &size);
+}
+
+// These return LAPACK's `info`. Armadillo's own eig_gen would take two equal real values for a conjugate pair.
+int geev(arma::mat& a, std::complex<double>* values, std::complex<double>* vectors) {
+  int size = static_cast<int>(a.n_rows);
+  int one = 1;
+  int info = 0;
+  char left = 'N';
+  char right = vectors != nullptr ? 'V' : 'N';
+  arma::mat parts(a.n_rows, 2);
+  arma::mat packed(a.n_rows, vectors != nullptr ? a.n_rows : 1);
+  with_workspace<double>([&](double* work, int* work_size) {
+    arma::lapack::geev(&left, &right, &size, a.memptr(), &size, parts.colptr(0), parts.colptr(1), work, &one,
+                       packed.memptr(), &size, work, work_size, &info);
+  });
+  for (arma::uword j = 0; j < a.n_rows && info == 0; ++j) {
+    values[j] = {parts.at(j, 0), parts.at(j, 1)};
+    if (vectors == nullptr) continue;
+    // A conjugate pair shares two columns: the real and the imaginary part of the first one's vector.
+    for (arma::uword i = 0; i < a.n_rows; ++i) {
+      std::complex<double>& element = vectors[j * a.n_rows + i];
+      element = packed.at(i, j);
+      if (values[j].imag() > 0) element = {packed.at(i, j), packed.at(i, j + 1)};
+      if (values[j].imag() < 0) element = {packed.at(i, j - 1), -packed.at(i, j)};
+    }
+  }
+  return info;
+}
+
+int geev(arma::cx_mat& a, std::complex<double>* values, std::complex<double>* vectors) {
+  int size = static_cast<int>(a.n_rows);
+  int one = 1;
+  int info = 0;
+  char left = 'N';
+  char right = vectors != nullptr ? 'V' : 'N';
+  std::vector<double> real_work(2 * a.n_rows);
+  with_workspace<std::complex<double>>([&](std::complex<double>* work, int* work_size) {
+    arma::lapack::cx_geev(&left, &right, &size, a.memptr(), &size, values, work, &one,
+                          vectors != nullptr ? vectors : work, &size, work, work_size, real_work.data(), &info);
+  });
+  return info;
 }
 
 }  // namespace
@@ -175,5 +234,31 @@ Outcome Lapack<T>::qr(Input a, Output q, Output r) {
 
 template struct Lapack<float>;
 template struct Lapack<double>;
+
+template <class T>
+Outcome general_eigenproblem(MatrixView<const T> a, std::complex<double>* values, std::complex<double>* vectors) {
+  arma::Mat<T> copy = work_matrix_for(a);
+  copy_matrix(view_of(copy), a);
+  if (!copy.is_finite()) return Outcome::bad_input;
+  const blas::Call call = lapack_call(a);
+  return geev(copy, values, vectors) == 0 ? Outcome::done : Outcome::no_convergence;
+}
+
+template Outcome general_eigenproblem(MatrixView<const double>, std::complex<double>*, std::complex<double>*);
+template Outcome general_eigenproblem(MatrixView<const std::complex<double>>, std::complex<double>*,
+                                      std::complex<double>*);
+
+Outcome singular_vectors_by_jacobi(MatrixView<double> a, double* values, MatrixView<double> right) {
+  const int size = lapack_size(a.rows);
+  const int work_size = std::max(6, 2 * size);
+  std::vector<double> work(static_cast<std::size_t>(work_size));
+  int info = 0;
+  const blas::Call call = lapack_call(a);
+  dgesvj_("G", "U", "V", &size, &size, a.data, &size, values, &size, right.data, &size, work.data(), &work_size, &info,
+          1, 1, 1);
+  // The values come with a common factor, against overflow.
+  for (int i = 0; i < size; ++i) values[i] *= work[0];
+  return info == 0 ? Outcome::done : Outcome::no_convergence;
+}
 
 }  // namespace backplane::linalg

@@ -1,6 +1,8 @@
 // Factorisations of one matrix. Only lapack.cpp includes Armadillo, which is slow to compile.
 #pragma once
 
+#include <complex>
+
 #include "linalg/matrix.hpp"
 
 namespace backplane::linalg {
@@ -30,5 +32,15 @@ struct Lapack {
   static Outcome singular_vectors(Input a, Output u, Output values, Output vh);
   static Outcome qr(Input a, Output q, Output r);
 };
+
+/// Of a square `a` of double or std::complex<double>, in no particular order. `vectors` is dense and column-major, or
+/// null if they are not wanted.
+template <class T>
+Outcome general_eigenproblem(MatrixView<const T> a, std::complex<double>* values, std::complex<double>* vectors);
+
+/// Replaces a square `a` by its left singular vectors, and gives the descending values and the right vectors. Both
+/// matrices are dense and column-major. Jacobi's method is slow, but keeps the digits of small values however the rows
+/// are scaled.
+Outcome singular_vectors_by_jacobi(MatrixView<double> a, double* values, MatrixView<double> right);
 
 }  // namespace backplane::linalg

@@ -28,6 +28,11 @@ void require_matrices(const Tensor& a) {
   require(a.rank() >= 2, "a must be a matrix or a batch of matrices, but is ", a.shape());
 }
 
+void require_square_matrices(const Tensor& a) {
+  require_matrices(a);
+  require(a.size(-2) == a.size(-1), "a must be square in its last two dims, but is ", a.shape());
+}
+
 void require_right_hand_sides(const Tensor& a, const Tensor& b) {
   require(b.rank() >= 1 && b.size(b.rank() == 1 ? 0 : -2) == a.size(-2), "b must have as many rows as a: a is ",
           a.shape(), ", b is ", b.shape());
@@ -39,9 +44,8 @@ Stack matrices(const Tensor& a) {
 }
 
 Stack square_matrices(const Tensor& a) {
-  const Stack stack = matrices(a);
-  require(stack.rows == stack.columns, "a must be square in its last two dims, but is ", a.shape());
-  return stack;
+  require_square_matrices(a);
+  return a;
 }
 
 Tensor empty_stack(Dims batch, Dims last, DType dtype) {

@@ -79,7 +79,11 @@ struct Stack {
 
 inline constexpr std::string_view not_finite = "holds NaN or infinity";
 
+// A Stack counts as reading the elements, which makes a recorded backward first-order. These three do not.
+inline Dims batch_of(const Tensor& matrices) { return matrices.shape().first(matrices.rank() - 2); }
 void require_matrices(const Tensor& a);
+void require_square_matrices(const Tensor& a);
+
 /// For `a` that has matrices: `b` is a vector or has matrices, with as many rows.
 void require_right_hand_sides(const Tensor& a, const Tensor& b);
 /// The argument `a`, checked.

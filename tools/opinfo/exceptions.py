@@ -22,10 +22,11 @@ _conventions = runpy.run_path(str(Path(__file__).resolve().parents[2] / "tests/r
 
 #: PyTorch's operators as functions of our arguments, with what it leaves open settled: signs, and the order of ties.
 DEFINITIONS: dict[str, Callable[..., Any]] = {
-    **{name: _conventions[name] for name in ("batch_norm", "ctc_loss", "eigh", "qr", "svd", "topk")},
+    **{name: _conventions[name] for name in ("batch_norm", "ctc_loss", "eig", "eigh", "qr", "svd", "topk")},
     **{name: lambda x, name=name, **settings: getattr(torch.nn.functional, name)(x, **settings)
        for name in _WITH_INDICES},
     "argsort": lambda x, dim=-1, descending=False: torch.argsort(x, dim=dim, descending=descending, stable=True),
+    "eigvals": lambda a: _conventions["eig"](a)[0],
     "eigvalsh": lambda a: torch.linalg.eigvalsh(_conventions["symmetrised"](a)),
     "scaled_dot_product_attention": _conventions["attention"],
     # The slope of PyTorch's own is 1 / 6 rounded to float32.
@@ -68,6 +69,13 @@ def _with_vector_or_matrices(call: Call) -> None:
     a, b = list(call.given.values())[:2]
     if b.ndim > 1 and b.shape == a.shape[:-1]:
         raise Unwritable("b is a batch of vectors")
+
+
+def _with_two_lists(call: Call) -> None:
+    dims = call.given.get("dims")
+    if isinstance(dims, list | tuple):
+        call.defaults["dims_b"] = None
+        call.given["dims"], call.given["dims_b"] = dims
 
 
 def _with_sizes(call: Call) -> None:
@@ -123,5 +131,6 @@ RESPELLINGS: dict[str, Callable[[Call], None]] = {
     "split": _with_sizes,
     "std": _with_correction,
     "svd": _reduced,
+    "tensordot": _with_two_lists,
     "var": _with_correction,
 }

@@ -50,8 +50,6 @@ Call::Call(double work, int64_t workspace) : library_(library()) {
     using Routine = void (*)(BOOST_PP_ENUM_PARAMS(arguments, void* word));                 \
     reinterpret_cast<Routine>(loaded.load()->name)(BOOST_PP_ENUM_PARAMS(arguments, word)); \
   }
-#define BACKPLANE_FORWARD_BOTH(name, arguments) \
-  BACKPLANE_FORWARD(s##name, arguments) BACKPLANE_FORWARD(d##name, arguments)
-BACKPLANE_BLAS_ROUTINES(BACKPLANE_FORWARD_BOTH)
+BACKPLANE_BLAS_ROUTINES(BACKPLANE_FORWARD)
 
 }  // namespace backplane::blas

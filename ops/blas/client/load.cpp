@@ -94,7 +94,7 @@ bool is_global(const char* symbol) {
 
 /// Whether the program has some of our routines, but not the ones that tell their integers, as after a static link.
 bool has_unknown_routines() {
-#define BACKPLANE_NAMES(name, arguments) "s" #name "_", "d" #name "_",
+#define BACKPLANE_NAMES(name, arguments) #name "_",
   const auto names = {BACKPLANE_BLAS_ROUTINES(BACKPLANE_NAMES)};
 #undef BACKPLANE_NAMES
   return std::ranges::any_of(names, [](const char* name) {

@@ -13,7 +13,7 @@
 #include "resources/headroom.hpp"
 #include "turns.hpp"
 
-#define BACKPLANE_DECLARE(name, arguments) extern "C" void s##name##_(), d##name##_();
+#define BACKPLANE_DECLARE(name, arguments) extern "C" void name##_();
 BACKPLANE_BLAS_ROUTINES(BACKPLANE_DECLARE)
 
 namespace backplane::blas {
@@ -129,7 +129,7 @@ void after_fork() noexcept {
 
 }  // namespace
 
-#define BACKPLANE_ADDRESSES(name, arguments) s##name##_, d##name##_,
+#define BACKPLANE_ADDRESSES(name, arguments) name##_,
 extern "C" [[gnu::visibility("default")]] const Library backplane_blas{enter, leave, before_fork, after_fork,
                                                                        BACKPLANE_BLAS_ROUTINES(BACKPLANE_ADDRESSES)};
 

@@ -3,18 +3,23 @@
 
 #include <cstdint>
 
-/// The routines that we call, for float and for double, with the number of their arguments. Fortran passes each in one
-/// word, and adds a length for each string.
-#define BACKPLANE_BLAS_ROUTINES(ROUTINE) \
-  ROUTINE(gemm, 15)                      \
-  ROUTINE(geqrf, 8)                      \
-  ROUTINE(gesdd, 15)                     \
-  ROUTINE(gesvd, 16)                     \
-  ROUTINE(getrf, 6)                      \
-  ROUTINE(orgqr, 9)                      \
-  ROUTINE(potrf, 6)                      \
-  ROUTINE(syev, 11)                      \
-  ROUTINE(syevd, 13)
+#define BACKPLANE_REAL_ROUTINES(ROUTINE, name, arguments) ROUTINE(s##name, arguments) ROUTINE(d##name, arguments)
+
+/// The routines that we call, with the number of their arguments. Fortran passes each in one word, and adds a length
+/// for each string.
+#define BACKPLANE_BLAS_ROUTINES(ROUTINE)      \
+  BACKPLANE_REAL_ROUTINES(ROUTINE, gemm, 15)  \
+  BACKPLANE_REAL_ROUTINES(ROUTINE, geqrf, 8)  \
+  BACKPLANE_REAL_ROUTINES(ROUTINE, gesdd, 15) \
+  BACKPLANE_REAL_ROUTINES(ROUTINE, gesvd, 16) \
+  BACKPLANE_REAL_ROUTINES(ROUTINE, getrf, 6)  \
+  BACKPLANE_REAL_ROUTINES(ROUTINE, orgqr, 9)  \
+  BACKPLANE_REAL_ROUTINES(ROUTINE, potrf, 6)  \
+  BACKPLANE_REAL_ROUTINES(ROUTINE, syev, 11)  \
+  BACKPLANE_REAL_ROUTINES(ROUTINE, syevd, 13) \
+  ROUTINE(dgeev, 16)                          \
+  ROUTINE(dgesvj, 17)                         \
+  ROUTINE(zgeev, 16)
 
 namespace backplane::blas {
 
@@ -33,7 +38,7 @@ struct Library {
   void (*before_fork)() noexcept;
   void (*after_fork)() noexcept;
 
-#define BACKPLANE_MEMBERS(name, arguments) void (*s##name)(), (*d##name)();
+#define BACKPLANE_MEMBERS(name, arguments) void (*name)();  // NOLINT(bugprone-macro-parentheses): it is declared here
   BACKPLANE_BLAS_ROUTINES(BACKPLANE_MEMBERS)
 #undef BACKPLANE_MEMBERS
 };

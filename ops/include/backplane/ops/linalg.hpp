@@ -6,10 +6,29 @@
 
 namespace backplane {
 
+/// The p-norm of the difference of each row of a and each row of b. The gradient is 0 where they coincide.
+inline Tensor cdist(const Operand& a, const Operand& b, double p = 2,
+                    std::string_view compute_mode = "use_mm_for_euclid_dist_if_necessary") {
+  static constinit OperatorCache cache;
+  return standard_operator("cdist", cache)(a, b, p, compute_mode);
+}
+
 /// The lower triangular l with l l^T = (a + a^T) / 2, which must be positive definite.
 inline Tensor cholesky(const Operand& a) {
   static constinit OperatorCache cache;
   return standard_operator("cholesky", cache)(a);
+}
+
+/// The matrix x with l l^T x = b, or l^T l x = b if l is upper, reading only that triangle of l.
+inline Tensor cholesky_solve(const Operand& b, const Operand& l, bool upper = false) {
+  static constinit OperatorCache cache;
+  return standard_operator("cholesky_solve", cache)(b, l, upper);
+}
+
+/// The cross products of vectors of length 3 along dim; the other dims broadcast.
+inline Tensor cross(const Operand& a, const Operand& b, int64_t dim = -1) {
+  static constinit OperatorCache cache;
+  return standard_operator("cross", cache)(a, b, dim);
 }
 
 /// The determinant of each matrix, differentiable at singular ones too.
@@ -24,11 +43,24 @@ inline Tensor dot(const Operand& a, const Operand& b) {
   return standard_operator("dot", cache)(a, b);
 }
 
+/// The complex eigenvalues, sorted, and the eigenvectors as columns of length 1 whose largest entry is positive.
+/// Returns (w, v).
+inline std::array<Tensor, 2> eig(const Operand& a) {
+  static constinit OperatorCache cache;
+  return standard_operator("eig", cache).call<2>(a);
+}
+
 /// The ascending eigenvalues of (a + a^T) / 2, and its eigenvectors as columns whose largest entry is positive. Returns
 /// (w, v).
 inline std::array<Tensor, 2> eigh(const Operand& a) {
   static constinit OperatorCache cache;
   return standard_operator("eigh", cache).call<2>(a);
+}
+
+/// The complex eigenvalues, ascending by real part and then by imaginary part.
+inline Tensor eigvals(const Operand& a) {
+  static constinit OperatorCache cache;
+  return standard_operator("eigvals", cache)(a);
 }
 
 /// The ascending eigenvalues of (a + a^T) / 2.
@@ -49,6 +81,12 @@ inline Tensor inv(const Operand& a) {
   return standard_operator("inv", cache)(a);
 }
 
+/// The Kronecker product: each element of a times b, as one block of the result.
+inline Tensor kron(const Operand& a, const Operand& b) {
+  static constinit OperatorCache cache;
+  return standard_operator("kron", cache)(a, b);
+}
+
 /// The x of least norm among those that minimise |a x - b|; b is a vector only if its rank is 1.
 inline Tensor lstsq(const Operand& a, const Operand& b) {
   static constinit OperatorCache cache;
@@ -65,6 +103,30 @@ inline Tensor matmul(const Operand& a, const Operand& b) {
 inline Tensor matrix_exp(const Operand& a) {
   static constinit OperatorCache cache;
   return standard_operator("matrix_exp", cache)(a);
+}
+
+/// The symmetric logarithm of (a + a^T) / 2, which must be positive definite.
+inline Tensor matrix_logh(const Operand& a) {
+  static constinit OperatorCache cache;
+  return standard_operator("matrix_logh", cache)(a);
+}
+
+/// The product of n copies of each matrix, or of its inverse if n is negative.
+inline Tensor matrix_power(const Operand& a, int64_t n) {
+  static constinit OperatorCache cache;
+  return standard_operator("matrix_power", cache)(a, n);
+}
+
+/// The power p of (a + a^T) / 2. Unless p is whole, that must be positive definite, or semidefinite if p > 0.
+inline Tensor matrix_powerh(const Operand& a, double p) {
+  static constinit OperatorCache cache;
+  return standard_operator("matrix_powerh", cache)(a, p);
+}
+
+/// The symmetric square root of (a + a^T) / 2, which must be positive semidefinite.
+inline Tensor matrix_sqrth(const Operand& a) {
+  static constinit OperatorCache cache;
+  return standard_operator("matrix_sqrth", cache)(a);
 }
 
 /// The matrix of all products a[i] * b[j] of two vectors.
@@ -115,6 +177,13 @@ inline std::array<Tensor, 3> svd(const Operand& a) {
 inline Tensor svdvals(const Operand& a) {
   static constinit OperatorCache cache;
   return standard_operator("svdvals", cache)(a);
+}
+
+/// Sums products over dims of a and dims_b of b. Alone, dims counts the last dims of a and the first of b.
+inline Tensor tensordot(const Operand& a, const Operand& b, const IntList& dims = {2},
+                        const IntList& dims_b = std::nullopt) {
+  static constinit OperatorCache cache;
+  return standard_operator("tensordot", cache)(a, b, dims, dims_b);
 }
 
 /// The sum of each matrix's diagonal; the matrices need not be square.
