@@ -136,7 +136,7 @@ Tensor positions_of_ranks(const Tensor& x, const Lines& lines, std::span<const i
 
   std::vector<int64_t> distinct(ranks.begin(), ranks.end());
   std::ranges::sort(distinct);
-  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
+  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
   std::vector<int64_t> places(count);
   for (int64_t k = 0; k < count; ++k) places[k] = std::ranges::lower_bound(distinct, ranks[k]) - distinct.begin();
 

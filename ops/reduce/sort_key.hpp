@@ -26,7 +26,8 @@ uint64_t sort_key(T value) {
     if (std::isnan(value)) return ~Bits{0};
     // Adding 0 makes -0 equal to +0.
     const auto bits = std::bit_cast<Bits>(value + T{0});
-    return (bits & sign) != 0 ? ~bits : bits | sign;
+    // All bits of a negative number flip, and only the sign of another, with no branch to mispredict.
+    return bits ^ ((0 - bits / sign) | sign);
   } else {
     return static_cast<uint64_t>(value) ^ uint64_t { 1 } << 63;
   }
