@@ -23,12 +23,12 @@ dependencies:
   # This build shares backplane's threads. The default one works too, but keeps a second pool.
   - openblas=*=openmp*
   # Plugins that are built only where these are found
+  - eigen=3.4
   - fortran-compiler
   - openmpi
   - rust
   # Examples and tests
   - dlpack
-  - eigen=3.4
   - numpy
   - pcre2
   - pkg-config

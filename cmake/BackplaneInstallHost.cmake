@@ -89,13 +89,15 @@ endfunction()
 
 # Sets `out` to the files of backplane's plugin folder that go with `hosts`.
 function(_backplane_files_to_install out hosts drop_ins)
-  # backplane::mpi loads its plugin unasked, and would run as a single rank without it.
-  get_target_property(has_mpi backplane::core BACKPLANE_FILES_OF_mpi)
-  foreach(host IN LISTS hosts)
-    get_target_property(linked ${host} LINK_LIBRARIES)
-    if(has_mpi AND "backplane::mpi" IN_LIST linked)
-      list(APPEND drop_ins mpi)
-    endif()
+  # The headers of these load their plugins unasked. Without its own, backplane::mpi would run as a single rank.
+  foreach(name mpi sparse)
+    get_target_property(was_built backplane::core BACKPLANE_FILES_OF_${name})
+    foreach(host IN LISTS hosts)
+      get_target_property(linked ${host} LINK_LIBRARIES)
+      if(was_built AND "backplane::${name}" IN_LIST linked)
+        list(APPEND drop_ins ${name})
+      endif()
+    endforeach()
   endforeach()
 
   get_target_property(files backplane::core BACKPLANE_STANDARD_FILES)

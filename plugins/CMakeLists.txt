@@ -23,7 +23,7 @@ get_property(drop_ins GLOBAL PROPERTY BACKPLANE_PLUGIN_TARGETS)
 add_custom_target(backplane_drop_ins)
 # A warning in somebody's own plugin must not stop their gradcheck.
 foreach(target IN LISTS drop_ins)
-  if(BACKPLANE_WARNINGS_AS_ERRORS AND NOT target MATCHES "^(backplane_mpi|blas_matmul|rotary|swish)$")
+  if(BACKPLANE_WARNINGS_AS_ERRORS AND NOT target MATCHES "^(backplane_mpi|backplane_sparse|blas_matmul|rotary|swish)$")
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:C,CXX>:-Wno-error>)
   endif()
 endforeach()

@@ -21,6 +21,10 @@ backplane_add_page_test(docs/fitting.md ${CMAKE_CURRENT_BINARY_DIR})
 backplane_add_page_test(docs/hosts.md ${CMAKE_CURRENT_BINARY_DIR})
 backplane_add_page_test(docs/scalar-code.md ${CMAKE_CURRENT_BINARY_DIR})
 backplane_add_page_test(docs/tensors.md ${CMAKE_CURRENT_BINARY_DIR})
+if(TARGET backplane_sparse)
+  backplane_add_page_test(docs/sparse.md ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(docs_sparse PRIVATE backplane::sparse)
+endif()
 
 # Ceres' own package fails on Debian where libc++ is installed, whose libunwind displaces the one that glog asks for.
 find_path(CERES_INCLUDE_DIR ceres/ceres.h)

@@ -55,7 +55,7 @@ class Hosts(PrefixTest):
             shutil.rmtree(folder)
         report = self.report(app / "bin/shipped", "swish", "rotary")
         expected = {name: f"{app}/lib/backplane/lib{name}.so" for name in ("swish", "rotary")}
-        expected.update(plugins=f"{app}/lib/backplane/plugins", x="1.5", gradcheck="pass", ranks="1")
+        expected.update(plugins=f"{app}/lib/backplane/plugins", x="1.5", gradcheck="pass", ranks="1", sparse="0.75")
         self.assertEqual(report, expected)
         self.assertEqual(Path(report["swish"]).stat().st_size, own_plugin_size)
         self.assertEqual(sorted(path.name for path in app.iterdir()), ["bin", "lib"])

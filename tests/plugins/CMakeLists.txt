@@ -8,3 +8,14 @@ foreach(plugin soft_dtw tridiagonal)
     backplane_skip_test(plugins_${plugin} "its compiler was not found")
   endif()
 endforeach()
+
+if(TARGET backplane_sparse)
+  add_executable(test_plugins_sparse sparse_test.cpp)
+  target_link_libraries(test_plugins_sparse PRIVATE backplane_test_support backplane::sparse)
+  add_test(NAME plugins_sparse COMMAND test_plugins_sparse)
+  add_test(NAME plugins_sparse_reference
+           COMMAND backplane_gradcheck_program ${PROJECT_SOURCE_DIR}/plugins/sparse
+                   --reference ${PROJECT_SOURCE_DIR}/tests/reference/drop_ins/sparse.jsonl)
+else()
+  backplane_skip_test(plugins_sparse "the drop-in was not built")
+endif()

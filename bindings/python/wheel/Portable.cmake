@@ -22,12 +22,12 @@ backplane_export_place(BACKPLANE_HIGHWAY_HEADERS ../share/backplane/highway)
 
 set(licences ${SKBUILD_METADATA_DIR}/licenses/third-party)
 install(FILES NOTICE.md DESTINATION ${licences})
-foreach(package libarmadillo-dev libcli11-dev libgomp1 libhwy-dev libopenblas0-openmp libtomlplusplus3 libxxhash-dev
-                nlohmann-json3-dev python3-pythran)
+foreach(package libarmadillo-dev libcli11-dev libeigen3-dev libgomp1 libhwy-dev libopenblas0-openmp libtomlplusplus3
+                libxxhash-dev nlohmann-json3-dev python3-pythran)
   file(REAL_PATH /usr/share/doc/${package}/copyright file)
   install(FILES ${file} RENAME ${package}.txt DESTINATION ${licences})
 endforeach()
-foreach(licence Apache-2.0 GPL-3 LGPL-2.1)
+foreach(licence Apache-2.0 GPL-3 LGPL-2.1 MPL-2.0)
   install(FILES /usr/share/common-licenses/${licence} RENAME ${licence}.txt DESTINATION ${licences})
 endforeach()
 file(GLOB nanobind_licence ${NB_DIR}/../nanobind-*.dist-info/licenses/LICENSE)

@@ -9,6 +9,6 @@ add_executable(sample sample.cpp)
 target_link_libraries(sample PRIVATE backplane::backplane)
 
 add_executable(shipped shipped.cpp)
-target_link_libraries(shipped PRIVATE backplane::backplane backplane::gradcheck backplane::mpi)
+target_link_libraries(shipped PRIVATE backplane::backplane backplane::gradcheck backplane::mpi backplane::sparse)
 
 backplane_install_host(shipped PLUGINS swish MANIFESTS swish/ops.toml DROP_INS rotary)

@@ -3,6 +3,7 @@
 #include <backplane/backplane.hpp>
 #include <backplane/gradcheck.hpp>
 #include <backplane/mpi.hpp>
+#include <backplane/sparse.hpp>
 namespace bp = backplane;
 
 int main(int argc, char** argv) {
@@ -23,4 +24,6 @@ int main(int argc, char** argv) {
   const auto cube = [](const std::vector<bp::Tensor>& inputs) { return inputs[0] * inputs[0] * inputs[0]; };
   std::cout << "gradcheck: " << to_string(bp::gradcheck::check(cube, {x}).verdict) << '\n';
   std::cout << "ranks: " << bp::mpi::size() << '\n';
+  const bp::sparse::CsrMatrix two(bp::tensor({2.0}), bp::tensor({0, 1}), bp::tensor({0}), 1);
+  std::cout << "sparse: " << bp::sparse::solve(two, x).item() << '\n';
 }

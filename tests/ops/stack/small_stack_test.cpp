@@ -113,7 +113,7 @@ void check_operators_of(const std::string& target) {
 BOOST_AUTO_TEST_CASE(every_standard_operator_and_drop_in_runs_on_a_small_stack) {
   bp::api().set_option(BP_OPTION_SPLIT_ALL_LOOPS, 1);
   check_operators_of(bp::standard_manifest());
-  for (const char* name : {"rotary", "soft_dtw", "swish", "tridiagonal"})
+  for (const char* name : {"rotary", "soft_dtw", "sparse", "swish", "tridiagonal"})
     check_operators_of(std::string(SOURCE_DIR "/plugins/") + name);
   bp::api().set_option(BP_OPTION_SPLIT_ALL_LOOPS, 0);
 }

@@ -162,7 +162,7 @@ def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
 
 def _promoted(op: str, args: dict[str, Any]) -> dict[str, Any]:
     """Promotes by dtype alone. PyTorch lets rank-0 tensors count for less, and does not promote in linalg and nn."""
-    selectors = {"condition", "mask", "index", "indices", "repeats", "sorter"}
+    selectors = {"condition", "mask", "index", "indices", "repeats", "sorter", "row_pointers", "columns"}
     selectors |= {"target"} if op in CLASS_LOSSES else set()
     dtypes = [t.dtype for name, value in args.items() if name not in selectors for t in tensors_in(value)]
     common = reduce(torch.promote_types, dtypes, torch.bool)
