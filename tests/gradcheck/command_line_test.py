@@ -202,6 +202,13 @@ class Usage(GradcheckTest):
         self.assertEqual(run.operators["swish"]["verdict"], "skipped")
         self.assertIn("libabsent.so", run.stderr)
 
+    def test_a_hint_may_know_an_operator_of_a_missing_optional_library_by_its_qualified_name(self):
+        plugins = "[[plugin]]\nlibrary = 'swish'\n[[plugin]]\nlibrary = 'absent'\noptional = true\noperators = ['gone']"
+        self.write("ops.toml", plugins + "\n[[check]]\noperators = ['swish', 'acme::gone']\nskip = 'not now'")
+        self.gradcheck(status=0)
+        self.write("ops.toml", plugins + "\n[[check]]\noperators = ['acme::other']")
+        self.assert_refused([], "acme::other")
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -22,7 +22,8 @@ class MissingOperators {
     }
   }
 
-  bool may_include(const std::string& name) const { return any_ || listed_.contains(name); }
+  /// A manifest lists bare names, and a hint may have a qualified one.
+  bool may_include(const std::string& name) const { return any_ || listed_.contains(name.substr(name.rfind(':') + 1)); }
 
  private:
   std::set<std::string> listed_;
