@@ -125,6 +125,11 @@ class BetaSeries {
 
 /// The lower tail or a derivative of it by a and b, inside the domain.
 double beta_tail(const BetaPoint& point, Orders orders) {
+  // For b = 1 the tail is x^a. Its higher derivatives by a vanish near x = 1, far below the terms of the general sums.
+  const auto of_power = [](const BetaPoint& p, int n) { return std::pow(p.log_x, n) * std::exp(p.a * p.log_x); };
+  if (point.b == 1 && orders[0] > 1 && orders[1] == 0) return of_power(point, orders[0]);
+  if (point.a == 1 && orders[1] > 1 && orders[0] == 0) return -of_power(point.mirrored(), orders[1]);
+
   const bool is_upper = point.gap + point.y - point.x < 0;
   return with_taylor(orders, [&]<class T> {
     return BetaSeries<T>(is_upper ? point.mirrored() : point, is_upper ? mirrored(orders) : orders).tail(is_upper);
@@ -149,7 +154,8 @@ struct BetaInc : FromDerivatives<BetaInc, Tensor, Tensor, Tensor> {
       "The regularised incomplete beta function: the probability that a beta variable is below x";
 
   static double derivative(Orders orders, double a, double b, double x) {
-    if (!(a >= 0 && b >= 0 && x >= 0 && x <= 1) || (a == b && (a == 0 || std::isinf(a)))) return no_value;
+    const bool is_in_domain = a >= 0 && b >= 0 && x >= 0 && x <= 1;
+    if (!is_in_domain || (a == b && (a == 0 || std::isinf(a)))) return no_value;
     const bool is_end = x == 0 || x == 1;
     if (std::isinf(a) || std::isinf(b) || (is_end && orders[2] == 0)) {
       return orders == Orders{} && (is_end ? x == 1 : a < b) ? 1 : 0;

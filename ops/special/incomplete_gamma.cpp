@@ -77,7 +77,8 @@ double gamma_density(Orders orders, double shape, double x) {
 double incomplete_gamma(Tail tail, Orders orders, double a, double x) {
   const int by_a = orders[0];
   const int by_x = orders[1];
-  if (!(a >= 0 && x >= 0) || (a == x && (a == 0 || std::isinf(a)))) return no_value;
+  const bool is_in_domain = a >= 0 && x >= 0;
+  if (!is_in_domain || (a == x && (a == 0 || std::isinf(a)))) return no_value;
   if (std::isinf(a) || std::isinf(x) || (x == 0 && by_x == 0)) {
     return by_a + by_x == 0 && (x > a) == (tail == Tail::lower) ? 1 : 0;
   }

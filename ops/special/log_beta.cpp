@@ -15,6 +15,14 @@ T log_beta(const T& small, const T& large) {
          0.5 * (log_of_two_pi - log_of(large)) + stirling_rest(small) - stirling_rise(large, small);
 }
 
+/// The value for 0 < small <= large < 10. It passes through 0 there, where these forms lose the fewest digits.
+double moderate_log_beta(double small, double large) {
+  if (small == 1 || large == 1) return 0 - std::log(small * large);
+  const double sum = small + large;
+  const double result = formulas::log_gamma(small) + (formulas::log_gamma(large) - formulas::log_gamma(sum));
+  return std::abs(result) > 0.1 ? result : result - (small - (sum - large)) * formulas::polygamma(sum, 0);
+}
+
 /// The limit as `small` goes to 0 or `large` to infinity.
 double log_beta_limit(int by_small, int by_large, double small, double large) {
   if (small == 0 && std::isinf(large)) return no_value;
@@ -30,17 +38,13 @@ struct LBeta : FromDerivatives<LBeta, Tensor, Tensor> {
       "The logarithm of the beta function: lgamma(a) + lgamma(b) - lgamma(a + b), without its cancellation";
 
   static double derivative(Orders orders, double a, double b) {
-    if (!(a >= 0 && b >= 0)) return no_value;
+    if (a < 0 || b < 0 || std::isunordered(a, b)) return no_value;
     if (a > b) {
       std::swap(a, b);
       std::swap(orders[0], orders[1]);
     }
     if (a == 0 || std::isinf(b)) return log_beta_limit(orders[0], orders[1], a, b);
-    if (orders == Orders{}) {
-      // The result passes through 0 here, where these lose the fewest digits.
-      if (a == 1 || b == 1) return 0 - std::log(a * b);
-      if (b < stirling_start) return formulas::log_gamma(a) + (formulas::log_gamma(b) - formulas::log_gamma(a + b));
-    }
+    if (orders == Orders{} && b < stirling_start) return moderate_log_beta(a, b);
     if (orders[0] > 0 && orders[1] > 0)
       return -formulas::polygamma(a + b, static_cast<uint64_t>(orders[0] + orders[1] - 1));
     return with_taylor(orders, [&]<class T> {

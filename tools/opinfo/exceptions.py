@@ -10,6 +10,7 @@ from signatures import Call, Unwritable
 
 #: The database's names, where they are not ours under torch, torch.nn.functional, torch.linalg or torch.fft.
 NAMES = {"log_sigmoid": "nn.functional.logsigmoid", "batch_norm": "nn.functional.batch_norm", "polar": "polar"}
+NAMES |= {"gammainc": "igamma", "gammaincc": "igammac"}
 
 #: What `return_indices=True` calls. Each is compared on all the samples of its plain pooling.
 _WITH_INDICES = [f"max_pool{rank}d_with_indices" for rank in (1, 2, 3)]
