@@ -9,20 +9,26 @@ namespace backplane::testing {
 /// Counts the memory of the tensors that are made while it lives.
 class CountedMemory {
  public:
-  CountedMemory() { api().set_allocator(&allocator); }
+  CountedMemory() {
+    peak = live.load();
+    api().set_allocator(&allocator);
+  }
   CountedMemory(const CountedMemory&) = delete;
   CountedMemory& operator=(const CountedMemory&) = delete;
   ~CountedMemory() { api().set_allocator(previous_); }
 
   int64_t live_bytes() const { return live - live_at_start_; }
+  /// Since the latest CountedMemory began. It is exact only while one thread allocates.
+  int64_t peak_bytes() const { return peak - live_at_start_; }
   int64_t allocated_bytes() const { return total - total_at_start_; }
 
  private:
   static inline std::atomic<int64_t> live = 0;
+  static inline std::atomic<int64_t> peak = 0;
   static inline std::atomic<int64_t> total = 0;
   static inline const bp_allocator allocator{sizeof(bp_allocator), nullptr,
                                              [](void*, std::size_t bytes, bp_dtype) {
-                                               live += static_cast<int64_t>(bytes);
+                                               peak = std::max(peak.load(), live += static_cast<int64_t>(bytes));
                                                total += static_cast<int64_t>(bytes);
                                                return std::aligned_alloc(64, bytes / 64 * 64 + 64);
                                              },

@@ -11,6 +11,7 @@
 #include <backplane/least_squares.hpp>
 #include <backplane/nn.hpp>
 #include <backplane/npy.hpp>
+#include <backplane/odeint.hpp>
 #include <backplane/ops.hpp>
 #include <backplane/optimizer.hpp>
 #include <backplane/safetensors.hpp>

@@ -19,6 +19,8 @@ class RecordedFunction {
 
   /// What the results depend on, beside the arguments, that needs gradients.
   const detail::Leaves& captured() const { return captured_; }
+  /// Gives them up, for a record that a graph will hold: a leaf's differentiable gradient may hold that graph.
+  detail::Leaves take_captured() { return std::exchange(captured_, {}); }
 
   /// Makes the calls again, with `captured` in the place of captured(). It fails if the function did something that
   /// could not be recorded, or if a constant that it used has been overwritten.

@@ -15,6 +15,18 @@ class RunningTransform {
   RunningTransform& operator=(const RunningTransform&) = delete;
   ~RunningTransform() { innermost = outer_; }
 
+  /// Hides the running transforms for a scope whose results are all detached, or they would hold each leaf made in it.
+  class Barrier {
+   public:
+    Barrier() = default;
+    Barrier(const Barrier&) = delete;
+    Barrier& operator=(const Barrier&) = delete;
+    ~Barrier() { innermost = hidden_; }
+
+   private:
+    RunningTransform* hidden_ = std::exchange(innermost, nullptr);
+  };
+
   static bool any() { return innermost != nullptr || RunningLevel::any(); }
 
   /// The leaf belongs to all the transforms that are running, so none of them takes it for a captured parameter.
