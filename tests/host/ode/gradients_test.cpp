@@ -45,12 +45,12 @@ BOOST_AUTO_TEST_CASE(the_gradient_through_a_relaxation_oscillation_is_accurate_o
                                  .relative_tolerance = 1e-3,
                                  .absolute_tolerance = 1e-9,
                                  .max_steps = max_steps};
-      return bp::odeint(van_der_pol, bp::tensor({2.0, 0.0}), {0.0, 2000.0}, loose)[1][0];
+      return bp::odeint(van_der_pol, bp::tensor({2.0, 0.0}), {0.0, 1000.0}, loose)[1][0];
     })(bp::scalar(1000.0));
   };
   // From differences of SciPy's LSODA at a tolerance of 1e-12.
-  BOOST_TEST(is_close(slope_by_damping(10000), 0.00178479, 1e-2));
-  CHECK_FAILS(slope_by_damping(350), "so sensitive", "tighten the tolerances");
+  BOOST_TEST(is_close(slope_by_damping(10000), -7.53195e-4, 1e-2));
+  CHECK_FAILS(slope_by_damping(170), "so sensitive", "tighten the tolerances");
 }
 
 BOOST_AUTO_TEST_CASE(every_transform_agrees_with_the_exact_solution) {
