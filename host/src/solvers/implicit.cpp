@@ -78,13 +78,14 @@ class SharedJacobian {
     }
     LinearSystem system(jacobian, std::move(preconditioner), solution_, options_.linear);
     const double tolerance = options_.tolerance.value_or(solution_.dtype() == float64 ? 1e-6 : 1e-3);
-    if (std::isinf(tolerance)) return system;
+    // Where its solver has tested the solution, the tests below are made only if they are cheap.
+    if (tolerance == already_checked && !system.is_direct()) return system;
     const Tensor step = solve_or_fail(system, residual, false);
     const bool is_zero = largest(solution_ - step) <= largest(step);
     const double allowed = tolerance * (is_zero ? 1 : largest(solution_));
     require(largest(step) <= allowed, "the solution has not converged, so it has no derivative: Newton's method would ",
             "move it by ", largest(step), ", and the tolerance allows ", allowed);
-    if (system.is_direct() && largest(step) > 0) require_steady_inverse(system, jacobian, step);
+    if (largest(step) > 0) require_steady_inverse(system, jacobian, step);
     return system;
   }
 

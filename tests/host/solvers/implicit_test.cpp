@@ -165,6 +165,10 @@ BOOST_AUTO_TEST_CASE(a_solution_that_is_none_has_no_gradient) {
 BOOST_AUTO_TEST_CASE(a_singular_jacobian_has_no_gradient) {
   const Tensor a = leaf(0.0);
   CHECK_FAILS(bp::root([&](const Tensor& x) { return x * x - a; }, 0.0).backward(), "root", "singular");
+  CHECK_FAILS(bp::root([&](const Tensor& x) { return bp::square(x - 1) - a; }, 3.0).backward(), "singular");
+  const auto flat = [&](const Tensor& x) { return bp::pow(x - 1, 3) + bp::pow(bp::sum(x) - 2, 3) - a; };
+  const bp::ImplicitOptions matrix_free{.linear = {.method = bp::LinearMethod::matrix_free}};
+  CHECK_FAILS(bp::implicit_solution(flat, bp::tensor({1 + 1e-7, 1 + 2e-7}), matrix_free)[0].backward(), "singular");
   const auto dependent = [&](const Tensor& x) { return bp::tensor({0.1, 0.7}) * (x[0] / 3 + x[1] - a); };
   for (const auto method : {bp::LinearMethod::dense, bp::LinearMethod::matrix_free}) {
     CHECK_FAILS(bp::implicit_solution(dependent, bp::tensor({0.0, 0.0}), {.linear = {.method = method}})[0].backward(),
