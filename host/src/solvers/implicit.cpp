@@ -24,7 +24,7 @@ namespace {
 using Equation = std::function<Tensor(const Tensor&, const detail::Leaves&)>;
 
 VectorFunction replay_of(RecordedFunction record) {
-  const detail::Leaves captured = detached(record.captured());
+  const detail::Leaves captured = detached(record.take_captured());
   return [record = std::move(record), captured](const Tensor& x) { return record({x}, captured)[0]; };
 }
 
@@ -167,6 +167,7 @@ Leaves implicit_leaves(const char* who, const FlatFunction& condition, const Lea
   host::VectorFunction preconditioner = host::preconditioner_on_reals(who, options.linear, values);
   if (preconditioner) preconditioner = host::replay_of(host::record_on_vector(who, preconditioner, x));
   auto jacobian = std::make_shared<host::SharedJacobian>(who, host::replay_of(record), preconditioner, x, options);
+  record.take_captured();
   const auto equation = [kept = std::make_shared<const host::RecordedFunction>(std::move(record))](
                             const Tensor& unknowns, const Leaves& parameters) {
     return (*kept)({unknowns}, parameters)[0];

@@ -1,6 +1,7 @@
 #include <backplane/gradcheck.hpp>
 #include <thread>
 
+#include "support/counted_memory.hpp"
 #include "support/expect.hpp"
 
 using bp::Tensor;
@@ -97,6 +98,16 @@ BOOST_AUTO_TEST_CASE(the_closure_is_not_kept_for_the_backward) {
   factor = 100;
   x.backward();
   BOOST_TEST(is_close(a.grad(), 1.0 / 12));
+}
+
+BOOST_AUTO_TEST_CASE(a_differentiable_gradient_does_not_keep_its_leaf_alive) {
+  const CountedMemory memory;
+  {
+    const Tensor a = leaf(8.0);
+    cube_root(a).backward({.create_graph = true});
+    BOOST_TEST(a.grad().requires_grad());
+  }
+  BOOST_TEST(memory.live_bytes() == 0);
 }
 
 BOOST_AUTO_TEST_CASE(a_module_that_is_captured_gets_its_gradients) {
