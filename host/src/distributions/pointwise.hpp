@@ -20,9 +20,7 @@
 namespace backplane::distributions {
 
 // With these, one slope serves doubles and tensors.
-using std::hypot;
 using std::log;
-using std::sqrt;
 inline double square(double x) { return x * x; }
 inline double sigmoid(double x) { return x < 0 ? std::exp(x) / (1 + std::exp(x)) : 1 / (1 + std::exp(-x)); }
 

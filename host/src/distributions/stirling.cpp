@@ -55,7 +55,7 @@ double find_digamma_gap_rise(double x, double step) {
   }
   // digamma(x + 1) is digamma(x) + 1 / x.
   double total = 0;
-  for (int k = 0; k < large_shape; ++k) total += step / (x + k + step) / (x + k);
+  for (int k = 0; k < static_cast<int>(large_shape); ++k) total += step / (x + k + step) / (x + k);
   const double raised = x + large_shape;
   return total + (std::log1p(step / raised) - log1p_of_ratio(step, x)) + find_digamma_gap_rise(raised, step);
 }
@@ -106,9 +106,18 @@ double log1pmx(double u) {
   if (!(std::abs(u) < 0.5)) return std::log1p(u) - u;
   // log(1 + u) is 2 (r + r^3 / 3 + ...), and 2 r - u is -u r.
   const double r = u / (2 + u);
-  double total = 1.0 / 3;
-  double power = r * r;
-  for (int odd = 5; power > 0x1p-54; odd += 2, power *= r * r) total += power / odd;
+  static constexpr auto inverse_odds = [] {
+    std::array<double, 18> inverses{};
+    for (std::size_t k = 0; k < inverses.size(); ++k) inverses[k] = 1 / static_cast<double>((2 * k) + 3);
+    return inverses;
+  }();
+  double total = 0;
+  double power = 1;
+  for (const double inverse : inverse_odds) {
+    total += power * inverse;
+    power *= r * r;
+    if (power < 0x1p-54) break;
+  }
   return r * ((2 * r * r * total) - u);
 }
 

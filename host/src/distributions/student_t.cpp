@@ -9,11 +9,19 @@
 namespace backplane::distributions {
 namespace {
 
-/// A standardised value z, seen as the side of a right triangle whose other side is sqrt(df). No square of z is
-/// formed, so nothing overflows in the heavy tails.
+Tensor hypotenuse_of(const Tensor& df, const Tensor& z) { return hypot(sqrt(df), z); }
+
+/// std::hypot is several times slower than a square root.
+double hypotenuse_of(double df, double z) {
+  const double sum = df + (z * z);
+  return std::isnormal(sum) ? std::sqrt(sum) : std::hypot(std::sqrt(df), z);
+}
+
+/// A standardised value z, seen as the side of a right triangle whose other side is sqrt(df). Unlike z^2, its
+/// sides do not overflow in the heavy tails.
 template <class T>
 struct Triangle {
-  Triangle(const T& df, const T& z) : hypotenuse(hypot(sqrt(df), z)), sine(z / hypotenuse) {}
+  Triangle(const T& df, const T& z) : hypotenuse(hypotenuse_of(df, z)), sine(z / hypotenuse) {}
 
   /// (z^2 - 1) / (df + z^2).
   T surprise() const { return square(sine) - square(1 / hypotenuse); }

@@ -70,7 +70,7 @@ BOOST_AUTO_TEST_CASE(families_of_vectors_pass) {
               inputs);
 }
 
-BOOST_AUTO_TEST_CASE(draws_pass) {
+BOOST_AUTO_TEST_CASE(reparameterised_draws_pass) {
   for (const auto& family : ordinary_families) {
     if (!make_family(family.name, family.leaves())->has_rsample()) continue;
     BOOST_TEST_CONTEXT(family.name) {
