@@ -37,23 +37,58 @@ class ChangeHistory {
   std::size_t lowest_at_ = 0;
 };
 
+/// The largest change can hide an unknown that creeps, or that grows from a tiny seed. Such a one keeps its direction,
+/// which rounding error does not, and it is judged by a rate of its own.
+class SteadyMovers {
+ public:
+  explicit SteadyMovers(const Tensor& x) : previous_(zeros_like(x)), last_(previous_), run_(previous_) {}
+
+  void add(const Tensor& move) {
+    previous_ = std::exchange(last_, move);
+    run_ = where(sign(last_) == sign(previous_), run_ + 1, 0);
+    ++count_;
+  }
+
+  bool have_arrived(const Tensor& x, const Tensor& allowed) const {
+    const Tensor change = abs(last_);
+    const Tensor is_steady = run_ >= std::min<int64_t>(count_ / 2, 32);
+    // Where the fixed points form a family, rounding can push an unknown along it for ever.
+    const Tensor is_real = change > clamp(abs(x) / 128, 0, 8 * epsilon_of(x.dtype()) * largest(x));
+    const Tensor has_far_to_go = change > allowed * (1 - last_ / previous_);
+    return !any(logical_and(logical_and(is_steady, is_real), has_far_to_go)).item<bool>();
+  }
+
+ private:
+  Tensor previous_;
+  Tensor last_;
+  /// For how many iterations each unknown has kept its direction.
+  Tensor run_;
+  int64_t count_ = 0;
+};
+
 Tensor iterate_to_limit(const VectorFunction& step, Tensor x, const FixedPointOptions& options) {
   const double epsilon = epsilon_of(x.dtype());
   const double tolerance = options.tolerance.value_or(x.dtype() == float64 ? 1e-12 : 1e-6);
   Tensor peaks = abs(x);
   ChangeHistory history;
+  SteadyMovers movers(x);
   Tensor change;
   for (int64_t iteration = 1; iteration <= options.max_iterations; ++iteration) {
     const Tensor next = step(x);
-    change = abs(next - std::exchange(x, next));
+    const Tensor move = next - std::exchange(x, next);
+    change = abs(move);
     require(std::isfinite(largest(change)), "fixed_point: did not converge: iteration ", iteration, " is not finite");
     if (largest(change) == 0) return x;
     peaks = maximum(std::move(peaks), abs(x));
-    // An unknown that tends to 0 is done when it is within rounding of the largest value that it has had.
-    const Tensor allowed = tolerance * abs(x) + epsilon * peaks + options.absolute_tolerance;
+    // An unknown that tends to 0 has only its largest value to compare with. Its limit may be merely tiny, so it goes
+    // far below the rounding of that value while there are iterations left.
+    const double vanishing = iteration < options.max_iterations ? epsilon * epsilon : epsilon;
+    const Tensor allowed = tolerance * abs(x) + vanishing * peaks + options.absolute_tolerance;
     history.add(largest(where(change == 0, 0, change / peaks)));
-    if (largest(where(change == 0, 0, change / allowed)) * history.amplification() <= 1) return x;
-    if (history.has_stalled() && largest(change) <= 256 * epsilon * largest(x)) return x;
+    movers.add(move);
+    const bool seems_done = largest(where(change == 0, 0, change / allowed)) * history.amplification() <= 1 ||
+                            (history.has_stalled() && largest(change) <= 256 * epsilon * largest(x));
+    if (seems_done && movers.have_arrived(x, allowed)) return x;
   }
   fail("fixed_point: did not converge in ", options.max_iterations, " iterations: the last changed an unknown by ",
        largest(change), ". If the step does not contract, or does so slowly, use root on step(x) - x");

@@ -63,7 +63,8 @@ class SharedJacobian {
     Tensor solution = system.solve(right_side, transposed);
     const bool is_lost = solution.defined() && !std::isfinite(largest(solution)) && std::isfinite(largest(right_side));
     require(solution.defined() && !is_lost, "the solution has no derivative, because the equations' Jacobian there ",
-            is_lost ? "is singular or not finite" : system.failure());
+            is_lost ? "is singular or not finite" : system.failure(),
+            ". If it is one of a family of solutions, make the equations choose one, as by normalising it");
     return solution;
   }
 

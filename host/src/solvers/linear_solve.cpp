@@ -7,6 +7,9 @@
 namespace backplane::host {
 namespace {
 
+constexpr const char* not_linear =
+    "linear_solve: the function is not linear; move a constant term to the right side, or use root";
+
 /// A solve with anything else could end at a wrong answer, with no sign of it.
 void require_linear(const VectorFunction& product, const Tensor& like) {
   const Tensor u = fixed_noise(like, 1);
@@ -15,8 +18,7 @@ void require_linear(const VectorFunction& product, const Tensor& like) {
   const Tensor of_v = product(v);
   require(std::isfinite(largest(of_u)), "linear_solve: the product is not finite");
   const double defect = norm(product(u - 2 * v) - (of_u - 2 * of_v));
-  require(defect <= std::sqrt(epsilon_of(like.dtype())) * (norm(of_u) + norm(of_v)),
-          "linear_solve: the function is not linear; move a constant term to the right side, or use root");
+  require(defect <= std::sqrt(epsilon_of(like.dtype())) * (norm(of_u) + norm(of_v)), not_linear);
 }
 
 Tensor solve_by_products(const VectorFunction& product, const VectorFunction& preconditioner, const Tensor& b,
@@ -27,6 +29,9 @@ Tensor solve_by_products(const VectorFunction& product, const VectorFunction& pr
   const Tensor x = system.solve(b, false);
   require(x.defined() && std::isfinite(largest(x)), "linear_solve: did not converge, because the matrix ",
           x.defined() ? "is singular" : system.failure());
+  // A term may be negligible for vectors of size 1, and not at the size of the solution. Doubling rounds nothing.
+  const Tensor twice = 2 * product(x);
+  require(!(largest(product(2 * x) - twice) > std::sqrt(epsilon_of(b.dtype())) * largest(twice)), not_linear);
   return x.clone();
 }
 

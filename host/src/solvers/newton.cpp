@@ -104,9 +104,41 @@ class Newton {
     return throughout(abs(step) <= relative * abs(at_.x) + absolute);
   }
 
-  /// For a step that has made no progress. An unknown that should be 0 has the rounding error of the larger ones, so a
-  /// step also counts if a few roundings of x change the function by more than what is left of it.
-  Tensor is_rounding_error(const Tensor& step) {
+  /// For a step that has made no progress. Being small beside x proves little: x may be a date, and the function may
+  /// bend within seconds.
+  Tensor is_rounding_error(LinearSystem& system, const Tensor& step, const Tensor& has_failed) {
+    Tensor is_settled = is_within(step, tolerance_, options_.absolute_tolerance);
+    if (stalled_at_.defined()) is_settled = logical_or(is_settled, throughout(at_.x == stalled_at_));
+    const Tensor is_small = logical_and(has_failed, could_be_rounding_error(step));
+    const Tensor in_doubt = logical_and(is_small, logical_not(is_settled));
+    Tensor verdict = logical_and(is_small, logical_not(is_smooth(system, step, in_doubt)));
+    stalled_at_ = where(verdict, at_.x, std::nan(""));
+    return verdict;
+  }
+
+  /// For which of those in doubt a small part of the step does just what the Jacobian says. Rounding error never does.
+  Tensor is_smooth(LinearSystem& system, const Tensor& step, Tensor in_doubt) {
+    const Tensor asked = in_doubt;
+    Tensor verdict = logical_and(asked, logical_not(asked));
+    for (int power = 2; power <= 12 && any(in_doubt).item<bool>(); ++power) {
+      const double length = std::pow(8.0, -power);
+      const Point trial = try_at(where(asked, at_.x - length * step, at_.x));
+      const Tensor change = at_.residual - trial.residual;
+      in_doubt = logical_and(in_doubt, size_of(change) != 0);
+      const Tensor wanted = system.is_direct() ? at_.x - trial.x : length * at_.residual;
+      const Tensor defect = wanted - (system.is_direct() ? system.solve(change, false) : change);
+      Tensor agrees = 8 * size_of(defect) < size_of(wanted);
+      if (system.is_direct() && !is_apart_)
+        agrees = logical_or(agrees, 8 * size_of(defect / scales(step)) < size_of(wanted / scales(step)));
+      verdict = logical_or(verdict, logical_and(in_doubt, agrees));
+      in_doubt = logical_and(in_doubt, logical_not(agrees));
+    }
+    return verdict;
+  }
+
+  /// An unknown that should be 0 has the rounding error of the larger ones, so a step also counts if a few roundings of
+  /// x change the function by more than what is left of it.
+  Tensor could_be_rounding_error(const Tensor& step) {
     Tensor verdict = is_within(step, std::max(tolerance_, std::sqrt(epsilon_)), near_zero_);
     if (is_apart_ || holds(verdict) || largest(step) > std::cbrt(epsilon_) * largest(at_.x)) return verdict;
     const Point shaken = try_at(at_.x + 64 * epsilon_ * at_.x * fixed_noise(at_.x));
@@ -118,10 +150,13 @@ class Newton {
     if (is_apart_ || lowers_residual_ || !system.is_direct()) return size_of(trial.residual) / size_of(at_.residual);
     const Tensor next_step = system.solve(trial.residual, false);
     // The second measure sees small unknowns, once only rounding error is left in the large ones.
-    const Tensor scales = abs(at_.x) + std::sqrt(epsilon_) * std::max(largest(at_.x), largest(step));
     Tensor plain = size_of(next_step) / size_of(step);
     if (largest(step) > std::sqrt(epsilon_) * largest(at_.x)) return plain;
-    return minimum(plain, size_of(next_step / scales) / size_of(step / scales));
+    return minimum(plain, size_of(next_step / scales(step)) / size_of(step / scales(step)));
+  }
+
+  Tensor scales(const Tensor& step) const {
+    return abs(at_.x) + std::sqrt(epsilon_) * std::max(largest(at_.x), largest(step));
   }
 
   /// Moves along Newton's step, and returns which unknowns are done.
@@ -131,8 +166,8 @@ class Newton {
     // Beside a pole the step is small too, but it only halves the function. At a multiple root it leaves less than 1/e.
     const Tensor has_converged = logical_and(ratio < 0.4, is_within(step, tolerance_, options_.absolute_tolerance));
     Tensor has_progress = ratio < 0.75;
-    Tensor has_stalled = holds(has_progress) ? logical_not(has_progress)
-                                             : logical_and(logical_not(has_progress), is_rounding_error(step));
+    Tensor has_stalled = logical_not(has_progress);
+    if (!holds(has_progress)) has_stalled = is_rounding_error(system, step, has_stalled);
 
     Tensor length = ones({}, step.dtype());
     for (int attempt = 0; !holds(has_progress); ++attempt) {
@@ -150,8 +185,19 @@ class Newton {
       has_progress = logical_and(has_progress, length > 0);
     }
     if (!std::isfinite(largest(trial.residual))) give_up("no step stays where the function is finite");
+    if (has_faded(trial)) give_up("the function only fades away, until it underflows");
     at_ = std::move(trial);
     return logical_or(has_converged, has_stalled);
+  }
+
+  /// Whether a subnormal residual became 0 while the steps still led outward, as they do on exp(x).
+  bool has_faded(const Point& trial) const {
+    const double smallest_normal =
+        at_.x.dtype() == float64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
+    const Tensor is_subnormal = logical_and(at_.residual != 0, abs(at_.residual) < smallest_normal);
+    if (!any(is_subnormal).item<bool>()) return false;
+    const Tensor recedes = size_of(trial.x) > (1 + std::sqrt(epsilon_)) * size_of(at_.x);
+    return any(logical_and(logical_and(is_subnormal, trial.residual == 0), recedes)).item<bool>();
   }
 
   /// Where Newton's step fails, a step of Levenberg and Marquardt may still lower the residual.
@@ -186,6 +232,8 @@ class Newton {
   /// A root at 0 has no scale of its own. A step this small counts as rounding error if it makes no progress.
   Tensor near_zero_;
   Point at_;
+  /// NaN for the unknowns that have not stalled. The others need no second examination while they wait.
+  Tensor stalled_at_;
   int64_t iteration_ = 0;
   bool is_apart_ = false;
   bool has_matrix_ = false;

@@ -159,3 +159,36 @@ BOOST_AUTO_TEST_CASE(a_preconditioner_serves_the_gradient_too) {
   const Tensor got = bp::grad(bp::sum(bp::linear_solve(product, b, options)), drift);
   BOOST_TEST(is_close(got, bp::grad(bp::sum(bp::linear_solve(product, b)), drift), 1e-9));
 }
+
+BOOST_AUTO_TEST_CASE(root_does_not_take_a_sharp_bend_for_rounding_error) {
+  const double date = 1.7e9;
+  BOOST_TEST(is_close(bp::root([&](const Tensor& x) { return bp::atan(x - date); }, date + 2), date, 1e-11));
+  const auto melts = [](const Tensor& x) { return bp::tanh((x - 273.15) * 50); };
+  BOOST_TEST(std::abs(bp::root(melts, bp::full({}, 273.18)).item() - 273.15) < 3e-3);
+  BOOST_TEST(is_close(bp::root([](const Tensor& x) { return bp::atan(1e20 * x - 3); }, 0.0), 3e-20, 1e-9, 0));
+  BOOST_TEST(is_close(bp::root([](const Tensor& x) { return bp::log(1e20 * x); }, 1.0), 1e-20, 1e-9, 0));
+  const auto mixed = [](const Tensor& x) { return bp::stack({1e9 * (x[0] + x[1] - 1e7), bp::atan(1e3 * x[1] - 1)}); };
+  BOOST_TEST(is_close(bp::root(mixed, bp::tensor({1e7, 1e-2}))[1], 1e-3, 1e-9));
+
+  CHECK_FAILS(bp::root([&](const Tensor& x) { return bp::square(x - date) + 1; }, date + 2), "did not converge");
+  CHECK_FAILS(bp::root([](const Tensor& x) { return bp::cos(x) + 2; }, bp::full({}, 1e4)), "did not converge");
+  const auto none = [](const Tensor& x) { return bp::stack({1e6 * (x[0] + x[1] - 1e7), x[1] * x[1] + 1e-3}); };
+  CHECK_FAILS(bp::root(none, bp::tensor({1e7, 1.0})), "did not converge");
+}
+
+BOOST_AUTO_TEST_CASE(an_underflow_is_no_root) {
+  CHECK_FAILS(bp::root([](const Tensor& x) { return bp::exp(x); }, bp::zeros({})), "underflows");
+}
+
+BOOST_AUTO_TEST_CASE(fixed_point_waits_for_an_unknown_that_a_larger_or_faster_one_hides) {
+  BOOST_TEST(is_close(bp::fixed_point([](const Tensor& x) { return x / 2 + 1e-8; }, 1e10), 2e-8, 1e-11, 0));
+  const auto seeded = [](const Tensor& x) { return bp::stack({x[0] / 2 + 5e5, 2 * x[1] * (1 - x[1])}); };
+  BOOST_TEST(is_close(bp::fixed_point(seeded, bp::tensor({0.0, 1e-30})), {1e6, 0.5}, 1e-11));
+  const auto creeps = [](const Tensor& x) { return bp::stack({x[0] / 2 + 1, x[1] + 1e-13}); };
+  CHECK_FAILS(bp::fixed_point(creeps, bp::tensor({0.0, 1.0}), {.max_iterations = 200}), "did not converge");
+}
+
+BOOST_AUTO_TEST_CASE(linear_solve_tests_linearity_at_the_size_of_the_solution) {
+  CHECK_FAILS(bp::linear_solve([](const Tensor& x) { return x + 1e-9; }, bp::tensor({1e-9, 3e-9})), "not linear");
+  CHECK_FAILS(bp::linear_solve([](const Tensor& x) { return x + 1e-10 * x * x; }, bp::tensor({1e10})), "not linear");
+}
