@@ -64,12 +64,15 @@ void JumpFinder::examine(const AcceptedStep& accepted) {
 }
 
 /// Nudges the state, and then the parameters, by their tolerance. From the very edge of a jump that moves with them,
-/// one sense crosses it and the other changes next to nothing.
+/// one sense crosses it and the other changes next to nothing. From its very middle, where `sign` has a third value,
+/// both senses cross, and unlike on a steep slope a longer nudge adds nothing.
 bool JumpFinder::moves(const Sample& before, const std::function<double(const Tensor&)>& share_of_jump) {
-  const auto crosses_one_way = [&](const auto& slope_after_nudge) {
+  const auto crosses = [&](const auto& slope_after_nudge) {
     const double forth = share_of_jump(slope_after_nudge(1.0));
     const double back = share_of_jump(slope_after_nudge(-1.0));
-    return std::max(forth, back) > 0.5 && std::min(forth, back) < 0.1;
+    if (!(std::max(forth, back) > 0.5)) return false;
+    return std::min(forth, back) < 0.1 ||
+           share_of_jump(slope_after_nudge(forth > back ? 4.0 : -4.0)) < 1.5 * std::max(forth, back);
   };
   const int64_t n = problem_.tolerance.row_size();
   const std::vector<double> scales = problem_.tolerance.scales(before.rows, before.rows);
@@ -78,13 +81,15 @@ bool JumpFinder::moves(const Sample& before, const std::function<double(const Te
                ? scales[static_cast<std::size_t>(i)] * (generator_.below(2) == 0 ? 1 : -1) * (1 + generator_.uniform())
                : 0.0;
   });
-  if (crosses_one_way([&](double sense) { return sample(before.t, before.rows + sense * nudge).slope; })) return true;
+  if (crosses([&](double sense) { return sample(before.t, before.rows + sense * nudge).slope; })) return true;
 
-  const SharedSlope record = source_(System::no_stage, before.t, slice(before.rows, 0, 0, n));
-  return crosses_one_way([&](double sense) {
-    return slope_with_derivatives(*record, line_.nudged(sense * problem_.tolerance.relative()), before.t, before.rows,
-                                  n);
-  });
+  const Tensor y = slice(before.rows, 0, 0, n);
+  const SharedSlope record = source_(System::no_stage, before.t, y);
+  const auto nudged = [&](double sense) { return line_.nudged(sense, problem_.tolerance.relative()); };
+  // In a record, a mask that was cast to numbers is a constant, so the nudge would change no slope.
+  if (record->switches_differ(before.t, y, nudged(1).values(), nudged(-1).values())) return true;
+  return crosses(
+      [&](double sense) { return slope_with_derivatives(*record, nudged(sense), before.t, before.rows, n); });
 }
 
 }  // namespace backplane::host::ode

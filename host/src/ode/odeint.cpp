@@ -21,6 +21,17 @@ class ValueSystem {
             [this](int /*stage*/, double t, const Tensor& y) { return jacobian(t, y); }};
   }
 
+  /// A parameter that is only compared, as in `t < duration`, leaves no trace in the result's graph, yet it moves a
+  /// jump. A record shows it. Records are dear, so they are made only after a rejection, which any jump that matters
+  /// causes.
+  void look_for_compared_parameters(const AcceptedStep& accepted) {
+    if (!watches_for_parameters_ || has_parameters_ || accepted.steps_since_rejection > 0) return;
+    ParameterLine line;
+    SlopeRecorder recorder(dynamics_, line);
+    recorder.record(accepted.step.start, accepted.start);
+    has_parameters_ = !recorder.parameters().empty();
+  }
+
   bool has_parameters() const { return has_parameters_; }
   int64_t evaluations() const { return evaluations_; }
   int64_t jacobians() const { return jacobians_; }
@@ -93,7 +104,8 @@ Leaves odeint_on_leaves(const FlatDynamics& function, const Leaves& initial, con
   ode::run_isolated([&] {
     const Tensor y = start.detach().clone();
     require(ode::is_finite(y), "odeint: the initial state is not finite");
-    integration = ode::integrate(*problem, values.system(), y);
+    const auto on_step = [&](const ode::AcceptedStep& accepted) { values.look_for_compared_parameters(accepted); };
+    integration = ode::integrate(*problem, values.system(), y, {.on_step = on_step});
   });
   ode::DifferentiableOutputs result{integration.outputs, 0};
   if (has_variable_argument || values.has_parameters())

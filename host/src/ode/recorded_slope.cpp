@@ -2,12 +2,24 @@
 
 #include <backplane/ops.hpp>
 
+#include "solvers/unknowns.hpp"
+
 namespace backplane::host::ode {
 
 detail::Leaves RecordedSlope::select(const detail::Leaves& parameters) const {
   detail::Leaves selected;
   for (const std::size_t index : parameter_indices) selected.push_back(parameters[index]);
   return selected;
+}
+
+bool RecordedSlope::switches_differ(double t, const Tensor& y, const detail::Leaves& some,
+                                    const detail::Leaves& others) const {
+  const detail::Leaves first = function({scalar(t), y}, select(some));
+  const detail::Leaves second = function({scalar(t), y}, select(others));
+  for (std::size_t i = 1; i < first.size(); ++i) {
+    if (first[i].shape() != second[i].shape() || any(first[i] != second[i]).item<bool>()) return true;
+  }
+  return false;
 }
 
 void ParameterLine::add(const Tensor& parameter) {
@@ -26,13 +38,15 @@ Tensor ParameterLine::draw_direction(const Tensor& point) {
   return (signs * clamp(nan_to_num(abs(point), 0, 0, 0), 1)).to(point.dtype());
 }
 
-ParameterLine ParameterLine::nudged(double fraction) const {
+ParameterLine ParameterLine::nudged(double multiple, double tolerance) const {
   // One that is 0 must move too.
   constexpr double smallest_size = 1e-3;
   ParameterLine line = *this;
-  for (std::size_t i = 0; i < values_.size(); ++i)
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    const double fraction = multiple * std::max(tolerance, 8 * epsilon_of(real_dtype(values_[i].dtype())));
     line.values_[i] =
         values_[i] + fraction * directions_[i] * clamp(nan_to_num(abs(values_[i]), 0, 0, 0), smallest_size, 1);
+  }
   return line;
 }
 
@@ -42,7 +56,7 @@ SharedSlope SlopeRecorder::record(double t, const Tensor& y) {
   const auto flat = [&](const detail::Leaves& arguments) {
     return detail::Leaves{dynamics_(arguments[0], arguments[1])};
   };
-  RecordedFunction function = RecordedFunction::record("odeint", flat, {scalar(t), y}).function;
+  RecordedFunction function = RecordedFunction::record("odeint", flat, {scalar(t), y}, true).function;
   const auto known = std::ranges::find(recent_, function, &Known::function);
   if (known != recent_.end()) {
     std::rotate(recent_.begin(), known, known + 1);

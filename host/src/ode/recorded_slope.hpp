@@ -18,6 +18,8 @@ struct RecordedSlope {
   Tensor operator()(const Tensor& t, const Tensor& y, const detail::Leaves& selected) const {
     return function({t, y}, selected)[0];
   }
+  /// Whether any comparison comes out differently with two lists of parameters.
+  bool switches_differ(double t, const Tensor& y, const detail::Leaves& some, const detail::Leaves& others) const;
 
   RecordedFunction function;
   std::vector<std::size_t> parameter_indices;
@@ -32,8 +34,8 @@ class ParameterLine {
   void add(const Tensor& parameter);
   /// Such a direction for any tensor.
   Tensor draw_direction(const Tensor& point);
-  /// The line through parameters that differ from these by about that fraction of themselves.
-  ParameterLine nudged(double fraction) const;
+  /// The line through parameters that differ from these by a multiple of that relative tolerance, or of their rounding.
+  ParameterLine nudged(double multiple, double tolerance) const;
 
   const detail::Leaves& values() const { return values_; }
   const detail::Leaves& directions() const { return directions_; }

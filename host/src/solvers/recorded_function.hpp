@@ -15,7 +15,11 @@ class RecordedFunction {
  public:
   struct Run;
   /// Runs `function` once. `who` opens error messages, and must outlive the record.
-  static Run record(const char* who, const detail::FlatFunction& function, const detail::Leaves& arguments);
+  ///
+  /// A *switch* is a boolean or an integer that comes from a captured tensor, as `t < duration` does. A cast or item()
+  /// hides what becomes of it. With `keeps_switches`, a replay returns them all after the function's results.
+  static Run record(const char* who, const detail::FlatFunction& function, const detail::Leaves& arguments,
+                    bool keeps_switches = false);
 
   /// What the results depend on, beside the arguments, that needs gradients.
   const detail::Leaves& captured() const { return captured_; }

@@ -16,7 +16,7 @@ namespace backplane::host {
 
 class RecordedFunction::Recorder final : Interceptor {
  public:
-  explicit Recorder(const char* who) : record_(who) {}
+  Recorder(const char* who, bool keeps_switches) : record_(who), keeps_switches_(keeps_switches) {}
 
   Run run(const detail::FlatFunction& function, const detail::Leaves& inputs) {
     const GradMode recording(true);
@@ -34,6 +34,7 @@ class RecordedFunction::Recorder final : Interceptor {
       record_.results_.push_back(locate(value));
       value = value.detach();
     }
+    record_.results_.insert(record_.results_.end(), switches_.begin(), switches_.end());
     drop_unused();
     if (default_random_state() != first_random_state) {
       record_.failure_.emplace(
@@ -54,6 +55,7 @@ class RecordedFunction::Recorder final : Interceptor {
     uint64_t version;
     /// Whether it comes from other variables by a way that the interceptor does not see.
     bool is_unexplained = false;
+    bool is_from_captured = false;
   };
 
   detail::Leaves call(const BoundCall& call) override {
@@ -66,10 +68,17 @@ class RecordedFunction::Recorder final : Interceptor {
     }
     detail::Leaves results = call.run_with(inputs);
     if (std::ranges::none_of(sources, &Source::is_variable) || results.empty()) return results;
+    const bool is_from_captured = std::ranges::any_of(sources, [&](const Source& source) {
+      return source.kind == Source::Kind::variable && variables_[source.index].is_from_captured;
+    });
     api().retain_operator(call.op.handle());
     record_.calls_.push_back({OwnedOperator(call.op.handle()), std::vector<Setting>(call.args.begin(), call.args.end()),
                               std::move(sources), variables_.size()});
-    for (const Tensor& result : results) add_variable(result);
+    for (const Tensor& result : results) {
+      const Source source = add_variable(result);
+      variables_.back().is_from_captured = is_from_captured;
+      if (keeps_switches_ && is_from_captured && !can_have_gradient(result.dtype())) switches_.push_back(source);
+    }
     return results;
   }
 
@@ -130,6 +139,7 @@ class RecordedFunction::Recorder final : Interceptor {
     const GradMode recording(true);
     const std::size_t index = add_variable(as_argument(tensor)).index;
     variables_[index].is_unexplained = is_unexplained != 0;
+    variables_[index].is_from_captured = true;
     record_.captured_.push_back(tensor);
     record_.captured_variables_.push_back(index);
     return index;
@@ -186,6 +196,8 @@ class RecordedFunction::Recorder final : Interceptor {
   }
 
   RecordedFunction record_;
+  bool keeps_switches_;
+  std::vector<Source> switches_;
   const RunningTransform running_;
   const std::shared_ptr<const char> key_ = std::make_shared<const char>();
   std::vector<Variable> variables_;
@@ -194,8 +206,8 @@ class RecordedFunction::Recorder final : Interceptor {
 };
 
 RecordedFunction::Run RecordedFunction::record(const char* who, const detail::FlatFunction& function,
-                                               const detail::Leaves& arguments) {
-  return Recorder(who).run(function, arguments);
+                                               const detail::Leaves& arguments, bool keeps_switches) {
+  return Recorder(who, keeps_switches).run(function, arguments);
 }
 
 }  // namespace backplane::host

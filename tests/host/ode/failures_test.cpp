@@ -80,6 +80,30 @@ BOOST_AUTO_TEST_CASE(a_jump_that_moves_with_the_state_or_a_parameter_has_values_
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_parameter_that_only_moves_a_jump_does_not_get_a_gradient_of_zero) {
+  const Tensor limit = leaf(1.0);
+  const auto infusion = [&](const Tensor& t, const Tensor& y) { return (t < limit).to(bp::float64) - y / 2; };
+  const auto threshold = [&](const Tensor& /*t*/, const Tensor& y) { return 1 + (y < limit).to(bp::float64); };
+  const auto masked = [&](const Tensor& t, const Tensor& y) { return limit * (t < 1 / limit) - y; };
+  const auto branches = [&](const Tensor& t, const Tensor& y) { return (t < limit).item<bool>() ? 1 - y : -y; };
+  const Tensor narrow = bp::full({}, 0.7, bp::float32).requires_grad(true);
+  const auto selects = [&](const Tensor& t, const Tensor& y) { return bp::where(t < narrow, 1 - y, -y); };
+  const auto reversal = [&](const Tensor& t, const Tensor& y) { return bp::sign(t - limit) - y; };
+  const auto unreached = [&](const Tensor& t, const Tensor& y) {
+    return (t < 1).to(bp::float64) + (y > 5 * limit).to(bp::float64);
+  };
+  for (const bp::OdeMethod method : methods) {
+    const auto end = [&](const auto& function) { return bp::odeint(function, 0.0, {0.0, 2.0}, {.method = method})[1]; };
+    CHECK_FAILS(end(infusion).backward(), "the function jumps");
+    CHECK_FAILS(end(threshold).backward(), "the function jumps");
+    CHECK_FAILS(end(masked).backward(), "the function jumps");
+    CHECK_FAILS(end(branches).backward(), "the function jumps");
+    CHECK_FAILS(end(selects).backward(), "the function jumps");
+    CHECK_FAILS(end(reversal).backward(), "the function jumps");
+    BOOST_TEST(is_close(bp::grad(end(unreached) + limit, limit), 1.0));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_kink_in_the_state_has_a_first_derivative_and_refuses_the_second) {
   for (const bp::OdeMethod method : methods) {
     // It grows as exp(t) until it reaches 1, so y(2) = 3 + log y(0).
