@@ -59,6 +59,22 @@ BOOST_AUTO_TEST_CASE(lbfgs_backs_out_of_where_the_function_returns_a_constant_in
   CHECK_FAILS(bp::lbfgs(guarded, -1.0), "at the start the value is", "inf");
 }
 
+BOOST_AUTO_TEST_CASE(lbfgs_backs_out_of_where_the_function_refuses_its_input) {
+  const auto root_of = [](const bp::Tensor& x) { return bp::sum(bp::cholesky(bp::reshape(x, {1, 1}))); };
+  const auto loss = [&](const bp::Tensor& x) { return 1000 * x - 2 * bp::log(root_of(x)); };
+  BOOST_TEST(bp::lbfgs(loss, 0.5).point == 1e-3, boost::test_tools::tolerance(1e-7));
+  CHECK_FAILS(bp::lbfgs(loss, -1.0), "not positive definite");
+  CHECK_FAILS(bp::lbfgs([&](const bp::Tensor& x) { return x + 0 * root_of(x - 1); }, 2.0), "not positive definite");
+}
+
+BOOST_AUTO_TEST_CASE(lbfgs_has_not_converged_where_the_edge_of_the_domain_stops_it) {
+  const auto loss = [](const bp::Tensor& x) {
+    return bp::square(x[0] + 1) + bp::square(x[1] - 9) + 0 * bp::log(x[0] - 1);
+  };
+  bp::manual_seed(1);
+  for (int i = 0; i < 60; ++i) BOOST_TEST(!bp::lbfgs(loss, 3 * bp::rand({2}, bp::float64) + 1.1).converged());
+}
+
 BOOST_AUTO_TEST_CASE(lbfgs_converges_at_the_nearest_float32_point_of_a_float64_loss) {
   const auto minimum =
       bp::lbfgs([](const bp::Tensor& x) { return bp::square(x - bp::scalar(1.0 / 3)); }, bp::scalar(0.0F));

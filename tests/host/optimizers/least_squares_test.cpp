@@ -119,6 +119,15 @@ BOOST_AUTO_TEST_CASE(least_squares_backs_out_of_where_the_residuals_are_not_fini
   CHECK_FAILS(bp::least_squares([](const bp::Tensor& x) { return bp::sqrt(x) - 1; }, 0.0), "Jacobian must be finite");
 }
 
+BOOST_AUTO_TEST_CASE(least_squares_backs_out_of_where_the_function_refuses_its_input) {
+  const auto root_of = [](const bp::Tensor& x) { return bp::cholesky(bp::reshape(x, {1, 1})); };
+  const auto residuals = [&](const bp::Tensor& x) { return root_of(x - 1) - 0.1; };
+  BOOST_TEST(bp::least_squares(residuals, 5.0).point == 1.01, boost::test_tools::tolerance(1e-12));
+  CHECK_FAILS(bp::least_squares(residuals, 0.0), "not positive definite");
+  CHECK_FAILS(bp::least_squares([&](const bp::Tensor& x) { return x + 0 * root_of(x - 1); }, 2.0),
+              "not positive definite");
+}
+
 BOOST_AUTO_TEST_CASE(least_squares_says_why_it_stopped) {
   const auto slow = [](const bp::Tensor& x) { return bp::exp(x) - 1; };
   const auto limited = bp::least_squares(slow, 20.0, {.max_iterations = 3});

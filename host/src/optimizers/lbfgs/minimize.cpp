@@ -10,7 +10,8 @@
 namespace backplane::host::fitting {
 namespace {
 
-std::optional<Iterate> descend(Objective& objective, const Iterate& from, const Vector& direction) {
+/// Sets `meets_edge` if a trial leaves the function's domain.
+std::optional<Iterate> descend(Objective& objective, const Iterate& from, const Vector& direction, bool& meets_edge) {
   const LinePoint start{0, from.value, inner(from.gradient, direction)};
   if (!(start.slope < 0) || !std::isfinite(start.slope)) return {};
   double longest = infinity;
@@ -25,6 +26,7 @@ std::optional<Iterate> descend(Objective& objective, const Iterate& from, const 
     add_multiple(point, step, direction);
     latest = objective.at(std::move(point));
     latest_step = step;
+    meets_edge = meets_edge || !std::isfinite(latest.value);
     return LinePoint{step, latest.value, inner(latest.gradient, direction)};
   };
   const double step =
@@ -52,6 +54,7 @@ class Minimizer {
     if (is_within_tolerance()) small_steps_ = patience();
     std::optional<LbfgsStop> stop;
     while (!stop) stop = iterate();
+    if (stop == LbfgsStop::no_descent && objective_.refusal) throw Error(*objective_.refusal);
     report_.stop = *stop;
     report_.evaluations = objective_.evaluations;
     return report_;
@@ -66,7 +69,9 @@ class Minimizer {
     if (small_steps_ >= patience()) return examine_stall(true);
     if (report_.iterations == options_.max_iterations) return LbfgsStop::iteration_limit;
 
-    std::optional<Iterate> next = descend(objective_, best_, direction);
+    objective_.refusal.reset();
+    is_at_edge_ = false;
+    std::optional<Iterate> next = descend(objective_, best_, direction, is_at_edge_);
     if (!next) {
       // The rounding error of a sum of many terms is many epsilons.
       const bool is_rounding = expected_gain <= 1000 * (objective_.noise(best_) + tolerated_change());
@@ -124,9 +129,9 @@ class Minimizer {
 
   /// Steps no longer help. That is the end only if it is not for want of the variables' scales.
   std::optional<LbfgsStop> examine_stall(bool looks_converged) {
-    const LbfgsStop verdict = is_within_tolerance() ? LbfgsStop::small_gradient
-                              : looks_converged     ? LbfgsStop::small_change
-                                                    : LbfgsStop::no_descent;
+    const LbfgsStop verdict = is_within_tolerance()             ? LbfgsStop::small_gradient
+                              : looks_converged && !is_at_edge_ ? LbfgsStop::small_change
+                                                                : LbfgsStop::no_descent;
     const double clear_gain = 16 * objective_.noise(best_) + tolerated_change();
     ProbedScales probed = probe_scales(objective_, best_, inverse_hessian_.diagonal());
     const bool has_gained = best_.value - probed.lowest.value > clear_gain;
@@ -170,6 +175,8 @@ class Minimizer {
   double lowest_value_ = infinity;
   double total_gain_ = 0;
   double small_steps_ = 0;
+  /// Steps that the edge of the function's domain cuts short are small wherever the minimum is.
+  bool is_at_edge_ = false;
   double value_at_last_probe_ = infinity;
 };
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <backplane/exception.hpp>
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "optimizers/vectors.hpp"
 
@@ -22,12 +24,22 @@ struct Objective {
   double epsilon = 0;
   double point_epsilon = 0;
   int64_t evaluations = 0;
+  /// The latest error with which the function refused a point other than the start.
+  std::optional<Error> refusal{};
 
   /// At the nearest point within the bounds. All evaluations come through here.
   Iterate at(Vector point) {
     Iterate result{box.clamp(std::move(point)), 0, {}};
     ++evaluations;
-    evaluate(result);
+    try {
+      evaluate(result);
+    } catch (const Error& error) {
+      // A step may lead out of the function's domain, where cholesky or odeint refuses its input.
+      if (evaluations == 1 || error.kind() != ErrorKind::refused_input) throw;
+      refusal = error;
+      result.value = not_a_number;
+      result.gradient.assign(result.point.size(), not_a_number);
+    }
     // An infinite slope against a bound, as that of sqrt at 0, only holds the variable there.
     for (std::size_t i = 0; i < box.lower.size(); ++i) {
       if (std::isinf(result.gradient[i]) && is_held(result, i)) result.gradient[i] = 0;

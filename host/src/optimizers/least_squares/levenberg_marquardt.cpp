@@ -43,6 +43,7 @@ class LevenbergMarquardt {
   std::pair<LeastSquaresReport, LinearisedPoint> run() {
     std::optional<LeastSquaresStop> stop;
     while (!stop) stop = iterate();
+    if (stop == LeastSquaresStop::no_descent && refusal_) throw Error(*refusal_);
     LeastSquaresReport last = report();
     last.stop = *stop;
     return {last, std::move(best_)};
@@ -88,6 +89,7 @@ class LevenbergMarquardt {
     std::optional<LinearisedPoint> next = descend(full_step, full_gain);
     if (!next) return examine_stall(full_step, full_gain);
     best_ = std::move(*next);
+    refusal_.reset();
     for (std::size_t i = 0; i < start_.size(); ++i) {
       region_.scales[i] = std::max(region_.scales[i], best_.model.column_lengths()[i]);
       longest_columns_[i] = std::max(longest_columns_[i], region_.scales[i]);
@@ -116,12 +118,12 @@ class LevenbergMarquardt {
       if (!is_visible && (!(expected > 0) || ++idle_steps_ > patience)) return {};
       Vector point = best_.point;
       add_multiple(point, 1, step);
-      const Residuals::Evaluation trial = residuals_.at(box_.clamp(std::move(point)));
-      double gain = 1 - std::pow(trial.length / best_.residual_length, 2);
+      const std::optional<Residuals::Evaluation> trial = residuals_.try_at(box_.clamp(std::move(point)), refusal_);
+      double gain = trial ? 1 - std::pow(trial->length / best_.residual_length, 2) : not_a_number;
       std::optional<LinearisedPoint> next;
-      if (gain > (is_visible ? 1e-4 * expected : -rounding)) next = linearised(residuals_, box_, trial);
-      if (next && !is_visible) {
-        const Vector taken = difference(trial.point, best_.point);
+      if (trial && gain > (is_visible ? 1e-4 * expected : -rounding)) next = linearised(residuals_, box_, *trial);
+      if (trial && next && !is_visible) {
+        const Vector taken = difference(trial->point, best_.point);
         gain = -(inner(best_.model.slopes(), taken) + inner(next->model.slopes(), taken)) / best_.residual_length;
         if (!(gain > 0)) next.reset();
       }
@@ -168,6 +170,8 @@ class LevenbergMarquardt {
   /// Since the last step whose gain the sum of squares showed.
   double least_left_to_gain_ = infinity;
   int idle_steps_ = 0;
+  /// Since the last step that was taken.
+  std::optional<Error> refusal_;
 };
 
 }  // namespace

@@ -17,6 +17,22 @@ Residuals::Residuals(const detail::FlatFunction& function, const detail::Leaves&
     : function_(function), like_(like), epsilon_(narrowest_epsilon("least_squares", like)) {}
 
 Residuals::Evaluation Residuals::at(const Vector& point) {
+  bool has_returned = false;
+  return evaluate(point, has_returned);
+}
+
+std::optional<Residuals::Evaluation> Residuals::try_at(const Vector& point, std::optional<Error>& refusal) {
+  bool has_returned = false;
+  try {
+    return evaluate(point, has_returned);
+  } catch (const Error& error) {
+    if (has_returned || error.kind() != ErrorKind::refused_input) throw;
+    refusal = error;
+    return {};
+  }
+}
+
+Residuals::Evaluation Residuals::evaluate(const Vector& point, bool& has_returned) {
   ++evaluations_;
   const detail::Leaves variables = to_leaves(like_, point);
   const RunningTransform running;
@@ -25,6 +41,7 @@ Residuals::Evaluation Residuals::at(const Vector& point) {
     result = joined_residuals(function_(arguments));
     return detail::Leaves{result};
   });
+  has_returned = true;
   Vector values = to_vector({result});
   const double size = length(values);
   // A function may guard its domain by returning a constant infinity.

@@ -24,6 +24,8 @@ class Residuals {
   Residuals(const detail::FlatFunction& function, const detail::Leaves& like);
 
   Evaluation at(const Vector& point);
+  /// Nothing if the function refuses the point, as cholesky or odeint may, and `refusal` is then its error.
+  std::optional<Evaluation> try_at(const Vector& point, std::optional<Error>& refusal);
   /// Nothing if the Jacobian is not finite.
   std::optional<LinearModel> linearise(const Evaluation& here);
 
@@ -35,6 +37,8 @@ class Residuals {
   bool has_captured() const { return has_captured_; }
 
  private:
+  /// `has_returned` is set once the function has.
+  Evaluation evaluate(const Vector& point, bool& has_returned);
   Tensor transposed_jacobian(const Evaluation& here);
 
   const detail::FlatFunction& function_;
