@@ -179,7 +179,7 @@ Tensor Distribution::sample(Dims sample_shape) const {
 
 Tensor Distribution::mean() const { return rounded(wide_mean().broadcast_to(extended_shape({})).clone()); }
 
-Tensor Distribution::variance() const { return rounded(wide_variance().broadcast_to(extended_shape({})).contiguous()); }
+Tensor Distribution::variance() const { return rounded(wide_variance().broadcast_to(extended_shape({})).clone()); }
 
 Tensor Distribution::stddev() const { return rounded(sqrt(wide_variance().broadcast_to(extended_shape({})))); }
 

@@ -23,10 +23,15 @@ Exponential::Exponential(const Operand& rate) : Distribution("Exponential", {{"r
 Tensor Exponential::log_density(const Tensor& x) const { return evaluate<ExponentialLogDensity>(parameter(0), x); }
 
 Tensor Exponential::tail(const Tensor& x, Tail which) const {
+  if (which.log && !which.upper) {
+    return tail_with_rate(scalar(1.0), parameter(0), x, which, [](const Tensor& z) {
+      const Tensor lower = -expm1(-z);
+      return log_of_tail(lower, exp(-z), lower == 0);
+    });
+  }
   const Tensor log_upper = -parameter(0) * x;
   if (which.upper) return which.log ? log_upper : exp(log_upper);
-  const Tensor lower = -expm1(log_upper);
-  return which.log ? log_of_tail(lower, exp(log_upper), lower == 0) : lower;
+  return -expm1(log_upper);
 }
 
 Tensor Exponential::icdf(const Operand& probability) const {

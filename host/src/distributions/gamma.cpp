@@ -53,7 +53,10 @@ Gamma::Gamma(const Operand& concentration, const Operand& rate)
 
 Tensor Gamma::log_density(const Tensor& x) const { return gamma_log_density(parameter(0), parameter(1), x); }
 
-Tensor Gamma::tail(const Tensor& x, Tail which) const { return gamma_tail(parameter(0), parameter(1) * x, which); }
+Tensor Gamma::tail(const Tensor& x, Tail which) const {
+  const Tensor a = parameter(0);
+  return tail_with_rate(a, parameter(1), x, which, [&](const Tensor& z) { return gamma_tail(a, z, which); });
+}
 
 Tensor Gamma::draw(const Draws& draws) const { return exp(draw_log_gamma(parameter(0), draws) - log(parameter(1))); }
 

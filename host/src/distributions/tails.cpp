@@ -1,6 +1,7 @@
 #include "distributions/tails.hpp"
 
 #include <backplane/ops.hpp>
+#include <numbers>
 
 #include "distributions/densities.hpp"
 #include "distributions/stirling.hpp"
@@ -28,6 +29,16 @@ Tensor log_far_gamma_tail(const Tensor& a, const Tensor& x, bool upper) {
   return gamma_log_density(a + 1, 1, x) + (log(a) - log(fraction));
 }
 
+/// lgamma(1 + a), with the digits that a small a loses in the sum.
+Tensor log_factorial(const Tensor& a) {
+  constexpr double zeta_of_2 = 1.6449340668482264;
+  constexpr double zeta_of_3 = 1.2020569031595942;
+  const Tensor is_small = a < 1e-5;
+  const Tensor small = where(is_small, a, 0);
+  const Tensor series = small * (small * ((zeta_of_2 / 2) - small * (zeta_of_3 / 3)) - std::numbers::egamma);
+  return where(is_small, series, lgamma(a + 1));
+}
+
 }  // namespace
 
 Tensor replace_where(const Tensor& chosen, const Tensor& base, const std::function<Tensor(const Pick&)>& compute) {
@@ -52,6 +63,21 @@ Tensor gamma_tail(const Tensor& a, const Tensor& x, Distribution::Tail which) {
   const Tensor near = log_of_tail(tail, which.upper ? gammainc(a, x) : gammaincc(a, x), is_far);
   return replace_where(is_far & isfinite(x), near,
                        [&](const Pick& pick) { return log_far_gamma_tail(pick(a), pick(x), which.upper); });
+}
+
+Tensor tail_with_rate(const Tensor& a, const Tensor& rate, const Tensor& x, Distribution::Tail which,
+                      const std::function<Tensor(const Tensor&)>& of_product) {
+  const Tensor z = rate * x;
+  // Derivatives of the lower tail's logarithm divide by powers of z. The other three suffer only from its underflow.
+  const bool is_log_lower = which.log && !which.upper;
+  const Tensor is_tiny = is_log_lower ? z < far_tail : (z < std::numeric_limits<double>::min()) & (a < 1);
+  return replace_where(is_tiny, of_product(where(is_tiny, 1, z)), [&](const Pick& pick) {
+    // The lower tail is z^a / gamma(a + 1) to the last digit.
+    Tensor log_lower = pick(a) * (log(pick(rate)) + log(pick(x))) - log_factorial(pick(a));
+    if (!which.upper) return which.log ? log_lower : exp(log_lower);
+    const Tensor upper = -expm1(log_lower);
+    return which.log ? log_of_tail(upper, exp(log_lower), upper == 0) : upper;
+  });
 }
 
 Tensor IncompleteBeta::log_far_lower(const Pick& pick) const {

@@ -23,6 +23,10 @@ Tensor log_of_tail(const Tensor& tail, const Tensor& other, const Tensor& left_o
 /// A tail of the gamma distribution with a rate of 1.
 Tensor gamma_tail(const Tensor& a, const Tensor& x, Distribution::Tail which);
 
+/// A tail of the gamma distribution at a positive x. `of_product` gives it from rate * x, unless that is too small.
+Tensor tail_with_rate(const Tensor& a, const Tensor& rate, const Tensor& x, Distribution::Tail which,
+                      const std::function<Tensor(const Tensor&)>& of_product);
+
 /// The regularised incomplete beta function at x, with y = 1 - x given apart.
 struct IncompleteBeta {
   Tensor a, b, x, y;

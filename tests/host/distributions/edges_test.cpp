@@ -1,4 +1,6 @@
 // The ends of the support, what lies outside it, and parameters that make a distribution certain.
+#include <numbers>
+
 #include "host/distributions/families.hpp"
 #include "support/expect.hpp"
 
@@ -50,6 +52,32 @@ BOOST_AUTO_TEST_CASE(impossible_elements_spoil_no_first_or_second_derivative_of_
       BOOST_TEST(is_close(derivatives(mixed), wanted), family.name << ' ' << each.first);
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(tails_outlast_the_underflow_of_the_rate_times_the_value) {
+  const double log_product = 2 * std::log(1e-200);
+  BOOST_TEST(is_close(dist::Exponential(1e-200).log_cdf(1e-200), bp::scalar(log_product)));
+  BOOST_TEST(is_close(dist::Gamma(2, 1e-200).log_cdf(1e-200), bp::scalar((2 * log_product) - std::log(2))));
+
+  const dist::Gamma vague(0.001, 1e-200);
+  const double lower = std::exp(0.001 * log_product) / std::tgamma(1.001);
+  BOOST_TEST(is_close(vague.cdf(1e-200), bp::scalar(lower)));
+  BOOST_TEST(is_close(vague.sf(1e-200), bp::scalar(1 - lower)));
+  BOOST_TEST(is_close(vague.log_sf(1e-200), bp::scalar(std::log1p(-lower))));
+  // As the shape a vanishes, the upper tail tends to a times the exponential integral.
+  BOOST_TEST(is_close(dist::Gamma(1e-30, 1e-200).sf(1e-200) * 1e30, bp::scalar(-log_product - std::numbers::egamma)));
+
+  const auto of_exponential = [](const bp::Tensor& rate) { return dist::Exponential(rate).log_cdf(1e-200); };
+  const auto of_gamma = [](const bp::Tensor& rate) { return dist::Gamma(3, rate).log_cdf(1e-200); };
+  BOOST_TEST(is_close(bp::hessian(of_exponential)(bp::scalar(2.0)), bp::scalar(-0.25)));
+  BOOST_TEST(is_close(bp::hessian(of_gamma)(bp::scalar(2.0)), bp::scalar(-0.75)));
+}
+
+BOOST_AUTO_TEST_CASE(moments_share_no_memory_with_a_parameter) {
+  const bp::Tensor rate = bp::tensor({1.0, 2.0});
+  const dist::Poisson counts(rate);
+  BOOST_TEST(counts.mean().data<double>() != rate.data<double>());
+  BOOST_TEST(counts.variance().data<double>() != rate.data<double>());
 }
 
 BOOST_AUTO_TEST_CASE(densities_take_their_limits_at_the_ends_of_the_support) {
