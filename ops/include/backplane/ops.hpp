@@ -23,4 +23,7 @@ template <std::same_as<bool> IsCausal, class... Others>
 Tensor scaled_dot_product_attention(const Operand& query, const Operand& key, const Operand& value, IsCausal mask,
                                     const Others&... others) = delete;
 
+/// C++ would truncate 0.5 to 0. For a fractional power of a symmetric matrix, call matrix_powerh.
+Tensor matrix_power(const Operand& a, std::floating_point auto n) = delete;
+
 }  // namespace backplane

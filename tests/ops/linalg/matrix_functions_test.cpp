@@ -107,3 +107,9 @@ BOOST_AUTO_TEST_CASE(matrix_power_takes_the_extreme_exponents) {
 }
 
 BOOST_AUTO_TEST_SUITE_END()
+
+BOOST_AUTO_TEST_CASE(a_fractional_matrix_power_does_not_compile) {
+  const auto compiles = [](auto n) { return requires(bp::Tensor a) { bp::matrix_power(a, n); }; };
+  BOOST_TEST(compiles(2));
+  BOOST_TEST(!compiles(0.5));
+}
