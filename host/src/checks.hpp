@@ -36,6 +36,9 @@ std::optional<std::pair<std::size_t, std::size_t>> find_aliased_pair(TensorList 
 /// There must be at least one parameter, each a floating leaf that can be written, and none may appear twice.
 void require_updatable(std::string_view who, TensorList parameters);
 
+/// Every write to the tensor's memory raises it.
+inline uint64_t version_of(const Tensor& tensor) { return __atomic_load_n(tensor.handle()->version, __ATOMIC_RELAXED); }
+
 /// How many real numbers a tensor holds: two for each complex element.
 inline int64_t real_count(const Tensor& tensor) { return tensor.numel() * (is_complex(tensor.dtype()) ? 2 : 1); }
 

@@ -6,6 +6,7 @@
 #include "ode/recomputed.hpp"
 #include "ode/replay.hpp"
 #include "ode/vectors.hpp"
+#include "solvers/unknowns.hpp"
 
 namespace backplane::host::ode {
 namespace {
@@ -80,7 +81,7 @@ class Trajectories {
       }
       problem_ = std::move(tighter);
       // The difference is the error of the earlier derivatives, and the new ones are at least ten times better.
-      is_unsettled_ = largest_magnitude(first_->derivatives - before) > 10 * allowed_error();
+      is_unsettled_ = largest(first_->derivatives - before) > 10 * allowed_error();
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include "checks.hpp"
 #include "ode/vectors.hpp"
+#include "solvers/unknowns.hpp"
 
 namespace backplane::host::ode {
 namespace {
@@ -148,7 +149,7 @@ class Integrator {
     const Tensor state = slice(stepper_->current(), 0, 0, problem_.tolerance.row_size());
     give_up(message("the step size underflowed",
                     failure_ == Attempt::Failure::no_convergence ? ", since Newton's method does not converge" : "",
-                    "; the solution may be singular there, and its largest element is ", largest_magnitude(state)));
+                    "; the solution may be singular there, and its largest element is ", largest(state)));
   }
 
   [[noreturn]] void give_up(const std::string& cause) const {

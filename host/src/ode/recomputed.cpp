@@ -24,10 +24,9 @@ Leaves evaluate(const Derivative& derivative, const Leaves& inputs, std::optiona
 Derivative pull_back_of(const Derivative& derivative, const std::vector<bool>& needs_grad) {
   const auto function = [function = derivative.function, needs_grad](const Leaves& given, int order) {
     const auto first_cotangent = given.begin() + std::ssize(needs_grad);
-    const SolutionPass pass{
-        .inputs = {given.begin(), first_cotangent}, .outputs = {}, .upstream = {}, .needs_grad = needs_grad};
-    Leaves gradients = pull_back_to_needed(
-        "odeint", pass, [&](const Leaves& inputs) { return function(inputs, order); }, {first_cotangent, given.end()});
+    Leaves gradients = pull_back_to_needed("odeint", {given.begin(), first_cotangent}, needs_grad,
+                                           [&](const Leaves& inputs) { return function(inputs, order); },
+                                           {first_cotangent, given.end()});
     std::erase_if(gradients, [](const Tensor& gradient) { return !gradient.defined(); });
     return gradients;
   };

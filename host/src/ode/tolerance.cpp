@@ -2,13 +2,14 @@
 
 #include "checks.hpp"
 #include "ode/vectors.hpp"
+#include "solvers/unknowns.hpp"
 
 namespace backplane::host::ode {
 
 Tolerance::Tolerance(const OdeOptions& options, const StateLayout& layout)
     : derivative_factor_(options.gradient_tolerance_factor), absolute_(options.absolute_tolerances) {
   const bool is_single = layout.coarsest_dtype() == float32;
-  epsilon_ = is_single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+  epsilon_ = epsilon_of(layout.coarsest_dtype());
   relative_ = options.relative_tolerance.value_or(is_single ? 1e-5 : 1e-9);
   require_fraction("odeint", "relative_tolerance", relative_);
   // Below this, the estimates of the error are rounding.

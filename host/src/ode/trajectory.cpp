@@ -3,6 +3,7 @@
 #include <backplane/ops.hpp>
 
 #include "ode/vectors.hpp"
+#include "solvers/unknowns.hpp"
 
 namespace backplane::host::ode {
 namespace {
@@ -78,7 +79,7 @@ Trajectory plan_trajectory(const Problem& problem, const SlopeSource& source, co
     last_state = slice(accepted.end, 0, 0, n);
     if (!problem.tolerance.controls_derivatives()) return;
     jumps.examine(accepted);
-    const double size = largest_magnitude(slice(accepted.end, 0, n));
+    const double size = largest(slice(accepted.end, 0, n));
     if (size > trajectory.peak) std::tie(trajectory.peak, trajectory.peak_time) = std::pair(size, accepted.step.end);
     mean_log_size += accepted.step.size() / span * std::log(size + problem.tolerance.largest_absolute());
   };
@@ -93,7 +94,7 @@ Trajectory plan_trajectory(const Problem& problem, const SlopeSource& source, co
     trajectory.output_records.push_back(
         source(System::no_stage, problem.times[i], trajectory.outputs[static_cast<int64_t>(i)].clone()));
   trajectory.derivatives = slice(rows, 1, n);
-  trajectory.typical_size = std::max(largest_magnitude(trajectory.derivatives), std::exp(mean_log_size));
+  trajectory.typical_size = std::max(largest(trajectory.derivatives), std::exp(mean_log_size));
   trajectory.checkpoints.push_back(last_state.clone());
   trajectory.jump = jumps.found();
   return trajectory;

@@ -9,8 +9,6 @@ bool is_finite(const Tensor& dense) {
   return std::ranges::all_of(elements_of(dense), [](double x) { return std::isfinite(x); });
 }
 
-double largest_magnitude(const Tensor& x) { return x.numel() > 0 ? amax(abs(x)).item() : 0; }
-
 Tensor advanced(const Tensor& base, double h, std::span<const double> weights, std::span<const Tensor> terms) {
   const auto is_variable = [](const Tensor& x) { return x.requires_grad(); };
   const Tensor scaled =

@@ -11,8 +11,6 @@ inline std::span<const double> elements_of(const Tensor& dense) {
 }
 
 bool is_finite(const Tensor& dense);
-/// 0 for an empty tensor.
-double largest_magnitude(const Tensor& x);
 /// The slope at a state that is not finite, which the function is spared.
 inline Tensor not_a_number_like(const Tensor& y) { return full(y.shape(), std::nan(""), float64); }
 

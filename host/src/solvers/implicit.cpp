@@ -140,7 +140,7 @@ struct ImplicitFunction {
       w = adjoint().attach(w, all);
     }
     return pull_back_to_needed(
-        jacobian->who(), pass,
+        jacobian->who(), pass.inputs, pass.needs_grad,
         [&](const detail::Leaves& parameters) { return detail::Leaves{equation(x, parameters)}; }, {-w});
   }
 };

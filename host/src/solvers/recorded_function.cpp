@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstring>
 
+#include "checks.hpp"
+
 namespace backplane::host {
 
 RecordedFunction::Setting::Setting(const bp_value& value)

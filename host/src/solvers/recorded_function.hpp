@@ -98,8 +98,6 @@ struct RecordedFunction::Run {
   RecordedFunction function;
 };
 
-inline uint64_t version_of(const Tensor& tensor) { return __atomic_load_n(tensor.handle()->version, __ATOMIC_RELAXED); }
-
 /// Whether two tensors are the same view of the same memory.
 inline bool is_same_view(const Tensor& a, const Tensor& b) {
   return a.handle()->data == b.handle()->data && a.handle()->version == b.handle()->version && a.dtype() == b.dtype() &&

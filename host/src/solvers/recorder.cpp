@@ -8,6 +8,7 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "checks.hpp"
 #include "solvers/recorded_function.hpp"
 #include "transforms/first_run.hpp"
 #include "transforms/nesting.hpp"

@@ -31,21 +31,21 @@ detail::Leaves solution_node(const char* name, const detail::Leaves& inputs, con
   return make_operator(signature, give_outputs, std::move(pull_back), {.strided = true}).call_list(TensorList(inputs));
 }
 
-detail::Leaves pull_back_to_needed(const char* who, const SolutionPass& pass, const detail::FlatFunction& function,
-                                   const detail::Leaves& cotangents) {
+detail::Leaves pull_back_to_needed(const char* who, const detail::Leaves& inputs, const std::vector<bool>& needs_grad,
+                                   const detail::FlatFunction& function, const detail::Leaves& cotangents) {
   const auto in_their_places = [&](const detail::Leaves& needed, detail::Leaves all) {
     for (std::size_t i = 0, next = 0; i < all.size(); ++i) {
-      if (pass.needs_grad[i]) all[i] = needed[next++];
+      if (needs_grad[i]) all[i] = needed[next++];
     }
     return all;
   };
   detail::Leaves needed;
-  for (std::size_t i = 0; i < pass.inputs.size(); ++i) {
-    if (pass.needs_grad[i]) needed.push_back(pass.inputs[i]);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (needs_grad[i]) needed.push_back(inputs[i]);
   }
   const detail::Tape tape(who, needed,
-                          [&](const detail::Leaves& given) { return function(in_their_places(given, pass.inputs)); });
-  return in_their_places(tape.pull_back(cotangents), detail::Leaves(pass.inputs.size()));
+                          [&](const detail::Leaves& given) { return function(in_their_places(given, inputs)); });
+  return in_their_places(tape.pull_back(cotangents), detail::Leaves(inputs.size()));
 }
 
 void run_numerically(const std::function<void()>& body) { run_aside(argument_operator(), false, body); }

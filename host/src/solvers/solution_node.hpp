@@ -23,9 +23,9 @@ using SolutionBackward = std::function<detail::Leaves(const SolutionPass&)>;
 detail::Leaves solution_node(const char* name, const detail::Leaves& inputs, const detail::Leaves& outputs,
                              SolutionBackward backward);
 
-/// The pull-back of `cotangents` through `function`, which takes the pass's inputs, to those that need a gradient.
-detail::Leaves pull_back_to_needed(const char* who, const SolutionPass& pass, const detail::FlatFunction& function,
-                                   const detail::Leaves& cotangents);
+/// The pull-back of `cotangents` through `function`, which takes `inputs`, to those that need a gradient.
+detail::Leaves pull_back_to_needed(const char* who, const detail::Leaves& inputs, const std::vector<bool>& needs_grad,
+                                   const detail::FlatFunction& function, const detail::Leaves& cotangents);
 
 /// Runs numerical work on detached tensors, without recording. Inside a recorded backward, its reads and its own passes
 /// would otherwise count as making that backward first-order.

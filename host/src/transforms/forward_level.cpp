@@ -1,5 +1,6 @@
 #include "transforms/forward_level.hpp"
 
+#include "checks.hpp"
 #include "transforms/nesting.hpp"
 
 namespace backplane::host {
@@ -16,7 +17,7 @@ bool is_expiring(const bp_value& value) {
   return value.kind == BP_KIND_TENSOR && (value.flags & BP_VALUE_EXPIRING) != 0;
 }
 
-uint64_t version_of(const bp_value& value) { return __atomic_load_n(value.as.tensor->version, __ATOMIC_RELAXED); }
+const Tensor& tensor_in(const bp_value& value) { return *detail::as_tensors(&value.as.tensor); }
 
 /// An operator that captured a tensor has its outputs behind one more node, whose inputs the interceptor was not shown.
 bool was_recorded_by(Operator op, TensorList outputs) {
@@ -193,7 +194,7 @@ Leaves ForwardLevel::call(const BoundCall& call) {
   // A linear rule reads no input, so the call may overwrite its first. That keeps a loop of writes linear.
   const bool lends_first = rule != nullptr && (rule->flags & BP_JVP_LINEAR) != 0 && !is_recorded && pin == unpinned &&
                            is_expiring(call.args[0]) && tangents[0].defined();
-  const uint64_t version = lends_first ? version_of(call.args[0]) : 0;
+  const uint64_t version = lends_first ? version_of(tensor_in(call.args[0])) : 0;
   if (lends_first) inputs[0] = {};
 
   Leaves outputs = uses_backward ? call.run_with(inputs) : call.run();
@@ -201,9 +202,9 @@ Leaves ForwardLevel::call(const BoundCall& call) {
 
   std::vector<Perturbation> results(outputs.size(), shared);
   const PerturbedCall perturbed{call, inputs, tangents, outputs, is_recorded};
-  if (lends_first && version_of(call.args[0]) != version) {
+  if (lends_first && version_of(tensor_in(call.args[0])) != version) {
     // Nobody can see that input any more, so its tangent may be overwritten too.
-    trace_of(*detail::as_tensors(&call.args[0].as.tensor))->at(level())->tangent = {};
+    trace_of(tensor_in(call.args[0]))->at(level())->tangent = {};
     store_tangents(results.data(), results.size(),
                    [&] { return tangents_in_place(*rule, call, outputs, std::move(tangents)); });
   } else if (rule != nullptr) {
