@@ -40,7 +40,7 @@ struct ScalarProgram {
   }
 
   /// Tensors round in other ways, so near a tie or a zero they may rightly take another side of a kink.
-  bool is_comparable_with_tensors() const {
+  bool avoids_kinks() const {
     std::vector<ad::Dual<>> variables(x.begin(), x.end());
     variables.emplace_back(0.7);
     return std::ranges::all_of(statements, [&](const scalar_code::Statement& statement) {
@@ -57,11 +57,39 @@ struct ScalarProgram {
   std::vector<scalar_code::Statement> statements;
 };
 
-void expect_near(std::string_view what, const Numbers& got, const Numbers& want) {
+bool is_near(const Numbers& got, const Numbers& want) {
   double scale = 1;
   for (const double each : want) scale = std::max(scale, std::abs(each));
-  const auto is_near = [&](double a, double b) { return std::abs(a - b) <= 1e-9 * scale; };
-  expect(std::ranges::equal(got, want, is_near), what, " gives ", got, ", not ", want);
+  return std::ranges::equal(got, want, [&](double a, double b) { return std::abs(a - b) <= 1e-9 * scale; });
+}
+
+void expect_near(std::string_view what, const Numbers& got, const Numbers& want) {
+  expect(is_near(got, want), what, " gives ", got, ", not ", want);
+}
+
+/// The gradient and the sums of the Hessian's rows, if every statement's result has this relative error.
+std::pair<Numbers, Numbers> derivatives_with_error(const ScalarProgram& program, double error) {
+  const auto f = [&]<class T>(std::span<const T> at) {
+    std::vector<T> variables = ScalarProgram::start(at);
+    for (const scalar_code::Statement& statement : program.statements) {
+      run_statement(statement, std::span(variables));
+      variables[statement.target % variables.size()] *= 1 + error;
+    }
+    return ScalarProgram::total<T>(variables);
+  };
+  Numbers gradient(program.x.size());
+  Numbers curvature(program.x.size());
+  ad::gradient(f, program.x, gradient);
+  ad::hvp(f, program.x, Numbers(program.x.size(), 1), curvature);
+  return {gradient, curvature};
+}
+
+/// A chaotic program amplifies rounding, so that two right ways to compute it give different derivatives.
+bool is_well_conditioned(const ScalarProgram& program) {
+  constexpr double epsilon = std::numeric_limits<double>::epsilon();
+  const auto [gradient, curvature] = derivatives_with_error(program, epsilon);
+  const auto [moved_gradient, moved_curvature] = derivatives_with_error(program, 64 * epsilon);
+  return is_near(moved_gradient, gradient) && is_near(moved_curvature, curvature);
 }
 
 Numbers dense(const ad::SparseMatrix<>& matrix) {
@@ -134,7 +162,7 @@ bool run_scalar_program(std::string_view input) {
 
   const Numbers gradient = compare_first_order(program);
   const Numbers curvature = compare_second_order(program, gradient);
-  if (!program.is_comparable_with_tensors()) return false;
+  if (!program.avoids_kinks() || !is_well_conditioned(program)) return false;
   // The last term keeps both derivatives defined where the program forgets its inputs.
   const Tensor slopes = grad(ScalarProgram::total<Tensor>(variables) + 0 * sum(x * x), x, {.create_graph = true});
   expect_near("the gradient", gradient, slopes.to_vector());
@@ -142,8 +170,15 @@ bool run_scalar_program(std::string_view input) {
   return true;
 }
 
+std::vector<std::string> scalar_seeds() {
+  std::vector<std::string> seeds = random_seeds(200, 70);
+  // It ends in fifteen steps of x -= sin(x * x), which are chaotic.
+  seeds.push_back("\xcd\x2d\x69\x6e" + std::string(68, '\xca'));
+  return seeds;
+}
+
 }  // namespace
 
-const Target scalar_programs{"scalar_programs", run_scalar_program, [] { return random_seeds(200, 70); }};
+const Target scalar_programs{"scalar_programs", run_scalar_program, scalar_seeds};
 
 }  // namespace backplane::fuzz
