@@ -8,7 +8,7 @@
 //
 // So the engine watches each recorded backward. Reading or writing the elements of a tensor that needs gradients, using
 // one under NoGrad, and reading opaque state all set the frame's `first_order_`. The gradients of such a run are still
-// right, and are returned. But they are attached to a first_order node, which fails if a later pass reaches it.
+// right, and are returned. But each is attached to a first_order node, which fails if a later pass reaches it.
 #include "graph/step.hpp"
 
 #include <algorithm>
@@ -183,7 +183,7 @@ class BackwardFrame final : public Frame {
       const int32_t role = node_.saved_records()[i].role;
       if (saved[i] == nullptr) continue;
       reattached.put(i, role == Saved::as_is ? TensorRef(impl(saved[i])) : alias(*impl(saved[i])));
-      if (role == Saved::intermediate) attach(*reattached[i], first_order_node(), 0);
+      if (role == Saved::intermediate) mark_first_order(*reattached[i]);
       if (role >= 0) attach(*reattached[i], Ref<Node>(&node_), static_cast<std::size_t>(role));
     }
     saved = reattached.data();
@@ -192,9 +192,9 @@ class BackwardFrame final : public Frame {
     invoke(op().def.differentiable_backward, {true, true, false, &first_order_}, grads);
   }
 
-  Ref<Node> first_order_node() {
-    if (!first_order_node_) first_order_node_ = make_first_order_node(node_, {upstream, output_count});
-    return first_order_node_;
+  /// Each tensor gets a node of its own. A pass would add up the gradients of tensors that shared one.
+  void mark_first_order(TensorImpl& tensor) {
+    attach(tensor, make_first_order_node(node_, {upstream, output_count}), 0);
   }
 
   /// Checks a gradient, sums it down, and gives it its place in the graph.
@@ -213,7 +213,7 @@ class BackwardFrame final : public Frame {
     }
     const bool first_order = first_order_.load(std::memory_order_relaxed);
     if (first_order && (recording_ || grad.node != nullptr)) grads[input] = alias(grad);
-    if (first_order && recording_) attach(*grads[input], first_order_node(), 0);
+    if (first_order && recording_) mark_first_order(*grads[input]);
     if (!same_shape) grads[input] = recorded_sum_to(*grads[input], shape);
   }
 
@@ -223,7 +223,6 @@ class BackwardFrame final : public Frame {
   const bool recording_ = this_thread.mode.recording;
   const bool checks_anomalies_ = checks_for_anomalies();
   std::atomic<bool> first_order_ = false;
-  Ref<Node> first_order_node_;
   std::unique_ptr<Restored> restored_;
   SmallVector<std::pair<uint32_t, const Storage*>, 2> taken_;
 };
