@@ -60,5 +60,8 @@ endif()
 
 # For code whose speed nobody waits for: it compiles in half the time.
 function(backplane_optimise_for_build_time target)
-  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  # The fuzzer does wait for the parsers.
+  if(NOT BACKPLANE_BUILD_FUZZER)
+    target_compile_options(${target} PRIVATE $<IF:$<CONFIG:Debug>,-O0,-O1>)
+  endif()
 endfunction()

@@ -11,6 +11,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
 set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(backplane_python NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 target_compile_options(nanobind-static PRIVATE -w)
+# The sanitizers' build would take several times as long with its usual -O1.
+target_compile_options(nanobind-static PUBLIC $<$<CONFIG:Debug>:-O0>)
 set_source_files_properties(native/module.cpp PROPERTIES COMPILE_DEFINITIONS BACKPLANE_VERSION="${PROJECT_VERSION}")
 target_include_directories(backplane_python PRIVATE native)
 target_include_directories(backplane_python SYSTEM PRIVATE ${jaxlib_folder}/include)
