@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import jax
+import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 
@@ -15,6 +16,8 @@ from backplane._checker.framework import Differentiator, Framework, Pullback, Va
 #: Every program here is compiled for few calls on small arrays, so compiling costs more than running. A lower level of
 #: optimisation would be quicker still, but changes the values: tanh then never reaches 1.
 _QUICK_COMPILATION = {"xla_cpu_use_fusion_emitters": False}
+#: JAX 0.8 moved it out of jax.experimental.
+_enable_x64 = getattr(jax if hasattr(jax, "enable_x64") else jax.experimental, "enable_x64")
 
 Arrays = list[Any]
 #: The settings, and the positions of the inputs that are differentiated.
@@ -200,5 +203,5 @@ class Jax(Framework):
 
     @contextmanager
     def in_float64(self) -> Iterator[None]:
-        with jax.enable_x64(True):
+        with _enable_x64(True):
             yield
